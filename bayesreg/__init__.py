@@ -1,0 +1,38 @@
+"""A penalty is a prior: one model gives the exact penalised fit and its full posterior.
+
+Names load on first use, so importing the package costs nothing until something is fitted.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "ConvergenceWarning": "alerts",
+    "ElasticNet": "priors",
+    "Gamma": "priors",
+    "Gaussian": "priors",
+    "HalfStudentT": "priors",
+    "Laplace": "priors",
+    "LogNormal": "priors",
+    "Model": "model",
+    "ModelWarning": "alerts",
+    "from_glmnet": "priors.conventions",
+    "from_sklearn": "priors.conventions",
+}
+_SUBMODULES = ("plots",)
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES, "__version__"])

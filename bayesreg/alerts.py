@@ -1,0 +1,20 @@
+"""The package's warnings."""
+
+import sys
+import warnings
+
+
+class ConvergenceWarning(UserWarning):
+    """An optimiser did not converge, or chains did not mix."""
+
+
+class ModelWarning(UserWarning):
+    """The computation succeeded, but the model or its answer is doubtful."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the first caller outside the package, however deep the cause lies."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("bayesreg.", "functools")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,87 @@
+"""Scalar functions that libm lacks, or has in a form that does not vectorise."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from bayesreg.compiled.decorators import inline, inner
+
+_LN2_HIGH = 0.6931471803691238  # Its low bits are zero, so multiples of it are exact.
+_LN2_LOW = 1.9082149292705877e-10
+_SQRT_HALF = math.sqrt(0.5)
+_SQRT_PI = math.sqrt(math.pi)
+
+
+@intrinsic
+def _power_of_two(typing_context: Any, exponent: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        biased = builder.add(builder.sext(builder.fptosi(arguments[0], ir.IntType(32)), word), word(1023))
+        return builder.bitcast(builder.shl(biased, word(52)), ir.DoubleType())
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
+def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c in this order: the optimiser may not reassociate it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = ir.DoubleType()
+        kind = ir.FunctionType(double, [double] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@inline
+def exp(x: float) -> float:
+    """exp(x) = 2^k exp(r) with |r| <= log(2) / 2, by Taylor's series in r. Saturates beyond |x| = 700."""
+    x = -700.0 if x < -700.0 else x
+    x = 700.0 if x > 700.0 else x
+    k = np.floor(x * 1.4426950408889634 + 0.5)
+    r = fused(-k, _LN2_LOW, fused(-k, _LN2_HIGH, x))
+    series = fused(r, 1 / 479001600, 1 / 39916800)
+    series = fused(r, fused(r, fused(r, series, 1 / 3628800), 1 / 362880), 1 / 40320)
+    series = fused(r, fused(r, fused(r, fused(r, series, 1 / 5040), 1 / 720), 1 / 120), 1 / 24)
+    series = fused(r, fused(r, fused(r, fused(r, series, 1 / 6), 1 / 2), 1.0), 1.0)
+    return series * _power_of_two(k)
+
+
+@inline
+def log1p_unit(x: float) -> float:
+    """log(1 + x) = 2 atanh(s) with s = x / (2 + x), for 0 <= x <= 1, by the series in s."""
+    s = x / (2.0 + x)
+    t = s * s
+    series = fused(t, fused(t, fused(t, 1 / 31, 1 / 29), 1 / 27), 1 / 25)
+    series = fused(t, fused(t, fused(t, fused(t, series, 1 / 23), 1 / 21), 1 / 19), 1 / 17)
+    series = fused(t, fused(t, fused(t, fused(t, series, 1 / 15), 1 / 13), 1 / 11), 1 / 9)
+    series = fused(t, fused(t, fused(t, fused(t, series, 1 / 7), 1 / 5), 1 / 3), 1.0)
+    return 2.0 * s * series
+
+
+@inner
+def mills_ratio(a: float) -> float:
+    """The integral of exp(-a x - x^2 / 2) over x > 0, which is sqrt(pi / 2) erfcx(a / sqrt 2)."""
+    if a < 30.0:
+        return _SQRT_PI * _SQRT_HALF * math.exp(0.5 * a * a) * math.erfc(a * _SQRT_HALF)
+    t = 1.0 / (a * a)
+    return (1.0 - t * (1.0 - 3.0 * t * (1.0 - 5.0 * t * (1.0 - 7.0 * t * (1.0 - 9.0 * t * (1.0 - 11.0 * t)))))) / a
+
+
+@inner
+def normal_excess(a: float, rng: np.random.Generator) -> float:
+    """Draw x > 0 with density exp(-a x - x^2 / 2): a normal's excess over a, precise however far out a is."""
+    while a < 0.0:
+        x = rng.standard_normal() - a
+        if x > 0.0:
+            return x
+    peak = 2.0 / (a + math.sqrt(a * a + 4.0))  # Also the mean of the best exponential envelope.
+    while True:
+        x = rng.standard_exponential() * peak
+        if 2.0 * rng.standard_exponential() > (x - peak) ** 2:
+            return x

@@ -1,0 +1,112 @@
+"""A dense design matrix, stored column by column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import kernel, with_methods
+from bayesreg.compiled.linalg import add_combination, dot, multiply
+
+_GRAM_BLOCK = 2**17  # Entries weighted at a time: they stay in cache, and no second copy of Z is made.
+
+
+@with_methods
+class DenseColumns(NamedTuple):
+    values: Array  # (columns, rows)
+
+    def add_product(self, u: Array, out: Array) -> None:
+        add_combination(self.values, u, out)
+
+    def scores(self, residual: Array, out: Array) -> None:
+        multiply(self.values, residual, out)
+
+    def column_dot(self, j: int, residual: Array) -> float:
+        return dot(self.values[j], residual, residual.size)
+
+    def add_column(self, j: int, multiple: float, weights: Array, out: Array) -> None:
+        column = self.values[j]
+        for i in range(out.size):
+            out[i] += multiple * weights[i] * column[i]
+
+
+@kernel
+def _shifted_sums(X: Array, weights: Array, first: Array, second: Array) -> None:
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            difference = X[i, j] - X[0, j]
+            first[j] += weights[i] * difference
+            second[j] += weights[i] * difference * difference
+
+
+@kernel
+def _standardise(X: Array, order: Array, shift: Array, sd: Array, out: Array) -> None:
+    for start in range(0, X.shape[0], 64):  # Transposed in strips, to read and write whole cache lines.
+        strip = X[start : start + 64]
+        for place, j in enumerate(order):
+            column, inverse = out[place, start:], 1.0 / sd[j]
+            for i in range(strip.shape[0]):
+                column[i] = (strip[i, j] - shift[j]) * inverse
+
+
+@kernel
+def _squares(values: Array, weights: Array, out: Array) -> None:
+    for j in range(out.size):
+        total = 0.0
+        for i in range(weights.size):
+            total += weights[i] * values[j, i] ** 2
+        out[j] = total
+
+
+class DenseDesign:
+    def __init__(self, values: Array) -> None:
+        self.columns = DenseColumns(values)
+        self.shape = values.shape[1], values.shape[0]
+        self.entries = values.size
+
+    @staticmethod
+    def moments(X: Array, weights: Array) -> tuple[Array, Array]:
+        """Weighted means and variances. Measured from the first row, so a constant column's variance is exactly 0."""
+        first, second = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+        _shifted_sums(X, weights / weights.sum(), first, second)
+        return X[0] + first, np.maximum(second - first**2, 0)
+
+    @staticmethod
+    def worth_centring(X: Array, mean: Array, variance: Array) -> Array:
+        return np.ones(mean.size, dtype=bool)
+
+    @classmethod
+    def build(cls, X: Array, order: Array, shift: Array, sd: Array, intercept: bool) -> "DenseDesign":
+        """A column of ones if ``intercept``, then ((X - shift) / sd)[:, order]."""
+        values = np.empty((intercept + order.size, X.shape[0]))
+        values[: int(intercept)] = 1.0
+        _standardise(X, order, shift, sd, values[int(intercept) :])
+        return cls(values)
+
+    def product(self, u: Array) -> Array:
+        return u @ self.columns.values
+
+    def scores(self, residual: Array) -> Array:
+        return self.columns.values @ residual
+
+    def squares(self, weights: Array) -> Array:
+        out = np.empty(self.shape[1])
+        _squares(self.columns.values, weights, out)
+        return out
+
+    def gram(self, weights: Array) -> Array:
+        values = self.columns.values
+        if weights.min() == weights.max():
+            return weights[0] * (values @ values.T)
+        gram = np.zeros((len(values), len(values)))
+        step = max(_GRAM_BLOCK // max(len(values), 1), 512)
+        for start in range(0, weights.size, step):
+            block = values[:, start : start + step] * np.sqrt(weights[start : start + step])
+            gram += block @ block.T
+        return gram
+
+    def take(self, columns: Array) -> "DenseDesign":
+        return DenseDesign(self.columns.values[columns])
+
+    def transposed(self) -> Array:
+        return self.columns.values

@@ -1,0 +1,113 @@
+"""The loss as a function of the internal coefficients u, with eta = offset + Z u."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import with_methods
+from bayesreg.compiled.linalg import copy
+from bayesreg.data.dense import DenseDesign
+from bayesreg.data.design import Columns, Design
+from bayesreg.families import Family
+from bayesreg.families.base import RowLoss
+
+
+@with_methods
+class Rows(NamedTuple):
+    """The compiled likelihood."""
+
+    columns: Columns
+    row_loss: RowLoss
+    y: Array
+    weights: Array
+    offset: Array
+    constant: float
+    sigma_count: float  # The power of 1 / sigma in the likelihood.
+
+    def predictor(self, u: Array, eta: Array) -> None:
+        copy(self.offset, eta)
+        self.columns.add_product(u, eta)
+
+    def loss(self, eta: Array) -> float:
+        total = self.constant
+        for i in range(eta.size):
+            total += self.weights[i] * self.row_loss.terms(eta[i], self.y[i])[0]
+        return total
+
+    def residuals(self, eta: Array, out: Array) -> None:
+        for i in range(eta.size):
+            out[i] = self.weights[i] * self.row_loss.terms(eta[i], self.y[i])[1]
+
+
+class Point(NamedTuple):
+    """The loss somewhere, with each row's weighted negative first and second derivative."""
+
+    loss: float
+    residual: Array
+    curvature: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """loss(u) = constant + sum_i weights_i * row_loss(eta_i, y_i), standing for ``total_weight`` observations."""
+
+    design: Design
+    family: Family
+    y: Array
+    weights: Array
+    offset: Array
+    total_weight: float
+    constant: float = 0.0
+
+    @property
+    def quadratic(self) -> bool:
+        return self.family.row_loss.quadratic
+
+    @property
+    def rows(self) -> Rows:
+        count = self.total_weight if self.family.has_sigma else 0.0
+        return Rows(self.design.columns, self.family.row_loss, self.y, self.weights, self.offset, self.constant, count)
+
+    def at(self, u: Array) -> Point:
+        loss, residual, curvature = self.family.evaluate(self.offset + self.design.product(u), self.y, self.weights)
+        return Point(loss + self.constant, residual, curvature)
+
+    def take(self, columns: Array) -> "Likelihood":
+        """With every other coefficient held at zero."""
+        return replace(self, design=self.design.take(columns))
+
+    @cached_property
+    def squares(self) -> Array:
+        """Each column's weighted sum of squares."""
+        return self.design.squares(self.weights)
+
+    @cached_property
+    def compressed(self) -> "Likelihood":
+        """The same quadratic loss from as many rows as Z has rank: with Z'WZ = L L', the design becomes L'."""
+        response = self.y - self.offset
+        root, pivots = gram_root(self.design.gram(self.weights))
+        target = solve_triangular(root[pivots], self.design.scores(self.weights * response)[pivots], lower=True)
+        # What no u can explain is taken from the residuals: the difference of sums of squares would cancel.
+        least_squares = np.zeros(len(root))
+        least_squares[pivots] = solve_triangular(root[pivots], target, lower=True, trans="T")
+        ones, unexplained = np.ones(pivots.size), self.at(least_squares).loss
+        return Likelihood(DenseDesign(root), self.family, target, ones, 0 * ones, self.total_weight, unexplained)
+
+
+def gram_root(gram: Array, tolerance: float = 1e-14) -> tuple[Array, Array]:
+    """L of full column rank with L L' = gram, and the independent columns, for which L[pivots] is triangular.
+
+    A column is dependent when the others explain all but a share ``tolerance`` of its sum of squares.
+    """
+    norms = np.sqrt(np.diag(gram))
+    if not norms.any():
+        return np.zeros((len(gram), 0)), np.zeros(0, dtype=int)
+    safe = np.where(norms > 0, norms, 1.0)
+    factor, order, rank, _ = lapack.dpstrf(gram / safe / safe[:, None], tol=tolerance, lower=True)
+    root = np.empty((len(gram), rank))
+    root[order - 1] = np.tril(factor[:, :rank])
+    return root * norms[:, None], order[:rank] - 1

@@ -1,0 +1,9 @@
+"""Likelihoods, as functions of the linear predictor eta. One file each; ``base`` has the interface."""
+
+from bayesreg.families.base import Family
+from bayesreg.families.binomial import Binomial
+from bayesreg.families.gaussian import Normal
+
+FAMILIES: dict[str, Family] = {family.name: family for family in (Normal(), Binomial())}
+
+__all__ = ["FAMILIES", "Family"]

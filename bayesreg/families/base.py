@@ -1,0 +1,98 @@
+"""What every likelihood offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import kernel
+
+
+class RowLoss(Protocol):
+    """The compiled loss of one row at weight 1."""
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the second derivative is the same everywhere."""
+
+    def terms(self, eta: float, y: float) -> tuple[float, float, float]:
+        """The loss, its negative derivative in eta (the residual) and its second derivative."""
+
+
+@kernel
+def _evaluate(loss: RowLoss, eta: Array, y: Array, weights: Array, residual: Array, curvature: Array) -> float:
+    total = 0.0
+    for i in range(eta.size):
+        value, first, second = loss.terms(eta[i], y[i])
+        total += weights[i] * value
+        residual[i], curvature[i] = weights[i] * first, weights[i] * second
+    return total
+
+
+class Family(ABC):
+    """A likelihood. ``weights`` and ``trials`` broadcast against eta, whose last axis runs over rows."""
+
+    name: str
+    row_loss: RowLoss
+    has_sigma = False
+    has_trials = False
+
+    def evaluate(self, eta: Array, y: Array, weights: Array) -> tuple[float, Array, Array]:
+        """The summed loss, and each row's weighted residual and curvature."""
+        residual, curvature = np.empty(eta.size), np.empty(eta.size)
+        return _evaluate(self.row_loss, eta, y, weights, residual, curvature), residual, curvature
+
+    @abstractmethod
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
+        """y as checked numbers, and the (other, event) labels if it held classes."""
+
+    @abstractmethod
+    def check_varies(self, y: Array) -> None:
+        """Raise if the response, over rows of positive weight, leaves a flat intercept without an optimum."""
+
+    @abstractmethod
+    def escape_direction(self, y: Array) -> Array:
+        """Per row: +1 or -1 if its loss falls for ever as eta runs that way, else 0."""
+
+    @abstractmethod
+    def mean(self, eta: Array) -> Array: ...
+
+    @abstractmethod
+    def link(self, mean: float) -> float: ...
+
+    @abstractmethod
+    def predictor_sd(self, response_sd: float) -> float:
+        """How much eta can be expected to vary over rows, before seeing the columns."""
+
+    @abstractmethod
+    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
+        """Each row's log likelihood times its weight, without terms that depend on the data alone."""
+
+    @abstractmethod
+    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
+        """New responses, on the scale of y."""
+
+    @abstractmethod
+    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
+        """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of sigma (draws,)."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def refuse_event(family: str, event: Any) -> None:
+    if event is not None:
+        raise ValueError(f"event={event!r} applies to family='binomial' only, not {family!r}; leave it out")
+
+
+def count_quantile(cdf: Callable[[Array], Array], mean: Array, variance: Array, level: float) -> Array:
+    """The smallest count whose ``cdf`` reaches ``level``, per row, by bisection between Cantelli's bounds."""
+    below = np.maximum(np.ceil(mean - np.sqrt(variance * (1 - level) / level)) - 2, -1)
+    above = np.minimum(np.ceil(mean + np.sqrt(variance * level / (1 - level))), 2.0**52)
+    while (undecided := above - below > 1).any():
+        middle = np.where(undecided, np.floor((below + above) / 2), above)
+        reached = cdf(middle) >= level
+        below, above = np.where(reached | ~undecided, below, middle), np.where(reached, middle, above)
+    return above

@@ -1,0 +1,105 @@
+"""The binomial likelihood with the logit link: loss = log(1 + exp(eta)) - y eta, for a proportion y."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.compiled import with_methods
+from bayesreg.compiled.special import exp, log1p_unit
+from bayesreg.families.base import Family, count_quantile
+
+
+@with_methods
+class LogisticLoss(NamedTuple):
+    quadratic: bool = False
+
+    def terms(self, eta: float, y: float) -> tuple[float, float, float]:
+        # Written from the side that eta favours, so nothing cancels however sure the fit is.
+        odds = exp(-abs(eta))
+        likelier = 1.0 / (1.0 + odds)
+        against = 1.0 - y if eta > 0.0 else y
+        surprise = against - odds * likelier
+        return log1p_unit(odds) + against * abs(eta), -surprise if eta > 0.0 else surprise, odds * likelier**2
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or str(label != label) != "False"  # NaN differs from itself; pandas.NA will not say.
+
+
+def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
+    if labels.dtype.kind == "O":
+        present = np.array([not _is_missing(label) for label in labels])
+        arguments.require("y", labels, present, "every row needs a label; drop the rows that have none")
+    try:
+        classes = np.unique(labels).tolist()
+    except TypeError:
+        raise TypeError("y mixes labels of different types, such as text and numbers; use one type") from None
+    if len(classes) == 1:
+        raise ValueError(f"y has one class only ({classes[0]!r}); family='binomial' needs rows of both classes")
+    if len(classes) > 2:
+        raise ValueError(
+            f"y has {len(classes)} distinct values ({', '.join(map(repr, classes[:3]))}, ...); family='binomial' "
+            "needs two classes, or proportions within [0, 1] with the trials as weights"
+        )
+    if event is not None and event not in classes:
+        raise ValueError(f"event={event!r} is not a label in y; choose {classes[0]!r} or {classes[1]!r}")
+    other, event = classes if event is None or event == classes[1] else classes[::-1]
+    return (labels == event).astype(float), (other, event)
+
+
+class Binomial(Family):
+    name = "binomial"
+    row_loss = LogisticLoss()
+    has_trials = True
+
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
+        labels = arguments.one_per_row("y", np.asarray(y), rows)
+        if labels.dtype.kind == "O" and all(isinstance(label, int | float | np.number) for label in labels):
+            labels = np.array(labels.tolist())
+        if labels.dtype.kind in "biuf":
+            numbers = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
+            if event is None and numbers.min() >= 0 and numbers.max() <= 1:
+                return numbers, None
+        return _two_classes(labels, event)
+
+    def check_varies(self, y: Array) -> None:
+        if y.max() == 0 or y.min() == 1:
+            raise ValueError(
+                f"y has one class only ({'no' if y[0] == 0 else 'every'} row of positive weight is an event); "
+                "family='binomial' needs rows of both classes"
+            )
+
+    def escape_direction(self, y: Array) -> Array:
+        return (y == 1).astype(float) - (y == 0)
+
+    def mean(self, eta: Array) -> Array:
+        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+
+    def link(self, mean: float) -> float:
+        return math.log(mean / (1 - mean))
+
+    def predictor_sd(self, response_sd: float) -> float:
+        return math.pi / math.sqrt(3)  # As much as the logistic noise behind the link.
+
+    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
+        return weights * (y * eta - np.logaddexp(0, eta))
+
+    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
+        return rng.binomial(np.asarray(trials, dtype=np.int64), self.mean(eta)) / trials
+
+    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
+        from scipy.special import betainc
+
+        rate = self.mean(eta)
+        if (trials == 1).all():
+            return (1 - rate.mean(axis=0)[:, None] < levels).astype(float)
+
+        def cdf(count: Array) -> Array:
+            return np.where(count < trials, betainc(np.maximum(trials - count, 1), count + 1, 1 - rate).mean(axis=0), 1)
+
+        mean = trials * rate.mean(axis=0)
+        variance = trials * (rate * (1 - rate)).mean(axis=0) + trials**2 * rate.var(axis=0)
+        return np.column_stack([count_quantile(cdf, mean, variance, level) / trials for level in levels])

@@ -1,0 +1,92 @@
+"""Whether a mode exists, and whether it is the only one."""
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.data.likelihood import Likelihood, gram_root
+from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.optimize.working_set import Solution
+from bayesreg.priors.base import Penalty
+
+_RANK_TOLERANCE = 1e-12
+_RANK_COLUMNS = 2000  # Beyond this many, only copies of columns are looked for.
+
+
+def independent_columns(likelihood: Likelihood) -> Array:
+    """The places of a largest linearly independent set of columns."""
+    return gram_root(likelihood.design.gram(likelihood.weights), _RANK_TOLERANCE)[1]
+
+
+def has_full_rank(likelihood: Likelihood) -> bool:
+    rows, width = likelihood.design.shape
+    return width == 0 or (width <= rows and independent_columns(likelihood).size == width)
+
+
+def is_separated(likelihood: Likelihood) -> bool:
+    """Whether the loss falls for ever along some direction of u, so that it has no minimum."""
+    escape = likelihood.family.escape_direction(likelihood.y)
+    if not escape.any() or not (kept := independent_columns(likelihood)).size:
+        return False
+    likelihood = likelihood.take(kept)
+    return not _newton_finds_minimum(likelihood, escape) and _has_escape(likelihood, escape)
+
+
+def _newton_finds_minimum(likelihood: Likelihood, escape: Array) -> bool:
+    """A quick proof that a minimum exists.
+
+    The residuals after a Newton step d, r - h Z d, are orthogonal to every column. If they keep the sign of r on the
+    rows that could escape, Stiemke's lemma rules out any direction that harms none of them.
+    """
+    design, u = likelihood.design, np.zeros(likelihood.design.shape[1])
+    point, norms = likelihood.at(u), np.sqrt(likelihood.squares)
+    for _ in range(25):
+        try:
+            hessian = design.gram(point.curvature) / norms / norms[:, None]
+            step = np.linalg.solve(hessian, design.scores(point.residual) / norms) / norms
+        except np.linalg.LinAlgError:
+            return False
+        if np.all((point.curvature * np.abs(design.product(step)) < 0.5 * np.abs(point.residual))[escape != 0]):
+            return True
+        for _ in range(30):
+            if (trial := likelihood.at(u + step)).loss <= point.loss:
+                break
+            step /= 2
+        u, point = u + step, trial
+    return False
+
+
+def _has_escape(likelihood: Likelihood, escape: Array) -> bool:
+    """The linear programme: push rows the way they can escape, by at most 1 each, while the others stay put."""
+    from scipy.optimize import LinearConstraint, milp
+
+    columns = likelihood.design.transposed()
+    signed = (columns / np.abs(columns).max(axis=1, keepdims=True) * np.where(escape == 0, 1, escape)).T
+    limits = LinearConstraint(signed, 0, np.abs(escape))
+    result = milp(-signed.sum(axis=0), constraints=limits, bounds=(-np.inf, np.inf))
+    return not result.success or -result.fun > 0.5  # An escape can be scaled until one row reaches 1.
+
+
+def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Penalty, solution: Solution) -> bool:
+    """False when the objective is flat along some direction from the mode.
+
+    Such a direction leaves eta alone and uses only columns whose penalty is linear there: the free ones, the nonzero
+    ones, and the zeros that are pulled exactly as hard as their kink holds.
+    """
+    linear = (ridge == 0) & ((factor == 0) | (penalty.curvature(1.0) == 0))
+    active = linear & ((factor == 0) | (solution.u != 0))
+    tied = linear & ~active & (np.abs(solution.score) >= factor * penalty.kink() * (1 - CONVERGED))
+    if np.sum(active | tied) > _RANK_COLUMNS:
+        return active.sum() <= likelihood.design.shape[0] and not _has_copies(likelihood, active, tied)
+    rank = independent_columns(likelihood.take(np.flatnonzero(active))).size if active.any() else 0
+    if rank < active.sum() or not tied.any():
+        return bool(rank == active.sum())
+    # A tied zero can take over from the active columns if they span it.
+    gram = likelihood.take(np.concatenate([np.flatnonzero(active), np.flatnonzero(tied)])).design.gram(likelihood.weights)
+    whitened = np.linalg.solve(np.linalg.cholesky(gram[:rank, :rank]), gram[:rank, rank:])
+    return bool(np.all((whitened**2).sum(axis=0) < (1 - 1e-10) * np.diag(gram)[rank:]))
+
+
+def _has_copies(likelihood: Likelihood, active: Array, tied: Array) -> bool:
+    """Whether an active column is repeated among the active and tied ones, told by a random projection."""
+    prints = np.abs(likelihood.design.scores(np.random.default_rng(0).standard_normal(likelihood.y.size)))
+    return np.unique(prints[active]).size < active.sum() or bool(np.isin(prints[tied], prints[active]).any())

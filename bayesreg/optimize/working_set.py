@@ -1,0 +1,128 @@
+"""Minimise loss(u) + sum factor * cost(u) + sum ridge * u^2 / 2 by proximal Newton steps on a working set."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.data.likelihood import Likelihood
+from bayesreg.optimize.certificate import Terms, assess
+from bayesreg.optimize.column_step import minimise_with_columns
+from bayesreg.optimize.gram_step import minimise_with_gram
+from bayesreg.priors.base import Penalty
+
+TIGHT = 1e-9  # A single mode goes well past the certificate: the last Newton step is nearly free.
+MAX_ROUNDS = 100
+MAX_STEPS = 200
+_FEW_COLUMNS = 32  # Choosing among so few costs more than using them all.
+_GRAM_COLUMNS = 400  # Beyond this a Gram matrix pays only for tall, dense columns.
+
+
+class Solution(NamedTuple):
+    u: Array
+    objective: float
+    optimality: float
+    score: Array  # The loss's negative gradient, less the ridge's.
+
+
+class WorkingSetSolver:
+    """Keeps its point, working set and Hessian between calls of ``solve``, so a nearby penalty starts warm."""
+
+    def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
+        self.likelihood, self.factor, self.ridge = likelihood, factor, ridge
+        self.norms = np.sqrt(likelihood.squares)
+        self.u = np.zeros(factor.size)
+        self.point = likelihood.at(self.u)
+        self.score = likelihood.design.scores(self.point.residual)
+        self.null_norm = self._residual_norm()
+        self._choose(np.arange(factor.size if factor.size <= _FEW_COLUMNS else 0))
+
+    def solve(self, penalty: Penalty, tolerance: float = TIGHT) -> Solution:
+        violations, stalled = np.empty(self.u.size), False
+        for rounds in range(MAX_ROUNDS + 1):
+            terms = Terms(penalty, self.factor, self.norms, self._residual_norm(), self.null_norm)
+            worst, cost = assess(terms, self.u, self.score, violations)
+            if worst <= tolerance or rounds == MAX_ROUNDS:
+                break
+            admitted, left_out = self._admit(violations, tolerance, sparse=penalty.kink() > 0)
+            if stalled and not admitted:
+                break
+            # While violators wait outside, the working set's own optimum is not worth much precision.
+            stalled = not self._descend(penalty, max(tolerance, 0.1 * left_out))
+            whole = self.chosen.size == self.u.size
+            self.score = self.part_score if whole else self._score(self.likelihood, self.ridge, self.u)
+        objective = self.point.loss + cost + 0.5 * float(self.ridge @ self.u**2)
+        return Solution(self.u.copy(), objective, worst, self.score)
+
+    def _residual_norm(self) -> float:
+        likelihood, residual = self.likelihood, self.point.residual
+        return math.sqrt(residual @ (residual / likelihood.weights) + 2 * likelihood.constant)
+
+    def _score(self, likelihood: Likelihood, ridge: Array, u: Array) -> Array:
+        return likelihood.design.scores(self.point.residual) - ridge * u
+
+    def _choose(self, chosen: Array) -> None:
+        self.chosen = chosen
+        self.part = self.likelihood if chosen.size == self.u.size else self.likelihood.take(chosen)
+        self.hessian: Array | None = None
+
+    def _admit(self, violations: Array, tolerance: float, sparse: bool) -> tuple[bool, float]:
+        """Take in the worst violators and those close to it. Returns whether any came, and the worst left out."""
+        outside = violations.copy()
+        outside[self.chosen] = -np.inf
+        if outside.max() <= tolerance:
+            return False, 0.0
+        entering, left_out = np.flatnonzero(outside > -0.1), 0.0
+        room = max(16, np.count_nonzero(self.u)) if sparse else self.u.size
+        if entering.size > room:
+            ranked = entering[np.argpartition(-outside[entering], room)]
+            entering, left_out = ranked[:room], outside[ranked[room]]
+        staying = self.chosen[violations[self.chosen] > -0.2]
+        self._choose(np.sort(np.concatenate([staying, entering])))
+        return True, left_out
+
+    def _descend(self, penalty: Penalty, tolerance: float) -> bool:
+        """Solve the problem on the working set. False if rounding or the step limit stopped it first."""
+        factor, norms, ridge = self.factor[self.chosen], self.norms[self.chosen], self.ridge[self.chosen]
+        u, self.part_score = self.u[self.chosen], self.score[self.chosen]
+        scratch, previous, idle = np.empty(u.size), math.inf, 0
+        for _ in range(MAX_STEPS):
+            terms = Terms(penalty, factor, norms, self._residual_norm(), self.null_norm)
+            worst, cost = assess(terms, u, self.part_score, scratch)
+            if worst <= tolerance or idle == 3:
+                break
+            if worst > 0.1 * previous and not self.likelihood.quadratic:
+                self.hessian = None  # An old Hessian is kept for as long as it still converges fast.
+            accuracy = 0.3 * tolerance if self.likelihood.quadratic else max(0.3 * tolerance, min(0.01, worst) * worst)
+            u, gained = self._line_search(u, self._newton_target(u, ridge, terms, min(accuracy, 0.1)), cost, ridge, terms)
+            self.part_score = self._score(self.part, ridge, u)
+            idle, previous = 0 if gained or worst < 0.5 * previous else idle + 1, worst
+        self.u[self.chosen] = u
+        return worst <= tolerance
+
+    def _newton_target(self, u: Array, ridge: Array, terms: Terms, accuracy: float) -> Array:
+        design = self.part.design
+        rows, width = design.shape
+        if self.hessian is None:
+            # The floor keeps the step finite where the fit is certain, and wrong.
+            curvature = np.maximum(self.point.curvature, 1e-14 * self.part.weights)
+            if width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
+                return minimise_with_columns(design, curvature, ridge, self.point.residual, u, terms, accuracy)
+            self.hessian = design.gram(curvature)
+            self.hessian.flat[:: width + 1] += ridge
+        return minimise_with_gram(self.hessian, self.part_score, u, terms, accuracy)
+
+    def _line_search(self, u: Array, target: Array, cost: float, ridge: Array, terms: Terms) -> tuple[Array, bool]:
+        """Halve the step until the objective does not rise. Also says whether it fell by more than rounding."""
+        before = self.point.loss + cost + 0.5 * (ridge @ u**2)
+        rounding = 1e-13 * (abs(before) + self.null_norm * terms.residual_norm)
+        scratch = np.empty(u.size)
+        for _ in range(100):
+            point = self.part.at(target)
+            after = point.loss + assess(terms, target, target, scratch)[1] + 0.5 * (ridge @ target**2)
+            if after <= before + rounding:
+                self.point = point
+                return target, after < before - rounding
+            target = (u + target) / 2
+        return u, False

@@ -1,0 +1,1 @@
+"""What a model returns: the mode, the posterior, and the comparison of the two. All in the user's units."""

@@ -1,0 +1,83 @@
+"""The posterior mode: the penalised fit."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arguments import Array, Immutable
+from bayesreg.priors import Prior
+from bayesreg.results.setting import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Mode(Immutable):
+    """The coefficients that minimise loss + penalty.
+
+    Attributes
+    ----------
+    coef : (p,) array
+        A coefficient that the penalty removes is exactly its centre, 0 by default.
+    intercept : float
+    objective : float
+        The summed loss plus the penalty in penalty units.
+    optimality : float
+        The largest violation of the optimality conditions, as a share of the strength.
+    converged : bool
+        Whether ``optimality`` is at most 1e-6.
+    unique : bool
+        False when other coefficients reach the same objective, as with copied columns under L1.
+    prior
+        The model's prior, with learned strengths at the values used. If the mode depends on a sampled sigma, the
+        prior is restated in penalty units at sigma's posterior median.
+    """
+
+    coef: Array
+    intercept: float
+    objective: float
+    optimality: float
+    converged: bool
+    unique: bool
+    prior: Prior
+    _setting: Setting
+
+    def __init__(
+        self, setting: Setting, prior: Prior, coef: Array, intercept: float, *, objective: float, optimality: float,
+        converged: bool, unique: bool,
+    ) -> None:  # fmt: skip
+        self._set(_setting=setting, prior=prior, coef=coef, intercept=float(intercept), objective=float(objective))
+        self._set(optimality=float(optimality), converged=bool(converged), unique=bool(unique))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self._setting.encoding.names
+
+    def _removed(self) -> Array:
+        """Which coefficients the penalty holds exactly at their centre."""
+        center, factor = self._setting.centers_and_factors()
+        return (self.coef == center) & (factor > 0)
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The mean response of each row of ``X``: for "binomial", the probability of the event."""
+        matrix, offset = self._setting.read_rows(X, offset)
+        return self._setting.family.mean(offset + self.intercept + matrix @ self.coef)
+
+    def summary(self) -> "pd.DataFrame":
+        """The intercept and coefficients by name, and whether the penalty removed each."""
+        import pandas as pd
+
+        setting = self._setting
+        columns = {
+            "mode": setting.with_intercept(self.intercept, self.coef),
+            "exact_zero": setting.with_intercept(False, self._removed()),
+        }
+        return pd.DataFrame(columns, index=pd.Index(setting.row_labels(), name="feature"))
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        return (
+            f"Mode({self.prior!r}, {self._setting.family.name}: {np.sum(~self._removed())} of {self.coef.size} "
+            f"coefficients nonzero, objective {self.objective:.6g}, {state} with optimality {self.optimality:.1e}"
+            f"{'' if self.unique else ', not unique'})"
+        )

@@ -1,0 +1,129 @@
+"""The posterior: draws, their summaries, and predictions."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array, Immutable
+from bayesreg.data.dataset import Dataset
+from bayesreg.results.convergence import Run
+from bayesreg.results.mode import Mode
+from bayesreg.results.prediction import FlatDraws, interval_levels, mean_response, response_quantiles, sorted_quantiles
+from bayesreg.results.setting import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SUMMARY_NUMBERS = 2**20
+_STATISTICS = ("mean", "sd", "lower", "median", "upper", "p_positive")
+
+
+class Posterior(Immutable):
+    """Draws from the posterior, beside its mode.
+
+    Attributes
+    ----------
+    mode : Mode or None
+        The penalised fit, at the posterior medians of whatever scales it depends on.
+    idata
+        The draws in the installed ArviZ's own container.
+    """
+
+    mode: Mode | None
+    _setting: Setting
+    _coef: Array  # (chains, draws, p)
+    _intercept: Array  # (chains, draws); zeros if the model has none.
+    _scales: dict[str, Array]  # Sigma and the strengths that were sampled.
+    _fixed_sigma: float
+    _run: Run
+    _data: Dataset | None
+    _find_unpenalised: Callable[[], Mode | None]
+
+    def __init__(
+        self, setting: Setting, coef: Array, intercept: Array, scales: dict[str, Array], *, fixed_sigma: float,
+        run: Run, mode: Mode | None, data: Dataset | None, find_unpenalised: Callable[[], Mode | None],
+    ) -> None:  # fmt: skip
+        for draws in scales.values():
+            draws.setflags(write=False)
+        self._set(_setting=setting, _coef=coef, _intercept=intercept, _scales=scales, _fixed_sigma=fixed_sigma)
+        self._set(_run=run, mode=mode, _data=data, _find_unpenalised=find_unpenalised)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name not in ("idata", "_flat")}
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self._setting.encoding.names
+
+    @cached_property
+    def _flat(self) -> FlatDraws:
+        sigma = self._scales.get("sigma", np.full(self._intercept.shape, self._fixed_sigma))
+        return FlatDraws(self._coef.reshape(-1, self._coef.shape[2]), self._intercept.ravel(), sigma.ravel())
+
+    def _labels(self) -> list[str]:
+        return self._setting.row_labels() + list(self._scales)
+
+    def _troubles(self) -> list[str]:
+        return self._run.troubles(self._labels())
+
+    def _statistics(self, prob: float) -> dict[str, Array]:
+        """The columns of ``summary`` that describe the draws, in the order of ``_labels``."""
+        levels = np.insert(interval_levels(arguments.probability("prob", prob)), 1, 0.5)
+        coef = self._flat.coef
+        step = max(1, _SUMMARY_NUMBERS // len(coef))
+        blocks = [self._flat.intercept[None]] * self._setting.has_intercept
+        blocks += [coef[:, start : start + step].T for start in range(0, coef.shape[1], step)]
+        blocks += [draws.reshape(1, -1) for draws in self._scales.values()]
+        return dict(zip(_STATISTICS, np.vstack([_describe(block, levels) for block in blocks]).T, strict=True))
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """A row for the intercept, each coefficient and each sampled scale.
+
+        The columns are mean, sd, the equal-tailed interval (lower, upper) around the median, the probability of
+        being positive, the bulk effective sample size and R-hat.
+        """
+        import pandas as pd
+
+        columns = self._statistics(prob) | {"ess_bulk": self._run.ess, "r_hat": self._run.rhat}
+        return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The mean response of each row of ``X``, averaged over the posterior."""
+        return mean_response(self._setting.family, self._flat, *self._setting.read_rows(X, offset))
+
+    def predict_interval(
+        self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1
+    ) -> Array:
+        """Equal-tailed intervals, shape (rows, 2), on the scale of y. No random numbers are drawn.
+
+        ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
+        ``kind="mean"`` bounds the mean response.
+        """
+        levels = interval_levels(arguments.probability("prob", prob))
+        matrix, offset = self._setting.read_rows(X, offset)
+        trials = arguments.row_values("trials", trials, matrix.shape[0])
+        arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
+        if (trials != 1).any() and not self._setting.family.has_trials:
+            raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
+        of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
+        return response_quantiles(self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials)
+
+    def __repr__(self) -> str:
+        chains, draws, count = self._coef.shape
+        run = self._run
+        judged = not np.isnan(run.ess).all()
+        mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
+        return (
+            f"Posterior({self._setting.prior!r}, {self._setting.family.name}: {count} coefficients, "
+            f"{chains} chains of {draws} draws by {run.sampler}{mixing})"
+        )
+
+
+def _describe(series: Array, levels: Array) -> Array:
+    ordered = np.array(series, order="C")
+    ordered.sort(axis=1)
+    sd = ordered.std(axis=1, ddof=min(1, ordered.shape[1] - 1))
+    return np.column_stack([ordered.mean(axis=1), sd, sorted_quantiles(ordered, levels), (ordered > 0).mean(axis=1)])

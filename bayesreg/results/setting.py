@@ -1,0 +1,47 @@
+"""What a result remembers of its model, without the rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.data.encoding import Encoding
+from bayesreg.data.matrices import Matrix
+from bayesreg.families import Family
+from bayesreg.priors import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """``prior`` is the model's own; it acts on (coef - center) * ``sd``. ``classes`` is (other, event) or None."""
+
+    family: Family
+    encoding: Encoding
+    classes: tuple[Any, Any] | None
+    prior: Prior
+    sd: Array
+    has_intercept: bool
+    has_offset: bool
+    rows: int
+    total_weight: float
+    response_sd: float
+
+    def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array]:
+        """New rows and their offsets, checked."""
+        matrix = self.encoding.transform(X)
+        if offset is None and self.has_offset:
+            raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
+        return matrix, arguments.row_values("offset", 0 if offset is None else offset, matrix.shape[0])
+
+    def centers_and_factors(self) -> tuple[Array, Array]:
+        return self.prior._columns(self.encoding.count)
+
+    def row_labels(self) -> list[str]:
+        """Of a table with the intercept first."""
+        return ["intercept"] * self.has_intercept + list(self.encoding.names)
+
+    def with_intercept(self, intercept: Any, coef: Array) -> Array:
+        """Values in the order of ``row_labels``."""
+        return np.concatenate([[intercept], coef]) if self.has_intercept else coef

@@ -1,0 +1,159 @@
+"""Rank-normalised split R-hat and bulk effective sample size (Vehtari et al. 2021).
+
+These are ArviZ's figures, compiled: on thousands of parameters its own take longer than the sampling.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import inner, kernel
+from bayesreg.compiled.linalg import dot
+
+_BATCH_NUMBERS = 2**17
+FEWEST_DRAWS = 8
+
+
+class Mixing(NamedTuple):
+    """One figure per parameter; NaN for one that never varies, or from too few draws."""
+
+    rhat: Array
+    ess: Array
+
+
+def mixing(draws: Array, cores: int = 1) -> Mixing:
+    """From draws of shape (chains, draws, parameters)."""
+    chains, length, count = draws.shape
+    figures = np.full((count, 2), np.nan)
+    if length < FEWEST_DRAWS:
+        return Mixing(*figures.T)
+    half = length // 2
+    scores, batch = _normal_scores(2 * chains * half), max(8, _BATCH_NUMBERS // (chains * length))
+
+    def judge(start: int) -> None:
+        part = draws[:, :, start : start + batch].transpose(2, 0, 1)
+        series = np.ascontiguousarray(part if length == 2 * half else np.delete(part, half, axis=2))
+        series = series.reshape(len(part), -1)
+        _judge(series, _order(series), scores, half, np.empty((3, series.shape[1])), figures[start : start + batch])
+
+    if count <= batch:
+        judge(0)
+    else:
+        with ThreadPoolExecutor(cores) as pool:
+            list(pool.map(judge, range(0, count, batch)))
+    return Mixing(*figures.T)
+
+
+@lru_cache(maxsize=4)
+def _normal_scores(size: int) -> Array:
+    """The normal score of each rank 1, 1.5, 2, ... size; ties share the mean of their ranks."""
+    quantile = NormalDist().inv_cdf
+    lower = [quantile((k / 2 + 0.625) / (size + 0.25)) for k in range(size - 1)]
+    return np.concatenate([lower, [0.0], -np.array(lower[::-1])])
+
+
+def _order(series: Array) -> Array:
+    """argsort of each row, several times faster: sort copies of the values that carry their place in their low bits."""
+    mask = (1 << series.shape[1].bit_length()) - 1
+    keys = series - series[:, :1]
+    bits = keys.view(np.int64)
+    bits &= ~mask
+    bits |= np.arange(series.shape[1])
+    keys.sort(axis=1)
+    bits &= mask
+    return bits.view(np.uint64)
+
+
+@kernel
+def _judge(series: Array, orders: Array, scores: Array, half: int, work: Array, out: Array) -> None:
+    ordered, bulk, folded = work[0], work[1], work[2]
+    for k in range(series.shape[0]):
+        values, order = series[k], orders[k]
+        for i in range(values.size):
+            ordered[i] = values[order[i]]
+        if ordered[0] != ordered[-1]:
+            _score_ranks(ordered, order, scores, bulk)
+            _score_distances(ordered, order, scores, folded)
+            within, pooled = _centre_chains(bulk, half)
+            folded_within, folded_pooled = _centre_chains(folded, half)
+            out[k, 0] = math.sqrt(max(pooled / within, folded_pooled / folded_within if folded_pooled > 0.0 else 0.0))
+            out[k, 1] = _effective_size(bulk, half, within, pooled)
+
+
+@inner
+def _score_ranks(ordered: Array, order: Array, scores: Array, out: Array) -> None:
+    first = 0
+    while first < ordered.size:
+        last = first
+        while last + 1 < ordered.size and ordered[last + 1] == ordered[first]:
+            last += 1
+        for i in range(first, last + 1):
+            out[order[i]] = scores[first + last]
+        first = last + 1
+
+
+@inner
+def _score_distances(ordered: Array, order: Array, scores: Array, out: Array) -> None:
+    """The same for distances from the median, ranked by merging outwards from it."""
+    size = ordered.size
+    low, high = size // 2 - 1, size // 2
+    median = 0.5 * (ordered[low] + ordered[high])
+    while high - low - 1 < size:
+        first_low, first_high = low, high
+        below = abs(ordered[low] - median) if low >= 0 else math.inf
+        above = abs(ordered[high] - median) if high < size else math.inf
+        distance = min(below, above)
+        while low >= 0 and not abs(ordered[low] - median) > distance:
+            low -= 1
+        while high < size and not abs(ordered[high] - median) > distance:
+            high += 1
+        score = scores[(first_high - first_low - 1) + (high - low - 2)]
+        for i in range(low + 1, first_low + 1):
+            out[order[i]] = score
+        for i in range(first_high, high):
+            out[order[i]] = score
+
+
+@inner
+def _centre_chains(values: Array, length: int) -> tuple[float, float]:
+    """Subtract each chain's mean. Returns the variance within chains and the pooled estimate."""
+    chains = values.size // length
+    total = squares = 0.0
+    for c in range(chains):
+        chain, mean = values[c * length : (c + 1) * length], 0.0
+        for i in range(length):
+            mean += chain[i]
+        mean /= length
+        for i in range(length):
+            chain[i] -= mean
+        total, squares = total + mean, squares + mean * mean
+    within = dot(values, values, values.size) / (chains * (length - 1))
+    return within, within * (length - 1) / length + (squares - total * total / chains) / (chains - 1)
+
+
+@inner
+def _autocorrelation(centred: Array, length: int, lag: int, within: float, pooled: float) -> float:
+    total = 0.0
+    for start in range(0, centred.size, length):
+        total += dot(centred[start:], centred[start + lag :], length - lag)
+    return 1.0 - (within - total / centred.size) / pooled if lag else 1.0
+
+
+@inner
+def _effective_size(centred: Array, length: int, within: float, pooled: float) -> float:
+    """Geyer's rule: sum pairs of autocorrelations while they are positive, never letting them rise."""
+    time, previous = -1.0, math.inf
+    for lag in range(0, length - 2, 2):
+        even = _autocorrelation(centred, length, lag, within, pooled)
+        pair = even + _autocorrelation(centred, length, lag + 1, within, pooled)
+        if pair <= 0.0 or lag + 4 >= length:
+            time += even if pair > 0.0 else max(even, 0.0)
+            break
+        previous = min(previous, pair)
+        time += 2.0 * previous
+    return centred.size / max(time, 1.0 / math.log10(centred.size))

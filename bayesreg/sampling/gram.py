@@ -1,0 +1,111 @@
+"""Gibbs sampling for a Gaussian likelihood, at a cost free of the number of rows.
+
+A coordinate sweep is coordinate descent with a draw in place of the peak: cheap, but slow on collinear columns.
+A block step draws all coefficients at once given the prior's variances, for one Cholesky factorisation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import inner, kernel
+from bayesreg.compiled.linalg import factor_precision, solve_lower, solve_upper
+from bayesreg.data.likelihood import Rows
+from bayesreg.sampling.base import Chain, Sampler, Target, Walker
+from bayesreg.sampling.scale_moves import StretchWork, move_scales_given_coefficients, stretch, stretch_work
+from bayesreg.sampling.sweep import Sweep, sweep
+
+
+class Block(NamedTuple):
+    gram: Array
+    correlation: Array  # Z'y
+    factor: Array
+    work: Array
+
+
+@inner
+def _block_step(walker: Walker, rows: Rows, eta: Array, block: Block | None, rng: np.random.Generator) -> None:
+    """With u = S x, x is normal with precision A = S Z'Z S / sigma^2 + I and mean inverse(A) S Z'y / sigma^2."""
+    if block is not None:
+        sd, precision, x = block.work[0], block.work[1], block.work[2]
+        walker.standardise(sd, precision)
+        noise_precision = math.exp(-2.0 * walker.z[0])
+        for i in range(x.size):
+            scale, source, out = sd[i] * noise_precision, block.gram[i], block.factor[i]
+            for j in range(i + 1):
+                out[j] = scale * source[j] * sd[j]
+            out[i] += precision[i]
+            x[i] = scale * block.correlation[i]
+        factor_precision(block.factor, x.size)
+        solve_lower(block.factor, x, x.size)
+        for i in range(x.size):
+            x[i] += rng.standard_normal()
+        solve_upper(block.factor, x, x.size)
+        for i in range(x.size):
+            walker.u[i] = sd[i] * x[i]
+        rows.predictor(walker.u, eta)
+
+
+@kernel
+def _advance(
+    walker: Walker, rows: Rows, eta: Array, sweeps: Sweep | None, block: Block | None, work: StretchWork | None,
+    tuning: bool, rng: np.random.Generator, u: Array, records: Array,
+) -> None:  # fmt: skip
+    for draw in range(u.shape[0]):
+        if block is not None or work is not None:
+            walker.refresh_variances(rng)
+        stretch(walker, rows, eta, work, tuning, rng)
+        _block_step(walker, rows, eta, block, rng)
+        sweep(walker, rows, eta, sweeps, rng)
+        move_scales_given_coefficients(walker, rows.loss(eta), rows.sigma_count, tuning, rng)
+        walker.record(u[draw], records[draw])
+
+
+class GramSampler(Sampler):
+    """``sweeps`` per draw; with none, a block step instead. Left out, the cheaper way to a fresh draw is taken."""
+
+    warmup = 200
+
+    def __init__(self, target: Target, sweeps: int | None = None) -> None:
+        self.target, self.likelihood = target, target.problem.likelihood.compressed
+        size = target.problem.size
+        self.gram = self.likelihood.design.gram(self.likelihood.weights)
+        self.correlation = self.likelihood.design.scores(self.likelihood.y)
+        precision = self.gram + np.diag(target.typical_ridge)
+        self.norms = np.sqrt(np.diag(precision))
+        values, vectors = np.linalg.eigh(precision / self.norms / self.norms[:, None])
+        self.root = vectors / np.sqrt(np.maximum(values, 1e-12)) / self.norms[:, None]
+
+        sweep_work, block_work = size * (600 + 2 * size), size**3 / 6 + size * (600 + 25 * size)
+        if sweeps is None:
+            # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
+            needed = math.ceil(0.3 / max(values[0], 1e-12))
+            sweeps = needed if needed * sweep_work < block_work else 0
+        self.sweeps = sweeps
+        self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
+
+    def chain(self, rng: np.random.Generator) -> Chain:
+        return _GramChain(self, rng)
+
+
+class _GramChain(Chain):
+    def __init__(self, sampler: GramSampler, rng: np.random.Generator) -> None:
+        likelihood, target = sampler.likelihood, sampler.target
+        height, size = likelihood.design.shape
+        noise = math.exp(target.scales.center[0]) * rng.standard_normal(size)
+        start = sampler.root @ (sampler.correlation @ sampler.root + noise)  # A draw under a normal prior.
+        block = Block(sampler.gram, sampler.correlation, np.empty((size, size)), np.empty((3, size)))
+        self.rng = rng
+        self.state = (
+            target.walker(start, rng),
+            likelihood.rows,
+            likelihood.design.product(start),
+            Sweep(likelihood.squares, np.empty(height), sampler.sweeps) if sampler.sweeps else None,
+            None if sampler.sweeps else block,
+            stretch_work(target.hyper, height, size),
+        )
+
+    def advance(self, u: Array, records: Array, tuning: bool) -> None:
+        _advance(*self.state, tuning, self.rng, u, records)

@@ -1,0 +1,26 @@
+"""Public data sets for tests and benchmarks. They are not part of the project; without them, their tests skip."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+DATA = Path(os.environ.get("BAYESREG_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not here; set BAYESREG_DATA to a folder that holds it")
+    return DATA / name
+
+
+def read_table(name, response, drop=()):
+    frame = pd.read_csv(data_file(f"{name}.csv.gz"))
+    return frame.drop(columns=[response, *drop]), frame[response].to_numpy()
+
+
+def standardised(X):
+    X = np.asarray(X, dtype=float)
+    return np.ascontiguousarray((X - X.mean(axis=0)) / X.std(axis=0))
