@@ -65,7 +65,7 @@ class View(Protocol):
 
 @with_methods
 class Widening(NamedTuple):
-    view: View
+    likelihood: View
     hyper: Hyper
     z: Array
     direction: Array
@@ -75,7 +75,7 @@ class Widening(NamedTuple):
         total, log_sigma, _ = self.hyper.along(self.z, self.direction, t)
         if total == -math.inf:
             return total
-        return total + self.view.widened(self.log_width + t * self.direction[3], log_sigma)
+        return total + self.likelihood.widened(self.log_width + t * self.direction[3], log_sigma)
 
 
 @inner
