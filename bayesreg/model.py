@@ -299,7 +299,16 @@ class Model(Immutable):
     def _run_nuts(
         self, draws: int, chains: int, warmup: int | None, cores: int, seed: Any, progress: bool | None
     ) -> tuple[str, Draws]:
-        raise NotImplementedError
+        from bayesreg.pymc.nuts import run_nuts
+
+        options: dict[str, Any] = {"draws": draws, "warmup": warmup, "cores": cores, "progress": progress}
+        return run_nuts(self._target, chains=chains, seed=arguments.seed_sequence(seed), **options)
+
+    def to_pymc(self) -> Any:
+        """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``."""
+        from bayesreg.pymc.export import export_model
+
+        return export_model(self._data, self._problem, self._scales, self.intercept_prior)
 
     def _checked_scales(self, draws: Draws) -> dict[str, Array]:
         if np.median(draws.records[..., 0]) < self._scales.floor + 1:
@@ -333,7 +342,9 @@ class Model(Immutable):
         """
         coef, problem = arguments.finite_array("coef", coef), self._problem
         if coef.shape != (self._data.encoding.count,):
-            raise ValueError(f"coef has shape {coef.shape}; give one value for each of {self._data.encoding.count} columns")
+            raise ValueError(
+                f"coef has shape {coef.shape}; give one value for each of {self._data.encoding.count} columns"
+            )
         if intercept is None and self.intercept:
             raise ValueError("the model has an intercept; give its value as intercept=")
         if intercept and not self.intercept:
@@ -346,13 +357,19 @@ class Model(Immutable):
             return -math.inf
         z, rows = self._scales.from_user(scales), problem.likelihood
         u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
-        total = rows.family.log_likelihood(rows.offset + rows.design.product(u), rows.y, rows.weights, np.exp(z[0])).sum()
-        total += self.prior._logpdf(coef, self._scales.theta(z), problem.coordinates.sd) + self._scales.log_prior(scales)
+        total = rows.family.log_likelihood(
+            rows.offset + rows.design.product(u), rows.y, rows.weights, np.exp(z[0])
+        ).sum()
+        total += self.prior._logpdf(coef, self._scales.theta(z), problem.coordinates.sd) + self._scales.log_prior(
+            scales
+        )
         return float(total if self.intercept_prior is None else total + self.intercept_prior.logpdf(intercept))
 
     def __repr__(self) -> str:
         options = {"intercept": True, "intercept_prior": None, "standardize": False, "sigma": None}
-        changed = [f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual]
+        changed = [
+            f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
+        ]
         rows, columns = self._data.X.shape
         return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={self.family!r}{''.join(changed)})"
 
@@ -384,5 +401,7 @@ def _checked_intercept_prior(prior: Any, intercept: bool, family: Family) -> Gau
         raise TypeError(f"intercept_prior must be a normal such as bayesreg.Gaussian(scale=5), got {prior!r}")
     plain = all(isinstance(value, float) for value in (prior.l2, prior.center, prior.factor))
     if not plain or prior.l2 * prior.factor == 0 or (family.has_sigma and prior.units != "absolute"):
-        raise ValueError(f"intercept_prior needs one fixed scale in absolute units, as in Gaussian(scale=5); got {prior!r}")
+        raise ValueError(
+            f"intercept_prior needs one fixed scale in absolute units, as in Gaussian(scale=5); got {prior!r}"
+        )
     return prior

@@ -81,7 +81,9 @@ def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Pena
     if rank < active.sum() or not tied.any():
         return bool(rank == active.sum())
     # A tied zero can take over from the active columns if they span it.
-    gram = likelihood.take(np.concatenate([np.flatnonzero(active), np.flatnonzero(tied)])).design.gram(likelihood.weights)
+    gram = likelihood.take(np.concatenate([np.flatnonzero(active), np.flatnonzero(tied)])).design.gram(
+        likelihood.weights
+    )
     whitened = np.linalg.solve(np.linalg.cholesky(gram[:rank, :rank]), gram[:rank, rank:])
     return bool(np.all((whitened**2).sum(axis=0) < (1 - 1e-10) * np.diag(gram)[rank:]))
 

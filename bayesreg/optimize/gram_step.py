@@ -19,7 +19,9 @@ _ROUNDS = 100
 
 def minimise_with_gram(hessian: Array, score: Array, u: Array, terms: Terms, tolerance: float) -> Array:
     u = u.copy()
-    _minimise(hessian, score.copy(), u, terms, tolerance, np.empty_like(hessian), np.empty((3, u.size)), np.arange(u.size))
+    _minimise(
+        hessian, score.copy(), u, terms, tolerance, np.empty_like(hessian), np.empty((3, u.size)), np.arange(u.size)
+    )
     return u
 
 

@@ -95,7 +95,9 @@ class WorkingSetSolver:
             if worst > 0.1 * previous and not self.likelihood.quadratic:
                 self.hessian = None  # An old Hessian is kept for as long as it still converges fast.
             accuracy = 0.3 * tolerance if self.likelihood.quadratic else max(0.3 * tolerance, min(0.01, worst) * worst)
-            u, gained = self._line_search(u, self._newton_target(u, ridge, terms, min(accuracy, 0.1)), cost, ridge, terms)
+            u, gained = self._line_search(
+                u, self._newton_target(u, ridge, terms, min(accuracy, 0.1)), cost, ridge, terms
+            )
             self.part_score = self._score(self.part, ridge, u)
             idle, previous = 0 if gained or worst < 0.5 * previous else idle + 1, worst
         self.u[self.chosen] = u

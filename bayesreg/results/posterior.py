@@ -17,6 +17,8 @@ from bayesreg.results.setting import Setting
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesreg.results.comparison import Comparison
+
 _SUMMARY_NUMBERS = 2**20
 _STATISTICS = ("mean", "sd", "lower", "median", "upper", "p_positive")
 
@@ -62,6 +64,18 @@ class Posterior(Immutable):
     def _flat(self) -> FlatDraws:
         sigma = self._scales.get("sigma", np.full(self._intercept.shape, self._fixed_sigma))
         return FlatDraws(self._coef.reshape(-1, self._coef.shape[2]), self._intercept.ravel(), sigma.ravel())
+
+    @cached_property
+    def idata(self) -> Any:
+        from bayesreg.results.idata import to_idata
+
+        return to_idata(self)
+
+    def compare(self, prob: float = 0.95) -> "Comparison":
+        """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``."""
+        from bayesreg.results.comparison import Comparison
+
+        return Comparison(self, prob)
 
     def _labels(self) -> list[str]:
         return self._setting.row_labels() + list(self._scales)

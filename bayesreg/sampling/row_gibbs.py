@@ -15,9 +15,7 @@ from bayesreg.sampling.scale_moves import COLLAPSED, reshape_prior, widen_prior
 
 
 @kernel
-def _advance(
-    walker: Walker, model: Marginal, tuning: bool, rng: np.random.Generator, u: Array, records: Array
-) -> None:
+def _advance(walker: Walker, model: Marginal, tuning: bool, rng: np.random.Generator, u: Array, records: Array) -> None:
     for draw in range(u.shape[0]):
         walker.refresh_variances(rng)
         model.set_variances(walker.variance)

@@ -163,20 +163,26 @@ def _basis(columns: Array, free: int) -> Basis:
     follow[:, rows] = np.eye(rows.size)
     moves = sparse.csr_array(np.vstack([follow, columns[:free]]))
     steps = np.ascontiguousarray(np.vstack([np.eye(rows.size), columns[:free, rows]]))
-    return Basis(rows.astype(np.int64), steps, moves.indptr.astype(np.int64), moves.indices.astype(np.uint32), moves.data)
+    return Basis(
+        rows.astype(np.int64), steps, moves.indptr.astype(np.int64), moves.indices.astype(np.uint32), moves.data
+    )
 
 
 class _RowSliceChain(Chain):
     def __init__(self, sampler: RowSliceSampler, rng: np.random.Generator) -> None:
         target, (moves, size) = sampler.target, sampler.basis.steps.shape
         likelihood, walker = target.problem.likelihood, target.walker(sampler.start.copy(), rng)
-        work = PredictorWork(np.empty((size, size)), np.empty((moves, size)), np.empty(size), np.ones(moves), sampler.sweeps)
+        work = PredictorWork(
+            np.empty((size, size)), np.empty((moves, size)), np.empty(size), np.ones(moves), sampler.sweeps
+        )
         self.rng = rng
         self.state = (
             walker,
             likelihood.rows,
             likelihood.offset + likelihood.design.product(walker.u),
-            marginal_of(sampler.penalised, sampler.free, np.zeros(size), sampler.lent, walker.free_precision, False, 0.0),
+            marginal_of(
+                sampler.penalised, sampler.free, np.zeros(size), sampler.lent, walker.free_precision, False, 0.0
+            ),
             sampler.basis,
             work,
             stretch_work(target.hyper, *likelihood.design.shape),
