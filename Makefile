@@ -1,0 +1,38 @@
+# Each target sets up what it needs in VENV, with PYTHON: make test PYTHON=python3.12 VENV=.venv-3.12
+PYTHON ?= python3
+VENV ?= .venv
+RUN = "$(VENV)/bin/python" -m
+PYTEST = $(RUN) pytest -n 2 --dist loadfile
+
+.PHONY: demo test test-slow lint
+
+demo: $(VENV)/.installed
+	$(RUN) bayesreg demo
+
+test: $(VENV)/.installed-test
+	$(PYTEST)
+
+# pytest exits with 5 when it selects no test.
+test-slow: $(VENV)/.installed-test
+	$(PYTEST) -m slow || [ $$? -eq 5 ]
+
+lint: $(VENV)/.installed-lint
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+$(VENV)/.created:
+	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "bayesreg needs Python 3.11 or later, but $(PYTHON) is $$("$(PYTHON)" -V 2>/dev/null || echo 'missing or too old')." >&2; \
+		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	"$(PYTHON)" -m venv "$(VENV)"
+	@touch "$@"
+
+$(VENV)/.installed: pyproject.toml $(VENV)/.created
+	$(RUN) pip install --disable-pip-version-check --quiet --editable .
+	@touch "$@"
+
+# The stem names an extra in pyproject.toml.
+$(VENV)/.installed-%: pyproject.toml $(VENV)/.created
+	$(RUN) pip install --disable-pip-version-check --quiet --editable ".[$*]"
+	@touch "$@"

@@ -1,0 +1,43 @@
+"""The command line. Each command is a module with ``add_arguments(parser)`` and ``run(options)``.
+
+A command's docstring is its help. It imports heavy libraries inside ``run``, so that ``--help`` is instant.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bayesreg import __version__
+from bayesreg.cli import demo
+from bayesreg.labels import printable
+
+_COMMANDS = {"demo": demo}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"bayesreg: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="bayesreg", description="The exact penalised fit and its full posterior, from one model.")
+    parser.add_argument("--version", action="version", version=f"bayesreg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="command")
+    for name, module in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return the exit status."""
+    options = _parser().parse_args(argv)
+    try:
+        _COMMANDS[options.command].run(options)
+    except (OSError, TypeError, ValueError) as error:
+        print(f"bayesreg: error: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("bayesreg: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""Figures, one module each. They take arrays, return matplotlib Axes, and import matplotlib on first use."""
