@@ -68,7 +68,9 @@ def _scores(columns: SparseColumns, residual: Array, out: Array) -> None:
 @kernel
 def _moments(columns: SparseColumns, shares: Array, mean: Array, variance: Array) -> None:
     for j in range(mean.size):
-        rows, values = columns.stored(j)
+        # Not columns.stored: its arrays carry no reference, and a kernel would release one.
+        start, stop = columns.starts[j], columns.starts[j + 1]
+        rows, values = columns.rows[start:stop], columns.values[start:stop]
         full = rows.size == shares.size
         origin = values[0] if full else 0.0  # So that a constant column's variance is exactly 0.
         first = second = 0.0
