@@ -29,10 +29,10 @@ $(VENV)/.created:
 	@touch "$@"
 
 $(VENV)/.installed: pyproject.toml $(VENV)/.created
-	$(RUN) pip install --disable-pip-version-check --quiet --editable .
+	$(RUN) pip install --disable-pip-version-check --editable .
 	@touch "$@"
 
 # The stem names an extra in pyproject.toml.
 $(VENV)/.installed-%: pyproject.toml $(VENV)/.created
-	$(RUN) pip install --disable-pip-version-check --quiet --editable ".[$*]"
+	$(RUN) pip install --disable-pip-version-check --editable ".[$*]"
 	@touch "$@"

@@ -45,7 +45,9 @@ def _examples() -> dict[str, tuple[Any, Any, str, Any]]:
 
     diabetes, cancer = standardised(load_diabetes), standardised(load_breast_cancer)
     tight = {"tol": 1e-12, "max_iter": 1_000_000}
-    logistic = LogisticRegression(C=0.2, l1_ratio=1, solver="saga", random_state=0, **tight)
+    logistic = LogisticRegression(l1_ratio=1, solver="saga", random_state=0, **tight)
+    # scikit-learn 1.10 replaces C with its inverse, alpha.
+    logistic.set_params(**({"alpha": 5.0} if "alpha" in logistic.get_params() else {"C": 0.2}))
     return {
         "Diabetes, lasso": (*diabetes, "gaussian", Lasso(alpha=2, **tight)),
         "Diabetes, ridge": (*diabetes, "gaussian", Ridge(alpha=50)),

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 40
 _LINEAR_RANGE = 50  # On a linear axis, a row this many times smaller than the largest shrinks to a dot.
+_REACH = 0.5  # How far unpenalised estimates may stretch the axis each way, as a share of what the rest needs.
 _MOST_LABELS = 8
+_MOST_PROMINENT = 200
 
 
 def plot_comparison(
@@ -31,19 +33,39 @@ def plot_comparison(
     return ax
 
 
-def _point_sets(columns: Mapping[str, Array], center: Array) -> list[tuple[str, Array, dict[str, Any]]]:
-    """The column, chosen coefficients and look of each kind of point estimate that occurs."""
-    removed = columns["exact_zero"]
-    diamond = {"marker": "D", "color": style.MODE}
+def _modes(removed: Array, mode: Array, center: Array) -> list[tuple[Array, dict[str, Any]]]:
+    """The positions and look of the modes that the penalty removed, and of those it kept, where there are any."""
+    diamond: dict[str, Any] = {"marker": "D", "color": style.MODE, "linestyle": "none"}
     held = "mode exactly at the centre" if center.any() else "mode exactly 0"
-    sets: list[tuple[str, Array, dict[str, Any]]] = [
-        ("mode", ~removed & ~np.isnan(columns["mode"]), diamond | {"label": "mode"}),
-        ("mode", removed, diamond | {"label": held, "markerfacecolor": "white"}),
+    kinds = [
+        (removed, diamond | {"label": held, "markerfacecolor": "white"}),
+        (~removed & ~np.isnan(mode), diamond | {"label": "mode"}),
     ]
-    if "unpenalised" in columns:
-        cross = {"marker": "x", "color": style.REFERENCE, "label": "unpenalised"}
-        sets.append(("unpenalised", np.ones(removed.size, bool), cross))
-    return [entry for entry in sets if entry[1].any()]
+    return [(np.flatnonzero(chosen), look) for chosen, look in kinds if chosen.any()]
+
+
+def _unpenalised(columns: Mapping[str, Array], arrows: str) -> list[tuple[Array, Array, dict[str, Any]]]:
+    """Positions, values and looks. A wild estimate would squash the rest, so it becomes one of two ``arrows``."""
+    if "unpenalised" not in columns:
+        return []
+    values, rest = columns["unpenalised"], np.concatenate([[0], columns["lower"], columns["upper"], columns["mode"]])
+    low, high = np.nanmin(rest), np.nanmax(rest)
+    shown = np.clip(values, low - _REACH * (high - low), high + _REACH * (high - low))
+    kinds = [
+        (values == shown, "x", "unpenalised"),
+        (values < shown, arrows[0], "unpenalised, off scale"),
+        (
+            values > shown,
+            arrows[1],
+            "_" if (values < shown).any() else "unpenalised, off scale",
+        ),  # One legend entry for both.
+    ]
+    plain: dict[str, Any] = {"color": style.REFERENCE, "linestyle": "none", "markerfacecolor": "none"}
+    return [
+        (np.flatnonzero(chosen), shown[chosen], plain | {"marker": marker, "label": label})
+        for chosen, marker, label in kinds
+        if chosen.any()
+    ]
 
 
 def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
@@ -52,9 +74,11 @@ def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], c
     ax.axvline(0, color=style.REFERENCE, linewidth=0.7)
     ax.hlines(rows, columns["lower"], columns["upper"], color=style.POSTERIOR, linewidth=2)
     ax.plot(columns["mean"], rows, "o", color=style.POSTERIOR, markersize=5, label=f"posterior mean, {level} interval")
-    for key, chosen, look in _point_sets(columns, center):
-        shift = -0.25 if key == "mode" else 0.25  # Estimates that agree would otherwise hide each other.
-        ax.plot(columns[key][chosen], rows[chosen] + shift, linestyle="none", markersize=5, **look)
+    # A quarter of a row above and below, as estimates that agree would otherwise hide each other.
+    for chosen, look in _modes(columns["exact_zero"], columns["mode"], center):
+        ax.plot(columns["mode"][chosen], chosen - 0.25, markersize=5, **look)
+    for chosen, values, look in _unpenalised(columns, "<>"):
+        ax.plot(values, chosen + 0.25, markersize=5, **look)
     for row in rows[::2]:
         ax.axhspan(row - 0.5, row + 0.5, color=style.GUIDE, alpha=0.5, linewidth=0, zorder=0)
     ax.set_yticks(rows, [short_label(name) for name in names], **style.PLAIN_TEXT)
@@ -81,18 +105,17 @@ def _draw_overview(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array
     keys = columns.keys() & {"mode", "mean", "lower", "upper", "unpenalised"}
     scaled = {key: (columns[key] - center) / sd for key in keys}
     size = float(np.clip(60 / np.sqrt(place.size), 1.2, 4))
-    dense = {"rasterized": place.size > 1000, "linestyle": "none"}
-    ax.vlines(
-        place, scaled["lower"], scaled["upper"], color=style.POSTERIOR_LIGHT, linewidth=size / 2,
-        rasterized=dense["rasterized"], zorder=1,
-    )  # fmt: skip
-    label = f"posterior mean, {level} interval"
-    ax.plot(place, scaled["mean"], marker="o", color=style.POSTERIOR, markersize=size, label=label, **dense)
-    for key, chosen, look in _point_sets(columns, center):
-        prominent = key == "mode" and chosen.sum() <= 200 and "markerfacecolor" not in look
-        look = look | {"markersize": 5 if prominent else size, "markeredgewidth": size / 4}
-        look["label"] += f" ({chosen.sum():,})" if key == "mode" else ""
-        ax.plot(place[chosen], scaled[key][chosen], **look, **dense)
+    ax.vlines(place, scaled["lower"], scaled["upper"], color=style.POSTERIOR_LIGHT, linewidth=size / 2, zorder=1)
+    ax.plot(
+        place, scaled["mean"], "o", color=style.POSTERIOR, markersize=size, label=f"posterior mean, {level} interval"
+    )
+    small: dict[str, Any] = {"markersize": size, "markeredgewidth": size / 4}
+    for chosen, look in _modes(columns["exact_zero"], columns["mode"], center):
+        prominent = look["label"] == "mode" and chosen.size <= _MOST_PROMINENT
+        look["label"] += f" ({chosen.size:,})"
+        ax.plot(chosen, scaled["mode"][chosen], **look, **({"markersize": 5} if prominent else small))
+    for chosen, values, look in _unpenalised(scaled, "v^"):
+        ax.plot(chosen, values, zorder=1.5, **look, **small)
     ax.margins(x=0.01, y=0.08)
     ax.set_xlabel("column")
     ax.set_ylabel(f"coefficient{' minus centre' if center.any() else ''}, in posterior sds")

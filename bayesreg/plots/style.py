@@ -30,7 +30,7 @@ def axes_or_new(ax: "Axes | None", width: float, height: float) -> "Axes":
 def add_heading(ax: "Axes", title: str) -> None:
     """A title with the legend under it, both above the data so that they hide nothing."""
     ax.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=8.5, borderaxespad=0.2, borderpad=0,
-        columnspacing=1.2, handletextpad=0.4,
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=8, borderaxespad=0.2, borderpad=0,
+        columnspacing=1, handlelength=1, handletextpad=0.4,
     )  # fmt: skip
     ax.set_title(title, loc="left", fontsize=11, pad=22, **PLAIN_TEXT)

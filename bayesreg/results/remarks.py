@@ -25,7 +25,7 @@ def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
         clear = np.sum(~_covers_center(estimates))
         found.append(
             f"This prior has no mode, so there is no penalised fit to compare. The {estimates.level} interval "
-            f"excludes {_center_word(estimates)} for {clear} of {_count(len(estimates.names), 'coefficient')}."
+            f"excludes {_center_word(estimates)} for {clear:,} of {_count(len(estimates.names), 'coefficient')}."
         )
     else:
         setting = posterior._setting
@@ -52,8 +52,8 @@ def _zeros(estimates: Estimates) -> Iterator[str]:
         return
     center = _center_word(estimates)
     yield (
-        f"The mode puts {removed.sum()} of {_count(removed.size, 'coefficient')} exactly at {center}. "
-        "That is where the density peaks, not evidence of no effect."
+        f"The mode puts {removed.sum():,} of {_count(removed.size, 'coefficient')} exactly at {center}. "
+        "That is where the density peaks, and does not rule out an effect."
     )
     lean = np.maximum(above, 1 - above)
     if (leaning := _ranked(removed & (lean >= CLEAR_LEAN), lean)).size:
@@ -62,7 +62,7 @@ def _zeros(estimates: Estimates) -> Iterator[str]:
             f"{short_label(estimates.names[j])} ({_percent(lean[j])} {sides[int(above[j] > 0.5)]})"
             for j in leaning[:_MOST_NAMED]
         ]
-        yield f"The posterior leans clearly one way for {leaning.size} of those: {_listed(named, leaning.size)}."
+        yield f"The posterior leans clearly one way for {leaning.size:,} of those: {_listed(named, leaning.size)}."
 
 
 def _uncertain_survivors(estimates: Estimates) -> Iterator[str]:
@@ -71,7 +71,7 @@ def _uncertain_survivors(estimates: Estimates) -> Iterator[str]:
     if (unsure := _ranked(kept & _covers_center(estimates), distance)).size:
         named = [short_label(estimates.names[j]) for j in unsure[:_MOST_NAMED]]
         yield (
-            f"The {estimates.level} interval covers {center} for {unsure.size} of the "
+            f"The {estimates.level} interval covers {center} for {unsure.size:,} of the "
             f"{_count(kept.sum(), 'coefficient')} that the mode keeps away from it: {_listed(named, unsure.size)}."
         )
 
