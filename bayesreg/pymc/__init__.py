@@ -1,0 +1,13 @@
+"""The only place that imports PyMC.
+
+``priors`` puts a prior in any PyMC model, through the module here that the prior names. ``export`` restates a whole
+model in the user's units. ``internal`` restates it in the coordinates that suit NUTS, and ``nuts`` samples that.
+"""
+
+import warnings
+
+with warnings.catch_warnings():  # PyMC 5 imports ArviZ 0.23, which announces its successor.
+    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+    from bayesreg.pymc.priors import prior_variable
+
+__all__ = ["prior_variable"]

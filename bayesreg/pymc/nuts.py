@@ -1,0 +1,107 @@
+"""NUTS on the internal model: nutpie's if it is installed, else PyMC's own."""
+
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayesreg.arguments import Array
+from bayesreg.pymc.internal import internal_model
+from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target
+from bayesreg.sampling.run import Draws, run_chains
+
+_WARMUP = 1000
+
+
+def run_nuts(
+    target: Target, *, draws: int, chains: int, warmup: int | None, cores: int, seed: np.random.SeedSequence,
+    progress: bool | None,
+) -> tuple[str, Draws]:  # fmt: skip
+    """The sampler's name, and its draws."""
+    if warmup == 0:
+        raise ValueError("warmup=0 leaves method='nuts' no way to tune its step size; leave it out, or give 1000")
+    model = internal_model(target)
+    options: dict[str, Any] = {"draws": draws, "warmup": warmup or _WARMUP, "progress": progress}
+    if find_spec("nutpie") is not None:
+        return "NUTS (nutpie)", _run_nutpie(model, chains=chains, cores=cores, seed=seed, **options)
+    # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
+    sampler = _PymcSampler(model, target.problem.likelihood.design.entries)
+    return sampler.name, run_chains(sampler, target.problem.size, seeds=seed.spawn(chains), cores=1, **options)
+
+
+def _run_nutpie(
+    model: Any, *, draws: int, chains: int, warmup: int, cores: int, seed: np.random.SeedSequence, progress: bool | None
+) -> Draws:
+    import nutpie
+
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    trace: Any = nutpie.sample(  # On Ctrl-C it returns what it has.
+        nutpie.compile_pymc_model(model, var_names=["u", "z"]),
+        draws=draws,
+        tune=warmup,
+        chains=chains,
+        cores=min(cores, chains),
+        seed=int(seed.generate_state(1)[0]),
+        progress_bar=watched if progress is None else progress,
+        return_raw_trace=True,
+    )
+    tables = zip(*trace.get_arrow_trace(), strict=True)
+    u, records = _equal_chains([_read_chain(*pair, warmup) for pair in tables if pair[0].num_rows > warmup])
+    return Draws(u, records, u.shape[:2] != (chains, draws))
+
+
+def _read_chain(values: Any, statistics: Any, warmup: int) -> tuple[Array, Array]:
+    """u and the records after the warm-up, from one chain's Arrow tables."""
+    import pyarrow
+
+    u, z = (pyarrow.array(values.column(name)).flatten().to_numpy().reshape(values.num_rows, -1) for name in "uz")
+    diverging = pyarrow.array(statistics.column("diverging")).to_numpy(zero_copy_only=False)
+    return u[warmup:], np.column_stack([z, diverging])[warmup:]
+
+
+def _equal_chains(chains: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The chains and the common length that keep the most draws. nutpie's chains queue for cores, so after Ctrl-C
+    some are complete and others have barely begun."""
+    if not chains:
+        raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
+    lengths = [len(u) for u, _ in chains]
+    length = max(lengths, key=lambda least: least * sum(other >= least for other in lengths))
+    kept = [(u[:length], records[:length]) for u, records in chains if len(u) >= length]
+    return np.stack([u for u, _ in kept]), np.stack([records for _, records in kept])
+
+
+class _PymcSampler(Sampler):
+    """PyMC's step method under our own driver, where Ctrl-C stops every chain and not only the current one."""
+
+    name = "NUTS (PyMC)"
+    warmup = _WARMUP
+
+    def __init__(self, model: Any, entries: int) -> None:
+        self.model, self.work = model, 1e8 + 1e3 * entries
+        self.start = model.initial_point(random_seed=0)
+        self.density = model.logp_dlogp_function(ravel_inputs=True, initial_point=self.start)
+        self.density.set_extra_values({})
+        outputs = model.replace_rvs_by_values([model["u"], model["z"]])
+        self.read = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
+
+    def chain(self, rng: np.random.Generator) -> Chain:
+        return _PymcChain(self, rng)
+
+
+class _PymcChain(Chain):
+    def __init__(self, sampler: _PymcSampler, rng: np.random.Generator) -> None:
+        self.read = sampler.read
+        self.point = {name: np.asarray(x + rng.uniform(-1, 1, x.shape)) for name, x in sampler.start.items()}
+        with sampler.model:
+            self.step = pm.NUTS(logp_dlogp_func=sampler.density, initial_point=self.point, rng=rng)
+
+    def advance(self, u: Array, records: Array, tuning: bool) -> None:
+        for i in range(len(u)):
+            self.point, (statistics,) = self.step.step(self.point)
+            u[i], records[i, :DIVERGED] = self.read(self.point)
+            records[i, DIVERGED] = statistics["diverging"]
+
+    def adapt(self) -> None:
+        self.step.stop_tuning()
