@@ -8,6 +8,7 @@ from scipy import sparse, stats
 import bayesreg as br
 from bayesreg.pymc.internal import internal_model
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 FAST = "FAST_COMPILE"
 _rng = np.random.default_rng(0)
 X = (_rng.normal(size=(30, 3)) * [1, 5, 0.2] + 1) * (_rng.random((30, 3)) < 0.7)

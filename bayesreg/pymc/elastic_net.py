@@ -40,7 +40,7 @@ def _log_half_mass(l1: Tensor, l2: Tensor) -> Tensor:
     With k = l1 / sqrt(l2), the integral is sqrt(pi / (2 l2)) exp(k^2 / 2) erfc(k / sqrt 2). For large k, and at
     l2 = 0, it is (1 - t + 3 t^2 - 15 t^3 + ...) / l1 with t = 1 / k^2, whose gradient does not cancel.
     """
-    far = l1**2 >= _SERIES_FROM**2 * l2
+    far = (l1 > 0) & (l1**2 >= _SERIES_FROM**2 * l2)
     # Each branch gets harmless values where it is unused, or its gradient would be 0 times infinity.
     rate, precision = pt.switch(far, l1, 1.0), pt.switch(far, 1.0, l2)
     t, k = pt.switch(far, l2, 0.0) / rate / rate, pt.switch(far, 0.0, l1) / pt.sqrt(precision)

@@ -68,7 +68,7 @@ def _penalised(target: Target, z: list[Tensor], step: Array, non_centred: bool) 
     logs = {s.slot: z[s.slot + 1] - scales.sigma_powers[s.slot] * z[0] for s in scales.strengths}
     log_width = real(0)
     if non_centred:  # u / width follows the same prior, with each strength times width ** degree.
-        log_width = -0.5 * pt.logsumexp(pt.stack([2 / s.degree * logs[s.slot] for s in scales.strengths]))
+        log_width = -0.5 * pt.log(sum(pt.exp(2 / s.degree * logs[s.slot]) for s in scales.strengths))
         start = scales.theta(scales.center)
         step = step * np.sqrt(sum(start[s.slot] ** (2 / s.degree) for s in scales.strengths))
     for strength in scales.strengths:

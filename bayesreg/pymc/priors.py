@@ -31,7 +31,7 @@ def absolute_strengths(prior: Prior, learned: Mapping[str, Tensor], sigma: Any) 
     theta: list[Any] = [0.0, 0.0]
     for strength in prior._strengths():
         value = learned[strength.name] if strength.learned else strength.value
-        theta[strength.slot] = real(value) / real(sigma) ** prior._sigma_power(strength)
+        theta[strength.slot] = real(value) * real(sigma) ** -prior._sigma_power(strength)
     return theta
 
 
