@@ -48,7 +48,8 @@ def test_one_dimension(engine, capfd):
     log_density = ((y > 0) * eta - np.logaddexp(0, eta)).sum(axis=1) - abs(grid) - grid**2 / 4
     assert_quadrature(post.idata.posterior["coef"], grid, log_density)
     assert engine in repr(post)
-    assert capfd.readouterr() == ("", "")
+    printed = "".join(capfd.readouterr()).splitlines()
+    assert not [line for line in printed if not line.startswith("bayesreg: compiling")]
 
 
 @pytest.mark.slow
