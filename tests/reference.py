@@ -1,0 +1,164 @@
+"""The model's formulas, written again without the package. A new prior or family adds one entry to a table here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import bayesreg as br
+
+MOST_STANDARD_ERRORS = 4.5
+
+
+class PriorLaw(NamedTuple):
+    """In absolute units. Strengths come by name, and broadcast against u's last axis."""
+
+    degrees: dict[str, float]  # Each strength's term is homogeneous of this degree in u.
+    penalty: Callable
+    log_normaliser: Callable
+    draw: Callable
+
+
+def _net_penalty(u, factor, l1=0.0, l2=0.0):
+    return np.sum(factor * (l1 * np.abs(u) + l2 * u**2 / 2), axis=-1)
+
+
+def _net_log_normaliser(factor, l1=0.0, l2=0.0):
+    a, b = l1 * factor, l2 * factor
+    if not np.any(l2):
+        return np.sum(np.log(2 / a), axis=-1)
+    return np.sum(np.log(8 * np.pi / b) / 2 + a**2 / (2 * b) + special.log_ndtr(-a / np.sqrt(b)), axis=-1)
+
+
+def _net_draw(rng, factor, l1=0.0, l2=0.0):
+    if not l2:
+        return rng.laplace(0, 1 / (l1 * factor))
+    sd = (l2 * factor) ** -0.5
+    edge = l1 * factor * sd
+    tail = -special.ndtri_exp(special.log_ndtr(-edge) - rng.exponential(size=factor.size))
+    return rng.choice([-1, 1], factor.size) * sd * (tail - edge)
+
+
+_NET = _net_penalty, _net_log_normaliser, _net_draw
+PRIOR_LAWS = {
+    br.Laplace: PriorLaw({"l1": 1}, *_NET),
+    br.Gaussian: PriorLaw({"l2": 2}, *_NET),
+    br.ElasticNet: PriorLaw({"l1": 1, "l2": 2}, *_NET),
+}
+
+
+class FamilyLaw(NamedTuple):
+    mean: Callable
+    log_likelihood: Callable  # Of one row at weight 1, without the terms that hold y alone.
+    simulate: Callable  # The mean of ``weights`` observations.
+    cdf: Callable  # Of the mean of ``trials`` observations.
+
+
+FAMILY_LAWS = {
+    "gaussian": FamilyLaw(
+        lambda eta: eta,
+        lambda eta, y, sigma: -(((y - eta) / sigma) ** 2) / 2 - np.log(sigma * np.sqrt(2 * np.pi)),
+        lambda rng, eta, sigma, weights: rng.normal(eta, sigma / np.sqrt(weights)),
+        lambda y, eta, sigma, trials: stats.norm.cdf(y, eta, sigma),
+    ),
+    "binomial": FamilyLaw(
+        special.expit,
+        lambda eta, y, sigma: y * special.log_expit(eta) + (1 - y) * special.log_expit(-eta),
+        lambda rng, eta, sigma, weights: rng.binomial(np.int64(weights), special.expit(eta)) / weights,
+        lambda y, eta, sigma, trials: stats.binom.cdf(np.floor(y * trials + 1e-12), trials, special.expit(eta)),
+    ),
+}
+
+HYPERPRIOR_LAWS = {
+    br.LogNormal: lambda law: stats.lognorm(law.sd, scale=np.exp(law.mu)),
+    br.Gamma: lambda law: stats.gengamma(law.shape, law.power, scale=law.rate ** (-1 / law.power)),
+    br.HalfStudentT: lambda law: _half_t(law.df, law.scale),
+}
+
+
+def _half_t(df, scale):
+    """SciPy has no half Student t."""
+
+    class Folded(stats.rv_continuous):
+        def _logpdf(self, x):
+            return np.log(2) + stats.t.logpdf(x, df)
+
+        def _cdf(self, x):
+            return 2 * stats.t.cdf(x, df) - 1
+
+        def _ppf(self, q):
+            return stats.t.ppf((1 + q) / 2, df)
+
+    return Folded(a=0)(scale=scale)
+
+
+def scipy_law(hyperprior):
+    return HYPERPRIOR_LAWS[type(hyperprior)](hyperprior)
+
+
+def scales_of(prior, sigma):
+    """The fixed numbers and the SciPy laws of the sampled ones, among sigma and the strengths."""
+    given = {"sigma": sigma} | {name: getattr(prior, name) for name in PRIOR_LAWS[type(prior)].degrees}
+    laws = {name: scipy_law(value) for name, value in given.items() if type(value) in HYPERPRIOR_LAWS}
+    return {name: value for name, value in given.items() if name not in laws}, laws
+
+
+def absolute_strengths(prior, scales):
+    return {
+        name: scales[name] / scales["sigma"] ** {"penalty": 2, "absolute": 0, "noise": degree}[prior.units]
+        for name, degree in PRIOR_LAWS[type(prior)].degrees.items()
+    }
+
+
+def base_data(family="gaussian", rows=200, seed=1):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, 5))
+    return X, FAMILY_LAWS[family].simulate(rng, 0.5 + X @ [2, -1.5, 1, 0, 0], 1.0, 1)
+
+
+def draws_of(post):
+    """Arrays of shape (chains, draws, ...) by name, without the cost of importing ArviZ."""
+    return {"intercept": post._intercept, "coef": post._coef} | post._scales
+
+
+def standard_errors(values, expected, expected_error=0.0):
+    """How far the mean of ``values`` (chains, draws, ...) is from ``expected``, judged by 100 batch means."""
+    batches = values.reshape(100, -1, *values.shape[2:]).mean(axis=1)
+    error = np.hypot(batches.std(axis=0, ddof=1) / 10, expected_error)
+    return np.abs(batches.mean(axis=0) - expected) / error
+
+
+def assert_mean(values, expected, expected_error=0.0):
+    assert standard_errors(values, expected, expected_error).max() < MOST_STANDARD_ERRORS
+
+
+def assert_moments(values, mean, variance):
+    assert_mean(values, mean)
+    assert_mean((values - mean) ** 2, variance)
+
+
+def assert_same_mode(mode, coef, intercept, tolerance=1e-5):
+    largest = np.abs(coef).max()
+    np.testing.assert_allclose(mode.coef, coef, rtol=0, atol=tolerance * largest)
+    np.testing.assert_array_equal(mode.coef == 0, coef == 0)
+    assert mode.intercept == pytest.approx(intercept, abs=tolerance * max(largest, abs(intercept)))
+
+
+def assert_optimal(mode, X, y, prior, family="gaussian", weights=1.0, offset=0.0, intercept=True, standardize=False):
+    """The subgradient conditions of an elastic net in penalty units, each relative to the size of its terms."""
+    X = X.toarray() if X.shape[1] * X.shape[0] < 1e6 and hasattr(X, "toarray") else X
+    weights = np.broadcast_to(weights, y.shape)
+    sd = np.ones(X.shape[1])
+    if standardize:
+        variance = np.average((X - np.average(X, 0, weights)) ** 2, 0, weights)
+        sd = np.sqrt(np.where(variance > 1e-25, variance, 1))
+    residual = weights * (y - FAMILY_LAWS[family].mean(offset + mode.intercept + X @ mode.coef))
+    pull, size = X.T @ residual / sd, abs(X).T @ np.abs(residual) / sd
+    u, l1, l2 = (mode.coef - prior.center) * sd, prior.l1 * prior.factor, prior.l2 * prior.factor
+    miss = np.where(u == 0, np.abs(pull) - l1, np.abs(pull - l1 * np.sign(u) - l2 * u))
+    rounding = 1e-11 * (abs(X).T @ (weights * np.abs(y).max())) / sd
+    assert mode.converged
+    assert np.all(miss <= 1e-6 * np.where(l1 > 0, l1, size) + rounding)
+    assert abs(residual.sum()) <= 1e-6 * np.abs(residual).sum() + 1e-11 * y.size if intercept else mode.intercept == 0

@@ -1,0 +1,78 @@
+"""Which samplers apply to which priors and families. A new one of any of the three adds a line to a table here."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import bayesreg as br
+from bayesreg.sampling.conjugate import ConjugateSampler
+from bayesreg.sampling.gram import GramSampler
+from bayesreg.sampling.hmc import HmcSampler
+from bayesreg.sampling.row_gibbs import RowGibbsSampler
+from bayesreg.sampling.row_slice import RowSliceSampler
+
+STRENGTH = br.LogNormal(0.5, 0.5)
+SIGMA = br.LogNormal(0.2, 0.4)
+
+# Each takes center, factor and units.
+FIXED_PRIORS = {
+    "laplace": partial(br.Laplace, 2.0),
+    "normal": partial(br.Gaussian, 2.0),
+    "net": partial(br.ElasticNet, 1.5, 1.0),
+}
+LEARNED_PRIORS = {
+    "laplace_learned": partial(br.Laplace, STRENGTH),
+    "normal_learned": partial(br.Gaussian, br.Gamma(4, 2)),
+    "net_l1_learned": partial(br.ElasticNet, STRENGTH, 1.0),
+    "net_l2_learned": partial(br.ElasticNet, 1.0, STRENGTH),
+    "net_both_learned": partial(br.ElasticNet, STRENGTH, STRENGTH),
+}
+PRIORS = FIXED_PRIORS | LEARNED_PRIORS
+
+
+class Route(NamedTuple):
+    """A sampler on one family and kind of matrix. Each costs a compilation, so few are in the default run."""
+
+    build: Callable
+    family: str
+    quick: tuple = ()  # The priors that are not marked slow.
+    priors: tuple = tuple(PRIORS)
+    matrix: Callable = np.asarray
+    takes_intercept_prior: bool = True
+    calibration_shape: tuple = (10, 4)
+
+    def sample(self, X, y, prior, draws=5000, chains=4, seed=1, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("bayesreg.model.choose_sampler", self.build)
+            model = br.Model(self.matrix(X), y, prior, self.family, **options)
+            return model.sample(draws, chains=chains, seed=seed, cores=1)
+
+
+_FIXED, _ALL, _NORMAL = tuple(FIXED_PRIORS), tuple(PRIORS), ("normal", "normal_learned")
+_PARTIAL_HMC = partial(HmcSampler, head=1)
+ROUTES = {
+    "conjugate": Route(ConjugateSampler, "gaussian", _NORMAL, _NORMAL, takes_intercept_prior=False),
+    "block": Route(partial(GramSampler, sweeps=0), "gaussian", _ALL),
+    "sweeps": Route(partial(GramSampler, sweeps=2), "gaussian", _FIXED),
+    "row_gibbs": Route(RowGibbsSampler, "gaussian", _ALL, calibration_shape=(6, 10)),
+    "row_slice": Route(RowSliceSampler, "binomial", _FIXED, calibration_shape=(6, 10)),
+    "hmc": Route(HmcSampler, "binomial", _FIXED),
+    "hmc_partial": Route(_PARTIAL_HMC, "binomial", _FIXED),
+    "hmc_sparse": Route(_PARTIAL_HMC, "binomial", _FIXED, matrix=sparse.csr_array),
+    "hmc_gaussian": Route(HmcSampler, "gaussian"),
+    "hmc_gaussian_sparse": Route(_PARTIAL_HMC, "gaussian", matrix=sparse.csr_array),
+}
+
+
+def cases(priors=_ALL, only=lambda route: True):
+    """pytest parameters (route, make_prior)."""
+    return [
+        pytest.param(route, PRIORS[prior], id=f"{name}-{prior}", marks=() if prior in route.quick else pytest.mark.slow)
+        for name, route in ROUTES.items()
+        for prior in priors
+        if prior in route.priors and only(route)
+    ]
