@@ -70,8 +70,10 @@ class Normal(Family):
                 step = at - miss / density
                 inside = (low[rows] <= step) & (step <= high[rows])
                 quantile[rows] = np.where(inside, step, (low[rows] + high[rows]) / 2)
-                # Newton's next error is about the square of this step.
-                if not (rows := rows[np.abs(quantile[rows] - at) > 3e-3 * spread[rows]]).size:
+                # Newton's next error is about the square of this one. A short step alone proves nothing, since
+                # a few wild draws inflate the spread.
+                far = np.abs(miss) > 5e-3 * min(level, 1 - level)
+                if not (rows := rows[far | (np.abs(quantile[rows] - at) > 3e-3 * spread[rows])]).size:
                     break
             result[:, column] = quantile
         return result

@@ -1,5 +1,6 @@
 """Priors that reproduce other libraries' penalties."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,10 @@ def _logistic_strengths(estimator: Any) -> tuple[float, float]:
     if getattr(estimator, "class_weight", None) is not None:
         raise ValueError("class_weight is not part of a prior; leave it out and give the Model weights instead")
     inverse = _chosen(estimator, "C")
-    alpha = 1 / inverse if isinstance(inverse, int | float) else _chosen(estimator, "alpha")
+    if not isinstance(inverse, numbers.Real):  # scikit-learn is replacing C with alpha = 1 / C.
+        alpha = _chosen(estimator, "alpha")
+    else:
+        alpha = 0.0 if inverse == np.inf else 1 / arguments.positive("the estimator's C", inverse)
     penalty = getattr(estimator, "penalty", "deprecated")
     if penalty is None or alpha == 0:
         return 0.0, 0.0

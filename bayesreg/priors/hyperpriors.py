@@ -44,9 +44,10 @@ class Hyperprior(ABC):
 
     def logpdf(self, x: Any) -> Array:
         """The normalised log density at ``x``."""
-        x = np.asarray(x, dtype=float)
-        z = np.log(np.where(x > 0, x, 1.0))
-        return np.where(x > 0, self._log_density().at(z) - z, -np.inf)[()]
+        x = arguments.real_array("x", x)
+        inside = (x > 0) & (x < np.inf)
+        z = np.log(np.where(inside, x, 1.0))
+        return np.where(inside, self._log_density().at(z) - z, np.where(np.isnan(x), np.nan, -np.inf))[()]
 
     def sample(self, size: Any, seed: Any = None) -> Array:
         """Independent draws, in an array of shape ``size``."""
