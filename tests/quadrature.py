@@ -29,7 +29,9 @@ class Quadrature:
         scales, law, factor = self.fixed | sampled, PRIOR_LAWS[type(self.prior)], np.full(count, self.prior.factor)
         strengths, kept = absolute_strengths(self.prior, scales), factor > 0
         u = ((coef - self.prior.center) * self.sd)[:, kept]
-        total = self.family.log_likelihood(self.offset + level + coef @ self.X.T, self.y, scales["sigma"]) @ self.weights
+        total = (
+            self.family.log_likelihood(self.offset + level + coef @ self.X.T, self.y, scales["sigma"]) @ self.weights
+        )
         total -= law.penalty(u, factor[kept], **strengths) + law.log_normaliser(factor[kept], **strengths)
         for name, values in sampled.items():
             total += (self.laws[name].logpdf(values) + np.log(values))[:, 0]

@@ -97,7 +97,12 @@ def test_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
     def run():
         environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         done = subprocess.run(
-            [sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+            [sys.executable, "-B", "-c", script],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
         )
         return float(done.stdout), "compiling" in done.stderr
 

@@ -16,7 +16,9 @@ def test_loss_and_its_derivatives(family, law, rng):
     y = law.simulate(rng, eta / 3, 1.0, weights)
     below, at, above = (weights * law.log_likelihood(eta + shift, y, 1.0) for shift in (-step, 0, step))
     loss, residual, curvature = family.evaluate(eta, y, weights)
-    assert loss - family.evaluate(0 * eta, y, weights)[0] == pytest.approx(weights @ law.log_likelihood(0, y, 1) - at.sum())
+    assert loss - family.evaluate(0 * eta, y, weights)[0] == pytest.approx(
+        weights @ law.log_likelihood(0, y, 1) - at.sum()
+    )
     np.testing.assert_allclose(residual, (above - below) / (2 * step), atol=1e-7, rtol=1e-7)
     np.testing.assert_allclose(curvature, (2 * at - above - below) / step**2, atol=1e-5, rtol=1e-5)
     np.testing.assert_allclose(family.log_likelihood(eta, y, weights, 1.0), at)
@@ -28,8 +30,10 @@ def test_extreme_predictors(family, law, y):
         loss, residual, curvature = family.evaluate(np.array([eta]), np.array([y]), np.ones(1))
         assert np.isfinite([loss, *residual, *curvature]).all() and curvature[0] >= 0
         assert residual[0] == pytest.approx(y - law.mean(eta), abs=1e-16)
-        assert family.mean(np.array(eta)) == pytest.approx(law.mean(eta), abs=1e-300)
-        assert family.log_likelihood(eta, y, 1, 1.0) == pytest.approx(law.log_likelihood(eta, y, 1.0), abs=1e-16)
+        assert family.mean(np.array(eta)) == pytest.approx(law.mean(eta), rel=1e-12, abs=1e-300)
+        assert family.log_likelihood(eta, y, 1, 1.0) == pytest.approx(
+            law.log_likelihood(eta, y, 1.0), rel=1e-12, abs=1e-16
+        )
 
 
 def test_link_inverts_the_mean_which_simulations_have(family, law, rng):

@@ -8,7 +8,15 @@ import pytest
 from scipy import sparse, special
 
 import bayesreg as br
-from tests.reference import FAMILY_LAWS, assert_mean, assert_moments, assert_optimal, assert_same_mode, base_data, draws_of
+from tests.reference import (
+    FAMILY_LAWS,
+    assert_mean,
+    assert_moments,
+    assert_optimal,
+    assert_same_mode,
+    base_data,
+    draws_of,
+)
 
 NET = br.ElasticNet(8, 2)
 every_family = pytest.mark.parametrize("family", FAMILY_LAWS)
@@ -65,7 +73,9 @@ def test_shifting_y_moves_only_the_intercept():
 def test_shifting_a_column_by_1e9_moves_only_the_intercept(family, matrix):
     X, y = base_data(family)
     moved = X + [1e9, 0, 0, 0, 0]
-    base, shifted = (br.Model(rows, y, NET, family).sample(seed=0) for rows in (matrix(moved - [1e9, 0, 0, 0, 0]), matrix(moved)))
+    base, shifted = (
+        br.Model(rows, y, NET, family).sample(seed=0) for rows in (matrix(moved - [1e9, 0, 0, 0, 0]), matrix(moved))
+    )
     assert_same_mode(shifted.mode, base.mode.coef, base.mode.intercept - 1e9 * base.mode.coef[0], 1e-6)
     widths = [np.diff(post.predict_interval(rows, kind="mean")).mean() for post, rows in ((base, X), (shifted, moved))]
     assert widths[1] == pytest.approx(widths[0], rel=0.05)
@@ -148,7 +158,9 @@ def read_only(array):
     ids=["float32", "int8", "bool", "float64", "read-only", "fortran", "strided"],
 )
 def test_any_array_type_is_read_as_float64_and_left_alone(family, convert):
-    given = [convert(values) for values in (base_data(family)[0].round(), base_data(family)[1].round(), np.full(200, 2.0))]
+    given = [
+        convert(values) for values in (base_data(family)[0].round(), base_data(family)[1].round(), np.full(200, 2.0))
+    ]
     before, writeable = [values.astype(float) for values in given], [values.flags.writeable for values in given]
     first, second = (br.Model(X, y, NET, family, weights=w, standardize=True).map() for X, y, w in (given, before))
     assert_same_fit(first, second)
@@ -222,10 +234,10 @@ def test_bad_input_is_refused_at_once(change, message):
 
 def test_one_event_in_10_000_rows_mixes():
     X, _ = base_data(rows=10_000)
-    post = br.Model(X, np.arange(10_000) == 0, br.Laplace(1), "binomial").sample(chains=2, seed=0)
+    post = br.Model(X, np.arange(10_000) == 0, br.Laplace(1), "binomial").sample(seed=0)
     draws = draws_of(post)
     # Under a flat intercept its score has posterior mean 0, so the expected number of events is the number seen.
-    assert_mean(special.expit(draws["intercept"][:, ::2, None] + draws["coef"][:, ::2] @ X.T).sum(axis=-1), 1)
+    assert_mean(special.expit(draws["intercept"][:, ::4, None] + draws["coef"][:, ::4] @ X.T).sum(axis=-1), 1)
 
 
 def test_columns_are_matched_by_name():

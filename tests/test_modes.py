@@ -106,7 +106,12 @@ def random_problem(rng, family):
     center = rng.choice([0, 0.1]) * rng.standard_normal(columns) / (np.abs(X).max(axis=0) + 1)
     options = {"weights": weights, "offset": rng.choice([0, 1]) * rng.standard_normal(rows)}
     options |= {"intercept": rng.random() < 0.7, "standardize": rng.random() < 0.5}
-    return sparse.csr_array(X) if rng.random() < 0.5 else X, y, br.ElasticNet(l1, l2, center=center, factor=factor), options
+    return (
+        sparse.csr_array(X) if rng.random() < 0.5 else X,
+        y,
+        br.ElasticNet(l1, l2, center=center, factor=factor),
+        options,
+    )
 
 
 @pytest.mark.filterwarnings("ignore:The mode is not unique")
@@ -135,7 +140,9 @@ def test_hundreds_of_active_columns(family, raw, prior, rng):
 @every_family
 @pytest.mark.parametrize("prior", [br.Gaussian(0.1), br.Laplace(0.3), br.ElasticNet(0.1, 0.1)], ids=repr)
 def test_large_one_hot_design(family, prior, rng):
-    levels = np.column_stack([rng.integers(5, size=6000), 5 + rng.zipf(1.3, 6000) % 995, rng.integers(1000, 3000, 6000)])
+    levels = np.column_stack(
+        [rng.integers(5, size=6000), 5 + rng.zipf(1.3, 6000) % 995, rng.integers(1000, 3000, 6000)]
+    )
     X = sparse.csr_array((np.ones(levels.size), levels.ravel(), np.arange(0, levels.size + 1, 3)), (6000, 3000))
     y = FAMILY_LAWS[family].simulate(rng, X @ rng.standard_normal(3000), 1.0, 1)
     mode = br.Model(X, y, prior, family).map()
@@ -144,7 +151,9 @@ def test_large_one_hot_design(family, prior, rng):
 
 
 @every_family
-@pytest.mark.parametrize("prior", [br.Laplace(1e-3), br.Laplace(1e-6), br.Gaussian(1e-8), br.ElasticNet(1e-5, 1e-5)], ids=repr)
+@pytest.mark.parametrize(
+    "prior", [br.Laplace(1e-3), br.Laplace(1e-6), br.Gaussian(1e-8), br.ElasticNet(1e-5, 1e-5)], ids=repr
+)
 def test_very_weak_penalty_with_more_columns_than_rows(family, prior, rng):
     X = rng.standard_normal((40, 300))
     y = FAMILY_LAWS[family].simulate(rng, X[:, 0], 1.0, 1)

@@ -99,7 +99,9 @@ def test_each_trouble_names_its_parameter():
     assert "R-hat is inf (a;" in Run("any", calm, np.array([np.inf, 1]), many).troubles("ab")[0]
 
 
-@pytest.mark.parametrize(("name", "value"), [("draws", 0), ("chains", 1.5), ("warmup", -1), ("cores", 0), ("seed", -1), ("method", "gibbs")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("draws", 0), ("chains", 1.5), ("warmup", -1), ("cores", 0), ("seed", -1), ("method", "gibbs")]
+)
 def test_bad_sampling_option_is_named(name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         base_model().sample(**{name: value})
@@ -108,7 +110,9 @@ def test_bad_sampling_option_is_named(name, value):
 @pytest.mark.parametrize("shape", [(4, 500), (2, 101), (3, 20), (4, 9)])
 @pytest.mark.parametrize("tied", [False, True])
 def test_diagnostics_match_arviz(shape, tied, rng):
-    draws = np.dstack([signal.lfilter([1], [1, -rho], rng.standard_normal(shape)) for rho in (0, 0.5, 0.95, -0.6, 0, 0)])
+    draws = np.dstack(
+        [signal.lfilter([1], [1, -rho], rng.standard_normal(shape)) for rho in (0, 0.5, 0.95, -0.6, 0, 0)]
+    )
     draws[0, :, 4] += 2
     draws[0, :, 5] *= 3
     draws = draws.round() if tied else draws
@@ -125,10 +129,14 @@ def test_predictions_and_summary_describe_the_draws(family):
     eta = (draws["intercept"][..., None] + draws["coef"] @ X.T + offset).reshape(-1, 7)
     np.testing.assert_allclose(post.predict(X, offset), mean(eta).mean(axis=0))
     np.testing.assert_allclose(post.mode.predict(X, offset), mean(offset + post.mode.intercept + X @ post.mode.coef))
-    np.testing.assert_allclose(post.predict_interval(X, 0.8, "mean", offset), mean(np.quantile(eta, [0.1, 0.9], axis=0)).T)
+    np.testing.assert_allclose(
+        post.predict_interval(X, 0.8, "mean", offset), mean(np.quantile(eta, [0.1, 0.9], axis=0)).T
+    )
     values = draws["coef"][..., 3].ravel()
     expected = [values.mean(), values.std(ddof=1), *np.quantile(values, [0.025, 0.5, 0.975]), np.mean(values > 0)]
-    np.testing.assert_allclose(post.summary().loc["x3", ["mean", "sd", "lower", "median", "upper", "p_positive"]], expected)
+    np.testing.assert_allclose(
+        post.summary().loc["x3", ["mean", "sd", "lower", "median", "upper", "p_positive"]], expected
+    )
     assert post.predict(X[:0], 0).shape == (0,) and post.predict_interval(X[:0], offset=0).shape == (0, 2)
     for predict in (post.predict, post.predict_interval, post.mode.predict):
         with pytest.raises(ValueError, match="offset"):
@@ -149,7 +157,9 @@ def test_binomial_interval_is_a_proportion_of_the_trials():
     post, X = base_model("binomial").sample(seed=0), np.zeros((2, 5))
     rate = special.expit(draws_of(post)["intercept"].ravel())
     cdf = stats.binom.cdf(np.arange(51)[:, None], 50, rate).mean(axis=1)
-    np.testing.assert_allclose(post.predict_interval(X, trials=[1, 50]), [[0, 1], np.searchsorted(cdf, [0.025, 0.975]) / 50])
+    np.testing.assert_allclose(
+        post.predict_interval(X, trials=[1, 50]), [[0, 1], np.searchsorted(cdf, [0.025, 0.975]) / 50]
+    )
     for name, value in (("trials", 0.5), ("prob", 95), ("kind", "median")):
         with pytest.raises(ValueError, match=name):
             post.predict_interval(X, **{name: value})
@@ -159,7 +169,9 @@ def test_labels_choose_the_event():
     X, y = base_data("binomial")
     labels, expected = np.where(y == 1, "yes", "no"), base_model("binomial").map().coef
     for given, event, sign in ((labels, None, 1), (pd.Categorical(labels), "no", -1), (2 * y - 1, None, 1), (y, 0, -1)):
-        np.testing.assert_allclose(br.Model(X, given, br.Laplace(2), "binomial", event=event).map().coef, sign * expected)
+        np.testing.assert_allclose(
+            br.Model(X, given, br.Laplace(2), "binomial", event=event).map().coef, sign * expected
+        )
 
 
 @every_family

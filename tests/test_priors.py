@@ -25,7 +25,9 @@ HYPERPRIORS = [
     br.HalfStudentT(1, 0.1),
 ]
 CENTER, FACTOR = np.array([0.5, -1.0, 0.0]), np.array([2.0, 0.5, 1.0])
-every_prior = pytest.mark.parametrize(("kind", "strengths"), EXAMPLES, ids=lambda value: getattr(value, "__name__", None))
+every_prior = pytest.mark.parametrize(
+    ("kind", "strengths"), EXAMPLES, ids=lambda value: getattr(value, "__name__", None)
+)
 every_hyperprior = pytest.mark.parametrize("hyperprior", HYPERPRIORS, ids=repr)
 
 

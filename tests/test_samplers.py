@@ -53,7 +53,9 @@ def test_flat_intercept_and_standardised_column(route, make_prior):
 
 @pytest.mark.parametrize(("route", "make_prior"), cases(["net", "normal"]))
 def test_flat_column(route, make_prior):
-    assert_matches_quadrature(route, make_prior(factor=[1, 0]), 2, **({"sigma": SIGMA, "intercept": False} if has_sigma(route) else {}))
+    assert_matches_quadrature(
+        route, make_prior(factor=[1, 0]), 2, **({"sigma": SIGMA, "intercept": False} if has_sigma(route) else {})
+    )
 
 
 @pytest.mark.parametrize(
