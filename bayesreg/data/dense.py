@@ -96,7 +96,7 @@ class DenseDesign:
 
     def gram(self, weights: Array) -> Array:
         values = self.columns.values
-        if weights.min() == weights.max():
+        if weights.size and weights.min() == weights.max():
             return weights[0] * (values @ values.T)
         gram = np.zeros((len(values), len(values)))
         step = max(_GRAM_BLOCK // max(len(values), 1), 512)
