@@ -93,3 +93,11 @@ def test_diamonds_reference():
     # The reference has 10,000 nearly independent draws.
     assert_mean(values, mean, sd / 100)
     assert_mean((values - mean) ** 2, sd**2, np.sqrt(2) * sd**2 / 100)
+
+
+@pytest.mark.parametrize(("route", "make_prior"), cases(["laplace_learned"]))
+def test_rounding_errors_do_not_grow_over_a_long_run(route, make_prior):
+    X, y, options = tiny_data(route.family, 1)
+    options |= {"intercept": False, "sigma": 1.0}
+    post = route.sample(X, y, make_prior(), draws=40_000, **options)
+    assert Quadrature(X, y, make_prior(), route.family, **options).worst_error(post) < MOST_STANDARD_ERRORS

@@ -209,6 +209,7 @@ def stretch(
     """Move the learned strengths with the coefficients following. Keeps ``eta`` current."""
     if work is not None:
         free_part, signal = work.parts[0], work.parts[1]
+        rows.predictor(walker.u, eta)  # Each stretch multiplies eta's rounding error too, so it must not carry over.
         _product(rows, walker.u[: walker.free_precision.size], free_part)
         for i in range(eta.size):
             signal[i] = eta[i] - rows.offset[i] - free_part[i]
