@@ -76,9 +76,10 @@ def test_pymc_functions_take_our_draws(name):
     eta = (
         draws["coef"].values @ X.T + draws["intercept"].values[..., None] + (0 if data.offset is None else data.offset)
     )
-    options = {"model": model.to_pymc(), "progressbar": False, "compile_kwargs": {"mode": FAST}}
-    new = pm.sample_posterior_predictive(post.idata, random_seed=0, **options).posterior_predictive["y"]
-    pointwise = pm.compute_log_likelihood(post.idata, **options).log_likelihood["y"]
+    options = {"model": model.to_pymc(), "progressbar": False}
+    predicted = pm.sample_posterior_predictive(post.idata, random_seed=0, compile_kwargs={"mode": FAST}, **options)
+    new = predicted.posterior_predictive["y"]
+    pointwise = pm.compute_log_likelihood(post.idata, compile_kwargs={"mode": FAST}, **options).log_likelihood["y"]
     if model.family == "gaussian":
         mean, sd = eta, draws["sigma"].values[..., None]
         expected = data.weights * stats.norm.logpdf(Y, mean, sd)

@@ -1,6 +1,7 @@
 """NUTS on the internal model: nutpie's if it is installed, else PyMC's own."""
 
 import sys
+import warnings
 from importlib.util import find_spec
 from typing import Any
 
@@ -36,9 +37,12 @@ def _run_nutpie(
 ) -> Draws:
     import nutpie
 
+    with warnings.catch_warnings():  # About PyTensor's C backend; nutpie compiles with numba.
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+        compiled = nutpie.compile_pymc_model(model, var_names=["u", "z"])
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     trace: Any = nutpie.sample(  # On Ctrl-C it returns what it has.
-        nutpie.compile_pymc_model(model, var_names=["u", "z"]),
+        compiled,
         draws=draws,
         tune=warmup,
         chains=chains,
