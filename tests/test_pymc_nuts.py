@@ -121,3 +121,14 @@ def test_unequal_chains_keep_the_most_draws():
 def test_nuts_needs_a_warmup():
     with pytest.raises(ValueError, match="warmup=0"):
         br.Model(*data(30, 2), br.Gaussian(1.0)).sample(warmup=0, method="nuts")
+
+
+@pytest.mark.slow
+def test_a_learned_strength_with_more_columns_than_rows():
+    X, y = data(8, 20)
+    model = br.Model(X, y, br.Gaussian(br.LogNormal(2, 1)), intercept=False, sigma=1.0)
+    draws, grid = model.sample(2000, seed=0, method="nuts").idata.posterior, np.linspace(-4, 9, 1301)
+    eigenvalues, vectors = np.linalg.eigh(X @ X.T)
+    variances = 1 + np.outer(np.exp(-grid), eigenvalues)  # Of y's components, with the coefficients integrated out.
+    log_density = -0.5 * (np.log(variances) + (y @ vectors) ** 2 / variances).sum(axis=1) - 0.5 * (grid - 2) ** 2
+    assert_quadrature(np.log(draws["l2"]), grid, log_density)

@@ -60,7 +60,9 @@ def test_scales_that_are_variables_or_hyperpriors():
 def test_draws_follow_the_density(mode):
     l1, l2 = np.array([0, 2, 1, 19, 1e9]), np.array([3, 0, 1, 1, 1])
     with pm.Model():
-        w = br.ElasticNet(pt.as_tensor(l1), pt.as_tensor(l2), factor=2).to_pymc("w", shape=(20000, 5))
+        w = br.ElasticNet(pt.as_tensor(l1), pt.as_tensor(l2), factor=2).to_pymc(
+            "w", shape=(2000 if mode else 100000, 5)
+        )
     for a, b, draws in zip(2 * l1, 2 * l2, pm.draw(w, random_seed=1, mode=mode).T, strict=True):
         grid = np.linspace(-20, 20, 40001) / (a + np.sqrt(b))
         cdf = integrate.cumulative_trapezoid(np.exp(-a * abs(grid) - b * grid**2 / 2), grid, initial=0)
