@@ -52,7 +52,8 @@ def _run_nutpie(
         return_raw_trace=True,
     )
     tables = zip(*trace.get_arrow_trace(), strict=True)
-    u, records = _equal_chains([_read_chain(*pair, warmup) for pair in tables if pair[0].num_rows > warmup])
+    begun = [_read_chain(values, statistics, warmup) for values, statistics in tables if values.num_rows > warmup]
+    u, records = _equal_chains(begun)
     return Draws(u, records, u.shape[:2] != (chains, draws))
 
 

@@ -13,7 +13,7 @@ Tensor = Any  # A PyTensor variable.
 
 def real(value: Any) -> Tensor:
     """In double precision: left alone, PyTensor stores 2.0 as a single and takes its logarithm as one."""
-    return pt.as_tensor(value, dtype="float64") if np.isscalar(value) else pt.cast(pt.as_tensor(value), "float64")
+    return pt.cast(pt.as_tensor(np.float64(value) if isinstance(value, int | float) else value), "float64")
 
 
 def collapsed(values: Any) -> Any:
