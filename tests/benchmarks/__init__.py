@@ -1,0 +1,1 @@
+"""Speed against the peers, in one run: ``python -m tests.benchmarks --help``. Not part of the test run."""

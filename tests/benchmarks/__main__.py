@@ -1,0 +1,29 @@
+"""Run benchmarks and print their tables. Everything runs on one thread unless a table says otherwise."""
+
+import argparse
+import platform
+from importlib import import_module
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from tests.benchmarks.workloads import WORKLOADS
+
+PARTS = ["posterior", "startup"]
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument("--only", nargs="+", choices=WORKLOADS, help="workloads to run (default: all)")
+parser.add_argument("--priors", nargs="+", choices=["fixed", "learned"], default=["fixed", "learned"])
+parser.add_argument("--cap", type=float, default=120, help="CPU seconds allowed to one run of a peer")
+parser.add_argument("--pymc-cap", type=float, default=20, help="the same for PyMC's own NUTS; 0 leaves it out")
+options = parser.parse_args()
+
+print(f"Python {platform.python_version()} on {platform.machine()}")
+for part in options.parts:
+    for measurement in import_module(f"tests.benchmarks.{part}").run(options):
+        try:
+            with threadpool_limits(1):
+                measurement()
+        except pytest.skip.Exception as reason:
+            print(f"Skipped: {reason}")

@@ -1,0 +1,93 @@
+"""The same posteriors written by hand in PyMC, and sampled by nutpie or PyMC's own NUTS under a time cap."""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+CHAINS, DRAWS = 4, 1000
+
+
+class PeerRun(NamedTuple):
+    seconds: float  # CPU time; for a capped run, projected from its pace.
+    draws: np.ndarray | None  # (chains, draws, parameters); None if capped.
+
+
+def pymc_model(X, y, family, prior_of, non_centred):
+    """``prior_of(sigma)`` makes the prior's variables, and returns the coefficients' scale and standard form."""
+    import pymc as pm
+    import pytensor.sparse as ps
+
+    with pm.Model() as model:
+        sigma = pm.HalfStudentT("sigma", nu=3, sigma=y.std()) if family == "gaussian" else 1.0
+        scale, distribution = prior_of(sigma)
+        if non_centred:
+            coef = pm.Deterministic("coef", scale * distribution("standard", 0, 1, shape=X.shape[1]))
+        else:
+            coef = distribution("coef", 0, scale, shape=X.shape[1])
+        level = y.mean() if family == "gaussian" else np.log(y.mean() / (1 - y.mean()))
+        intercept = pm.Deterministic("intercept", level + pm.Flat("shift"))
+        if sparse.issparse(X):
+            eta = intercept + ps.structured_dot(ps.as_sparse_variable(sparse.csr_matrix(X)), coef[:, None])[:, 0]
+        else:
+            eta = intercept + pm.math.dot(X, coef)
+        if family == "gaussian":
+            pm.Normal("y", eta, sigma, observed=y)
+        else:
+            pm.Bernoulli("y", logit_p=eta, observed=y)
+    return model
+
+
+def stacked(posterior, names):
+    return np.concatenate([np.asarray(posterior[name]).reshape(CHAINS, DRAWS, -1) for name in names], axis=2)
+
+
+def _projected(progress, total):
+    """The time for ``total`` iterations, if those still to come run at the pace of the fastest tenth so far."""
+    seconds, done = np.array(progress).T
+    marks = np.linspace(0, seconds[-1], 11)
+    pace = (np.diff(np.interp(marks, seconds, done)) / marks[1]).max()
+    return seconds[-1] + (total - done[-1]) / max(pace, 1 / seconds[-1])
+
+
+def run_nutpie(model, names, adaptation, cap):
+    import nutpie
+
+    compiled, progress, tune = nutpie.compile_pymc_model(model, var_names=names), [(0, 0)], 400
+    start = time.process_time()
+
+    def note(chains):
+        progress.append((time.process_time() - start, sum(chain.finished_draws for chain in chains)))
+
+    sampler = nutpie.sample(
+        compiled, draws=DRAWS, tune=tune, chains=CHAINS, cores=1, seed=1, adaptation=adaptation, blocking=False,
+        save_warmup=False, progress_bar=False, progress_callback=note, progress_rate=500,
+    )  # fmt: skip
+    while time.process_time() - start < cap:
+        with suppress(TimeoutError):
+            posterior = sampler.wait(timeout=1).posterior
+            return PeerRun(time.process_time() - start, stacked(posterior, names))
+    sampler.cancel()
+    return PeerRun(_projected(progress, CHAINS * (tune + DRAWS)), None)
+
+
+def run_pymc(model, names, cap):
+    import pymc as pm
+
+    progress, tune = [], 1000
+
+    def note(trace, draw):
+        progress.append((time.process_time(), len(progress)))  # The first call comes after compilation.
+        if progress[-1][0] - progress[0][0] > cap:
+            raise TimeoutError
+
+    try:
+        idata = pm.sample(
+            DRAWS, tune=tune, chains=CHAINS, cores=1, random_seed=1, nuts_sampler="pymc", callback=note, model=model,
+            progressbar=False, compute_convergence_checks=False, var_names=names,
+        )  # fmt: skip
+    except TimeoutError:
+        return PeerRun(_projected(np.array(progress) - [progress[0][0], 0], CHAINS * (tune + DRAWS)), None)
+    return PeerRun(progress[-1][0] - progress[0][0], stacked(idata.posterior, names))

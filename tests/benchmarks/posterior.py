@@ -1,0 +1,97 @@
+"""The smallest bulk effective sample size per CPU second, warm-up included and compilation excluded."""
+
+import logging
+import warnings
+from importlib.util import find_spec
+
+import numpy as np
+
+import bayesreg as br
+from bayesreg.sampling.diagnostics import mixing
+from tests.benchmarks.nuts_peers import CHAINS, DRAWS, pymc_model, run_nutpie, run_pymc, stacked
+from tests.benchmarks.timing import best_time, figure, print_header, print_row
+from tests.benchmarks.workloads import WORKLOADS
+
+
+def fixed(X, workload):
+    def prior_of(sigma):
+        import pymc as pm
+
+        return sigma**2 / workload.l1, pm.Laplace
+
+    return br.Laplace(workload.l1), prior_of
+
+
+def learned(X, workload):
+    hyperprior = br.LogNormal(-0.5 * np.log(X.shape[1] if isinstance(X, np.ndarray) else X.nnz / X.shape[0]), 2)
+
+    def prior_of(sigma):
+        import pymc as pm
+
+        return 1 / pm.Deterministic("l1", 1 / pm.LogNormal("scale", hyperprior.mu, hyperprior.sd)), pm.Laplace
+
+    return br.Laplace(scale=hyperprior), prior_of
+
+
+PRIORS = {"fixed": fixed, "learned": learned}
+
+
+def disagreement(ours, theirs):
+    """The root mean square difference of the means, in Monte Carlo standard errors: about 1 when they agree."""
+    variances = [draws.var(axis=(0, 1)) / mixing(draws).ess for draws in (ours, theirs)]
+    return np.sqrt(np.nanmean((ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) ** 2 / sum(variances)))
+
+
+def rate(run):
+    """For a capped run, a bound: every draw is counted as effective."""
+    return (CHAINS * DRAWS if run.draws is None else np.nanmin(mixing(run.draws).ess)) / run.seconds
+
+
+def shown(run):
+    return ("< " if run.draws is None else "") + figure(rate(run))
+
+
+def best_nutpie(X, y, family, prior_of, names, cap):
+    """The best of its variants. Large problems get the one that suits them: non-centred, with a diagonal metric."""
+    small = X.shape[1] <= 500
+    forms = [False, True] if small and X.shape[0] < 10_000 and len(names) > 2 else [not small]
+    runs = [
+        run_nutpie(pymc_model(X, y, family, prior_of, non_centred), names, adaptation, cap)
+        for non_centred in forms
+        for adaptation in ["diag", "low_rank"][: 1 + small]
+    ]
+    return max(runs, key=rate)
+
+
+def compare(name, kind, options):
+    workload = WORKLOADS[name]
+    X, y = workload.load()
+    prior, prior_of = PRIORS[kind](X, workload)
+
+    def ours(draws=DRAWS):
+        return br.Model(X, y, prior, workload.family).sample(draws, chains=CHAINS, cores=1, seed=1, progress=False)
+
+    br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1)
+    seconds, post = best_time(ours)
+    summary, posterior = post.summary(), post.idata.posterior
+    names, our_rate = list(posterior.data_vars), summary.ess_bulk.min() / seconds
+    cells = [name, kind, post._run.sampler, f"{summary.r_hat.max():.3f}", figure(our_rate)]
+    if find_spec("nutpie"):
+        peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap)
+        gap = "" if peer.draws is None else f"{disagreement(stacked(posterior, names), peer.draws):.2f}"
+        cells += [shown(peer), ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)), gap]
+    else:
+        cells += ["not installed", "", ""]
+    model = pymc_model(X, y, workload.family, prior_of, X.shape[1] > 500)
+    print_row(*cells, shown(run_pymc(model, names, options.pymc_cap)) if options.pymc_cap else "not run")
+
+
+def run(options):
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
+    columns = "Ours", "nutpie", "Ratio", "Gap in means (s.e.)", "PyMC NUTS"
+    print_header(__doc__, "Workload", "Strength", "Sampler", "R-hat", *columns)
+    for kind in options.priors:
+        for name in options.only or WORKLOADS:
+            if WORKLOADS[name].l1 is not None:
+                yield lambda name=name, kind=kind: compare(name, kind, options)
