@@ -18,6 +18,7 @@ _HOMES = {
     "LogNormal": "priors",
     "Model": "model",
     "ModelWarning": "alerts",
+    "compare_models": "results.loo",
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",
 }

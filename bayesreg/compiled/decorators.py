@@ -47,7 +47,7 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A function that only compiled code may call."""
+    """A function that only compiled code may call. It must not return an array to a kernel, which would free it."""
     return cast(Function, numba.njit(**_INNER_OPTIONS)(function))
 
 

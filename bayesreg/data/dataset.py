@@ -38,6 +38,10 @@ class Dataset:
         offset = None if offset is None else arguments.row_values("offset", offset, rows)
         return cls(matrix, response, weights, offset, family, encoding, classes)
 
+    @property
+    def offset_or_zeros(self) -> Array:
+        return np.zeros(self.y.size) if self.offset is None else self.offset
+
     def take(self, rows: Array) -> "Dataset":
         offset = None if self.offset is None else self.offset[rows]
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], offset=offset)
@@ -48,7 +52,7 @@ class Dataset:
 
     def response_sd(self) -> float:
         """The weighted standard deviation of y - offset."""
-        response = self.y if self.offset is None else self.y - self.offset
+        response = self.y - self.offset_or_zeros
         shifted = response - response[np.argmax(self.weights)]  # Exactly 0 when constant.
         shares = self.weights / self.weights.sum()
         return float(np.sqrt(shares @ (shifted - shares @ shifted) ** 2))

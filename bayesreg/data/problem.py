@@ -86,7 +86,7 @@ class Problem:
         design = kind.build(data.X, order, shift, sd, intercept)
 
         head = np.zeros(int(intercept))
-        offset = np.zeros(data.y.size) if data.offset is None else data.offset
+        offset = data.offset_or_zeros
         if center.any():
             offset = offset + design.product(np.concatenate([head, (center * sd)[order]]))
         level, precision = intercept_normal or (_null_intercept(data, offset) if intercept else 0.0, 0.0)
@@ -105,6 +105,16 @@ class Problem:
     @property
     def size(self) -> int:
         return self.factor.size
+
+    @property
+    def column_variance(self) -> Array:
+        """Of the user's columns, in their order and units."""
+        coordinates = self.coordinates
+        return self.variance[int(coordinates.has_intercept) :][np.argsort(coordinates.order)] * coordinates.sd**2
+
+    def ridge(self, sigma: float) -> Array:
+        """``free_precision`` in penalty units. Sigma may be NaN if all free coefficients are flat."""
+        return self.free_precision * sigma**2 if self.free_precision.any() else self.free_precision
 
     @cached_property
     def flat(self) -> Array:

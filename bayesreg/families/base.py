@@ -35,6 +35,7 @@ class Family(ABC):
     """A likelihood. ``weights`` and ``trials`` broadcast against eta, whose last axis runs over rows."""
 
     name: str
+    error_name: str
     row_loss: RowLoss
     has_sigma = False
     has_trials = False
@@ -77,6 +78,19 @@ class Family(ABC):
     @abstractmethod
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of sigma (draws,)."""
+
+    @abstractmethod
+    def error(self, eta: Array, y: Array) -> Array:
+        """Each row's prediction error, as cross-validation reports it."""
+
+    @abstractmethod
+    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
+        """Those of the scikit-learn estimator with this penalty; empty if it has none."""
+
+    def observations(self, y: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """The single observations that the rows stand for, in row order: their row, response and count."""
+        rows = np.flatnonzero(weights)
+        return rows, y[rows], weights[rows]
 
     def __repr__(self) -> str:
         return self.name

@@ -52,6 +52,7 @@ def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
 
 class Binomial(Family):
     name = "binomial"
+    error_name = "log loss"
     row_loss = LogisticLoss()
     has_trials = True
 
@@ -86,6 +87,17 @@ class Binomial(Family):
 
     def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
         return weights * (y * eta - np.logaddexp(0, eta))
+
+    def error(self, eta: Array, y: Array) -> Array:
+        return np.logaddexp(0, eta) - y * eta
+
+    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
+        return {"alpha": l1 + l2, "C": 1 / (l1 + l2) if l1 + l2 else math.inf, "l1_ratio": l1 / (l1 + l2 or 1)}
+
+    def observations(self, y: Array, weights: Array) -> tuple[Array, Array, Array]:
+        counts = np.column_stack([weights * (1 - y), weights * y])
+        rows, events = np.nonzero(counts)
+        return rows, events.astype(float), counts[rows, events]
 
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
         return rng.binomial(np.asarray(trials, dtype=np.int64), self.mean(eta)) / trials

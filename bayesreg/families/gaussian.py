@@ -20,6 +20,7 @@ class SquaredLoss(NamedTuple):
 
 class Normal(Family):
     name = "gaussian"
+    error_name = "mean squared error"
     row_loss = SquaredLoss()
     has_sigma = True
 
@@ -47,6 +48,14 @@ class Normal(Family):
 
     def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
         return -weights * (0.5 * ((y - eta) / sigma) ** 2 + np.log(sigma * np.sqrt(2 * np.pi)))
+
+    def error(self, eta: Array, y: Array) -> Array:
+        return (y - eta) ** 2
+
+    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
+        if l1 == 0:
+            return {"Ridge alpha": l2}
+        return {"alpha": (l1 + l2) / total_weight, "l1_ratio": l1 / (l1 + l2)}
 
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
         return eta + sigma * rng.standard_normal(eta.shape)

@@ -4,12 +4,34 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood, gram_root
+from bayesreg.data.problem import Problem
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.working_set import Solution
 from bayesreg.priors.base import Penalty
 
 _RANK_TOLERANCE = 1e-12
 _RANK_COLUMNS = 2000  # Beyond this many, only copies of columns are looked for.
+
+
+def require_optimum(problem: Problem) -> None:
+    flat = problem.flat
+    only_intercept = flat.size == 1 and flat[0] == 0 and problem.coordinates.has_intercept
+    if only_intercept:
+        problem.likelihood.family.check_varies(problem.likelihood.y)
+    elif flat.size and is_separated(problem.likelihood.take(flat)):
+        raise ValueError(
+            "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
+            "so the fit improves for ever as their coefficients grow. Give them a positive strength and factor"
+        )
+
+
+def require_proper(problem: Problem) -> None:
+    require_optimum(problem)
+    if not has_full_rank(problem.likelihood.take(problem.flat)):
+        raise ValueError(
+            "the posterior is improper: the unpenalised columns and the intercept are rank deficient (one is "
+            "constant or a combination of others). Drop it, or give it a positive strength and factor"
+        )
 
 
 def independent_columns(likelihood: Likelihood) -> Array:

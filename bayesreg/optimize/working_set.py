@@ -74,7 +74,7 @@ class WorkingSetSolver:
         if outside.max() <= tolerance:
             return False, 0.0
         entering, left_out = np.flatnonzero(outside > -0.1), 0.0
-        room = max(16, np.count_nonzero(self.u)) if sparse else self.u.size
+        room = max(16, int(np.count_nonzero(self.u))) if sparse else self.u.size
         if entering.size > room:
             ranked = entering[np.argpartition(-outside[entering], room)]
             entering, left_out = ranked[:room], outside[ranked[room]]

@@ -10,6 +10,7 @@ POSTERIOR_LIGHT = "#B5DCF3"
 MODE = "#D55E00"
 REFERENCE = "#555555"
 GUIDE = "#E6E6E6"
+SERIES = (POSTERIOR, MODE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # For any text that holds a user's words.
 
 

@@ -122,6 +122,7 @@ class Prior(Immutable, ABC):
 
     _pymc_module: ClassVar[str]  # Where in bayesreg.pymc its distribution lives.
     _is_normal: ClassVar[bool] = False
+    _ignores_standardize = False
 
     def __init__(self, given: Mapping[str, Any], center: Any, factor: Any, units: str | None) -> None:
         """``given`` holds the subclass's own arguments, as the user passed them."""
@@ -150,6 +151,14 @@ class Prior(Immutable, ABC):
     @abstractmethod
     def _variance(self, factor: Array, theta: Theta) -> Array:
         """A typical square of each u: enough to start chains and to choose among samplers."""
+
+    @abstractmethod
+    def _scales(self, theta: Theta) -> dict[str, float]:
+        """The prior's widths by name, for reports."""
+
+    @abstractmethod
+    def _size(self, u: Array, factor: Array, unit: Theta) -> float:
+        """What a budget bounds. ``unit`` is theta at strength 1."""
 
     @abstractmethod
     def _penalty_kernel(self, theta: Theta) -> Penalty: ...
@@ -182,12 +191,30 @@ class Prior(Immutable, ABC):
         return theta[0], theta[1]
 
     def _in_penalty_units(self, sigma: float) -> Self:
-        """The prior that has the same density at this sigma, and whose penalty is the optimiser's."""
+        """The prior that has the same density at this sigma, and whose penalty is the optimiser's.
+
+        Sigma may be NaN where it does not matter.
+        """
         if self.units == "penalty":
             return self
-        theta = self._theta(sigma)
-        strengths = {strength.name: theta[strength.slot] * sigma**2 for strength in self._strengths()}
-        return self._replace(**strengths, units="penalty")
+        sigma = 1.0 if math.isnan(sigma) else sigma
+        return self._at(np.array(self._theta(sigma)) * sigma**2)
+
+    def _at(self, theta: Any) -> Self:
+        """The prior with these strengths in penalty units."""
+        return self._replace(**{s.name: float(theta[s.slot]) for s in self._strengths()}, units="penalty")
+
+    def _ray(self, sigma: float) -> tuple[Array, Array]:
+        """The origin and direction of its paths: in penalty units, theta = origin + strength * direction."""
+        return np.zeros(2), np.eye(2)[self._strengths()[0].slot]
+
+    def _ray_needs_sigma(self) -> bool:
+        return False
+
+    def _in_own_units(self) -> Self:
+        """Mark a new prior as acting on the coefficients themselves, even in a model that standardises."""
+        self._set(_ignores_standardize=True)
+        return self
 
     def _is_flat(self) -> bool:
         return all(isinstance(strength.value, float) and strength.value == 0 for strength in self._strengths())
@@ -198,7 +225,9 @@ class Prior(Immutable, ABC):
         if any(strength.name in changes for strength in self._strengths()):
             given = {name: value for name, value in given.items() if name != "scale"}
             given |= {strength.name: strength.value for strength in self._strengths()}
-        return type(self)(**(given | {"center": self.center, "factor": self.factor, "units": self.units} | changes))
+        given |= {"center": self.center, "factor": self.factor, "units": self.units} | changes
+        prior = type(self)(**given)
+        return prior._in_own_units() if self._ignores_standardize else prior
 
     def _columns(self, count: int) -> tuple[Array, Array]:
         """center and factor, one value per column."""

@@ -171,6 +171,13 @@ class _ElasticNetFamily(Prior):
     def _variance(self, factor: Array, theta: Theta) -> Array:
         return 1 / ((theta[0] * factor) ** 2 / 2 + theta[1] * factor)
 
+    def _scales(self, theta: Theta) -> dict[str, float]:
+        l1, l2 = np.array(theta) * (1 if np.ndim(self.factor) else self.factor)
+        return ({"Laplace scale": 1 / l1} if l1 else {}) | ({"normal sd": l2**-0.5} if l2 else {})
+
+    def _size(self, u: Array, factor: Array, unit: Theta) -> float:
+        return float(self._total_penalty(u, factor, unit))
+
     def _penalty_kernel(self, theta: Theta) -> ElasticNetPenalty:
         return ElasticNetPenalty(float(theta[0]), float(theta[1]))
 
@@ -203,6 +210,16 @@ class ElasticNet(_ElasticNetFamily):
     ) -> None:
         self._set(l1=checked_strength("l1", l1), l2=checked_strength("l2", l2))
         super().__init__({"l1": self.l1, "l2": self.l2}, center, factor, units)
+
+    def _has_mix(self) -> bool:
+        return not self._is_flat() and not any(strength.learned for strength in self._strengths())
+
+    def _ray(self, sigma: float) -> tuple[Array, Array]:
+        theta = np.array(self._theta(sigma)) if self._has_mix() else np.ones(2)
+        return np.zeros(2), theta / theta.sum()
+
+    def _ray_needs_sigma(self) -> bool:
+        return self.units == "noise" and self._has_mix()
 
 
 class Laplace(_ElasticNetFamily):
@@ -254,3 +271,6 @@ class Gaussian(_ElasticNetFamily):
 
     def _strengths(self) -> tuple[Strength, ...]:
         return super()._strengths()[1:]
+
+    def _size(self, u: Array, factor: Array, unit: Theta) -> float:
+        return math.sqrt(factor @ u**2)

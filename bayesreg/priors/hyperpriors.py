@@ -31,6 +31,15 @@ class LogDensity(NamedTuple):
         total = self.constant + self.linear * s - self.quadratic * s**2 - self.softplus * np.logaddexp(0, s)
         return total - self.exponential * np.exp(s) if self.exponential else total
 
+    def draw(self, rng: np.random.Generator, size: Any) -> Array:
+        """Draws of z. Every hyperprior has just one of the three decaying terms."""
+        if self.quadratic:
+            s = rng.standard_normal(size) / math.sqrt(2 * self.quadratic)
+        else:  # exp(s) is a gamma variable, or the ratio of two.
+            divisor = self.exponential or rng.standard_gamma(self.softplus - self.linear, size)
+            s = np.log(rng.standard_gamma(self.linear + 1, size) / divisor) - rng.exponential(1 / self.linear, size)
+        return self.location + s / self.power
+
 
 class Hyperprior(ABC):
     """A distribution of a positive number."""
@@ -38,9 +47,6 @@ class Hyperprior(ABC):
     @abstractmethod
     def _log_density(self) -> LogDensity:
         """The density of log x. Its location is a typical value, where chains start."""
-
-    @abstractmethod
-    def _draw(self, rng: np.random.Generator, size: Any) -> Array: ...
 
     def logpdf(self, x: Any) -> Array:
         """The normalised log density at ``x``."""
@@ -51,7 +57,7 @@ class Hyperprior(ABC):
 
     def sample(self, size: Any, seed: Any = None) -> Array:
         """Independent draws, in an array of shape ``size``."""
-        return self._draw(np.random.default_rng(arguments.seed_sequence(seed)), size)
+        return np.exp(self._log_density().draw(np.random.default_rng(arguments.seed_sequence(seed)), size))
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,6 @@ class LogNormal(Hyperprior):
 
     def _log_density(self) -> LogDensity:
         return LogDensity(self.mu, 1 / self.sd, -math.log(self.sd * math.sqrt(2 * math.pi)), quadratic=0.5)
-
-    def _draw(self, rng: np.random.Generator, size: Any) -> Array:
-        return rng.lognormal(self.mu, self.sd, size)
 
 
 @dataclass(frozen=True)
@@ -91,9 +94,6 @@ class Gamma(Hyperprior):
         location = math.log(self.shape / self.rate) / self.power
         return LogDensity(location, self.power, constant, linear=self.shape, exponential=self.shape)
 
-    def _draw(self, rng: np.random.Generator, size: Any) -> Array:
-        return rng.gamma(self.shape, 1 / self.rate, size) ** (1 / self.power)
-
 
 @dataclass(frozen=True)
 class HalfStudentT(Hyperprior):
@@ -111,9 +111,6 @@ class HalfStudentT(Hyperprior):
         constant = math.log(2 / math.sqrt(math.pi)) + math.lgamma(tail) - math.lgamma(self.df / 2)
         return LogDensity(math.log(self.scale * math.sqrt(self.df)), 2.0, constant, linear=0.5, softplus=tail)
 
-    def _draw(self, rng: np.random.Generator, size: Any) -> Array:
-        return self.scale * np.abs(rng.standard_t(self.df, size))
-
 
 @dataclass(frozen=True)
 class Powered(Hyperprior):
@@ -129,6 +126,3 @@ class Powered(Hyperprior):
             power=density.power / self.exponent,
             constant=density.constant - math.log(abs(self.exponent)),
         )
-
-    def _draw(self, rng: np.random.Generator, size: Any) -> Array:
-        return self.base._draw(rng, size) ** self.exponent

@@ -15,14 +15,18 @@ _DIMS = {"coef": ["feature"], "y": ["obs"]}
 
 def to_idata(posterior: "Posterior") -> Any:
     """The groups posterior, sample_stats and, if the rows are at hand, observed_data. No draws are copied."""
+    return container(groups_of(posterior, slice(None)), posterior.feature_names)
+
+
+def groups_of(posterior: "Posterior", kept: Any) -> dict[str, dict[str, Array]]:
+    """With the ``kept`` draws of each chain."""
     intercept = {"intercept": posterior._intercept} if posterior._setting.has_intercept else {}
+    variables = {"coef": posterior._coef} | intercept | posterior._scales
     groups = {
-        "posterior": {"coef": posterior._coef} | intercept | posterior._scales,
-        "sample_stats": {"diverging": posterior._run.diverging},
+        "posterior": {name: values[:, kept] for name, values in variables.items()},
+        "sample_stats": {"diverging": posterior._run.diverging[:, kept]},
     }
-    if posterior._data is not None:
-        groups["observed_data"] = {"y": posterior._data.y}
-    return container(groups, posterior.feature_names)
+    return groups if posterior._data is None else groups | {"observed_data": {"y": posterior._data.y}}
 
 
 def container(groups: Mapping[str, Mapping[str, Array]], feature_names: Sequence[str]) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from bayesreg.arguments import Array, Immutable
 from bayesreg.priors import Prior
 from bayesreg.results.setting import Setting
+from bayesreg.results.strength import StrengthReport, report_strength
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,17 +42,27 @@ class Mode(Immutable):
     unique: bool
     prior: Prior
     _setting: Setting
+    _sigma: float  # NaN if it is sampled and the mode does not depend on it.
 
     def __init__(
-        self, setting: Setting, prior: Prior, coef: Array, intercept: float, *, objective: float, optimality: float,
-        converged: bool, unique: bool,
+        self, setting: Setting, prior: Prior, coef: Array, intercept: Any, *, sigma: float, objective: float,
+        optimality: float, converged: bool, unique: bool,
     ) -> None:  # fmt: skip
         self._set(_setting=setting, prior=prior, coef=coef, intercept=float(intercept), objective=float(objective))
-        self._set(optimality=float(optimality), converged=bool(converged), unique=bool(unique))
+        self._set(optimality=float(optimality), converged=bool(converged), unique=bool(unique), _sigma=sigma)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         return self._setting.encoding.names
+
+    @property
+    def strength(self) -> StrengthReport:
+        """The strength in penalty units, in scikit-learn's and glmnet's, and as a prior scale."""
+        return report_strength(self._setting, self.prior, self._sigma)
+
+    def as_prior(self) -> Prior:
+        """The same prior, centred on these coefficients: the next model is shrunk towards this one."""
+        return self.prior._replace(center=self.coef)
 
     def _removed(self) -> Array:
         """Which coefficients the penalty holds exactly at their centre."""
@@ -79,5 +90,5 @@ class Mode(Immutable):
         return (
             f"Mode({self.prior!r}, {self._setting.family.name}: {np.sum(~self._removed())} of {self.coef.size} "
             f"coefficients nonzero, objective {self.objective:.6g}, {state} with optimality {self.optimality:.1e}"
-            f"{'' if self.unique else ', not unique'})"
+            f"{'' if self.unique else ', not unique'})\n  strength: {self.strength}"
         )

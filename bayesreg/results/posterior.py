@@ -9,10 +9,21 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
+from bayesreg.priors import Gaussian
 from bayesreg.results.convergence import Run
+from bayesreg.results.loo import Loo, leave_one_out
 from bayesreg.results.mode import Mode
-from bayesreg.results.prediction import FlatDraws, interval_levels, mean_response, response_quantiles, sorted_quantiles
+from bayesreg.results.prediction import (
+    FlatDraws,
+    interval_levels,
+    mean_response,
+    response_quantiles,
+    simulate_responses,
+    sorted_quantiles,
+)
 from bayesreg.results.setting import Setting
+from bayesreg.results.strength import StrengthReport, report_strength
+from bayesreg.results.traps import interpolation, over_shrinkage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +94,60 @@ class Posterior(Immutable):
     def _troubles(self) -> list[str]:
         return self._run.troubles(self._labels())
 
+    def _traps(self) -> list[str]:
+        return [] if self.mode is None else interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
+
+    def _rows(self, purpose: str) -> Dataset:
+        if self._data is None:
+            raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
+        return self._data
+
+    @property
+    def strength(self) -> StrengthReport:
+        """The strength in penalty units, in scikit-learn's and glmnet's, and as a prior scale.
+
+        What was sampled is taken at its posterior median.
+        """
+        medians = {name: float(np.median(values)) for name, values in self._scales.items()}
+        sigma = medians.pop("sigma", self._fixed_sigma)
+        return report_strength(self._setting, self._setting.prior._replace(**medians), sigma)
+
+    def as_prior(self) -> Gaussian:
+        """Independent normals with this posterior's means and standard deviations, for the next model.
+
+        Correlations are dropped. It is in the coefficients' own units, whatever that model's ``standardize``.
+        """
+        mean, variance = self._flat.coef.mean(axis=0), self._flat.coef.var(axis=0)
+        # A coefficient that never left a point mass is known to within the chance of one draw doing so.
+        variance = np.where(variance > 0, variance, variance.max() / len(self._flat.coef))
+        if not variance.all():
+            raise ValueError("as_prior needs draws that vary; sample more of them")
+        return Gaussian(scale=1.0, center=mean, factor=1 / variance)._in_own_units()
+
+    def loo(self) -> Loo:
+        """Leave-one-out accuracy by Pareto-smoothed importance sampling. A weight of k leaves out one of k copies."""
+        ess = self._run.ess[np.isfinite(self._run.ess)]
+        return leave_one_out(
+            self._rows("loo"), self._flat, min(ess.mean() / self._intercept.size, 1) if ess.size else 1
+        )
+
+    def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
+        """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
+
+        That is an array of rows by draws; ``draws`` thins each chain to so many first.
+        """
+        from bayesreg.results.idata import container, groups_of
+
+        chains, length = self._intercept.shape
+        draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
+        kept = np.arange(draws) * length // draws
+        flat = FlatDraws(*(values[np.add.outer(length * np.arange(chains), kept).ravel()] for values in self._flat))
+        y = simulate_responses(
+            self._rows("sample_posterior_predictive"), flat, np.random.default_rng(arguments.seed_sequence(seed))
+        )
+        groups = groups_of(self, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
+        return container(groups, self.feature_names)
+
     def _statistics(self, prob: float) -> dict[str, Array]:
         """The columns of ``summary`` that describe the draws, in the order of ``_labels``."""
         levels = np.insert(interval_levels(arguments.probability("prob", prob)), 1, 0.5)
@@ -132,7 +197,7 @@ class Posterior(Immutable):
         mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
         return (
             f"Posterior({self._setting.prior!r}, {self._setting.family.name}: {count} coefficients, "
-            f"{chains} chains of {draws} draws by {run.sampler}{mixing})"
+            f"{chains} chains of {draws} draws by {run.sampler}{mixing})\n  strength: {self.strength}"
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
+from bayesreg.data.dataset import Dataset
 from bayesreg.data.matrices import Matrix
 from bayesreg.families import Family
 
@@ -39,6 +40,15 @@ def mean_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) ->
     result = np.empty(X.shape[0])
     for rows, eta in predictor_chunks(draws, X, offset):
         result[rows] = family.mean(eta).mean(axis=0)
+    return result
+
+
+def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Array:
+    """(draws, rows). A weight counts a row's trials if it is a positive whole number; any other row has one."""
+    result = np.empty((draws.intercept.size, data.y.size))
+    trials = np.where((data.weights >= 1) & (data.weights % 1 == 0), data.weights, 1)
+    for rows, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
+        result[:, rows] = data.family.simulate(rng, eta, draws.sigma[:, None], trials[rows])
     return result
 
 

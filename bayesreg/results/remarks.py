@@ -20,7 +20,7 @@ _MOST_NAMED = 3
 
 def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
     """Doubts about the computation come first, as they qualify all the rest."""
-    found, mode = posterior._troubles(), posterior.mode
+    found, mode = posterior._troubles() + posterior._traps(), posterior.mode
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(
@@ -36,6 +36,8 @@ def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
             "There is no unpenalised estimate to show: it needs linearly independent columns (so enough rows) that "
             "do not separate the responses, and is skipped for very large problems."
         )
+    learned = any(strength.learned for strength in posterior._setting.prior._strengths())
+    found.append(f"The strength{', learned, has its posterior median at' if learned else ' is'} {posterior.strength}.")
     return tuple(map(printable, found))
 
 

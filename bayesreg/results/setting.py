@@ -22,6 +22,7 @@ class Setting:
     classes: tuple[Any, Any] | None
     prior: Prior
     sd: Array
+    column_variance: Array
     has_intercept: bool
     has_offset: bool
     rows: int

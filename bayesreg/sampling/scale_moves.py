@@ -47,14 +47,18 @@ def move_scales_given_coefficients(
             add_multiple(slice_step(line, walker.widths[row], i, tuning, rng), directions[i], walker.z, 3)
 
 
-class View(Protocol):
-    """The likelihood as a function of the prior's variances."""
+class WidthView(Protocol):
+    """The likelihood as a function of the prior's width."""
 
     def widened(self, log_width: float, log_sigma: float) -> float:
         """Its log when every prior standard deviation is multiplied by exp(log_width)."""
 
     def widen(self, width: float) -> None:
         """Make that change."""
+
+
+class View(WidthView, Protocol):
+    """The likelihood as a function of all the prior's variances."""
 
     def reshaped(self, old: Array, new: Array, log_sigma: float) -> float:
         """Its log at any new variances."""
@@ -65,7 +69,7 @@ class View(Protocol):
 
 @with_methods
 class Widening(NamedTuple):
-    likelihood: View
+    likelihood: WidthView
     hyper: Hyper
     z: Array
     direction: Array
@@ -79,7 +83,7 @@ class Widening(NamedTuple):
 
 
 @inner
-def widen_prior(walker: Walker, view: View, row: int, tuning: bool, rng: np.random.Generator) -> None:
+def widen_prior(walker: Walker, view: WidthView, row: int, tuning: bool, rng: np.random.Generator) -> None:
     log_width = 0.0
     for i in range(walker.hyper.widenings.shape[0]):
         direction = walker.hyper.widenings[i]

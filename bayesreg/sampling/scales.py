@@ -96,6 +96,13 @@ class Scales:
             z[place] += rng.uniform(-0.5, 0.5) * min(1, 1 / abs(density.power))
         return z
 
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """z (count, 3) from the hyperpriors."""
+        z = np.tile(self.center, (count, 1))
+        for place, density in self.densities.items():
+            z[:, place] = density.draw(rng, count)
+        return z
+
     def theta(self, z: Array) -> Theta:
         first, second = np.exp(z[1:] - self.sigma_powers * z[0])
         return float(first), float(second)
@@ -138,7 +145,7 @@ class Scales:
         axes, rewiden = np.eye(3), np.zeros(3)
         directions = [axes[strength.slot + 1] for strength in learned]
         if learned and learned == self.strengths:
-            rewiden = directions[-1] = -sum(strength.degree * axes[strength.slot + 1] for strength in learned)
+            rewiden = directions[-1] = -np.sum([s.degree * axes[s.slot + 1] for s in learned], axis=0)
         if "sigma" in self.sampled:
             directions.append(axes[0])
             # Sigma again, with the learned strengths following so that the prior stays as it is.

@@ -1,0 +1,178 @@
+"""The model: data, a likelihood and a prior. The one place where optimiser and samplers meet.
+
+``specification`` holds the arguments. ``chains``, ``modes``, ``posteriors``, ``paths`` and ``simulation`` each join
+algorithms for some of the methods below.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.compiled.threads import available_cores
+from bayesreg.model.chains import Plan
+from bayesreg.model.modes import find_mode
+from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
+from bayesreg.model.posteriors import find_posterior, warn_of_doubts
+from bayesreg.model.simulation import prior_predictive
+from bayesreg.model.specification import Specification
+from bayesreg.results.mode import Mode
+from bayesreg.results.path import CrossValidation, Path
+from bayesreg.results.posterior import Posterior
+
+
+class Model(Specification):
+    """A penalised regression, and the posterior whose mode it is.
+
+    With eta = offset + intercept + X @ coef, the objective is the summed loss plus the prior's penalty. In the
+    prior's default units the posterior is proportional to exp(-objective / sigma^2).
+
+    Parameters
+    ----------
+    X : (n, p) array, SciPy sparse matrix or numeric data frame
+        A frame's column names label the results.
+    y : (n,) array
+        For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels.
+    prior : Prior
+    family : {"gaussian", "binomial"}
+    weights : (n,) array, optional
+        A weight of k counts as k copies of the row.
+    offset : (n,) array, optional
+    event : optional
+        Which of two labels is the event; by default the later in sort order.
+    intercept : bool
+    intercept_prior : Gaussian, optional
+        Such as ``Gaussian(scale=5, center=0)``. By default the intercept's prior is flat.
+    standardize : bool
+        Penalise each coefficient times its column's standard deviation. Results stay in the units of X.
+    sigma : float or hyperprior, optional
+        The noise level, for "gaussian". By default ``HalfStudentT(3, sd(y - offset))``.
+    """
+
+    def map(self, *, budget: float | None = None, seed: Any = 0) -> Mode:
+        """The posterior mode: the penalised fit, with its exact zeros.
+
+        If it depends on a sigma or strength that is sampled, it is the mode at their posterior medians, which a
+        short run estimates from ``seed``.
+
+        With ``budget``, the least loss among coefficients of at most that size, whatever the prior's strength;
+        ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
+        elastic net.
+        """
+        if budget is None:
+            return find_mode(self, seed)
+        return mode_within_budget(self, arguments.non_negative("budget", budget), seed)
+
+    def sample(
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        warmup: int | None = None,
+        cores: int | None = None,
+        seed: Any = None,
+        progress: bool | None = None,
+        method: str = "auto",
+    ) -> Posterior:
+        """Draw from the posterior. Ctrl-C stops early and keeps the draws so far.
+
+        Parameters
+        ----------
+        draws, chains : int
+            Draws kept from each chain, and the number of chains.
+        warmup : int, optional
+            Iterations discarded first; by default what the chosen sampler needs.
+        cores : int, optional
+            Threads to use; by default all. It does not change the draws.
+        seed : int, optional
+        progress : bool, optional
+            By default a bar appears on a terminal after two seconds.
+        method : {"auto", "nuts"}
+            A compiled sampler chosen by the problem's shape, or PyMC's NUTS (through nutpie if it is installed).
+        """
+        draws, chains = arguments.whole_number("draws", draws, 1), arguments.whole_number("chains", chains, 1)
+        warmup = None if warmup is None else arguments.whole_number("warmup", warmup, 0)
+        cores = available_cores() if cores is None else arguments.whole_number("cores", cores, 1)
+        progress = None if progress is None else arguments.flag("progress", progress)
+        plan = Plan(draws, chains, warmup, cores, seed, progress, arguments.choice("method", method, ("auto", "nuts")))
+        posterior = find_posterior(self, plan)
+        warn_of_doubts(posterior)
+        return posterior
+
+    def path(self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0) -> Path:
+        """The modes at many strengths, in penalty units, each solved from the last.
+
+        Parameters
+        ----------
+        strengths : array or int, optional
+            The strengths, or how many: by default 100 (20 with ``posterior``), evenly spaced in the logarithm from
+            the one that zeroes every coefficient. An elastic net's strength is l1 + l2 at the prior's own mix, or at
+            l1 = l2 if either is learned.
+        posterior : bool
+            Also sample at each strength, with 4 chains of ``draws``, for means and 95% bands.
+        """
+        draws = arguments.whole_number("draws", draws, 1)
+        return trace_path(self, strengths, draws if arguments.flag("posterior", posterior) else 0, seed)
+
+    def cv(
+        self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, seed: Any = 0, cores: int | None = None
+    ) -> CrossValidation:
+        """Choose the strength by the held-out error of the mode.
+
+        Parameters
+        ----------
+        folds : int, scikit-learn splitter, or pairs of training and test rows
+            A number of folds is dealt at random from ``seed``, stratified for "binomial".
+        strengths : array or int, optional
+            As for ``path``, on the scale of all the rows. Each fold gets its share of the weight times them.
+        l1_ratio : float or sequence, optional
+            For an elastic net, the mixes l1 / (l1 + l2) to try.
+        cores : int, optional
+            Folds fitted at once; by default one per core.
+        """
+        cores = available_cores() if cores is None else arguments.whole_number("cores", cores, 1)
+        return cross_validate(self, folds, strengths, l1_ratio, seed, cores)
+
+    def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
+        """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.
+
+        Every prior must be proper: give ``intercept_prior``, and no factor of 0.
+        """
+        return prior_predictive(self, arguments.whole_number("draws", draws, 1), seed)
+
+    def to_pymc(self) -> Any:
+        """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``."""
+        from bayesreg.pymc.export import export_model
+
+        return export_model(self._data, self._problem, self._scales, self.intercept_prior)
+
+    def logp(self, coef: Any, intercept: float | None = None, **scales: float) -> float:
+        """The log posterior density, up to a constant that depends on the data alone.
+
+        Give ``intercept`` if the model has one, and ``sigma`` and each strength by name if they are sampled.
+        """
+        coef, problem = arguments.finite_array("coef", coef), self._problem
+        if coef.shape != (self._data.encoding.count,):
+            raise ValueError(
+                f"coef has shape {coef.shape}; give one value for each of {self._data.encoding.count} columns"
+            )
+        if intercept is None and self.intercept:
+            raise ValueError("the model has an intercept; give its value as intercept=")
+        if intercept and not self.intercept:
+            raise ValueError(f"intercept={intercept} was given, but the model has none; leave it out")
+        if "sigma" in scales and scales["sigma"] == self._sigma:
+            del scales["sigma"]
+        if scales.keys() != self._scales.sampled.keys():
+            raise ValueError(f"logp takes exactly the sampled scales {list(self._scales.sampled)}, got {list(scales)}")
+        if any(arguments.number(name, value) <= 0 for name, value in scales.items()):
+            return -math.inf
+        z, rows = self._scales.from_user(scales), problem.likelihood
+        u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
+        total = rows.family.log_likelihood(
+            rows.offset + rows.design.product(u), rows.y, rows.weights, np.exp(z[0])
+        ).sum()
+        total += self.prior._logpdf(coef, self._scales.theta(z), problem.coordinates.sd) + self._scales.log_prior(
+            scales
+        )
+        return float(total if self.intercept_prior is None else total + self.intercept_prior.logpdf(intercept))

@@ -1,0 +1,109 @@
+"""A model's mode, with a short run of chains first where it depends on what is sampled."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.model.chains import Plan, medians, run_plan
+from bayesreg.model.specification import Specification
+from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.optimize.existence import has_full_rank, is_separated, is_unique, require_optimum
+from bayesreg.optimize.working_set import Solution, WorkingSetSolver
+from bayesreg.priors import Laplace, Prior
+from bayesreg.results.mode import Mode
+from bayesreg.results.traps import interpolation
+from bayesreg.sampling.diagnostics import mixing
+
+_UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes without the unpenalised fit.
+
+
+def find_mode(model: Specification, seed: Any) -> Mode:
+    needs_sigma = depends_on_sigma(model) and math.isnan(model._fixed_sigma)
+    if needs_sigma or any(strength.learned for strength in model.prior._strengths()):
+        mode = mode_at(model, short_run_medians(model, seed))
+    else:
+        require_optimum(model._problem)
+        mode = mode_at(model, {})
+    warn_if_not_unique(mode)
+    for note in interpolation(mode):
+        warn(note, ModelWarning)
+    return mode
+
+
+def depends_on_sigma(model: Specification) -> bool:
+    prior = model.prior
+    strengths = [strength for strength in prior._strengths() if strength.learned or strength.value != 0]
+    return any(prior._sigma_power(strength) != 2 for strength in strengths) or model.intercept_prior is not None
+
+
+def mode_at(model: Specification, scales: dict[str, float]) -> Mode:
+    """``scales`` holds a value for each sampled scale that the mode depends on."""
+    sigma = scales.get("sigma", model._fixed_sigma)
+    learned = {name: value for name, value in scales.items() if name != "sigma"}
+    prior = model.prior._replace(**learned) if learned else model.prior
+    penalty_prior, problem = prior._in_penalty_units(sigma), model._problem
+    solver = WorkingSetSolver(problem.likelihood, problem.factor, problem.ridge(sigma))
+    solution = solver.solve(prior._penalty_kernel(penalty_prior._theta()))
+    return as_mode(model, penalty_prior if "sigma" in scales and depends_on_sigma(model) else prior, sigma, solution)
+
+
+def as_mode(model: Specification, prior: Prior, sigma: float, solution: Solution) -> Mode:
+    """``sigma`` is NaN if the mode does not need it and it is not known."""
+    problem, penalty = model._problem, prior._penalty_kernel(prior._in_penalty_units(sigma)._theta())
+    warn_if_unconverged(solution.optimality)
+    return Mode(
+        model._setting,
+        prior,
+        *problem.coordinates.to_user(solution.u.copy()),
+        sigma=sigma,
+        objective=solution.objective,
+        optimality=solution.optimality,
+        converged=solution.optimality <= CONVERGED,
+        unique=is_unique(problem.likelihood, problem.factor, problem.ridge(sigma), penalty, solution),
+    )
+
+
+def warn_if_unconverged(optimality: float) -> None:
+    if not optimality <= CONVERGED:
+        warn(
+            f"The optimiser stopped with an optimality violation of {optimality:.1e}, above the {CONVERGED:.0e} that "
+            "certifies a mode. Use a stronger prior or standardize=True, or drop nearly redundant columns.",
+            ConvergenceWarning,
+        )
+
+
+def warn_if_not_unique(mode: Mode) -> None:
+    if not mode.unique:
+        warn(
+            "The mode is not unique: some columns are copies or combinations of others, and other coefficients reach "
+            "the same objective and the same fitted values. Drop the redundant columns, or use an ElasticNet, which "
+            "shares the effect among them.",
+            ModelWarning,
+        )
+
+
+def short_run_medians(model: Specification, seed: Any) -> dict[str, float]:
+    with single_threaded_blas():
+        _, draws, scales = run_plan(model, Plan(500, 2, None, available_cores(), seed))
+    if draws.interrupted:
+        raise KeyboardInterrupt
+    figures = mixing(np.stack(list(scales.values()), axis=-1))
+    if figures.rhat.max() > 1.1 or figures.ess.min() < 30:
+        warn(
+            f"The short run that sets {' and '.join(scales)} for the mode did not mix (R-hat {figures.rhat.max():.2f}, "
+            f"effective sample size {figures.ess.min():.0f}). Use sample(draws=4000).mode, or give the strength.",
+            ConvergenceWarning,
+        )
+    return medians(scales)
+
+
+def unpenalised_mode(model: Specification) -> Mode | None:
+    """The maximum likelihood fit, if it exists and is unique."""
+    likelihood = model._problem.likelihood
+    rows, columns = likelihood.design.shape
+    if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood):
+        return None
+    return mode_at(model._with(prior=Laplace(0.0), intercept_prior=None), {})

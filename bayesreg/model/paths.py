@@ -1,0 +1,170 @@
+"""A model over a range of strengths: paths, cross-validation and budgets. All in penalty units."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.data.dataset import Dataset
+from bayesreg.data.problem import Problem
+from bayesreg.model.chains import Plan
+from bayesreg.model.modes import (
+    as_mode,
+    mode_at,
+    short_run_medians,
+    unpenalised_mode,
+    warn_if_not_unique,
+    warn_if_unconverged,
+)
+from bayesreg.model.posteriors import find_posterior
+from bayesreg.model.specification import Specification
+from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.optimize.existence import require_optimum
+from bayesreg.optimize.path import PathSolver, Ray, meet_budget
+from bayesreg.priors import ElasticNet
+from bayesreg.results.mode import Mode
+from bayesreg.results.path import Bands, CrossValidation, Path
+from bayesreg.selection.cross_validation import choose, fold_errors
+from bayesreg.selection.folds import make_splits
+
+_POINTS, _POSTERIOR_POINTS = 100, 20
+
+
+def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]:
+    """The model at strength 1, the ray through it, and the sigma used to restate it (NaN if none was needed)."""
+    prior, sigma = model.prior, model._fixed_sigma
+    if math.isnan(sigma) and (model.intercept_prior is not None or prior._ray_needs_sigma()):
+        sigma = short_run_medians(model, seed)["sigma"]
+    origin, direction = prior._ray(1.0 if math.isnan(sigma) else sigma)
+    if prior._is_flat():  # Its problem has no penalised columns.
+        model = model._with(prior=prior._at(origin + direction))
+    require_optimum(model._problem)
+    return model, Ray(prior, origin, direction, model._problem.ridge(sigma)), sigma
+
+
+def _grid(solver: PathSolver, strengths: Any, count: int) -> Array:
+    if strengths is None or isinstance(strengths, numbers.Integral):
+        return solver.grid(count if strengths is None else arguments.whole_number("strengths", strengths, 2))
+    grid = np.atleast_1d(arguments.finite_array("strengths", strengths))
+    if grid.ndim != 1 or not grid.size:
+        raise ValueError(f"strengths must be a list of one or more numbers, got shape {grid.shape}")
+    arguments.require("strengths", grid, grid > 0, "strengths must be positive; for no penalty use map() at strength 0")
+    return grid
+
+
+def _follow(model: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> Path:
+    u, optimality = solver.follow(grid)
+    warn_if_unconverged(optimality.max())
+    coef, intercept = model._problem.coordinates.to_user(u)
+    return Path(
+        model._setting, grid, coef, intercept, optimality=optimality, converged=optimality <= CONVERGED, bands=bands
+    )
+
+
+def trace_path(model: Specification, strengths: Any, draws: int, seed: Any) -> Path:
+    """With posteriors of this many ``draws`` a chain, unless that is 0."""
+    model, ray, _ = _on_ray(model, seed)
+    solver = PathSolver(model._problem, ray)
+    grid = _grid(solver, strengths, _POSTERIOR_POINTS if draws else _POINTS)
+    return _follow(model, solver, grid, _bands(model, ray, grid, draws, seed) if draws else None)
+
+
+def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -> Bands:
+    bands, troubled = np.empty((3, grid.size, model._data.encoding.count)), {}
+    coefficients = slice(model.intercept, model.intercept + bands.shape[2])
+    for k, strength in enumerate(grid):
+        plan = Plan(draws, 4, None, available_cores(), seed)
+        posterior = find_posterior(model._with(prior=ray.prior._at(ray.theta(strength))), plan)
+        if posterior._run.interrupted:
+            raise KeyboardInterrupt
+        statistics = posterior._statistics(0.95)
+        bands[:, k] = [statistics[name][coefficients] for name in Bands._fields]
+        if troubles := posterior._troubles():
+            troubled[strength] = " ".join(troubles)
+    for strength in list(troubled)[-1:]:
+        where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
+        warn(where + troubled[strength], ConvergenceWarning)
+    return Bands(*bands)
+
+
+def _mixes(model: Specification, l1_ratio: Any) -> list[float]:
+    if not isinstance(model.prior, ElasticNet):
+        raise ValueError(f"l1_ratio mixes the two strengths of an ElasticNet, but the prior is {model.prior!r}")
+    ratios = arguments.finite_array("l1_ratio", l1_ratio).ravel()
+    arguments.require("l1_ratio", ratios, (ratios >= 0) & (ratios <= 1), "mixes lie between 0 (ridge) and 1 (lasso)")
+    if not ratios.size:
+        raise ValueError("l1_ratio is empty; give one or more mixes, as in [0.1, 0.5, 1]")
+    return ratios.tolist()
+
+
+def cross_validate(
+    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, seed: Any, cores: int
+) -> CrossValidation:
+    ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
+    splits = make_splits(model._data, folds, seed)
+    model, own, _ = _on_ray(model, seed)
+    rays = [own._replace(direction=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
+
+    def restate(rows: Dataset) -> Problem:
+        require_optimum(problem := model._restate(rows))
+        return problem
+
+    with single_threaded_blas():
+        solvers = [PathSolver(model._problem, ray) for ray in rays]
+        grids = np.array([_grid(solver, strengths, _POINTS) for solver in solvers])
+        by_fold, optimality = fold_errors(model._data, splits, restate, rays, grids, cores)
+        error, se = by_fold.mean(axis=2), by_fold.std(axis=2, ddof=1) / math.sqrt(len(splits))
+        mix, best, one_se = choose(error, se, grids)
+        path = _follow(model, solvers[mix], grids[mix])
+    warn_if_unconverged(optimality)
+    grid = grids[mix]
+    # A curve that has levelled off at the weakest strength has nothing more to give.
+    if (
+        grid[best] == grid.min()
+        and grid.size > 2
+        and np.partition(error[mix], 1)[1] - error[mix, best] > 0.02 * se[mix, best]
+    ):
+        warn(
+            f"The error still falls at the weakest strength tried, {grid[best]:.4g}; try weaker strengths=.",
+            ModelWarning,
+        )
+    return CrossValidation(
+        best=model._with(prior=own.prior._at(rays[mix].theta(grid[best]))),
+        one_se=model._with(prior=own.prior._at(rays[mix].theta(grid[one_se]))),
+        best_strength=float(grid[best]),
+        one_se_strength=float(grid[one_se]),
+        l1_ratio=ratios[mix] if ratios else None,
+        strengths=grid,
+        error=error[mix],
+        se=se[mix],
+        fold_error=by_fold[mix],
+        path=path,
+        _others={ratio: (grids[k], error[k]) for k, ratio in enumerate(ratios) if k != mix},
+    )
+
+
+def mode_within_budget(model: Specification, budget: float, seed: Any) -> Mode:
+    model, ray, sigma = _on_ray(model, seed)
+    problem = model._problem
+
+    def size(u: Array) -> float:
+        return ray.prior._size(u[problem.free :], problem.factor[problem.free :], ray.theta(1.0))
+
+    strength, solution, binds = meet_budget(PathSolver(problem, ray), size, budget)
+    if not binds and unpenalised_mode(model) is not None:
+        known = {"sigma": sigma} if math.isnan(model._fixed_sigma) and not math.isnan(sigma) else {}
+        return mode_at(model._with(prior=ray.prior._at(ray.theta(0.0))), known)
+    if not binds:
+        warn(
+            f"budget={budget:g} does not bind: the loss is already at its least with size {size(solution.u):.6g}. "
+            "Many coefficients fit as well; these are the smallest of them.",
+            ModelWarning,
+        )
+    mode = as_mode(model, ray.prior._at(ray.theta(strength)), sigma, solution)
+    warn_if_not_unique(mode)
+    return mode

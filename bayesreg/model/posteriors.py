@@ -1,0 +1,41 @@
+"""A model's posterior: draws, their diagnostics, and the mode beside them."""
+
+from functools import partial
+
+import numpy as np
+
+from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.model.chains import Plan, medians, run_plan
+from bayesreg.model.modes import mode_at, unpenalised_mode
+from bayesreg.model.specification import Specification
+from bayesreg.results.convergence import Run
+from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.base import DIVERGED
+from bayesreg.sampling.diagnostics import mixing
+
+
+def find_posterior(model: Specification, plan: Plan) -> Posterior:
+    with single_threaded_blas():
+        sampler, draws, scales = run_plan(model, plan)
+        coef, intercept = model._problem.coordinates.to_user(draws.u)
+        blocks = [intercept[..., None]] * model.intercept + [coef] + [values[..., None] for values in scales.values()]
+        rhat, ess = np.hstack([mixing(block, plan.cores) for block in blocks])
+        return Posterior(
+            model._setting,
+            coef,
+            intercept,
+            scales,
+            fixed_sigma=model._fixed_sigma,
+            run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted),
+            mode=mode_at(model, medians(scales)),
+            data=model._data,
+            find_unpenalised=partial(unpenalised_mode, model),
+        )
+
+
+def warn_of_doubts(posterior: Posterior) -> None:
+    if troubles := posterior._troubles():
+        warn(" ".join(troubles), ConvergenceWarning)
+    for note in posterior._traps():
+        warn(note, ModelWarning)

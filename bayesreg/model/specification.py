@@ -1,0 +1,159 @@
+"""A model's checked arguments, and the plain descriptions of it that algorithms and results get."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array, Immutable
+from bayesreg.data.dataset import Dataset
+from bayesreg.data.problem import Problem
+from bayesreg.families import FAMILIES, Family
+from bayesreg.optimize.working_set import WorkingSetSolver
+from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
+from bayesreg.priors.base import is_symbolic
+from bayesreg.results.setting import Setting
+from bayesreg.sampling.base import Target
+from bayesreg.sampling.scales import Scales
+
+_LEARNED_LAPLACE = Laplace()
+
+
+class Specification(Immutable):
+    prior: Prior
+    family: str
+    intercept: bool
+    intercept_prior: Gaussian | None
+    standardize: bool
+    sigma: float | Hyperprior | None
+    _data: Dataset
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        prior: Prior = _LEARNED_LAPLACE,
+        family: str = "gaussian",
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        event: Any = None,
+        intercept: bool = True,
+        intercept_prior: Gaussian | None = None,
+        standardize: bool = False,
+        sigma: float | Hyperprior | None = None,
+    ) -> None:
+        likelihood = FAMILIES[arguments.choice("family", family, FAMILIES)]
+        self._set(prior=_checked_prior(prior), family=family, sigma=_checked_sigma(sigma, likelihood))
+        self._set(intercept=arguments.flag("intercept", intercept))
+        self._set(intercept_prior=_checked_intercept_prior(intercept_prior, intercept, likelihood))
+        self._set(standardize=arguments.flag("standardize", standardize))
+        self._set(_data=Dataset.read(X, y, likelihood, weights, offset, event))
+        prior._columns(self._data.encoding.count)
+        if intercept_prior is None:
+            likelihood.check_varies(self._data.y[self._data.weights > 0])
+        if likelihood.has_sigma and sigma is None and self._data.response_sd() == 0:
+            raise ValueError("y - offset is constant, so there is no scale for sigma's default prior; give sigma=")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is derived from the rest."""
+        return {name: value for name, value in self.__dict__.items() if not hasattr(type(self), name)}
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy with other attributes, which shares the rows."""
+        model = object.__new__(type(self))
+        model._set(**(self.__getstate__() | changes))
+        return model
+
+    def _restate(self, data: Dataset) -> Problem:
+        given = self.intercept_prior
+        return Problem.build(
+            data,
+            *self.prior._columns(data.encoding.count),
+            intercept=self.intercept,
+            intercept_normal=None if given is None else (given.center, given.l2 * given.factor),
+            standardize=self.standardize and not self.prior._ignores_standardize,
+        )
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return self._restate(self._data)
+
+    @cached_property
+    def _setting(self) -> Setting:
+        data, problem = self._data, self._problem
+        return Setting(
+            data.family,
+            data.encoding,
+            data.classes,
+            self.prior,
+            problem.coordinates.sd,
+            problem.column_variance,
+            self.intercept,
+            data.offset is not None,
+            problem.likelihood.y.size,
+            problem.likelihood.total_weight,
+            data.response_sd(),
+        )
+
+    @cached_property
+    def _sigma(self) -> float | Hyperprior:
+        if self.sigma is not None:
+            return self.sigma
+        return HalfStudentT(3, self._setting.response_sd) if self._data.family.has_sigma else 1.0
+
+    @cached_property
+    def _scales(self) -> Scales:
+        return Scales(self._problem, self.prior, self._sigma, self._setting.response_sd)
+
+    @property
+    def _fixed_sigma(self) -> float:
+        """NaN if sigma is sampled."""
+        return self._sigma if isinstance(self._sigma, float) else math.nan
+
+    @property
+    def _target(self) -> Target:
+        return Target(self._problem, self._scales, self._ridge_mode)
+
+    def _ridge_mode(self, ridge: Array) -> Array:
+        solver = WorkingSetSolver(self._problem.likelihood, ridge, np.zeros(ridge.size))
+        return solver.solve(Gaussian(1.0)._penalty_kernel((0.0, 1.0)), tolerance=0.1).u
+
+    def __repr__(self) -> str:
+        options = {"intercept": True, "intercept_prior": None, "standardize": False, "sigma": None}
+        changed = [
+            f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
+        ]
+        rows, columns = self._data.X.shape
+        return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={self.family!r}{''.join(changed)})"
+
+
+def _checked_prior(prior: Any) -> Prior:
+    if not isinstance(prior, Prior):
+        raise TypeError(f"prior must be a prior such as bayesreg.Laplace(1.0), got {prior!r}")
+    if any(map(is_symbolic, [prior.center, prior.factor, *(strength.value for strength in prior._strengths())])):
+        raise TypeError(f"prior={prior!r} holds a PyMC variable, which only prior.to_pymc takes; use a hyperprior")
+    return prior
+
+
+def _checked_sigma(sigma: Any, family: Family) -> float | Hyperprior | None:
+    if sigma is not None and not family.has_sigma and sigma != 1:
+        raise ValueError(f"sigma={sigma!r} applies to family='gaussian' only, not {family.name!r}; leave it out")
+    return sigma if sigma is None or isinstance(sigma, Hyperprior) else arguments.positive("sigma", sigma)
+
+
+def _checked_intercept_prior(prior: Any, intercept: bool, family: Family) -> Gaussian | None:
+    if prior is None:
+        return None
+    if not intercept:
+        raise ValueError("intercept_prior was given with intercept=False; leave one of them out")
+    if not isinstance(prior, Gaussian):
+        raise TypeError(f"intercept_prior must be a normal such as bayesreg.Gaussian(scale=5), got {prior!r}")
+    plain = all(isinstance(value, float) for value in (prior.l2, prior.center, prior.factor))
+    if not plain or prior.l2 * prior.factor == 0 or (family.has_sigma and prior.units != "absolute"):
+        raise ValueError(
+            f"intercept_prior needs one fixed scale in absolute units, as in Gaussian(scale=5); got {prior!r}"
+        )
+    return prior

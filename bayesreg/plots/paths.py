@@ -1,0 +1,81 @@
+"""Coefficients and held-out error against the strength."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.labels import short_label
+from bayesreg.plots.style import PLAIN_TEXT, POSTERIOR, POSTERIOR_LIGHT, REFERENCE, SERIES, add_heading, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_NAMED = 10
+_MOST_BANDS = 4
+_MOST_LINES = 1000
+
+
+def plot_path(
+    strengths: Array, coef: Array, names: Sequence[str], *, bands: Any = None,
+    marks: Mapping[str, float] | None = None, title: str = "Coefficient path", ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    """The largest coefficients are coloured and named. ``bands`` is (mean, lower, upper), shaped like ``coef``."""
+    ax, order = axes_or_new(ax, 7.5, 4.8), np.argsort(-strengths)
+    x, coef = strengths[order], coef[order]
+    ranked = np.argsort(-np.abs(coef).mean(axis=0), kind="stable")[:_MOST_LINES]
+    ranked = ranked[coef[:, ranked].any(axis=0)]
+    named = ranked[: _MOST_NAMED if bands is None else _MOST_BANDS]
+    if ranked.size > named.size:
+        ax.plot(x, coef[:, ranked[named.size :]], color="#BBBBBB", linewidth=0.6)
+    for j, color in zip(named, cycle(SERIES)):
+        ax.plot(x, coef[:, j], color=color, linewidth=1.6)
+        if bands is not None:
+            mean, lower, upper = (values[order, j] for values in bands)
+            ax.plot(x, mean, color=color, linewidth=1.2, linestyle="--")
+            ax.fill_between(x, lower, upper, color=color, alpha=0.15, linewidth=0)
+    ax.plot([], [], color=REFERENCE, label="mode")
+    if bands is not None:
+        ax.plot([], [], color=REFERENCE, linestyle="--", label="posterior mean")
+        ax.fill_between([], [], [], color=REFERENCE, alpha=0.2, linewidth=0, label="95% interval")
+    _finish(ax, "coefficient", title, marks)
+    _name_ends(ax, x[-1], coef[-1, named], [names[j] for j in named])
+    return ax
+
+
+def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
+    """Names to the right of the lines, pushed apart where they would overlap."""
+    low, high = ax.get_ylim()
+    order, gap = np.argsort(ends), 0.042 * np.arange(ends.size)
+    heights = np.maximum.accumulate((ends[order] - low) / (high - low) - gap)
+    for k, height in zip(order, np.minimum(heights, 1 - gap[-1:]) + gap, strict=True):
+        color = SERIES[k % len(SERIES)]
+        leader = {"arrowstyle": "-", "color": color, "linewidth": 0.6, "relpos": (0, 0.5)}
+        ax.annotate(
+            short_label(names[k], 20), (x, ends[k]), (1.0, height), textcoords="axes fraction", va="center",
+            fontsize=8, arrowprops=leader, **PLAIN_TEXT,
+        )  # fmt: skip
+
+
+def plot_error_curve(
+    strengths: Array, error: Array, se: Array, error_name: str, *, label: str | None,
+    others: Mapping[str, tuple[Array, Array]], marks: Mapping[str, float], ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(-strengths)
+    x, error, se = strengths[order], error[order], se[order]
+    ax.fill_between(x, error - se, error + se, color=POSTERIOR_LIGHT, linewidth=0)
+    ax.plot(x, error, color=POSTERIOR, linewidth=2, label=label or "mean over folds, with its standard error")
+    for (name, (grid, curve)), color, style in zip(others.items(), cycle(SERIES[2:]), cycle(["--", "-.", ":"])):
+        ax.plot(np.sort(grid), curve[np.argsort(grid)], color=color, linewidth=1, linestyle=style, label=name)
+    _finish(ax, f"held-out {error_name}", "Cross-validation", marks)
+    return ax
+
+
+def _finish(ax: "Axes", quantity: str, title: str, marks: Mapping[str, float] | None) -> None:
+    for (name, strength), style in zip((marks or {}).items(), cycle(["-", ":"])):
+        ax.axvline(strength, color="black", linestyle=style, linewidth=1, label=f"{name}: {strength:.3g}")
+    ax.set(xscale="log", xlabel="strength (weaker to the right)", ylabel=quantity)
+    ax.xaxis.set_inverted(True)
+    add_heading(ax, title)

@@ -1,0 +1,122 @@
+"""Leave-one-out estimates of predictive accuracy, and the comparison of models by them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.data.dataset import Dataset
+from bayesreg.results.prediction import FlatDraws, predictor_chunks
+from bayesreg.selection.loo import left_out_density, stacking_weights, total_and_error
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_DRAWS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loo:
+    """The expected log predictive density of new data like the old. Larger is better.
+
+    Attributes
+    ----------
+    elpd, se : float
+        The estimate and its standard error.
+    p : float
+        The effective number of parameters.
+    elpd_i, pareto_k : (n,) arrays
+        Each row's part of ``elpd``, and its diagnostic: the part is unreliable if this exceeds ``good_k``.
+    warning : bool
+        Whether any does.
+    """
+
+    elpd: float
+    se: float
+    p: float
+    elpd_i: Array
+    pareto_k: Array
+    good_k: float
+    warning: bool
+    _observations: Array  # Rows: each distinct observation's response, count and left-out density.
+
+    def __repr__(self) -> str:
+        doubtful = np.sum(self.pareto_k > self.good_k)
+        return (
+            f"Loo(elpd {self.elpd:.2f} +- {self.se:.2f}, {self.p:.1f} effective parameters, "
+            f"{doubtful} of {self.pareto_k.size} rows with Pareto k above {self.good_k:.2f})"
+        )
+
+
+def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float) -> Loo:
+    if draws.intercept.size < _FEWEST_DRAWS:
+        raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
+    rows, y, counts = data.family.observations(data.y, data.weights)
+    left_out, kept_in, shapes = np.empty((3, rows.size))
+    for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
+        part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
+        if rows[part].size:
+            eta = eta.T[rows[part] - chunk.start]
+            log_likelihood = data.family.log_likelihood(eta, y[part, None], np.ones(1), draws.sigma)
+            left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, counts[part], relative_ess)
+
+    pareto_k = np.where(data.weights > 0, -np.inf, 0.0)
+    np.maximum.at(pareto_k, rows, shapes)
+    good_k = min(1 - 1 / math.log10(draws.intercept.size), 0.7)
+    if doubtful := np.sum(pareto_k > good_k):
+        warn(
+            f"Pareto k is above {good_k:.2f} for {doubtful} of {pareto_k.size} rows (largest {pareto_k.max():.2f}, row "
+            f"{pareto_k.argmax()}): the fit leans on them too much for this estimate, which is then too optimistic. "
+            "Use cv(), or refit without those rows.",
+            ModelWarning,
+        )
+    return Loo(
+        *total_and_error(left_out, counts),
+        float(counts @ (kept_in - left_out)),
+        np.bincount(rows, counts * left_out, data.y.size),
+        pareto_k,
+        good_k,
+        bool(doubtful),
+        np.array([y, counts, left_out]),
+    )
+
+
+def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
+    """Rank posteriors of the same responses by their leave-one-out accuracy. No figure is rounded.
+
+    Parameters
+    ----------
+    posteriors : dict
+        Posteriors, or the results of their ``loo()``, by name.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Best first: ``rank``, ``elpd``, ``se``, ``p``, the difference from the best ``elpd_diff`` and its standard
+        error ``dse``, the stacking ``weight``, and whether Pareto k gave a ``warning``.
+    """
+    import pandas as pd
+
+    if not isinstance(posteriors, Mapping) or len(posteriors) < 2:
+        raise ValueError(
+            f"posteriors must be a dict of two or more, as in {{'a': post1, 'b': post2}}; got {posteriors!r}"
+        )
+    for name, fit in posteriors.items():
+        if not isinstance(fit, Loo) and not hasattr(fit, "loo"):
+            raise TypeError(f"posteriors[{name!r}] must be the result of model.sample(), got {fit!r}")
+    results = {name: fit if isinstance(fit, Loo) else fit.loo() for name, fit in posteriors.items()}
+    names = sorted(results, key=lambda name: -results[name].elpd)
+    y, counts, best = results[names[0]]._observations
+    for name in names:
+        if not np.array_equal(results[name]._observations[:2], [y, counts]):
+            raise ValueError(f"{name!r} and {names[0]!r} were fitted to different y or weights; use the same rows")
+    left_out = np.array([results[name]._observations[2] for name in names])
+    differences, errors = np.array([total_and_error(values - best, counts) for values in left_out]).T
+    table: dict[str, Any] = {"rank": range(len(names))}
+    table |= {field: [getattr(results[name], field) for name in names] for field in ("elpd", "se", "p")}
+    table |= {"elpd_diff": differences, "dse": errors, "weight": stacking_weights(left_out, counts)}
+    return pd.DataFrame(table | {"warning": [results[name].warning for name in names]}, index=names)

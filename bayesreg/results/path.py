@@ -1,0 +1,137 @@
+"""Modes over a range of strengths, and the choice among them by cross-validation."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array, Immutable
+from bayesreg.results.setting import Setting
+
+
+class Bands(NamedTuple):
+    mean: Array
+    lower: Array
+    upper: Array
+
+
+class Path(Immutable):
+    """The mode at each of k strengths, and the posterior too if it was asked for.
+
+    Attributes
+    ----------
+    strengths : (k,) array
+        In penalty units; for an elastic net, l1 + l2.
+    coef : (k, p) array
+    intercept, optimality, converged : (k,) arrays
+        As for a single mode.
+    mean, lower, upper : (k, p) arrays or None
+        The posterior mean and 95% interval.
+    """
+
+    strengths: Array
+    coef: Array
+    intercept: Array
+    optimality: Array
+    converged: Array
+    mean: Array | None
+    lower: Array | None
+    upper: Array | None
+    _setting: Setting
+
+    def __init__(
+        self, setting: Setting, strengths: Array, coef: Array, intercept: Array, *, optimality: Array,
+        converged: Array, bands: Bands | None = None,
+    ) -> None:  # fmt: skip
+        self._set(_setting=setting, strengths=strengths, coef=coef, intercept=intercept)
+        self._set(optimality=optimality, converged=converged)
+        self._set(**(dict.fromkeys(Bands._fields) if bands is None else bands._asdict()))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self._setting.encoding.names
+
+    def _nonzero(self) -> Array:
+        return np.sum(self.coef != self._setting.centers_and_factors()[0], axis=1)
+
+    def plot(self, ax: Any = None, *, chosen: float | None = None) -> Any:
+        """Each coefficient against the strength, with any posterior bands; ``chosen`` marks a strength."""
+        return self._plot(ax, {} if chosen is None else {"chosen": chosen})
+
+    def _plot(self, ax: Any, marks: dict[str, float]) -> Any:
+        from bayesreg.plots.paths import plot_path
+
+        bands = None if self.mean is None else (self.mean, self.lower, self.upper)
+        return plot_path(self.strengths, self.coef, self.feature_names, bands=bands, marks=marks, ax=ax)
+
+    def __repr__(self) -> str:
+        nonzero = self._nonzero()
+        return (
+            f"Path({type(self._setting.prior).__name__}: {self.strengths.size} strengths from {self.strengths[0]:.4g} "
+            f"to {self.strengths[-1]:.4g}, {nonzero[0]} to {nonzero[-1]} of {self.coef.shape[1]} coefficients nonzero"
+            f"{'' if self.mean is None else ', with posteriors'}{'' if self.converged.all() else ', NOT converged'})"
+        )
+
+
+class CrossValidation(Immutable):
+    """Held-out error along a path, and the strengths that it picks.
+
+    Attributes
+    ----------
+    best, one_se : Model
+        The model at the strength with the least error, and at the largest strength within one standard error of it.
+    best_strength, one_se_strength : float
+    l1_ratio : float or None
+        The best mix, if mixes were given. The arrays below are for that mix.
+    strengths, error, se : (k,) arrays
+        The mean over folds of the weighted mean squared error, log loss or deviance, and its standard error.
+    fold_error : (k, folds) array
+    path : Path
+        The modes on all the rows.
+    """
+
+    best: Any
+    one_se: Any
+    best_strength: float
+    one_se_strength: float
+    l1_ratio: float | None
+    strengths: Array
+    error: Array
+    se: Array
+    fold_error: Array
+    path: Path
+    _others: dict[float, tuple[Array, Array]]  # The strengths and errors of the other mixes.
+
+    def __init__(self, **attributes: Any) -> None:
+        self._set(**attributes)
+
+    @property
+    def _marks(self) -> dict[str, float]:
+        return {"best": self.best_strength, "one standard error": self.one_se_strength}
+
+    def plot(self, ax: Any = None) -> Any:
+        """The error curve, with both choices marked."""
+        from bayesreg.plots.paths import plot_error_curve
+
+        others = {f"l1_ratio {ratio:g}": curve for ratio, curve in self._others.items()}
+        label = None if self.l1_ratio is None else f"l1_ratio {self.l1_ratio:g}"
+        name = self.path._setting.family.error_name
+        return plot_error_curve(
+            self.strengths, self.error, self.se, name, label=label, others=others, marks=self._marks, ax=ax
+        )
+
+    def plot_path(self, ax: Any = None) -> Any:
+        """The path, with both choices marked."""
+        return self.path._plot(ax, self._marks)
+
+    def __repr__(self) -> str:
+        lines = [f"CrossValidation({self.fold_error.shape[1]} folds, {self.path._setting.family.error_name})"]
+        for name, model, strength in (
+            ("best", self.best, self.best_strength),
+            ("one_se", self.one_se, self.one_se_strength),
+        ):
+            k = int(np.argmax(self.strengths == strength))
+            lines.append(
+                f"  {name + ':':8}{model.prior!r}, error {self.error[k]:.5g} +- {self.se[k]:.2g}, "
+                f"{self.path._nonzero()[k]} nonzero"
+            )
+        return "\n".join(lines)

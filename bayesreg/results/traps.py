@@ -1,0 +1,43 @@
+"""Two ways in which one Laplace-like scale misleads: it cannot be both tight at zero and wide in the tails."""
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.results.mode import Mode
+
+_REMEDY = "For a sparse fit use cv(); for honest intervals use a heavier-tailed prior, such as Horseshoe()."
+_SHRUNK = 0.75
+_CROWDED = 0.7
+
+
+def interpolation(mode: Mode) -> list[str]:
+    """A learned strength so weak that the mode uses nearly as many columns as there are rows."""
+    setting, removed = mode._setting, mode._removed()
+    kept, rows = np.sum(~removed), min(setting.rows, setting.total_weight)
+    learned = any(strength.learned for strength in setting.prior._strengths())
+    if not (learned and removed.any() and removed.size >= rows >= 10 and kept >= _CROWDED * rows):
+        return []
+    return [
+        f"The learned strength is so weak that the mode keeps {kept} coefficients for {rows:.0f} rows and nearly "
+        f"interpolates the data. That strength suits the dense posterior, not a sparse fit. {_REMEDY}"
+    ]
+
+
+def over_shrinkage(mode: Mode, draws: Array) -> list[str]:
+    """A sparse mode whose effects the posterior, ``draws`` (draws, p), spreads over the other columns."""
+    setting, removed = mode._setting, mode._removed()
+    center, factor = setting.centers_and_factors()
+    kept = np.flatnonzero(~removed & (factor > 0))
+    if removed.mean() < 0.5 or not kept.size:
+        return []
+    effect, effects = mode.coef[kept] - center[kept], draws[:, kept] - center[kept]
+    weight = effect * setting.column_variance[kept]
+    # Each draw's size along the mode's own direction, where the mode has size 1.
+    along = effects @ weight / (effect @ weight)
+    if along.mean() > _SHRUNK or np.mean(along >= 1) > 0.025:
+        return []
+    return [
+        f"The posterior over-shrinks the mode's {kept.size} nonzero coefficients: their posterior means are "
+        f"{along.mean():.0%} of their size at the mode, and the rest is spread over the other columns or put down to "
+        f"noise. If the truth is sparse, these intervals will miss it. {_REMEDY}"
+    ]

@@ -1,0 +1,70 @@
+"""Held-out error of the modes along paths."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.data.dataset import Dataset
+from bayesreg.data.problem import Problem
+from bayesreg.optimize.path import PathSolver, Ray
+from bayesreg.selection.folds import Split
+
+_PREDICTIONS = 2**22
+
+
+class FoldErrors(NamedTuple):
+    error: Array  # (rays, strengths, folds)
+    optimality: float  # The worst of any fit.
+
+
+def fold_errors(
+    data: Dataset, splits: list[Split], build: Callable[[Dataset], Problem], rays: Sequence[Ray], grids: Array,
+    cores: int,
+) -> FoldErrors:  # fmt: skip
+    """``build`` centres and standardises each fold's training rows on their own.
+
+    The loss is a sum, so the strengths are multiplied by each fold's share of the weight.
+    """
+    abandoned = threading.Event()
+
+    def one_fold(number: int) -> FoldErrors:
+        train, test = data.take(splits[number][0]), data.take(splits[number][1])
+        try:
+            problem = build(train)
+        except ValueError as error:
+            raise ValueError(f"in the training rows of fold {number}, {error}") from None
+        share, errors, worst = train.weights.sum() / data.weights.sum(), np.empty(grids.shape), 0.0
+        for k, ray in enumerate(rays):
+            if not abandoned.is_set():
+                scaled = ray._replace(origin=share * ray.origin, direction=share * ray.direction)
+                path = PathSolver(problem, scaled).follow(grids[k])
+                errors[k] = _held_out(test, *problem.coordinates.to_user(path.u))
+                worst = max(worst, path.optimality.max())
+        return FoldErrors(errors, worst)
+
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            results = list(pool.map(one_fold, range(len(splits))))
+        finally:
+            abandoned.set()
+    return FoldErrors(np.stack([fold.error for fold in results], axis=-1), max(fold.optimality for fold in results))
+
+
+def _held_out(test: Dataset, coef: Array, intercept: Array) -> Array:
+    errors, step = np.empty(len(coef)), max(1, _PREDICTIONS // test.y.size)
+    for start in range(0, len(coef), step):
+        some = slice(start, start + step)
+        eta = (test.X @ coef[some].T).T + intercept[some, None] + test.offset_or_zeros
+        errors[some] = test.family.error(eta, test.y) @ test.weights / test.weights.sum()
+    return errors
+
+
+def choose(error: Array, standard_error: Array, grids: Array) -> tuple[int, int, int]:
+    """The best ray and strength, and the largest strength on that ray within a standard error of the best."""
+    ray, best = np.unravel_index(np.argmin(error), error.shape)
+    close = error[ray] <= error[ray, best] + standard_error[ray, best]
+    return int(ray), int(best), int(np.argmax(np.where(close, grids[ray], -np.inf)))

@@ -1,0 +1,51 @@
+"""Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017)."""
+
+import warnings
+
+import numpy as np
+
+from bayesreg.arguments import Array
+
+
+def left_out_density(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array, Array]:
+    """For observations by draws: each one's log density when left out, when kept in, and its Pareto k.
+
+    An observation that stands for several copies leaves one out; one that stands for less than one leaves whole.
+    """
+    from arviz_stats.base import array_stats
+    from scipy.special import logsumexp
+
+    removed = np.minimum(counts, 1)[:, None] * log_likelihood
+    # Where a fit is certain, most draws tie and there is no tail to smooth, nor any need to.
+    tail = np.sort(removed, axis=1)[:, : int(min(removed.shape[1] / 5, 3 * removed.shape[1] ** 0.5))]
+    varies = tail[:, -1] - tail[:, 0] > 1e-12
+    log_weights, pareto_k = -removed, np.zeros(len(removed))
+    if varies.any():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            log_weights[varies], pareto_k[varies] = array_stats.psislw(removed[varies], r_eff=relative_ess, axis=-1)
+    left_out = logsumexp(log_weights + log_likelihood, axis=1) - logsumexp(log_weights, axis=1)
+    kept_in = logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
+    return left_out, kept_in, np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf)
+
+
+def total_and_error(values: Array, counts: Array) -> tuple[float, float]:
+    """The sum over all copies of the observations, and its standard error."""
+    total = float(counts @ values)
+    return total, float(np.sqrt(counts @ (values - total / counts.sum()) ** 2))
+
+
+def stacking_weights(left_out: Array, counts: Array) -> Array:
+    """The mixture of models (rows) with the best left-out density."""
+    from scipy.optimize import minimize
+
+    density = np.exp(left_out - left_out.max(axis=0))
+    weights, shares = np.full(len(density), 1 / len(density)), counts / counts.sum()
+
+    def loss(w: Array) -> tuple[float, Array]:  # Its minimum over w >= 0 sums to 1 by itself.
+        mixture = w @ density + 1e-300
+        return w.sum() - shares @ np.log(mixture), 1 - density @ (shares / mixture)
+
+    options = {"ftol": 1e-15, "gtol": 1e-10}
+    weights = minimize(loss, weights, jac=True, bounds=[(0, None)] * weights.size, options=options).x
+    return weights / weights.sum()
