@@ -124,11 +124,8 @@ def cross_validate(
     warn_if_unconverged(optimality)
     grid = grids[mix]
     # A curve that has levelled off at the weakest strength has nothing more to give.
-    if (
-        grid[best] == grid.min()
-        and grid.size > 2
-        and np.partition(error[mix], 1)[1] - error[mix, best] > 0.02 * se[mix, best]
-    ):
+    lead = np.sort(error[mix])[min(1, grid.size - 1)] - error[mix, best]
+    if grid[best] == grid.min() and lead > 0.02 * se[mix, best]:
         warn(
             f"The error still falls at the weakest strength tried, {grid[best]:.4g}; try weaker strengths=.",
             ModelWarning,

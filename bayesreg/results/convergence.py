@@ -28,7 +28,7 @@ class Run:
         found = [f"Sampling was interrupted; the first {draws} draws of each chain are kept."] * self.interrupted
         if np.isnan(self.ess).all():
             return [*found, f"Mixing cannot be judged from these {draws} draws a chain. Take more, as in draws=1000."]
-        worst, fewest, needed = np.nanargmax(self.rhat), np.nanargmin(self.ess), ESS_PER_CHAIN * chains
+        worst, fewest, needed = int(np.nanargmax(self.rhat)), int(np.nanargmin(self.ess)), ESS_PER_CHAIN * chains
         if self.rhat[worst] > RHAT_LIMIT or self.ess[fewest] < needed:
             count = np.sum((self.rhat > RHAT_LIMIT) | (self.ess < needed))
             more = np.clip(max(2 * needed / self.ess[fewest], 200 * (self.rhat[worst] - 1)), 2, 20)
