@@ -51,9 +51,13 @@ PRIOR_LAWS = {
 
 class FamilyLaw(NamedTuple):
     mean: Callable
-    log_likelihood: Callable  # Of one row at weight 1, without the terms that hold y alone.
+    log_likelihood: Callable  # Of one row at weight 1.
     simulate: Callable  # The mean of ``weights`` observations.
     cdf: Callable  # Of the mean of ``trials`` observations.
+
+
+def _rate(eta):
+    return np.exp(np.minimum(eta, 700))
 
 
 FAMILY_LAWS = {
@@ -68,6 +72,12 @@ FAMILY_LAWS = {
         lambda eta, y, sigma: y * special.log_expit(eta) + (1 - y) * special.log_expit(-eta),
         lambda rng, eta, sigma, weights: rng.binomial(np.int64(weights), special.expit(eta)) / weights,
         lambda y, eta, sigma, trials: stats.binom.cdf(np.floor(y * trials + 1e-12), trials, special.expit(eta)),
+    ),
+    "poisson": FamilyLaw(
+        _rate,
+        lambda eta, y, sigma: y * eta - _rate(eta) - special.gammaln(y + 1),
+        lambda rng, eta, sigma, weights: rng.poisson(weights * np.exp(np.minimum(eta, 30))) / weights,
+        lambda y, eta, sigma, trials: stats.poisson.cdf(y, _rate(eta)),
     ),
 }
 
@@ -161,4 +171,5 @@ def assert_optimal(mode, X, y, prior, family="gaussian", weights=1.0, offset=0.0
     rounding = 1e-11 * (abs(X).T @ (weights * np.abs(y).max())) / sd
     assert mode.converged
     assert np.all(miss <= 1e-6 * np.where(l1 > 0, l1, size) + rounding)
-    assert abs(residual.sum()) <= 1e-6 * np.abs(residual).sum() + 1e-11 * y.size if intercept else mode.intercept == 0
+    allowed = 1e-6 * np.abs(residual).sum() + 1e-11 * y.size * max(1, np.abs(y).mean())
+    assert abs(residual.sum()) <= allowed if intercept else mode.intercept == 0

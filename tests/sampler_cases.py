@@ -63,6 +63,9 @@ ROUTES = {
     "hmc": Route(HmcSampler, "binomial", _FIXED),
     "hmc_partial": Route(_PARTIAL_HMC, "binomial", _FIXED),
     "hmc_sparse": Route(_PARTIAL_HMC, "binomial", _FIXED, matrix=sparse.csr_array),
+    "hmc_poisson": Route(HmcSampler, "poisson", ("laplace",)),
+    "hmc_poisson_sparse": Route(_PARTIAL_HMC, "poisson", matrix=sparse.csr_array),
+    "row_slice_poisson": Route(RowSliceSampler, "poisson", calibration_shape=(6, 10)),
     "hmc_gaussian": Route(HmcSampler, "gaussian"),
     "hmc_gaussian_sparse": Route(_PARTIAL_HMC, "gaussian", matrix=sparse.csr_array),
 }

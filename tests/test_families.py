@@ -29,7 +29,7 @@ def test_extreme_predictors(family, law, y):
     for eta in (-1e8, -800.0, -40.0, 40.0, 800.0, 1e8):
         loss, residual, curvature = family.evaluate(np.array([eta]), np.array([y]), np.ones(1))
         assert np.isfinite([loss, *residual, *curvature]).all() and curvature[0] >= 0
-        assert residual[0] == pytest.approx(y - law.mean(eta), abs=1e-16)
+        assert residual[0] == pytest.approx(y - law.mean(eta), rel=1e-12, abs=1e-16)
         assert family.mean(np.array(eta)) == pytest.approx(law.mean(eta), rel=1e-12, abs=1e-300)
         assert family.log_likelihood(eta, y, 1, 1.0) == pytest.approx(
             law.log_likelihood(eta, y, 1.0), rel=1e-12, abs=1e-16
@@ -61,5 +61,7 @@ def test_predictive_quantiles_invert_the_mixture(family, law, trials, shape, rng
 
         if family.has_sigma:
             assert abs(miss(quantile)) < 1e-5
+        elif quantile > 2**52:  # Floats no longer tell neighbouring counts apart.
+            assert abs(miss(quantile)) <= 1 / len(eta)
         else:
             assert miss(quantile - 1 / trials) < 0 <= miss(quantile)

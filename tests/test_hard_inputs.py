@@ -158,9 +158,8 @@ def read_only(array):
     ids=["float32", "int8", "bool", "float64", "read-only", "fortran", "strided"],
 )
 def test_any_array_type_is_read_as_float64_and_left_alone(family, convert):
-    given = [
-        convert(values) for values in (base_data(family)[0].round(), base_data(family)[1].round(), np.full(200, 2.0))
-    ]
+    X, y = base_data(family)
+    given = [convert(values) for values in (X.round(), np.minimum(y.round(), 127), np.full(200, 2.0))]
     before, writeable = [values.astype(float) for values in given], [values.flags.writeable for values in given]
     first, second = (br.Model(X, y, NET, family, weights=w, standardize=True).map() for X, y, w in (given, before))
     assert_same_fit(first, second)

@@ -80,7 +80,7 @@ def test_logistic_c_may_be_any_kind_of_number(inverse):
     assert br.from_sklearn(linear_model.LogisticRegression(C=inverse), 10) == br.Gaussian(0.5)
 
 
-@pytest.mark.parametrize("number", range(10))
+@pytest.mark.parametrize("number", range(11))
 def test_glmnet(number):
     fits = json.loads(data_file("glmnet_fits.json").read_text())
     fit = [fit for fit in fits if fit["family"] in FAMILY_LAWS][number]

@@ -28,6 +28,7 @@ MODELS = {
     "flat": lambda: br.Model(X, Y, br.Laplace(0.0)),
     "classes": lambda: br.Model(X, np.where(Y > 1, "b", "a"), br.Gaussian(), "binomial", **ROWS),
     "proportions": lambda: br.Model(X, SHARES, br.Laplace(2.0, **COLUMNS), "binomial", weights=TRIALS),
+    "counts": lambda: br.Model(X, TRIALS - 1, br.Laplace(2.0), "poisson", **ROWS),
 }
 
 
@@ -67,7 +68,9 @@ def test_internal_model_differs_by_its_jacobian(name, non_centred):
     assert np.ptp(differences) < 1e-8
 
 
-@pytest.mark.parametrize("name", ["everything", pytest.param("proportions", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", ["everything", *(pytest.param(name, marks=pytest.mark.slow) for name in ("proportions", "counts"))]
+)
 def test_pymc_functions_take_our_draws(name):
     model = MODELS[name]()
     with pytest.warns(br.ConvergenceWarning):
@@ -83,6 +86,9 @@ def test_pymc_functions_take_our_draws(name):
     if model.family == "gaussian":
         mean, sd = eta, draws["sigma"].values[..., None]
         expected = data.weights * stats.norm.logpdf(Y, mean, sd)
+    elif model.family == "poisson":
+        mean, sd = np.exp(eta), np.exp(eta / 2)
+        expected = data.weights * stats.poisson.logpmf(data.y, mean)
     else:
         mean = 1 / (1 + np.exp(-eta))
         sd, expected = np.sqrt(mean * (1 - mean) / TRIALS), TRIALS * np.log(mean**SHARES * (1 - mean) ** (1 - SHARES))

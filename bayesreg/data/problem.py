@@ -125,5 +125,4 @@ class Problem:
 def _null_intercept(data: Dataset, offset: Array) -> float:
     """About the best intercept when no column is used, so that u = 0 is a good start."""
     data.family.check_varies(data.y)
-    shares = data.weights / data.weights.sum()
-    return data.family.link(float(shares @ data.y)) - float(shares @ offset)
+    return data.family.null_intercept(data.y, data.weights / data.weights.sum(), offset)

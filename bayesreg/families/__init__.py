@@ -3,7 +3,8 @@
 from bayesreg.families.base import Family
 from bayesreg.families.binomial import Binomial
 from bayesreg.families.gaussian import Normal
+from bayesreg.families.poisson import Poisson
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (Normal(), Binomial())}
+FAMILIES: dict[str, Family] = {family.name: family for family in (Normal(), Binomial(), Poisson())}
 
 __all__ = ["FAMILIES", "Family"]

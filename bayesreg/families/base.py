@@ -69,7 +69,7 @@ class Family(ABC):
 
     @abstractmethod
     def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
-        """Each row's log likelihood times its weight, without terms that depend on the data alone."""
+        """Each row's log likelihood times its weight. A proportion stands for single trials, in a fixed order."""
 
     @abstractmethod
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
@@ -86,6 +86,10 @@ class Family(ABC):
     @abstractmethod
     def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
         """Those of the scikit-learn estimator with this penalty; empty if it has none."""
+
+    def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
+        """About the best intercept when no column is used. ``shares`` are the weights, scaled to sum to 1."""
+        return self.link(float(shares @ y)) - float(shares @ offset)
 
     def observations(self, y: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The single observations that the rows stand for, in row order: their row, response and count."""

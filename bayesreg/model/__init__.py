@@ -34,8 +34,9 @@ class Model(Specification):
         A frame's column names label the results.
     y : (n,) array
         For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels.
+        For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
     prior : Prior
-    family : {"gaussian", "binomial"}
+    family : {"gaussian", "binomial", "poisson"}
     weights : (n,) array, optional
         A weight of k counts as k copies of the row.
     offset : (n,) array, optional

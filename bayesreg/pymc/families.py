@@ -29,6 +29,10 @@ LIKELIHOODS = {
         lambda eta, sigma, weights, size: pm.Normal.dist(eta, sigma, size=size),
     ),
     "binomial": RowLaw(lambda y, eta, sigma: y * eta - pt.softplus(eta), _draw_proportion),
+    "poisson": RowLaw(
+        lambda y, eta, sigma: y * eta - pt.exp(eta) - pt.gammaln(y + 1),
+        lambda eta, sigma, weights, size: pm.Poisson.dist(pt.exp(eta), size=size).astype("float64"),
+    ),
 }
 
 

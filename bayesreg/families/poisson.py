@@ -1,0 +1,118 @@
+"""The Poisson likelihood with the log link: loss = exp(eta) - y eta, for a count or a rate y."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.compiled import with_methods
+from bayesreg.compiled.special import exp
+from bayesreg.families.base import Family, count_quantile, refuse_event
+
+_LARGEST_COUNT = 2.0**52  # Floats hold every whole number up to here.
+_MOST_SUMMED = 400  # Up to this count, adding probabilities is cheaper than a few incomplete gamma functions.
+
+
+@with_methods
+class PoissonLoss(NamedTuple):
+    quadratic: bool = False
+
+    def terms(self, eta: float, y: float) -> tuple[float, float, float]:
+        rate = exp(eta)
+        return rate - y * eta, y - rate, rate
+
+
+class Poisson(Family):
+    name = "poisson"
+    error_name = "deviance"
+    row_loss = PoissonLoss()
+
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
+        refuse_event(self.name, event)
+        counts = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
+        arguments.require("y", counts, counts >= 0, "family='poisson' needs counts or rates that are zero or positive")
+        return counts, None
+
+    def check_varies(self, y: Array) -> None:
+        if not y.any():
+            raise ValueError(
+                "every count in y is zero, so no optimum exists and the posterior is improper; "
+                "family='poisson' needs a positive count in a row of positive weight, or an intercept_prior"
+            )
+
+    def escape_direction(self, y: Array) -> Array:
+        return -(y == 0).astype(float)
+
+    def mean(self, eta: Array) -> Array:
+        return np.exp(np.minimum(eta, 700))
+
+    def link(self, mean: float) -> float:
+        return math.log(mean)
+
+    def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
+        """Exactly log(sum y / sum exp(offset)), with the largest offset taken out so that nothing overflows."""
+        largest = float(offset.max())
+        return self.link(float(shares @ y)) - largest - math.log(shares @ np.exp(offset - largest))
+
+    def predictor_sd(self, response_sd: float) -> float:
+        return 1.0  # Rates that differ by a factor of e, whatever the size of the counts.
+
+    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
+        from scipy.special import gammaln
+
+        return weights * (y * eta - self.mean(eta) - gammaln(y + 1))
+
+    def error(self, eta: Array, y: Array) -> Array:
+        from scipy.special import xlogy
+
+        return 2 * (xlogy(y, y) - y * eta - y + self.mean(eta))
+
+    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
+        return {} if l1 else {"PoissonRegressor alpha": l2 / total_weight}
+
+    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
+        rate = self.mean(eta)  # A wide prior draws rates that NumPy refuses; their noise is below 1e-7 of them.
+        return np.where(rate < _LARGEST_COUNT, rng.poisson(np.minimum(rate, _LARGEST_COUNT)), rate)
+
+    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
+        rate = self.mean(eta)
+        counts = _summed_quantiles(np.ascontiguousarray(rate.T), levels)
+        large = np.isnan(counts).any(axis=1)
+        if large.any():
+            counts[large] = _bisected_quantiles(rate[:, large], levels)
+        return counts
+
+
+def _summed_quantiles(rate: Array, levels: Array) -> Array:
+    """For rates (rows, draws), by adding up P(k) = P(k - 1) rate / k. NaN where the counts are too large for that."""
+    counts = np.full((len(rate), levels.size), np.nan)
+    rows = np.flatnonzero(rate.mean(axis=1) < _MOST_SUMMED)
+    rate = rate[rows]
+    mass, cdf = np.exp(-rate), np.zeros(rows.size)  # A mass that underflows has none to speak of below the limit.
+    for count in range(_MOST_SUMMED):
+        cdf += mass.mean(axis=1)
+        counts[rows] = np.fmin(counts[rows], np.where(cdf[:, None] >= levels, count, np.nan))
+        unfinished = cdf < levels.max()
+        if not unfinished.any():
+            break
+        if unfinished.mean() < 0.7:
+            rows, rate, mass, cdf = rows[unfinished], rate[unfinished], mass[unfinished], cdf[unfinished]
+        mass *= rate
+        mass *= 1 / (count + 1)
+    return counts
+
+
+def _bisected_quantiles(rate: Array, levels: Array) -> Array:
+    """For rates (draws, rows). Beyond the largest count, the noise is nothing beside the spread of the rates."""
+    from scipy.special import pdtr
+
+    capped = np.minimum(rate, 2 * _LARGEST_COUNT)
+
+    def cdf(count: Array) -> Array:
+        return pdtr(count, capped).mean(axis=0)
+
+    mean = capped.mean(axis=0)
+    counts = np.column_stack([count_quantile(cdf, mean, mean + capped.var(axis=0), level) for level in levels])
+    return np.where(counts < _LARGEST_COUNT, counts, np.quantile(rate, levels, axis=0).T)
