@@ -61,7 +61,8 @@ class PathSolver:
         null = WorkingSetSolver(likelihood.take(free), problem.factor[free], self.ray.ridge[free])
         penalty = self.ray.prior._penalty_kernel(self.ray.theta(1.0))
         if free.size:
-            null.solve(penalty)
+            # Reached from anywhere else, the first mode may keep a coefficient the size of the tolerance.
+            self.solver.start_at(np.pad(null.solve(penalty).u, (0, problem.size - free.size)))
         pull = np.abs(likelihood.design.scores(null.point.residual))[problem.free :]
         if not pull.any():
             raise ValueError("no penalised column is related to y at all, so every strength gives the same mode")
@@ -71,10 +72,19 @@ class PathSolver:
             top = float(np.max(pull / factor)) / penalty.kink()
             return top, depth * top
         # The strengths that hold the most eager coefficient to a share of what it would be on its own.
-        stiffness = likelihood.design.squares(null.point.curvature)[problem.free :]
+        stiffness = self._stiffness(null.point.curvature)[problem.free :]
         j = np.argmax(pull / factor)
         alone, force = pull[j] / stiffness[j], pull[j] / factor[j]
         return force / penalty.slope(0.01 * alone / factor.size), depth * force / penalty.slope(alone)
+
+    def _stiffness(self, curvature: Array) -> Array:
+        """The loss's curvature along each column while the intercept follows, so whether or not it is centred."""
+        design = self.solver.likelihood.design
+        squares = design.squares(curvature)
+        if not self.problem.coordinates.has_intercept:
+            return squares
+        with_intercept = design.scores(curvature * design.product(np.eye(1, squares.size)[0]))
+        return np.maximum(squares - with_intercept**2 / (squares[0] + self.ray.ridge[0]), 1e-12 * squares)
 
     def grid(self, count: int) -> Array:
         return np.geomspace(*self.span(), count)
@@ -97,4 +107,7 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
         if (over := excess(low)) < 0 and low < math.log(1e-6 * bottom):
             return math.exp(low), path.solve(math.exp(low)), False
     strength = math.exp(low if over >= 0 and low == high else brentq(excess, low, high, xtol=1e-12))
-    return strength, path.solve(strength), True
+    solution = path.solve(strength)
+    if budget == 0:  # Without a kink no finite strength gets there; this one leaves too little to square.
+        solution.u[path.problem.free :] = 0
+    return strength, solution, True

@@ -38,6 +38,11 @@ class WorkingSetSolver:
         self.null_norm = self._residual_norm()
         self._choose(np.arange(factor.size if factor.size <= _FEW_COLUMNS else 0))
 
+    def start_at(self, u: Array) -> None:
+        self.u, self.point = u, self.likelihood.at(u)
+        self.score = self._score(self.likelihood, self.ridge, u)
+        self._choose(np.union1d(self.chosen, np.flatnonzero(u)))
+
     def solve(self, penalty: Penalty, tolerance: float = TIGHT) -> Solution:
         violations, stalled = np.empty(self.u.size), False
         for rounds in range(MAX_ROUNDS + 1):
