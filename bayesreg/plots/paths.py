@@ -15,21 +15,26 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 10
 _MOST_BANDS = 4
-_MOST_LINES = 1000
+_MOST_LINES = 10_000
 
 
 def plot_path(
-    strengths: Array, coef: Array, names: Sequence[str], *, bands: Any = None,
+    strengths: Array, coef: Array, names: Sequence[str], effects: Array, *, bands: Any = None,
     marks: Mapping[str, float] | None = None, title: str = "Coefficient path", ax: "Axes | None" = None,
 ) -> "Axes":  # fmt: skip
-    """The largest coefficients are coloured and named. ``bands`` is (mean, lower, upper), shaped like ``coef``."""
+    """The columns with the largest ``effects`` are named. ``bands`` is (mean, lower, upper), shaped like ``coef``."""
+    from matplotlib.collections import LineCollection
+
     ax, order = axes_or_new(ax, 7.5, 4.8), np.argsort(-strengths)
     x, coef = strengths[order], coef[order]
-    ranked = np.argsort(-np.abs(coef).mean(axis=0), kind="stable")[:_MOST_LINES]
+    ranked = np.argsort(-effects, kind="stable")[:_MOST_LINES]
     ranked = ranked[coef[:, ranked].any(axis=0)]
     named = ranked[: _MOST_NAMED if bands is None else _MOST_BANDS]
     if ranked.size > named.size:
-        ax.plot(x, coef[:, ranked[named.size :]], color="#BBBBBB", linewidth=0.6)
+        rest = coef[:, ranked[named.size :]].T
+        lines = np.stack(np.broadcast_arrays(x, rest), axis=-1)
+        label = f"{len(rest):,} smaller effects"
+        ax.add_collection(LineCollection(list(lines), color="#BBBBBB", linewidth=0.6, zorder=1.5, label=label))
     for j, color in zip(named, cycle(SERIES)):
         ax.plot(x, coef[:, j], color=color, linewidth=1.6)
         if bands is not None:

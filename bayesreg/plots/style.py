@@ -30,8 +30,9 @@ def axes_or_new(ax: "Axes | None", width: float, height: float) -> "Axes":
 
 def add_heading(ax: "Axes", title: str) -> None:
     """A title with the legend under it, both above the data so that they hide nothing."""
-    ax.legend(
+    legend = ax.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=8, borderaxespad=0.2, borderpad=0,
         columnspacing=1, handlelength=1, handletextpad=0.4,
     )  # fmt: skip
-    ax.set_title(title, loc="left", fontsize=11, pad=22, **PLAIN_TEXT)
+    extra_rows = max(len(legend.texts) - 1, 0) // 5
+    ax.set_title(title, loc="left", fontsize=11, pad=22 + 12 * extra_rows, **PLAIN_TEXT)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
+from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.results.prediction import FlatDraws, predictor_chunks
 from bayesreg.selection.loo import left_out_density, stacking_weights, total_and_error
@@ -19,14 +18,13 @@ if TYPE_CHECKING:
 _FEWEST_DRAWS = 100
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Loo:
+class Loo(Immutable):
     """The expected log predictive density of new data like the old. Larger is better.
 
     Attributes
     ----------
     elpd, se : float
-        The estimate and its standard error.
+        The estimate and its standard error: sqrt(n) times the observations' standard deviation, with divisor n.
     p : float
         The effective number of parameters.
     elpd_i, pareto_k : (n,) arrays
@@ -43,6 +41,9 @@ class Loo:
     good_k: float
     warning: bool
     _observations: Array  # Rows: each distinct observation's response, count and left-out density.
+
+    def __init__(self, **attributes: Any) -> None:
+        self._set(**attributes)
 
     def __repr__(self) -> str:
         doubtful = np.sum(self.pareto_k > self.good_k)
@@ -74,14 +75,16 @@ def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float) -> Loo:
             "Use cv(), or refit without those rows.",
             ModelWarning,
         )
+    elpd, se = total_and_error(left_out, counts)
     return Loo(
-        *total_and_error(left_out, counts),
-        float(counts @ (kept_in - left_out)),
-        np.bincount(rows, counts * left_out, data.y.size),
-        pareto_k,
-        good_k,
-        bool(doubtful),
-        np.array([y, counts, left_out]),
+        elpd=elpd,
+        se=se,
+        p=float(counts @ (kept_in - left_out)),
+        elpd_i=np.bincount(rows, counts * left_out, data.y.size),
+        pareto_k=pareto_k,
+        good_k=good_k,
+        warning=bool(doubtful),
+        _observations=np.array([y, counts, left_out]),
     )
 
 

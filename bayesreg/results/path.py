@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.results.setting import Setting
 
@@ -55,13 +56,15 @@ class Path(Immutable):
 
     def plot(self, ax: Any = None, *, chosen: float | None = None) -> Any:
         """Each coefficient against the strength, with any posterior bands; ``chosen`` marks a strength."""
-        return self._plot(ax, {} if chosen is None else {"chosen": chosen})
+        return self._plot(ax, {} if chosen is None else {"chosen": arguments.positive("chosen", chosen)})
 
     def _plot(self, ax: Any, marks: dict[str, float]) -> Any:
         from bayesreg.plots.paths import plot_path
 
         bands = None if self.mean is None else (self.mean, self.lower, self.upper)
-        return plot_path(self.strengths, self.coef, self.feature_names, bands=bands, marks=marks, ax=ax)
+        moved = np.abs(self.coef - self._setting.centers_and_factors()[0]).mean(axis=0)
+        effects = moved * np.sqrt(self._setting.column_variance)
+        return plot_path(self.strengths, self.coef, self.feature_names, effects, bands=bands, marks=marks, ax=ax)
 
     def __repr__(self) -> str:
         nonzero = self._nonzero()

@@ -6,7 +6,7 @@ from bayesreg.arguments import Array
 from bayesreg.results.mode import Mode
 
 _REMEDY = "For a sparse fit use cv(); for honest intervals use a heavier-tailed prior, such as Horseshoe()."
-_SHRUNK = 0.75
+_SHRUNK = 0.9  # In simulated sparse designs shrunk further, 95% intervals covered at most 3 of 5 true effects.
 _CROWDED = 0.7
 
 

@@ -26,9 +26,17 @@ def make_splits(data: Dataset, folds: Any, seed: Any) -> list[Split]:
         splits = [(rows[train], rows[test]) for train, test in pairs]
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
-            f"folds did not give (train, test) pairs of rows below {rows.size}: {error} "
+            f"folds did not give (train, test) pairs of rows below {rows.size} ({error}). "
             "For a splitter that needs groups, pass list(splitter.split(X, y, groups))."
         ) from error
+    for number, (train, test) in enumerate(splits):
+        if train.ndim != 1 or test.ndim != 1:
+            raise ValueError(f"folds must give (train, test) pairs of flat lists of rows, which fold {number} is not")
+        if (shared := np.intersect1d(train, test)).size:
+            raise ValueError(
+                f"in folds, fold {number} both trains and tests on row {shared[0]}, which favours overfitting; "
+                "keep the two apart"
+            )
     splits = [(train[data.weights[train] > 0], test[data.weights[test] > 0]) for train, test in splits]
     if len(splits) < 2 or not all(train.size and test.size for train, test in splits):
         raise ValueError("folds must give at least 2 splits, each with training and test rows of positive weight")
