@@ -1,5 +1,6 @@
 """Leave-one-out, the comparison of models, and predictive draws."""
 
+import inspect
 import pickle
 import tracemalloc
 
@@ -89,7 +90,8 @@ def test_comparison_is_arvizs_without_its_rounding():
     designs = {"no second": X[:, [0, 2]], "no first": X[:, 1:], "no third": X[:, :2]}
     posteriors = {name: ridge(columns).sample(seed=0) for name, columns in designs.items()}
     ours = br.compare_models(posteriors)
-    theirs = compare({name: for_arviz(posteriors[name], designs[name]) for name in designs}, round_to="none")
+    unrounded = {"round_to": "none"} if "round_to" in inspect.signature(compare).parameters else {}
+    theirs = compare({name: for_arviz(posteriors[name], designs[name]) for name in designs}, **unrounded)
     assert ours.index.tolist() == theirs.index.tolist()
     columns = ["elpd", "p", "dse", "weight"]
     assert_allclose(ours[columns], theirs[columns].astype(float), atol=0.02)  # The relative ESS is judged apart.
