@@ -7,13 +7,12 @@ import numpy as np
 from bayesreg.arguments import Array
 
 
-def left_out_density(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array, Array]:
-    """For observations by draws: each one's log density when left out, when kept in, and its Pareto k.
+def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array]:
+    """For observations by draws: the unnormalised log weights that leave each one out, and its Pareto k.
 
     An observation that stands for several copies leaves one out; one that stands for less than one leaves whole.
     """
     from arviz_stats.base import array_stats
-    from scipy.special import logsumexp
 
     removed = np.minimum(counts, 1)[:, None] * log_likelihood
     # Where a fit is certain, most draws tie and there is no tail to smooth, nor any need to.
@@ -24,9 +23,17 @@ def left_out_density(log_likelihood: Array, counts: Array, relative_ess: float) 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             log_weights[varies], pareto_k[varies] = array_stats.psislw(removed[varies], r_eff=relative_ess, axis=-1)
+    return log_weights, np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf)
+
+
+def left_out_density(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array, Array]:
+    """For observations by draws: each one's log density when left out, when kept in, and its Pareto k."""
+    from scipy.special import logsumexp
+
+    log_weights, pareto_k = left_out_weights(log_likelihood, counts, relative_ess)
     left_out = logsumexp(log_weights + log_likelihood, axis=1) - logsumexp(log_weights, axis=1)
     kept_in = logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
-    return left_out, kept_in, np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf)
+    return left_out, kept_in, pareto_k
 
 
 def total_and_error(values: Array, counts: Array) -> tuple[float, float]:
