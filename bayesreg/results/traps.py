@@ -27,7 +27,7 @@ def over_shrinkage(mode: Mode, draws: Array) -> list[str]:
     """A sparse mode whose effects the posterior, ``draws`` (draws, p), spreads over the other columns."""
     setting, removed = mode._setting, mode._removed()
     center, factor = setting.centers_and_factors()
-    kept = np.flatnonzero(~removed & (factor > 0))
+    kept = np.flatnonzero(~removed & (factor > 0) & (setting.column_variance > 0))
     if removed.mean() < 0.5 or not kept.size:
         return []
     effect, effects = mode.coef[kept] - center[kept], draws[:, kept] - center[kept]
