@@ -51,7 +51,7 @@ class Quadrature:
     def solve(self):
         """Points and their posterior masses, within the box where a coarse grid finds all but a trace."""
         reach = np.where(np.arange(self.splits.size) < self.X.shape[1] + self.intercept, 40.0, 4.0)
-        points, _ = self._grid(self.splits - reach, self.splits + reach, 9)
+        points, _ = self._grid(self.splits - reach, self.splits + reach, max(9, _NODES[self.splits.size] // 2))
         density = self.log_density(points)
         matter = points[density > density.max() - 16] - self.splits
         low, high = np.minimum(1.3 * matter.min(axis=0), -0.5), np.maximum(1.3 * matter.max(axis=0), 0.5)

@@ -80,6 +80,8 @@ FAMILY_LAWS = {
         lambda y, eta, sigma, trials: stats.poisson.cdf(y, _rate(eta)),
     ),
 }
+# For batteries that reach many samplers, each of which is compiled again for each family.
+SAMPLED_FAMILIES = [pytest.param(name, marks=pytest.mark.slow if name == "poisson" else ()) for name in FAMILY_LAWS]
 
 HYPERPRIOR_LAWS = {
     br.LogNormal: lambda law: stats.lognorm(law.sd, scale=np.exp(law.mu)),

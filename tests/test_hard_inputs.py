@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 import bayesreg as br
 from tests.reference import (
-    FAMILY_LAWS,
+    SAMPLED_FAMILIES,
     assert_mean,
     assert_moments,
     assert_optimal,
@@ -19,7 +19,7 @@ from tests.reference import (
 )
 
 NET = br.ElasticNet(8, 2)
-every_family = pytest.mark.parametrize("family", FAMILY_LAWS)
+every_family = pytest.mark.parametrize("family", SAMPLED_FAMILIES)
 
 
 def assert_same_fit(first, second):

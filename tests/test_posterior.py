@@ -13,9 +13,9 @@ import bayesreg as br
 from bayesreg.results.convergence import Run
 from bayesreg.sampling import run
 from bayesreg.sampling.diagnostics import mixing
-from tests.reference import FAMILY_LAWS, base_data, draws_of
+from tests.reference import FAMILY_LAWS, SAMPLED_FAMILIES, base_data, draws_of
 
-every_family = pytest.mark.parametrize("family", FAMILY_LAWS)
+every_family = pytest.mark.parametrize("family", SAMPLED_FAMILIES)
 short_run = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 
 
