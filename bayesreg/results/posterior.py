@@ -21,6 +21,7 @@ from bayesreg.results.prediction import (
     simulate_responses,
     sorted_quantiles,
 )
+from bayesreg.results.selection import Selection, select_columns
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.results.traps import interpolation, over_shrinkage
@@ -130,6 +131,21 @@ class Posterior(Immutable):
         return leave_one_out(
             self._rows("loo"), self._flat, min(ess.mean() / self._intercept.size, 1) if ess.size else 1
         )
+
+    def select(self, *, max_size: int | None = None) -> Selection:
+        """The fewest columns whose projection of the posterior predicts about as well as the whole.
+
+        Columns enter by forward search, after the intercept and any unpenalised ones. At each size 400 draws are
+        projected and scored by leave-one-out. The choice is the smallest size whose elpd is within one standard
+        error, or 2, of the whole posterior's. The search is not itself cross-validated, so the curve is optimistic,
+        most of all with many more columns than rows. Of more than 10,000 rows, a fixed random 10,000 are used.
+
+        Parameters
+        ----------
+        max_size : int, optional
+            The most columns to try; by default 50 besides the unpenalised ones.
+        """
+        return select_columns(self._setting, self._rows("select"), self._flat, max_size)
 
     def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
