@@ -170,7 +170,8 @@ class HmcSampler(Sampler):
         self.curvature = self.likelihood.at(self.start).curvature
         # The head is as large as can be factored for the price of a trajectory, and holds the best-informed columns.
         head = min(size, max(100, int((300 * entries) ** (1 / 3))) if head is None else head)
-        information = self.likelihood.design.squares(self.curvature) / np.maximum(target.typical_ridge, 1e-300)
+        with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
+            information = self.likelihood.design.squares(self.curvature) / np.maximum(target.typical_ridge, 1e-300)
         self.head = np.sort(np.argsort(-information, kind="stable")[:head])
         self.head_design = self.likelihood.design if head == size else self.likelihood.design.take(self.head)
         self.work = 30 * (entries + 20 * self.likelihood.y.size + head**2) + head**3 / 6
