@@ -9,15 +9,19 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Bridge": "priors",
     "ConvergenceWarning": "alerts",
     "ElasticNet": "priors",
     "Gamma": "priors",
     "Gaussian": "priors",
     "HalfStudentT": "priors",
+    "Horseshoe": "priors",
     "Laplace": "priors",
     "LogNormal": "priors",
+    "MaxNorm": "priors",
     "Model": "model",
     "ModelWarning": "alerts",
+    "SpikeSlab": "priors",
     "compare_models": "results.loo",
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",

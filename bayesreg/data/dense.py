@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel, with_methods
-from bayesreg.compiled.linalg import add_combination, dot, multiply
+from bayesreg.compiled.linalg import add_combination, add_multiple, dot, multiply
+from bayesreg.families.base import RowLoss
 
 _GRAM_BLOCK = 2**17  # Entries weighted at a time: they stay in cache, and no second copy of Z is made.
 
@@ -28,6 +29,20 @@ class DenseColumns(NamedTuple):
         column = self.values[j]
         for i in range(out.size):
             out[i] += multiple * weights[i] * column[i]
+
+    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
+        add_multiple(multiple, self.values[j], out, out.size)
+
+    def column_terms(
+        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
+    ) -> tuple[float, float, float]:
+        column, loss, g, h = self.values[j], 0.0, 0.0, 0.0
+        for i in range(eta.size):
+            value, first, second = row_loss.terms(eta[i] + shift * column[i], y[i])
+            loss += weights[i] * value
+            g += weights[i] * first * column[i]
+            h += weights[i] * second * column[i] ** 2
+        return loss, g, h
 
 
 @kernel
@@ -104,6 +119,9 @@ class DenseDesign:
             block = values[:, start : start + step] * np.sqrt(weights[start : start + step])
             gram += block @ block.T
         return gram
+
+    def cross(self, columns: Array, weights: Array) -> Array:
+        return (self.columns.values[columns] * weights) @ self.columns.values.T
 
     def take(self, columns: Array) -> "DenseDesign":
         return DenseDesign(self.columns.values[columns])

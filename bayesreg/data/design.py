@@ -3,6 +3,7 @@
 from typing import Protocol, Self
 
 from bayesreg.arguments import Array
+from bayesreg.families.base import RowLoss
 
 
 class Columns(Protocol):
@@ -18,6 +19,14 @@ class Columns(Protocol):
 
     def add_column(self, j: int, multiple: float, weights: Array, out: Array) -> None:
         """out += multiple * weights * column j."""
+
+    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
+        """out += multiple * column j."""
+
+    def column_terms(
+        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
+    ) -> tuple[float, float, float]:
+        """At eta + shift * column j: the loss of the rows it touches, and its ``terms`` as a function of shift."""
 
 
 class Design(Protocol):
@@ -42,6 +51,9 @@ class Design(Protocol):
 
     def gram(self, weights: Array) -> Array:
         """Z' diag(weights) Z."""
+
+    def cross(self, columns: Array, weights: Array) -> Array:
+        """These rows of ``gram``."""
 
     def take(self, columns: Array) -> Self: ...
 

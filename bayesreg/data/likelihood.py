@@ -1,5 +1,6 @@
 """The loss as a function of the internal coefficients u, with eta = offset + Z u."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from bayesreg.data.dense import DenseDesign
 from bayesreg.data.design import Columns, Design
 from bayesreg.families import Family
 from bayesreg.families.base import RowLoss
+
+_MOST_COMPRESSED = 2000
 
 
 @with_methods
@@ -41,6 +44,12 @@ class Rows(NamedTuple):
     def residuals(self, eta: Array, out: Array) -> None:
         for i in range(eta.size):
             out[i] = self.weights[i] * self.row_loss.terms(eta[i], self.y[i])[1]
+
+    def along_column(self, j: int, shift: float, eta: Array) -> tuple[float, float, float]:
+        return self.columns.column_terms(j, shift, eta, self.row_loss, self.y, self.weights)
+
+    def loss_change(self, j: int, shift: float, eta: Array) -> float:
+        return self.along_column(j, shift, eta)[0] - self.along_column(j, 0.0, eta)[0]
 
 
 class Point(NamedTuple):
@@ -75,6 +84,14 @@ class Likelihood:
     def at(self, u: Array) -> Point:
         loss, residual, curvature = self.family.evaluate(self.offset + self.design.product(u), self.y, self.weights)
         return Point(loss + self.constant, residual, curvature)
+
+    def residual_norm(self, point: Point) -> float:
+        return math.sqrt(point.residual @ (point.residual / self.weights) + 2 * self.constant)
+
+    @property
+    def worth_compressing(self) -> bool:
+        columns = self.design.shape[1]
+        return self.quadratic and columns <= _MOST_COMPRESSED and 2 * columns**2 < self.design.entries
 
     def take(self, columns: Array) -> "Likelihood":
         """With every other coefficient held at zero."""

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel, with_methods
+from bayesreg.families.base import RowLoss
 
 
 @with_methods
@@ -19,14 +20,7 @@ class SparseColumns(NamedTuple):
     def add_product(self, u: Array, out: Array) -> None:
         for j in range(u.size):
             if u[j] != 0.0:
-                rows, values = self.stored(j)
-                multiple = u[j] * self.scales[j]
-                if values.size:
-                    for k in range(rows.size):
-                        out[rows[k]] += multiple * values[k]
-                else:
-                    for k in range(rows.size):
-                        out[rows[k]] += multiple
+                self.shift_by_column(j, u[j], out)
 
     def scores(self, residual: Array, out: Array) -> None:
         for j in range(out.size):
@@ -48,6 +42,28 @@ class SparseColumns(NamedTuple):
         multiple *= self.scales[j]
         for k in range(rows.size):
             out[rows[k]] += multiple * weights[rows[k]] * (values[k] if values.size else 1.0)
+
+    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
+        rows, values = self.stored(j)
+        multiple *= self.scales[j]
+        if values.size:
+            for k in range(rows.size):
+                out[rows[k]] += multiple * values[k]
+        else:
+            for k in range(rows.size):
+                out[rows[k]] += multiple
+
+    def column_terms(
+        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
+    ) -> tuple[float, float, float]:
+        (rows, values), loss, g, h = self.stored(j), 0.0, 0.0, 0.0
+        for k in range(rows.size):
+            i, entry = rows[k], self.scales[j] * (values[k] if values.size else 1.0)
+            value, first, second = row_loss.terms(eta[i] + shift * entry, y[i])
+            loss += weights[i] * value
+            g += weights[i] * first * entry
+            h += weights[i] * second * entry**2
+        return loss, g, h
 
     def stored(self, j: int) -> tuple[Array, Array]:
         """Column j's rows, and its unscaled values if there are any."""
@@ -148,6 +164,9 @@ class SparseDesign:
     def gram(self, weights: Array) -> Array:
         matrix = self.to_scipy()
         return (matrix.T @ matrix.multiply(weights[:, None])).toarray()
+
+    def cross(self, columns: Array, weights: Array) -> Array:
+        return (self.take(columns).to_scipy().multiply(weights[:, None]).T @ self.to_scipy()).toarray()
 
     def take(self, columns: Array) -> "SparseDesign":
         starts, rows, values, scales = self.columns

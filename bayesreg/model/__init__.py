@@ -166,14 +166,14 @@ class Model(Specification):
             del scales["sigma"]
         if scales.keys() != self._scales.sampled.keys():
             raise ValueError(f"logp takes exactly the sampled scales {list(self._scales.sampled)}, got {list(scales)}")
-        if any(arguments.number(name, value) <= 0 for name, value in scales.items()):
+        if any(arguments.number(name, value) <= 0 and name != self._scales.signed for name, value in scales.items()):
             return -math.inf
         z, rows = self._scales.from_user(scales), problem.likelihood
         u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
         total = rows.family.log_likelihood(
             rows.offset + rows.design.product(u), rows.y, rows.weights, np.exp(z[0])
         ).sum()
-        total += self.prior._logpdf(coef, self._scales.theta(z), problem.coordinates.sd) + self._scales.log_prior(
-            scales
-        )
+        total += self._scales.prior._logpdf(
+            coef, self._scales.theta(z), problem.coordinates.sd
+        ) + self._scales.log_prior(scales)
         return float(total if self.intercept_prior is None else total + self.intercept_prior.logpdf(intercept))

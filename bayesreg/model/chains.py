@@ -27,6 +27,7 @@ class Plan(NamedTuple):
 def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Array]]:
     """The sampler's name, its draws, and the sampled scales in the user's units."""
     seed = arguments.seed_sequence(plan.seed)
+    model.prior._require_density()
     require_proper(model._problem)
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}
     if plan.method == "nuts":

@@ -9,9 +9,10 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
+from bayesreg.optimize.base import Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.existence import has_full_rank, is_separated, is_unique, require_optimum
-from bayesreg.optimize.working_set import Solution, WorkingSetSolver
+from bayesreg.optimize.choose import choose_solver, require_mode
+from bayesreg.optimize.existence import has_full_rank, is_separated, require_optimum
 from bayesreg.priors import Laplace, Prior
 from bayesreg.results.mode import Mode
 from bayesreg.results.traps import interpolation
@@ -21,6 +22,7 @@ _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes w
 
 
 def find_mode(model: Specification, seed: Any) -> Mode:
+    require_mode(model.prior)
     needs_sigma = depends_on_sigma(model) and math.isnan(model._fixed_sigma)
     if needs_sigma or any(strength.learned for strength in model.prior._strengths()):
         mode = mode_at(model, short_run_medians(model, seed))
@@ -45,24 +47,27 @@ def mode_at(model: Specification, scales: dict[str, float]) -> Mode:
     learned = {name: value for name, value in scales.items() if name != "sigma"}
     prior = model.prior._replace(**learned) if learned else model.prior
     penalty_prior, problem = prior._in_penalty_units(sigma), model._problem
-    solver = WorkingSetSolver(problem.likelihood, problem.factor, problem.ridge(sigma))
+    solver = choose_solver(prior, problem.likelihood, problem.factor, problem.ridge(sigma))
     solution = solver.solve(prior._penalty_kernel(penalty_prior._theta()))
-    return as_mode(model, penalty_prior if "sigma" in scales and depends_on_sigma(model) else prior, sigma, solution)
+    restated = "sigma" in scales and depends_on_sigma(model)
+    return as_mode(model, penalty_prior if restated else prior, sigma, solver, solution)
 
 
-def as_mode(model: Specification, prior: Prior, sigma: float, solution: Solution) -> Mode:
+def as_mode(model: Specification, prior: Prior, sigma: float, solver: Solver, solution: Solution) -> Mode:
     """``sigma`` is NaN if the mode does not need it and it is not known."""
-    problem, penalty = model._problem, prior._penalty_kernel(prior._in_penalty_units(sigma)._theta())
+    coef, intercept = model._problem.coordinates.to_user(solution.u.copy())
     warn_if_unconverged(solution.optimality)
     return Mode(
         model._setting,
         prior,
-        *problem.coordinates.to_user(solution.u.copy()),
+        coef,
+        intercept,
         sigma=sigma,
         objective=solution.objective,
         optimality=solution.optimality,
         converged=solution.optimality <= CONVERGED,
-        unique=is_unique(problem.likelihood, problem.factor, problem.ridge(sigma), penalty, solution),
+        unique=solver.is_unique(prior._penalty_kernel(prior._in_penalty_units(sigma)._theta()), solution),
+        local=solution.local,
     )
 
 

@@ -24,6 +24,7 @@ from bayesreg.model.modes import (
 from bayesreg.model.posteriors import find_posterior
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.optimize.choose import require_mode
 from bayesreg.optimize.existence import require_optimum
 from bayesreg.optimize.path import PathSolver, Ray, meet_budget
 from bayesreg.priors import ElasticNet
@@ -38,8 +39,12 @@ _POINTS, _POSTERIOR_POINTS = 100, 20
 def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]:
     """The model at strength 1, the ray through it, and the sigma used to restate it (NaN if none was needed)."""
     prior, sigma = model.prior, model._fixed_sigma
-    if math.isnan(sigma) and (model.intercept_prior is not None or prior._ray_needs_sigma()):
-        sigma = short_run_medians(model, seed)["sigma"]
+    require_mode(prior)
+    sampled = {s.name for s in prior._strengths() if s.learned} | ({"sigma"} if math.isnan(sigma) else set())
+    if needed := sampled & (prior._ray_needs() | ({"sigma"} if model.intercept_prior else set())):
+        values = {name: value for name, value in short_run_medians(model, seed).items() if name in needed}
+        sigma = values.pop("sigma", sigma)
+        prior = prior._replace(**values)
     origin, direction = prior._ray(1.0 if math.isnan(sigma) else sigma)
     if prior._is_flat():  # Its problem has no penalised columns.
         model = model._with(prior=prior._at(origin + direction))
@@ -58,11 +63,18 @@ def _grid(solver: PathSolver, strengths: Any, count: int) -> Array:
 
 
 def _follow(model: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> Path:
-    u, optimality = solver.follow(grid)
+    u, optimality, local = solver.follow(grid)
     warn_if_unconverged(optimality.max())
     coef, intercept = model._problem.coordinates.to_user(u)
     return Path(
-        model._setting, grid, coef, intercept, optimality=optimality, converged=optimality <= CONVERGED, bands=bands
+        model._setting,
+        grid,
+        coef,
+        intercept,
+        optimality=optimality,
+        converged=optimality <= CONVERGED,
+        local=local,
+        bands=bands,
     )
 
 
@@ -152,7 +164,8 @@ def mode_within_budget(model: Specification, budget: float, seed: Any) -> Mode:
     def size(u: Array) -> float:
         return ray.prior._size(u[problem.free :], problem.factor[problem.free :], ray.theta(1.0))
 
-    strength, solution, binds = meet_budget(PathSolver(problem, ray), size, budget)
+    path = PathSolver(problem, ray)
+    strength, solution, binds = meet_budget(path, size, budget)
     if not binds and unpenalised_mode(model) is not None:
         known = {"sigma": sigma} if math.isnan(model._fixed_sigma) and not math.isnan(sigma) else {}
         return mode_at(model._with(prior=ray.prior._at(ray.theta(0.0))), known)
@@ -162,6 +175,6 @@ def mode_within_budget(model: Specification, budget: float, seed: Any) -> Mode:
             "Many coefficients fit as well; these are the smallest of them.",
             ModelWarning,
         )
-    mode = as_mode(model, ray.prior._at(ray.theta(strength)), sigma, solution)
+    mode = as_mode(model, ray.prior._at(ray.theta(strength)), sigma, path.solver, solution)
     warn_if_not_unique(mode)
     return mode

@@ -28,7 +28,7 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
             scales,
             fixed_sigma=model._fixed_sigma,
             run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted),
-            mode=mode_at(model, medians(scales)),
+            mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
             data=model._data,
             find_unpenalised=partial(unpenalised_mode, model),
         )

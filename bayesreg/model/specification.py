@@ -13,7 +13,7 @@ from bayesreg.data.problem import Problem
 from bayesreg.families import FAMILIES, Family
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
-from bayesreg.priors.base import is_symbolic
+from bayesreg.priors.base import Signal, is_symbolic
 from bayesreg.results.setting import Setting
 from bayesreg.sampling.base import Target
 from bayesreg.sampling.scales import Scales
@@ -82,13 +82,18 @@ class Specification(Immutable):
         return self._restate(self._data)
 
     @cached_property
+    def _signal(self) -> Signal:
+        problem, expected_sd = self._problem, self._data.family.predictor_sd(self._data.response_sd())
+        return Signal(problem.variance[problem.free :] / (expected_sd or 1.0) ** 2, problem.likelihood.total_weight)
+
+    @cached_property
     def _setting(self) -> Setting:
         data, problem = self._data, self._problem
         return Setting(
             data.family,
             data.encoding,
             data.classes,
-            self.prior,
+            self.prior._completed(problem.factor[problem.free :], self._signal),
             problem.coordinates.sd,
             problem.column_variance,
             self.intercept,
@@ -106,7 +111,7 @@ class Specification(Immutable):
 
     @cached_property
     def _scales(self) -> Scales:
-        return Scales(self._problem, self.prior, self._sigma, self._setting.response_sd)
+        return Scales(self._problem, self._setting.prior, self._sigma, self._setting.response_sd, self._signal)
 
     @property
     def _fixed_sigma(self) -> float:

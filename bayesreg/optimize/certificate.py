@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, kernel, with_methods
-from bayesreg.priors.base import Penalty
+from bayesreg.priors.interfaces import Penalty
 
 CONVERGED = 1e-6
-_SHARE_OF_RESIDUAL = 1e-2
-_ROUNDING = 1e-7  # Times CONVERGED, some hundreds of rounding errors in g.
+SHARE_OF_RESIDUAL = 1e-2
+ROUNDING = 1e-7  # Times CONVERGED, some hundreds of rounding errors in g.
 
 
 @with_methods
@@ -45,10 +45,12 @@ class Terms(NamedTuple):
         """Negative for a zero coefficient with room to spare."""
         kink = self.threshold(j)
         excess = abs(g) - kink if u == 0.0 else abs(g - _slope(self, j, u))
-        reference = _SHARE_OF_RESIDUAL * self.norms[j] * self.residual_norm
+        if u == 0.0 and kink == 0.0 and excess > 0.0 and self.best(j, self.norms[j] ** 2, g) == 0.0:
+            return 0.0  # The optimum is too close to zero for floating point.
+        reference = SHARE_OF_RESIDUAL * self.norms[j] * self.residual_norm
         if 0.0 < kink < reference:
             reference = kink
-        return excess / max(reference, _ROUNDING * self.norms[j] * self.null_residual_norm, 1e-300)
+        return excess / max(reference, ROUNDING * self.norms[j] * self.null_residual_norm, 1e-300)
 
 
 @inline

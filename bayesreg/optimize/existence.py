@@ -5,9 +5,9 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood, gram_root
 from bayesreg.data.problem import Problem
+from bayesreg.optimize.base import Solution
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.working_set import Solution
-from bayesreg.priors.base import Penalty
+from bayesreg.priors.interfaces import Penalty
 
 _RANK_TOLERANCE = 1e-12
 _RANK_COLUMNS = 2000  # Beyond this many, only copies of columns are looked for.
@@ -47,7 +47,7 @@ def has_full_rank(likelihood: Likelihood) -> bool:
 def is_separated(likelihood: Likelihood) -> bool:
     """Whether the loss falls for ever along some direction of u, so that it has no minimum."""
     escape = likelihood.family.escape_direction(likelihood.y)
-    if not escape.any() or not (kept := independent_columns(likelihood)).size:
+    if not escape.any() or not likelihood.design.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
     likelihood = likelihood.take(kept)
     return not _newton_finds_minimum(likelihood, escape) and _has_escape(likelihood, escape)
@@ -98,7 +98,7 @@ def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Pena
     active = linear & ((factor == 0) | (solution.u != 0))
     tied = linear & ~active & (np.abs(solution.score) >= factor * penalty.kink() * (1 - CONVERGED))
     if np.sum(active | tied) > _RANK_COLUMNS:
-        return active.sum() <= likelihood.design.shape[0] and not _has_copies(likelihood, active, tied)
+        return active.sum() <= likelihood.design.shape[0] and not has_copies(likelihood, active, tied)
     rank = independent_columns(likelihood.take(np.flatnonzero(active))).size if active.any() else 0
     if rank < active.sum() or not tied.any():
         return bool(rank == active.sum())
@@ -110,7 +110,7 @@ def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Pena
     return bool(np.all((whitened**2).sum(axis=0) < (1 - 1e-10) * np.diag(gram)[rank:]))
 
 
-def _has_copies(likelihood: Likelihood, active: Array, tied: Array) -> bool:
+def has_copies(likelihood: Likelihood, active: Array, tied: Array) -> bool:
     """Whether an active column is repeated among the active and tied ones, told by a random projection."""
     prints = np.abs(likelihood.design.scores(np.random.default_rng(0).standard_normal(likelihood.y.size)))
     return np.unique(prints[active]).size < active.sum() or bool(np.isin(prints[tied], prints[active]).any())

@@ -8,12 +8,12 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.problem import Problem
+from bayesreg.optimize.base import TIGHT, Solution
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.working_set import TIGHT, Solution, WorkingSetSolver
+from bayesreg.optimize.choose import choose_solver
+from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.priors import Prior
-from bayesreg.priors.base import Theta
-
-_COMPRESS_COLUMNS = 2000
+from bayesreg.priors.interfaces import Theta
 
 
 class Ray(NamedTuple):
@@ -32,18 +32,16 @@ class Ray(NamedTuple):
 class PathSolution(NamedTuple):
     u: Array  # (strengths, size)
     optimality: Array
+    local: bool
 
 
 class PathSolver:
     """Solves at one strength after another, each from the last."""
 
     def __init__(self, problem: Problem, ray: Ray) -> None:
-        likelihood = problem.likelihood
-        rows, columns = likelihood.design.shape
-        if likelihood.quadratic and columns <= _COMPRESS_COLUMNS and columns**2 < likelihood.design.entries / 2:
-            likelihood = likelihood.compressed
+        likelihood = problem.likelihood.compressed if problem.likelihood.worth_compressing else problem.likelihood
         self.problem, self.ray = problem, ray
-        self.solver = WorkingSetSolver(likelihood, problem.factor, ray.ridge)
+        self.solver = choose_solver(ray.prior, likelihood, problem.factor, ray.ridge)
 
     def solve(self, strength: float, tolerance: float = TIGHT) -> Solution:
         return self.solver.solve(self.ray.prior._penalty_kernel(self.ray.theta(strength)), tolerance)
@@ -51,31 +49,27 @@ class PathSolver:
     def follow(self, strengths: Array) -> PathSolution:
         u, optimality = np.empty((strengths.size, self.problem.size)), np.empty(strengths.size)
         for k in np.argsort(-strengths, kind="stable"):
-            u[k], _, optimality[k], _ = self.solve(strengths[k], CONVERGED)
-        return PathSolution(u, optimality)
+            u[k], _, optimality[k], _, local = self.solve(strengths[k], CONVERGED)
+        return PathSolution(u, optimality, local)
 
     def span(self) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""
-        problem = self.problem
-        likelihood, free = self.solver.likelihood, np.arange(problem.free)
-        null = WorkingSetSolver(likelihood.take(free), problem.factor[free], self.ray.ridge[free])
-        penalty = self.ray.prior._penalty_kernel(self.ray.theta(1.0))
-        if free.size:
-            # Reached from anywhere else, the first mode may keep a coefficient the size of the tolerance.
-            self.solver.start_at(np.pad(null.solve(penalty).u, (0, problem.size - free.size)))
-        pull = np.abs(likelihood.design.scores(null.point.residual))[problem.free :]
+        problem, prior, unit = self.problem, self.ray.prior, self.ray.theta(1.0)
+        likelihood, penalised = self.solver.likelihood, slice(problem.free, None)
+        null, point = fit_free_columns(likelihood, problem.factor, self.ray.ridge)
+        self.solver.start_at(null.u)  # From anywhere else, the first mode may keep a coefficient of rounding size.
+        pull, factor = np.abs(null.score[penalised]), problem.factor[penalised]
         if not pull.any():
             raise ValueError("no penalised column is related to y at all, so every strength gives the same mode")
+        stiffness = self._stiffness(point.curvature)[penalised]
+        top = prior._zeroing_strength(pull, stiffness, factor, unit)
         depth = 1e-4 if likelihood.total_weight > problem.size else 1e-2
-        factor = problem.factor[problem.free :]
-        if penalty.kink() > 0:
-            top = float(np.max(pull / factor)) / penalty.kink()
+        if prior._mode_method != "convex":
             return top, depth * top
         # The strengths that hold the most eager coefficient to a share of what it would be on its own.
-        stiffness = self._stiffness(null.point.curvature)[problem.free :]
-        j = np.argmax(pull / factor)
+        j, slope = np.argmax(pull / factor), prior._penalty_kernel(unit).slope
         alone, force = pull[j] / stiffness[j], pull[j] / factor[j]
-        return force / penalty.slope(0.01 * alone / factor.size), depth * force / penalty.slope(alone)
+        return top if top < math.inf else force / slope(0.01 * alone / factor.size), depth * force / slope(alone)
 
     def _stiffness(self, curvature: Array) -> Array:
         """The loss's curvature along each column while the intercept follows, so whether or not it is centred."""
@@ -83,7 +77,7 @@ class PathSolver:
         squares = design.squares(curvature)
         if not self.problem.coordinates.has_intercept:
             return squares
-        with_intercept = design.scores(curvature * design.product(np.eye(1, squares.size)[0]))
+        with_intercept = design.cross(np.zeros(1, dtype=int), curvature)[0]
         return np.maximum(squares - with_intercept**2 / (squares[0] + self.ray.ridge[0]), 1e-12 * squares)
 
     def grid(self, count: int) -> Array:
@@ -94,9 +88,15 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
     """The strength whose mode has this size, that mode, and whether the budget binds at all."""
     from scipy.optimize import brentq
 
-    def excess(log_strength: float) -> float:
-        return size(path.solve(math.exp(log_strength)).u) - budget
+    tried: dict[float, Solution] = {}  # A local mode depends on the one before, so none is solved twice.
 
+    def excess(log_strength: float) -> float:
+        if log_strength not in tried:
+            tried[log_strength] = path.solve(math.exp(log_strength))
+        return size(tried[log_strength].u) - budget
+
+    if direct := path.solver.meet_budget(path.ray.prior._penalty_kernel(path.ray.theta(1.0)), budget):
+        return *direct, True
     top, bottom = path.span()
     high = math.log(top)
     while (over := excess(high)) > 0 and high < 600:
@@ -105,9 +105,12 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
     while over < 0:
         high, low = low, low - 1
         if (over := excess(low)) < 0 and low < math.log(1e-6 * bottom):
-            return math.exp(low), path.solve(math.exp(low)), False
-    strength = math.exp(low if over >= 0 and low == high else brentq(excess, low, high, xtol=1e-12))
-    solution = path.solve(strength)
+            return math.exp(low), tried[low], False
+    if low < high:
+        brentq(excess, low, high, xtol=1e-12)
+    # A local mode's size jumps, so take the largest that is within the budget.
+    chosen = max(tried, key=lambda log_strength: (excess(log_strength) <= 1e-8 * budget, -abs(excess(log_strength))))
+    strength, solution = math.exp(chosen), tried[chosen]
     if budget == 0:  # Without a kink no finite strength gets there; this one leaves too little to square.
         solution.u[path.problem.free :] = 0
     return strength, solution, True

@@ -1,41 +1,35 @@
 """Minimise loss(u) + sum factor * cost(u) + sum ridge * u^2 / 2 by proximal Newton steps on a working set."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
+from bayesreg.data.likelihood import Likelihood, Point
+from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import Terms, assess
 from bayesreg.optimize.column_step import minimise_with_columns
+from bayesreg.optimize.existence import is_unique
 from bayesreg.optimize.gram_step import minimise_with_gram
-from bayesreg.priors.base import Penalty
+from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.priors.interfaces import Penalty
 
-TIGHT = 1e-9  # A single mode goes well past the certificate: the last Newton step is nearly free.
 MAX_ROUNDS = 100
 MAX_STEPS = 200
 _FEW_COLUMNS = 32  # Choosing among so few costs more than using them all.
 _GRAM_COLUMNS = 400  # Beyond this a Gram matrix pays only for tall, dense columns.
 
 
-class Solution(NamedTuple):
-    u: Array
-    objective: float
-    optimality: float
-    score: Array  # The loss's negative gradient, less the ridge's.
-
-
-class WorkingSetSolver:
+class WorkingSetSolver(Solver):
     """Keeps its point, working set and Hessian between calls of ``solve``, so a nearby penalty starts warm."""
 
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        self.likelihood, self.factor, self.ridge = likelihood, factor, ridge
+        super().__init__(likelihood, factor, ridge)
         self.norms = np.sqrt(likelihood.squares)
         self.u = np.zeros(factor.size)
         self.point = likelihood.at(self.u)
         self.score = likelihood.design.scores(self.point.residual)
-        self.null_norm = self._residual_norm()
+        self.null_norm = self.residual_norm()
         self._choose(np.arange(factor.size if factor.size <= _FEW_COLUMNS else 0))
 
     def start_at(self, u: Array) -> None:
@@ -46,7 +40,7 @@ class WorkingSetSolver:
     def solve(self, penalty: Penalty, tolerance: float = TIGHT) -> Solution:
         violations, stalled = np.empty(self.u.size), False
         for rounds in range(MAX_ROUNDS + 1):
-            terms = Terms(penalty, self.factor, self.norms, self._residual_norm(), self.null_norm)
+            terms = Terms(penalty, self.factor, self.norms, self.residual_norm(), self.null_norm)
             worst, cost = assess(terms, self.u, self.score, violations)
             if worst <= tolerance or rounds == MAX_ROUNDS:
                 break
@@ -60,9 +54,11 @@ class WorkingSetSolver:
         objective = self.point.loss + cost + 0.5 * float(self.ridge @ self.u**2)
         return Solution(self.u.copy(), objective, worst, self.score)
 
-    def _residual_norm(self) -> float:
-        likelihood, residual = self.likelihood, self.point.residual
-        return math.sqrt(residual @ (residual / likelihood.weights) + 2 * likelihood.constant)
+    def is_unique(self, penalty: Penalty, solution: Solution) -> bool:
+        return is_unique(self.likelihood, self.factor, self.ridge, penalty, solution)
+
+    def residual_norm(self) -> float:
+        return self.likelihood.residual_norm(self.point)
 
     def _score(self, likelihood: Likelihood, ridge: Array, u: Array) -> Array:
         return likelihood.design.scores(self.point.residual) - ridge * u
@@ -93,7 +89,7 @@ class WorkingSetSolver:
         u, self.part_score = self.u[self.chosen], self.score[self.chosen]
         scratch, previous, idle = np.empty(u.size), math.inf, 0
         for _ in range(MAX_STEPS):
-            terms = Terms(penalty, factor, norms, self._residual_norm(), self.null_norm)
+            terms = Terms(penalty, factor, norms, self.residual_norm(), self.null_norm)
             worst, cost = assess(terms, u, self.part_score, scratch)
             if worst <= tolerance or idle == 3:
                 break
@@ -133,3 +129,12 @@ class WorkingSetSolver:
                 return target, after < before - rounding
             target = (u + target) / 2
         return u, False
+
+
+def fit_free_columns(likelihood: Likelihood, factor: Array, ridge: Array) -> tuple[Solution, Point]:
+    """The optimum with every penalised coefficient at zero."""
+    free, u = np.flatnonzero(factor == 0), np.zeros(factor.size)
+    solver = WorkingSetSolver(likelihood.take(free), factor[free], ridge[free])
+    part = solver.solve(ElasticNetPenalty(0.0, 0.0))
+    u[free] = part.u
+    return part._replace(u=u, score=likelihood.design.scores(solver.point.residual) - ridge * u), solver.point

@@ -1,22 +1,19 @@
-"""What every prior offers: to users, to the optimiser and to the samplers.
-
-Algorithms see a prior through u = (coef - center) * sd and ``theta``, a pair of strengths in absolute units
-(unused slots hold 0). They never see a column whose factor is 0.
-"""
+"""What every prior offers: to users, and in plain Python to the algorithms. ``interfaces`` has the compiled side."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.priors.hyperpriors import Hyperprior, LogDensity, LogNormal, Powered
+from bayesreg.priors.interfaces import PriorState, Theta
 
-Theta = tuple[float, float]
 UNITS = ("penalty", "absolute", "noise")
+_ABSOLUTE_FORMS = ("scale", "inclusion")  # Arguments that state a density rather than a penalty.
 DEFAULT_LOG_SD = 1.5  # Of the prior's scale: 95% of the default hyperprior lies within a factor 19 of its median.
 
 
@@ -27,52 +24,22 @@ class Strength(NamedTuple):
     slot: int  # Its place in theta.
     degree: float  # Widening the prior by c divides the strength by c ** degree.
     value: Any  # A number, a hyperprior, a PyMC variable, or None for the default hyperprior.
+    signed: bool = False  # It may be negative, so it is not held as a logarithm. Slot 0 only.
 
     @property
     def learned(self) -> bool:
         return self.value is None or isinstance(self.value, Hyperprior)
 
 
-class Penalty(Protocol):
-    """The compiled penalty of one coefficient at factor 1, for the optimiser."""
+class Signal(NamedTuple):
+    """What default hyperpriors know of the data."""
 
-    def cost(self, u: float) -> float:
-        """The penalty at u."""
+    shares: Array  # Each penalised column's variance, over the variance that the linear predictor is expected to have.
+    total_weight: float
 
-    def minimiser(self, h: float, g: float) -> float:
-        """The u that minimises h u^2 / 2 - g u + cost(u), for h > 0."""
-
-    def kink(self) -> float:
-        """The slope just right of zero: how hard the data must pull to move u from there."""
-
-    def slope(self, u: float) -> float:
-        """The first derivative, away from zero."""
-
-    def curvature(self, u: float) -> float:
-        """The second derivative, away from zero."""
-
-
-class PriorState(Protocol):
-    """The compiled prior of the whole vector u, with one chain's latent variables.
-
-    Given the latent variables u is normal. They are stored so that theta can move while they stay put, which is
-    what lets a strength mix when there are thousands of coefficients.
-    """
-
-    def summarise(self, u: Array) -> None:
-        """Take note of whatever ``log_density`` needs from u at every theta."""
-
-    def log_density(self, u: Array, theta: Theta) -> float:
-        """log p(u | theta), with the part of the normaliser that depends on theta."""
-
-    def refresh(self, u: Array, theta: Theta, rng: np.random.Generator) -> None:
-        """Update the latent variables given u. Samplers call it between the methods above and ``variances``."""
-
-    def variances(self, theta: Theta, out: Array) -> float:
-        """Write var(u | latent, theta) and return log p(latent | theta), up to a constant."""
-
-    def draw(self, j: int, u: float, h: float, g: float, theta: Theta, rng: np.random.Generator) -> float:
-        """Move u_j, reversibly for the density exp(-h u^2 / 2 + g u) times its prior."""
+    def typical(self, multiples: Array) -> float:
+        """The median of shares * multiples, over the columns that vary."""
+        return float(np.median((self.shares * multiples)[self.shares > 0])) if self.shares.any() else 1.0
 
 
 def is_symbolic(value: Any) -> bool:
@@ -89,6 +56,20 @@ def strength_from_scale(scale: Any, degree: float) -> Any:
     if isinstance(scale, Hyperprior):
         return Powered(scale, -degree)
     return (scale if is_symbolic(scale) else arguments.positive("scale", scale)) ** -degree
+
+
+def strength_or_scale(name: str, strength: Any, scale: Any, degree: float) -> Any:
+    if scale is None:
+        return checked_strength(name, strength)
+    if strength is not None:
+        raise ValueError(f"give {name} or scale, not both; got {name}={strength!r} and scale={scale!r}")
+    return strength_from_scale(scale, degree)
+
+
+def jump_strength(pull: Array, stiffness: Array, factor: Array, power: float) -> float:
+    """The least s at which u = 0 minimises stiffness u^2 / 2 - pull u + s factor |u|^power for every column."""
+    best = np.divide(2 * (1 - power) * pull, (2 - power) * stiffness, out=0 * pull, where=stiffness > 0)
+    return float(np.max(pull / (2 - power) * best ** (1 - power) / factor))
 
 
 def _per_column(name: str, value: Any) -> Any:
@@ -121,17 +102,25 @@ class Prior(Immutable, ABC):
     _given: dict[str, Any]
 
     _pymc_module: ClassVar[str]  # Where in bayesreg.pymc its distribution lives.
-    _is_normal: ClassVar[bool] = False
+    _mode_method: str | None = "convex"  # Which solver in bayesreg.optimize finds its mode, if it has one.
+    _sampling = "mixture"  # Or "selective" or "whole": which of the interfaces its state has.
+    _is_normal = False
+    _has_point_mass = False
+    _widens_exactly = True  # Dividing each strength by c^degree just multiplies the state's variances by c^2.
     _ignores_standardize = False
 
     def __init__(self, given: Mapping[str, Any], center: Any, factor: Any, units: str | None) -> None:
         """``given`` holds the subclass's own arguments, as the user passed them."""
-        by_scale = given.get("scale") is not None
-        units = arguments.choice("units", ("absolute" if by_scale else "penalty") if units is None else units, UNITS)
-        if by_scale and units == "penalty":
-            raise ValueError("scale goes with units='absolute' or 'noise'; for units='penalty' give the strength")
-        self._set(center=_per_column("center", center), factor=_per_column("factor", factor), units=units)
         self._set(_given={name: value for name, value in given.items() if value is not None})
+        units = arguments.choice("units", self._default_units() if units is None else units, UNITS)
+        if units == "penalty" and self._default_units() != units:
+            cause = next((name for name in _ABSOLUTE_FORMS if name in self._given), type(self).__name__)
+            raise ValueError(f"{cause} goes with units='absolute' or 'noise'; units='penalty' is for a mode's strength")
+        self._set(center=_per_column("center", center), factor=_per_column("factor", factor), units=units)
+
+    def _default_units(self) -> str:
+        by_density = self._mode_method is None or any(name in self._given for name in _ABSOLUTE_FORMS)
+        return "absolute" if by_density else "penalty"
 
     @abstractmethod
     def _strengths(self) -> tuple[Strength, ...]: ...
@@ -157,23 +146,39 @@ class Prior(Immutable, ABC):
         """The prior's widths by name, for reports."""
 
     @abstractmethod
+    def _state(self, factor: Array, resolution: Array) -> PriorState:
+        """``resolution`` is about the smallest coefficient that the data could tell from zero, for each column."""
+
+    def _penalty_kernel(self, theta: Theta) -> Any:
+        """What its solver needs. This and the next two are for priors with a mode."""
+        raise NotImplementedError
+
     def _size(self, u: Array, factor: Array, unit: Theta) -> float:
         """What a budget bounds. ``unit`` is theta at strength 1."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _penalty_kernel(self, theta: Theta) -> Penalty: ...
+    def _zeroing_strength(self, pull: Array, stiffness: Array, factor: Array, unit: Theta) -> float:
+        """Where its path leaves zero, from the size of the loss's first and second derivatives there; may be inf."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _state(self, factor: Array) -> PriorState: ...
+    def _require_density(self) -> None:  # noqa: B027
+        """Raise if it has a penalty but no density."""
 
-    def _default_hyperprior(self, strength: Strength, factor: Array, signal: Array) -> LogDensity:
+    def _completed(self, factor: Array, signal: Signal) -> Self:
+        """With any fixed setting that defaults to something in the data filled in."""
+        return self
+
+    def _how_to_give(self, strength: Strength) -> str:
+        return strength.name
+
+    def _default_hyperprior(self, strength: Strength, factor: Array, signal: Signal) -> LogDensity:
         """The law of the log of a strength in absolute units, when the user gave none.
 
-        It is log-normal in the prior's scale. At its median sum(signal * var(u)) is 1, where ``signal`` holds each
-        column's variance as a share of the variance that the linear predictor is expected to have.
+        It is log-normal in the prior's scale. At its median, the prior variance of the linear predictor is what
+        that is expected to be.
         """
         alone = (1.0 - strength.slot, float(strength.slot))
-        explained = float(signal @ self._variance(factor, alone)) or 1.0
+        explained = float(signal.shares @ self._variance(factor, alone)) or 1.0
         share = len(self._strengths())  # Several strengths each supply their part of the precision.
         median = strength.degree / 2 * math.log(explained / share)
         return LogNormal(median, DEFAULT_LOG_SD * strength.degree)._log_density()
@@ -186,7 +191,8 @@ class Prior(Immutable, ABC):
         theta = [0.0, 0.0]
         for strength in self._strengths():
             if not isinstance(strength.value, float):
-                raise ValueError(f"{self!r} has no number for {strength.name}; give it one, as in {strength.name}=1.0")
+                name = self._how_to_give(strength)
+                raise ValueError(f"{self!r} has no number for {name}; give it one, as in {name}=1.0")
             theta[strength.slot] = strength.value / sigma ** self._sigma_power(strength)
         return theta[0], theta[1]
 
@@ -208,8 +214,9 @@ class Prior(Immutable, ABC):
         """The origin and direction of its paths: in penalty units, theta = origin + strength * direction."""
         return np.zeros(2), np.eye(2)[self._strengths()[0].slot]
 
-    def _ray_needs_sigma(self) -> bool:
-        return False
+    def _ray_needs(self) -> set[str]:
+        """The scales that its paths hold fixed, and so need numbers for."""
+        return set()
 
     def _in_own_units(self) -> Self:
         """Mark a new prior as acting on the coefficients themselves, even in a model that standardises."""
@@ -223,7 +230,7 @@ class Prior(Immutable, ABC):
         """The same prior with some strengths, or center, factor or units, changed."""
         given = dict(self._given)
         if any(strength.name in changes for strength in self._strengths()):
-            given = {name: value for name, value in given.items() if name != "scale"}
+            given = {name: value for name, value in given.items() if name not in _ABSOLUTE_FORMS}
             given |= {strength.name: strength.value for strength in self._strengths()}
         given |= {"center": self.center, "factor": self.factor, "units": self.units} | changes
         prior = type(self)(**given)
@@ -286,7 +293,7 @@ class Prior(Immutable, ABC):
 
     def _options(self) -> dict[str, Any]:
         """The constructor's arguments, without those at their default."""
-        defaults = {"center": 0.0, "factor": 1.0, "units": "absolute" if "scale" in self._given else "penalty"}
+        defaults = {"center": 0.0, "factor": 1.0, "units": self._default_units()}
         values = {name: getattr(self, name) for name in defaults}
         return self._given | {
             name: value

@@ -8,7 +8,8 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, inner, with_methods
 from bayesreg.compiled.special import mills_ratio, normal_excess
-from bayesreg.priors.base import Prior, Strength, Theta, checked_strength, strength_from_scale
+from bayesreg.priors.base import Prior, Strength, checked_strength, strength_or_scale
+from bayesreg.priors.interfaces import Theta
 
 
 @with_methods
@@ -178,20 +179,15 @@ class _ElasticNetFamily(Prior):
     def _size(self, u: Array, factor: Array, unit: Theta) -> float:
         return float(self._total_penalty(u, factor, unit))
 
+    def _zeroing_strength(self, pull: Array, stiffness: Array, factor: Array, unit: Theta) -> float:
+        return float(np.max(pull / factor)) / unit[0] if unit[0] else math.inf
+
     def _penalty_kernel(self, theta: Theta) -> ElasticNetPenalty:
         return ElasticNetPenalty(float(theta[0]), float(theta[1]))
 
-    def _state(self, factor: Array) -> ElasticNetState:
+    def _state(self, factor: Array, resolution: Array) -> ElasticNetState:
         levels, counts = np.unique(factor, return_counts=True)
         return ElasticNetState(factor, levels, counts, np.ones(factor.size), np.zeros(2))
-
-
-def _strength_or_scale(name: str, strength: Any, scale: Any, degree: float) -> Any:
-    if scale is None:
-        return checked_strength(name, strength)
-    if strength is not None:
-        raise ValueError(f"give {name} or scale, not both; got {name}={strength!r} and scale={scale!r}")
-    return strength_from_scale(scale, degree)
 
 
 class ElasticNet(_ElasticNetFamily):
@@ -218,8 +214,8 @@ class ElasticNet(_ElasticNetFamily):
         theta = np.array(self._theta(sigma)) if self._has_mix() else np.ones(2)
         return np.zeros(2), theta / theta.sum()
 
-    def _ray_needs_sigma(self) -> bool:
-        return self.units == "noise" and self._has_mix()
+    def _ray_needs(self) -> set[str]:
+        return {"sigma"} if self.units == "noise" and self._has_mix() else set()
 
 
 class Laplace(_ElasticNetFamily):
@@ -240,7 +236,7 @@ class Laplace(_ElasticNetFamily):
     def __init__(
         self, l1: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None
     ) -> None:
-        self._set(l1=_strength_or_scale("l1", l1, scale, 1.0), l2=0.0, scale=scale)
+        self._set(l1=strength_or_scale("l1", l1, scale, 1.0), l2=0.0, scale=scale)
         super().__init__({"l1": self.l1} if scale is None else {"scale": scale}, center, factor, units)
 
     def _strengths(self) -> tuple[Strength, ...]:
@@ -266,7 +262,7 @@ class Gaussian(_ElasticNetFamily):
     def __init__(
         self, l2: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None
     ) -> None:
-        self._set(l1=0.0, l2=_strength_or_scale("l2", l2, scale, 2.0), scale=scale)
+        self._set(l1=0.0, l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale)
         super().__init__({"l2": self.l2} if scale is None else {"scale": scale}, center, factor, units)
 
     def _strengths(self) -> tuple[Strength, ...]:

@@ -31,6 +31,10 @@ class LogDensity(NamedTuple):
         total = self.constant + self.linear * s - self.quadratic * s**2 - self.softplus * np.logaddexp(0, s)
         return total - self.exponential * np.exp(s) if self.exponential else total
 
+    def peak(self) -> float:
+        odds = self.linear / (self.softplus - self.linear) if self.softplus else 1.0
+        return self.location + math.log(odds) / self.power
+
     def draw(self, rng: np.random.Generator, size: Any) -> Array:
         """Draws of z. Every hyperprior has just one of the three decaying terms."""
         if self.quadratic:
@@ -46,7 +50,7 @@ class Hyperprior(ABC):
 
     @abstractmethod
     def _log_density(self) -> LogDensity:
-        """The density of log x. Its location is a typical value, where chains start."""
+        """The density of log x."""
 
     def logpdf(self, x: Any) -> Array:
         """The normalised log density at ``x``."""

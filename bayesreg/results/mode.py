@@ -29,6 +29,8 @@ class Mode(Immutable):
         Whether ``optimality`` is at most 1e-6.
     unique : bool
         False when other coefficients reach the same objective, as with copied columns under L1.
+    local : bool
+        True when the penalty is not convex and the search was not exhaustive, so a better mode may lie elsewhere.
     prior
         The model's prior, with learned strengths at the values used. If the mode depends on a sampled sigma, the
         prior is restated in penalty units at sigma's posterior median.
@@ -40,16 +42,18 @@ class Mode(Immutable):
     optimality: float
     converged: bool
     unique: bool
+    local: bool
     prior: Prior
     _setting: Setting
     _sigma: float  # NaN if it is sampled and the mode does not depend on it.
 
     def __init__(
         self, setting: Setting, prior: Prior, coef: Array, intercept: Any, *, sigma: float, objective: float,
-        optimality: float, converged: bool, unique: bool,
+        optimality: float, converged: bool, unique: bool, local: bool,
     ) -> None:  # fmt: skip
         self._set(_setting=setting, prior=prior, coef=coef, intercept=float(intercept), objective=float(objective))
         self._set(optimality=float(optimality), converged=bool(converged), unique=bool(unique), _sigma=sigma)
+        self._set(local=bool(local))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -90,5 +94,5 @@ class Mode(Immutable):
         return (
             f"Mode({self.prior!r}, {self._setting.family.name}: {np.sum(~self._removed())} of {self.coef.size} "
             f"coefficients nonzero, objective {self.objective:.6g}, {state} with optimality {self.optimality:.1e}"
-            f"{'' if self.unique else ', not unique'})\n  strength: {self.strength}"
+            f"{'' if self.unique else ', not unique'}{', a local mode' * self.local})\n  strength: {self.strength}"
         )

@@ -24,6 +24,7 @@ class Path(Immutable):
         In penalty units; for an elastic net, l1 + l2.
     coef : (k, p) array
     intercept, optimality, converged : (k,) arrays
+    local : bool
         As for a single mode.
     mean, lower, upper : (k, p) arrays or None
         The posterior mean and 95% interval.
@@ -34,6 +35,7 @@ class Path(Immutable):
     intercept: Array
     optimality: Array
     converged: Array
+    local: bool
     mean: Array | None
     lower: Array | None
     upper: Array | None
@@ -41,10 +43,10 @@ class Path(Immutable):
 
     def __init__(
         self, setting: Setting, strengths: Array, coef: Array, intercept: Array, *, optimality: Array,
-        converged: Array, bands: Bands | None = None,
+        converged: Array, local: bool, bands: Bands | None = None,
     ) -> None:  # fmt: skip
         self._set(_setting=setting, strengths=strengths, coef=coef, intercept=intercept)
-        self._set(optimality=optimality, converged=converged)
+        self._set(optimality=optimality, converged=converged, local=local)
         self._set(**(dict.fromkeys(Bands._fields) if bands is None else bands._asdict()))
 
     @property
@@ -71,7 +73,8 @@ class Path(Immutable):
         return (
             f"Path({type(self._setting.prior).__name__}: {self.strengths.size} strengths from {self.strengths[0]:.4g} "
             f"to {self.strengths[-1]:.4g}, {nonzero[0]} to {nonzero[-1]} of {self.coef.shape[1]} coefficients nonzero"
-            f"{'' if self.mean is None else ', with posteriors'}{'' if self.converged.all() else ', NOT converged'})"
+            f"{'' if self.mean is None else ', with posteriors'}{', local modes' * self.local}"
+            f"{'' if self.converged.all() else ', NOT converged'})"
         )
 
 

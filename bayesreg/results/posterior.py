@@ -96,12 +96,21 @@ class Posterior(Immutable):
         return self._run.troubles(self._labels())
 
     def _traps(self) -> list[str]:
-        return [] if self.mode is None else interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
+        if self.mode is None or self._setting.prior._sampling != "mixture":  # The others are the way out of them.
+            return []
+        return interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
 
     def _rows(self, purpose: str) -> Dataset:
         if self._data is None:
             raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
         return self._data
+
+    @property
+    def inclusion(self) -> Array | None:
+        """Each coefficient's probability of being nonzero, shape (p,). None unless the prior has a point mass."""
+        if not self._setting.prior._has_point_mass:
+            return None
+        return np.mean(self._flat.coef != self._setting.centers_and_factors()[0], axis=0)
 
     @property
     def strength(self) -> StrengthReport:
@@ -183,6 +192,8 @@ class Posterior(Immutable):
         import pandas as pd
 
         columns = self._statistics(prob) | {"ess_bulk": self._run.ess, "r_hat": self._run.rhat}
+        if (inclusion := self.inclusion) is not None:
+            columns["inclusion"] = np.append(self._setting.with_intercept(1.0, inclusion), [np.nan] * len(self._scales))
         return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
 
     def predict(self, X: Any, offset: Any = None) -> Array:

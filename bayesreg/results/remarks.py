@@ -44,6 +44,8 @@ def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
 def _doubts(mode: Mode) -> Iterator[str]:
     if not mode.converged:
         yield f"The optimiser did not converge (optimality {mode.optimality:.1e}), so the mode is approximate."
+    if mode.local:
+        yield "The mode is a local one: the penalty is not convex, and a better mode may lie elsewhere."
     if not mode.unique:
         yield "The mode is not unique: other coefficients, perhaps with other zeros, reach the same objective."
 

@@ -40,6 +40,8 @@ class StrengthReport:
 
 def report_strength(setting: Setting, prior: Prior, sigma: float) -> StrengthReport:
     """``prior`` has numbers for all its strengths. ``sigma`` is NaN if unknown, and then the mode does not need it."""
+    if prior._mode_method is None:
+        return StrengthReport({}, {}, {}, prior._scales(prior._theta(sigma)))
     in_penalty_units = prior._in_penalty_units(sigma)
     penalty = {strength.name: strength.value for strength in in_penalty_units._strengths()}
     scale = {} if math.isnan(sigma) else prior._scales(prior._theta(sigma))

@@ -12,7 +12,7 @@ from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.linalg import copy
 from bayesreg.data.problem import Problem
-from bayesreg.priors.base import PriorState
+from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.scales import Hyper, Scales
 
 DIVERGED = 3  # A draw's record is z, then whether its trajectory diverged.
@@ -72,6 +72,14 @@ class Target:
         precision = np.concatenate([self.problem.free_precision[: self.problem.free], 1 / self.typical_variance])
         return precision * np.exp(2 * self.scales.center[0])
 
+    @cached_property
+    def resolution(self) -> Array:
+        """A little more than the standard error of each penalised coefficient, were it the only one."""
+        problem, likelihood = self.problem, self.problem.likelihood
+        curvature = likelihood.family.evaluate(likelihood.offset, likelihood.y, likelihood.weights)[2].sum()
+        information = curvature * problem.variance[problem.free :] * np.exp(-2 * self.scales.center[0])
+        return 1.5 / np.sqrt(np.maximum(information, 1e-100))
+
     def walker(self, u: Array, rng: np.random.Generator) -> Walker:
         free, variance = self.problem.free, self.typical_variance
         return Walker(
@@ -80,7 +88,7 @@ class Target:
             self.problem.free_precision[:free],
             self.scales.start(rng),
             self.hyper,
-            self.scales.prior._state(self.problem.factor[free:]),
+            self.scales.prior._state(self.problem.factor[free:], self.resolution),
             variance.copy(),
             variance.copy(),
             np.full((5, 4), 0.5),

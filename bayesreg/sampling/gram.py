@@ -14,8 +14,8 @@ from bayesreg.compiled import inner, kernel
 from bayesreg.compiled.linalg import factor_precision, solve_lower, solve_upper
 from bayesreg.data.likelihood import Rows
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
-from bayesreg.sampling.scale_moves import StretchWork, move_scales_given_coefficients, stretch, stretch_work
-from bayesreg.sampling.sweep import Sweep, sweep
+from bayesreg.sampling.scale_moves import move_scales_given_coefficients, stretch_for
+from bayesreg.sampling.sweep import GibbsSweep, Move, apply_if_any
 
 
 class Block(NamedTuple):
@@ -50,15 +50,15 @@ def _block_step(walker: Walker, rows: Rows, eta: Array, block: Block | None, rng
 
 @kernel
 def _advance(
-    walker: Walker, rows: Rows, eta: Array, sweeps: Sweep | None, block: Block | None, work: StretchWork | None,
+    walker: Walker, rows: Rows, eta: Array, sweeps: Move | None, block: Block | None, stretch: Move | None,
     tuning: bool, rng: np.random.Generator, u: Array, records: Array,
 ) -> None:  # fmt: skip
     for draw in range(u.shape[0]):
-        if block is not None or work is not None:
+        if block is not None or stretch is not None:
             walker.refresh_variances(rng)
-        stretch(walker, rows, eta, work, tuning, rng)
+        apply_if_any(stretch, walker, rows, eta, tuning, rng)
         _block_step(walker, rows, eta, block, rng)
-        sweep(walker, rows, eta, sweeps, rng)
+        apply_if_any(sweeps, walker, rows, eta, tuning, rng)
         move_scales_given_coefficients(walker, rows.loss(eta), rows.sigma_count, tuning, rng)
         walker.record(u[draw], records[draw])
 
@@ -97,14 +97,14 @@ class _GramChain(Chain):
         noise = math.exp(target.scales.center[0]) * rng.standard_normal(size)
         start = sampler.root @ (sampler.correlation @ sampler.root + noise)  # A draw under a normal prior.
         block = Block(sampler.gram, sampler.correlation, np.empty((size, size)), np.empty((3, size)))
-        self.rng = rng
+        self.rng, walker = rng, target.walker(start, rng)
         self.state = (
-            target.walker(start, rng),
+            walker,
             likelihood.rows,
             likelihood.design.product(start),
-            Sweep(likelihood.squares, np.empty(height), sampler.sweeps) if sampler.sweeps else None,
+            GibbsSweep(likelihood.squares, np.empty(height), sampler.sweeps) if sampler.sweeps else None,
             None if sampler.sweeps else block,
-            stretch_work(target.hyper, height, size),
+            stretch_for(walker, height),
         )
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:

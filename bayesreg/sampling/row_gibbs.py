@@ -1,6 +1,7 @@
 """Gibbs sampling for a Gaussian likelihood with more columns than rows, at rows^2 * columns a draw.
 
 Sigma and the strengths move with the coefficients integrated out: given them, sigma would hardly move at all.
+A "selective" prior moves its latent variables in sweeps and swaps.
 """
 
 import math
@@ -9,20 +10,31 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
+from bayesreg.data.likelihood import Rows
+from bayesreg.sampling.swaps import find_swaps
+from bayesreg.sampling.sweep import GibbsSweep, Move, apply_if_any
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.marginal import Marginal, draw_coefficients, factor_covariance, marginal_of
 from bayesreg.sampling.scale_moves import COLLAPSED, reshape_prior, widen_prior
 
 
 @kernel
-def _advance(walker: Walker, model: Marginal, tuning: bool, rng: np.random.Generator, u: Array, records: Array) -> None:
+def _advance(
+    walker: Walker, rows: Rows, eta: Array, model: Marginal, sweep: Move | None, swaps: Move | None, rounds: int,
+    tuning: bool, rng: np.random.Generator, u: Array, records: Array,
+) -> None:  # fmt: skip
     for draw in range(u.shape[0]):
-        walker.refresh_variances(rng)
-        model.set_variances(walker.variance)
-        reshape_prior(walker, model, COLLAPSED, tuning, rng)
-        widen_prior(walker, model, COLLAPSED, tuning, rng)
-        factor_covariance(model, walker.z[0])
-        draw_coefficients(model, walker.variance, math.exp(walker.z[0]), walker.u, walker.trial_variance, rng)
+        for _ in range(rounds):
+            if sweep is not None:
+                rows.predictor(walker.u, eta)
+            apply_if_any(sweep, walker, rows, eta, tuning, rng)
+            apply_if_any(swaps, walker, rows, eta, tuning, rng)
+            walker.refresh_variances(rng)
+            model.set_variances(walker.variance)
+            reshape_prior(walker, model, COLLAPSED, tuning, rng)
+            widen_prior(walker, model, COLLAPSED, tuning, rng)
+            factor_covariance(model, walker.z[0])
+            draw_coefficients(model, walker.variance, math.exp(walker.z[0]), walker.u, walker.trial_variance, rng)
         walker.record(u[draw], records[draw])
 
 
@@ -37,7 +49,10 @@ class RowGibbsSampler(Sampler):
         columns = likelihood.design.transposed() * root
         self.free, self.penalised = columns[:free], np.ascontiguousarray(columns[free:].T)
         self.response = root * (likelihood.y - likelihood.offset)
-        self.work = root.size**2 * (target.problem.size / 2 + 2 * root.size) + 500 * target.problem.size
+        selective = target.scales.prior._sampling == "selective"
+        self.swaps = find_swaps(likelihood.design, likelihood.weights, free) if selective else None
+        self.rounds = 3 if selective else 1
+        self.work = self.rounds * root.size**2 * (target.problem.size / 2 + 2 * root.size) + 500 * target.problem.size
 
     def chain(self, rng: np.random.Generator) -> Chain:
         return _RowGibbsChain(self, rng)
@@ -50,9 +65,13 @@ class _RowGibbsChain(Chain):
         self.rng, self.walker = rng, target.walker(start, rng)
         rest_count = target.problem.likelihood.total_weight - sampler.response.size
         precision = self.walker.free_precision
-        self.model = marginal_of(
+        likelihood, swaps = target.problem.likelihood, sampler.swaps
+        model = marginal_of(
             sampler.penalised, sampler.free, sampler.response, np.zeros(free), precision, True, rest_count
         )
+        eta, residual = np.empty((2, sampler.response.size))
+        sweep = None if swaps is None else GibbsSweep(likelihood.squares, residual, 1)
+        self.state = self.walker, likelihood.rows, eta, model, sweep, swaps, sampler.rounds
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:
-        _advance(self.walker, self.model, tuning, self.rng, u, records)
+        _advance(*self.state, tuning, self.rng, u, records)

@@ -17,15 +17,9 @@ from bayesreg.compiled.linalg import add_multiple, copy, dot, solve_lower, solve
 from bayesreg.data.likelihood import Rows, gram_root
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.marginal import Marginal, draw_coefficients, factor_covariance, marginal_of, whiten
-from bayesreg.sampling.scale_moves import (
-    COLLAPSED,
-    StretchWork,
-    reshape_prior,
-    stretch,
-    stretch_work,
-    widen_prior,
-)
+from bayesreg.sampling.scale_moves import COLLAPSED, reshape_prior, stretch_for, widen_prior
 from bayesreg.sampling.slice import slice_step
+from bayesreg.sampling.sweep import Move, apply_if_any
 
 
 class Basis(NamedTuple):
@@ -110,12 +104,12 @@ def _move_predictors(
 @kernel
 def _advance(
     walker: Walker, rows: Rows, eta: Array, model: Marginal, basis: Basis, work: PredictorWork,
-    stretching: StretchWork | None, tuning: bool, rng: np.random.Generator, u: Array, records: Array,
+    stretching: Move | None, tuning: bool, rng: np.random.Generator, u: Array, records: Array,
 ) -> None:  # fmt: skip
     values = model.free[model.lent.size]
     for draw in range(u.shape[0]):
         walker.refresh_variances(rng)
-        stretch(walker, rows, eta, stretching, tuning, rng)
+        apply_if_any(stretching, walker, rows, eta, tuning, rng)
         for k, i in enumerate(basis.rows):
             values[k] = eta[i] - rows.offset[i]
         model.set_variances(walker.variance)
@@ -185,7 +179,7 @@ class _RowSliceChain(Chain):
             ),
             sampler.basis,
             work,
-            stretch_work(target.hyper, *likelihood.design.shape),
+            stretch_for(walker, likelihood.y.size),
         )
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:

@@ -6,7 +6,7 @@ updates hold only the prior's latent variables, and let the coefficients follow 
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,12 +27,13 @@ class GivenCoefficients(NamedTuple):
     direction: Array
     loss: float
     sigma_count: float
+    moves_prior: bool
 
     def at(self, t: float) -> float:
         walker = self.walker
         total, log_sigma, theta = walker.hyper.along(walker.z, self.direction, t)
         total -= self.loss * math.exp(-2.0 * log_sigma) + self.sigma_count * log_sigma
-        return total + walker.prior.log_density(walker.penalised, theta)
+        return total + walker.prior.log_density(walker.penalised, theta) if self.moves_prior else total
 
 
 @inner
@@ -43,7 +44,8 @@ def move_scales_given_coefficients(
     for row in (GIVEN_U, GIVEN_U_RESHAPING):
         directions = walker.hyper.widenings if row == GIVEN_U else walker.hyper.reshapings
         for i in range(directions.shape[0]):
-            line = GivenCoefficients(walker, directions[i], loss, sigma_count)
+            moves_prior = row == GIVEN_U_RESHAPING or directions[i, 3] != 0.0
+            line = GivenCoefficients(walker, directions[i], loss, sigma_count, moves_prior)
             add_multiple(slice_step(line, walker.widths[row], i, tuning, rng), directions[i], walker.z, 3)
 
 
@@ -195,32 +197,61 @@ def _stretched_likelihood(view: Stretched, free_width: float, width: float, sign
     return -view.rows.loss(eta) * math.exp(-2.0 * log_sigma) - view.rows.sigma_count * log_sigma
 
 
-class StretchWork(NamedTuple):
-    """Its presence is what asks for ``stretch``: a chain with fixed strengths gets None, and compiles without it."""
+@with_methods
+class Stretch(NamedTuple):
+    """Moves the learned strengths with the coefficients following."""
 
-    parts: Array
+    parts: Array  # The ``work`` of a Stretched view.
     trial: Array
 
-
-def stretch_work(hyper: Hyper, rows: int, columns: int) -> StretchWork | None:
-    return StretchWork(np.empty((4, rows)), np.empty(columns)) if hyper.learns_strength else None
-
-
-@inner
-def stretch(
-    walker: Walker, rows: Rows, eta: Array, work: StretchWork | None, tuning: bool, rng: np.random.Generator
-) -> None:
-    """Move the learned strengths with the coefficients following. Keeps ``eta`` current."""
-    if work is not None:
-        free_part, signal = work.parts[0], work.parts[1]
-        rows.predictor(walker.u, eta)  # Each stretch multiplies eta's rounding error too, so it must not carry over.
-        _product(rows, walker.u[: walker.free_precision.size], free_part)
-        for i in range(eta.size):
-            signal[i] = eta[i] - rows.offset[i] - free_part[i]
+    def apply(self, walker: Walker, rows: Rows, eta: Array, tuning: bool, rng: np.random.Generator) -> None:
+        self.split(walker, rows)
         for row in range(STRETCHED, CARRIED + (not rows.row_loss.quadratic)):
-            view = Stretched(rows, walker.u, walker.free_precision, work.parts, work.trial, row == CARRIED)
+            view = Stretched(rows, walker.u, walker.free_precision, self.parts, self.trial, row == CARRIED)
             if row == STRETCHED:
                 reshape_prior(walker, view, row, tuning, rng)
             widen_prior(walker, view, row, tuning, rng)
+        self.join(rows, eta)
+
+    def split(self, walker: Walker, rows: Rows) -> None:
+        """From u, not from eta: each stretch would multiply eta's rounding error too."""
+        _product(rows, walker.u[: walker.free_precision.size], self.parts[0])
+        _product(rows, walker.u, self.parts[1])
+        add_multiple(-1.0, self.parts[0], self.parts[1], self.parts.shape[1])
+
+    def join(self, rows: Rows, eta: Array) -> None:
         for i in range(eta.size):
-            eta[i] = rows.offset[i] + free_part[i] + signal[i]
+            eta[i] = rows.offset[i] + self.parts[0, i] + self.parts[1, i]
+
+
+def stretch_for(walker: Walker, rows: int) -> Stretch | None:
+    return Stretch(np.empty((4, rows)), np.empty(walker.u.size)) if walker.hyper.learns_strength else None
+
+
+@with_methods
+class RadialLine(NamedTuple):
+    walker: Any
+    likelihood: Stretched
+
+    def at(self, t: float) -> float:
+        walker, width = self.walker, math.exp(t)
+        scaled = walker.trial_variance
+        for j in range(scaled.size):
+            scaled[j] = width * walker.penalised[j]
+        prior = scaled.size * t - walker.prior.energy(scaled, walker.hyper.current(walker.z)[1])
+        return prior + self.likelihood.widened(t, walker.z[0])
+
+
+@with_methods
+class Radial(NamedTuple):
+    """Multiplies all penalised coefficients by one number, under a prior that is no product over them."""
+
+    stretch: Stretch
+    width: Array
+
+    def apply(self, walker: Walker, rows: Rows, eta: Array, tuning: bool, rng: np.random.Generator) -> None:
+        self.stretch.split(walker, rows)
+        view = Stretched(rows, walker.u, walker.free_precision, self.stretch.parts, self.stretch.trial, False)
+        view.widen(math.exp(slice_step(RadialLine(walker, view), self.width, 0, tuning, rng)))
+        self.stretch.join(rows, eta)
+        walker.prior.refresh(walker.penalised, walker.hyper.current(walker.z)[1], rng)

@@ -1,7 +1,8 @@
 """Sigma and the strengths as three numbers z = (log sigma, log strength, log strength), and how they may move.
 
 A strength with an explicit hyperprior, or a fixed one, is held in the user's units. One with the default hyperprior
-is held in absolute units, where that hyperprior is independent of sigma.
+is held in absolute units, where that hyperprior is independent of sigma. A signed strength is held as it
+is, not as a logarithm.
 """
 
 import math
@@ -13,8 +14,9 @@ from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.data.problem import Problem
 from bayesreg.priors import Hyperprior, Prior, Strength
-from bayesreg.priors.base import Theta
+from bayesreg.priors.base import Signal
 from bayesreg.priors.hyperpriors import LogDensity
+from bayesreg.priors.interfaces import Theta
 
 SIGMA_FLOOR = 1e-9  # As a share of y's spread. Below it the data are fitted exactly and sigma has no posterior.
 
@@ -25,6 +27,7 @@ class Hyper(NamedTuple):
 
     densities: Array  # One LogDensity per element of z; its power is 0 if the element is fixed.
     sigma_powers: Array  # theta[i] = exp(z[i + 1] - sigma_powers[i] * z[0])
+    signed: bool  # theta[0] = z[1] * exp(-sigma_powers[0] * z[0]) instead.
     floor: float
     widenings: Array  # Directions that only multiply all the prior's variances by one number.
     reshapings: Array  # The other directions.
@@ -44,22 +47,28 @@ class Hyper(NamedTuple):
                 if softplus != 0.0:
                     total -= softplus * (s if s > 35.0 else math.log1p(math.exp(s)))
         log_sigma = z[0] + t * direction[0]
-        first = math.exp(z[1] + t * direction[1] - self.sigma_powers[0] * log_sigma)
-        second = math.exp(z[2] + t * direction[2] - self.sigma_powers[1] * log_sigma)
-        return total if log_sigma >= self.floor else -math.inf, log_sigma, (first, second)
+        theta = self.strengths(log_sigma, z[1] + t * direction[1], z[2] + t * direction[2])
+        return total if log_sigma >= self.floor else -math.inf, log_sigma, theta
+
+    def strengths(self, log_sigma: float, first: float, second: float) -> Theta:
+        divisor = self.sigma_powers[0] * log_sigma
+        first = first * math.exp(-divisor) if self.signed else math.exp(first - divisor)
+        return first, math.exp(second - self.sigma_powers[1] * log_sigma)
 
     def current(self, z: Array) -> tuple[float, Theta]:
         """sigma and theta."""
-        first = math.exp(z[1] - self.sigma_powers[0] * z[0])
-        return math.exp(z[0]), (first, math.exp(z[2] - self.sigma_powers[1] * z[0]))
+        return math.exp(z[0]), self.strengths(z[0], z[1], z[2])
 
 
 class Scales:
     """The scales of one model. ``sampled`` maps the name of each one that is not fixed to its place in z."""
 
-    def __init__(self, problem: Problem, prior: Prior, sigma: float | Hyperprior, response_sd: float) -> None:
+    def __init__(
+        self, problem: Problem, prior: Prior, sigma: float | Hyperprior, response_sd: float, signal: Signal
+    ) -> None:
         self.prior = prior
         self.strengths = [strength for strength in prior._strengths() if strength.learned or strength.value != 0]
+        self.signed = next((strength.name for strength in self.strengths if strength.signed), None)
         self.sampled: dict[str, int] = {}
         self.densities: dict[int, LogDensity] = {}
         self.center = np.array([0.0, -np.inf, -np.inf])
@@ -67,11 +76,9 @@ class Scales:
         self._place("sigma", 0, sigma)
         if self.sampled:
             self.center[0] = min(self.center[0], math.log(response_sd or math.inf))
-        penalised = slice(problem.free, None)
-        signal = problem.variance[penalised] / (problem.likelihood.family.predictor_sd(response_sd) or 1.0) ** 2
         for strength in self.strengths:
             if strength.value is None:
-                law = prior._default_hyperprior(strength, problem.factor[penalised], signal)
+                law = prior._default_hyperprior(strength, problem.factor[problem.free :], signal)
             else:
                 law, self.sigma_powers[strength.slot] = strength.value, prior._sigma_power(strength)
             self._place(strength.name, strength.slot + 1, law)
@@ -79,11 +86,11 @@ class Scales:
 
     def _place(self, name: str, place: int, law: float | Hyperprior | LogDensity) -> None:
         if isinstance(law, float):
-            self.center[place] = math.log(law)
+            self.center[place] = law if name == self.signed else math.log(law)
         else:
             self.sampled[name] = place
             self.densities[place] = law._log_density() if isinstance(law, Hyperprior) else law
-            self.center[place] = self.densities[place].location
+            self.center[place] = self.densities[place].peak()
 
     @property
     def learns_strength(self) -> bool:
@@ -104,8 +111,8 @@ class Scales:
         return z
 
     def theta(self, z: Array) -> Theta:
-        first, second = np.exp(z[1:] - self.sigma_powers * z[0])
-        return float(first), float(second)
+        first, second = np.exp([0 if self.signed else z[1], z[2]] - self.sigma_powers * z[0])
+        return float(z[1] * np.exp(-self.sigma_powers[0] * z[0]) if self.signed else first), float(second)
 
     def _missing_power(self, strength: Strength) -> float:
         """The power of sigma between the strength as z holds it and in the user's units."""
@@ -114,20 +121,26 @@ class Scales:
     def to_user(self, z: Array) -> dict[str, Array]:
         """The sampled scales by name, in the user's units, from z (..., 3)."""
         powers = {strength.name: self._missing_power(strength) for strength in self.strengths}
-        return {name: np.exp(z[..., i] + powers.get(name, 0) * z[..., 0]) for name, i in self.sampled.items()}
+        held = {name: z[..., i] if name == self.signed else np.exp(z[..., i]) for name, i in self.sampled.items()}
+        return {name: values * np.exp(powers.get(name, 0) * z[..., 0]) for name, values in held.items()}
 
     def from_user(self, values: dict[str, Any]) -> Array:
         z = self.center.copy()
-        for name, place in self.sampled.items():
-            z[place] = math.log(values[name])
+        if "sigma" in self.sampled:
+            z[0] = math.log(values["sigma"])
         for strength in self.strengths:
-            z[strength.slot + 1] -= self._missing_power(strength) * z[0]
+            if strength.learned:
+                held = values[strength.name] * math.exp(-self._missing_power(strength) * z[0])
+                z[strength.slot + 1] = held if strength.signed else math.log(held)
         return z
 
     def log_prior(self, values: dict[str, Any]) -> float:
         """The joint log density of the sampled scales themselves (not of their logs), in the user's units."""
-        z = self.from_user(values)
-        return sum(float(self.densities[i].at(z[i])) - math.log(values[name]) for name, i in self.sampled.items())
+        z, total = self.from_user(values), 0.0
+        for name, i in self.sampled.items():
+            stretch = self._missing_power(self.strengths[0]) * z[0] if name == self.signed else math.log(values[name])
+            total += float(self.densities[i].at(z[i])) - stretch
+        return total
 
     def compiled(self) -> Hyper:
         densities = np.zeros((3, len(LogDensity._fields)))
@@ -137,14 +150,16 @@ class Scales:
         widenings = [[*step, width] for step in directions if (width := self._widening(step)) is not None]
         reshapings = [[*step, 0.0] for step in directions if self._widening(step) is None]
         tables = np.array(widenings).reshape(-1, 4), np.array(reshapings).reshape(-1, 4)
-        return Hyper(densities, self.sigma_powers, self.floor, *tables, rewiden, self.learns_strength)
+        return Hyper(
+            densities, self.sigma_powers, bool(self.signed), self.floor, *tables, rewiden, self.learns_strength
+        )
 
     def _directions(self) -> tuple[Array, list[Array]]:
         """The widening at fixed sigma, and directions that span all that is sampled."""
         learned = [strength for strength in self.strengths if strength.learned]
         axes, rewiden = np.eye(3), np.zeros(3)
         directions = [axes[strength.slot + 1] for strength in learned]
-        if learned and learned == self.strengths:
+        if learned and learned == self.strengths and self.prior._widens_exactly:
             rewiden = directions[-1] = -np.sum([s.degree * axes[s.slot + 1] for s in learned], axis=0)
         if "sigma" in self.sampled:
             directions.append(axes[0])
@@ -156,5 +171,8 @@ class Scales:
 
     def _widening(self, step: Array) -> float | None:
         """The change of log(prior width) along a direction, or None if the prior changes shape."""
-        changes = {(self.sigma_powers[s.slot] * step[0] - step[s.slot + 1]) / s.degree for s in self.strengths}
+        falls = [self.sigma_powers[s.slot] * step[0] - step[s.slot + 1] for s in self.strengths]
+        if not self.prior._widens_exactly:
+            return None if any(falls) else 0.0
+        changes = {fall / strength.degree for fall, strength in zip(falls, self.strengths, strict=True)}
         return None if len(changes) > 1 else float(sum(changes))
