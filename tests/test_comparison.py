@@ -28,6 +28,7 @@ def posterior_of(mode, mean, sd=1.0, *, names=None, center=0.0, rhat=1.0, conver
     setting = br.Model(X, np.arange(5.0), prior=prior)._setting
     if mode is not None:
         state = {"objective": 0, "optimality": 0.1, "converged": converged, "unique": unique}
+        state |= {"sigma": np.nan, "local": False}
         mode = Mode(setting, prior, np.array(mode, dtype=float), 7.0, **state)
     coef = (np.array(mean) + NORMAL[:, None] * np.array(sd))[None]
     run = Run("quantiles", np.zeros((1, 2000), bool), np.full(count + 2, rhat), np.full(count + 2, 2000.0))

@@ -10,6 +10,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.choose import choose_sampler
 from bayesreg.sampling.run import Draws, run_chains
+from bayesreg.sampling.storage import require_memory, thinning
 
 
 class Plan(NamedTuple):
@@ -29,15 +30,19 @@ def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Ar
     seed = arguments.seed_sequence(plan.seed)
     model.prior._require_density()
     require_proper(model._problem)
+    kept_all = thinning(plan.draws, plan.chains, model._problem.size) == 1  # Refuses at once what cannot fit.
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}
     if plan.method == "nuts":
         from bayesreg.pymc.nuts import run_nuts
 
+        if not kept_all:
+            needed = 16 * plan.draws * plan.chains * model._problem.size
+            require_memory(needed, "method='nuts', which keeps every draw,", "use fewer draws or method='auto'")
         name, draws = run_nuts(model._target, chains=plan.chains, warmup=plan.warmup, seed=seed, **options)
     else:
         sampler = choose_sampler(model._target)
         name, warmup = sampler.name, sampler.warmup if plan.warmup is None else plan.warmup
-        draws = run_chains(sampler, model._problem.size, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
+        draws = run_chains(sampler, model._problem, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
     if np.median(draws.records[..., 0]) < model._scales.floor + 1:
         raise ValueError(
             "the posterior is improper: the columns fit y exactly, so sigma collapses to 0. "

@@ -27,7 +27,8 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
             intercept,
             scales,
             fixed_sigma=model._fixed_sigma,
-            run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted),
+            run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning),
+            moments=draws.moments,
             mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
             data=model._data,
             find_unpenalised=partial(unpenalised_mode, model),
@@ -37,5 +38,5 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
 def warn_of_doubts(posterior: Posterior) -> None:
     if troubles := posterior._troubles():
         warn(" ".join(troubles), ConvergenceWarning)
-    for note in posterior._traps():
+    for note in posterior._run.caveats() + posterior._traps():
         warn(note, ModelWarning)

@@ -29,7 +29,7 @@ def run_nuts(
         return "NUTS (nutpie)", _run_nutpie(model, chains=chains, cores=cores, seed=seed, **options)
     # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
     sampler = _PymcSampler(model, target.problem.likelihood.design.entries)
-    return sampler.name, run_chains(sampler, target.problem.size, seeds=seed.spawn(chains), cores=1, **options)
+    return sampler.name, run_chains(sampler, target.problem, seeds=seed.spawn(chains), cores=1, **options)
 
 
 def _run_nutpie(

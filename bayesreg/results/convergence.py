@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -21,6 +22,29 @@ class Run:
     rhat: Array
     ess: Array
     interrupted: bool = False
+    thinning: int = 1
+
+    def caveats(self) -> list[str]:
+        """What to know about sound draws."""
+        if self.thinning == 1:
+            return []
+        return [
+            f"To bound memory, 1 draw in {self.thinning} was kept ({self.diverging.size:,} in all). The coefficients' "
+            "means, sds and probabilities use every draw; intervals, diagnostics and predictions use those kept."
+        ]
+
+    def rhat_limit(self) -> float:
+        """Among thousands of parameters, short chains that mix well still pass 1.01 by chance.
+
+        Then the limit is what the largest of them would reach 1 time in 100, with half the draws effective: R-hat^2 - 1
+        is about (chi^2 / df - 1) / (effective draws of a split chain). The quantile is Wilson and Hilferty's.
+        """
+        chains, draws = self.diverging.shape
+        if self.rhat.size <= 100:
+            return RHAT_LIMIT
+        spread = 2 / (9 * (2 * chains - 1))
+        ratio = (1 - spread - NormalDist().inv_cdf(0.01 / self.rhat.size) * spread**0.5) ** 3
+        return max(RHAT_LIMIT, min(round((1 + (ratio - 1) / (draws / 4)) ** 0.5, 3), 1.05))
 
     def troubles(self, labels: Sequence[str]) -> list[str]:
         """One sentence for each reason to doubt the draws."""
@@ -28,13 +52,14 @@ class Run:
         found = [f"Sampling was interrupted; the first {draws} draws of each chain are kept."] * self.interrupted
         if np.isnan(self.ess).all():
             return [*found, f"Mixing cannot be judged from these {draws} draws a chain. Take more, as in draws=1000."]
+        limit = self.rhat_limit()
         worst, fewest, needed = int(np.nanargmax(self.rhat)), int(np.nanargmin(self.ess)), ESS_PER_CHAIN * chains
-        if self.rhat[worst] > RHAT_LIMIT or self.ess[fewest] < needed:
-            count = np.sum((self.rhat > RHAT_LIMIT) | (self.ess < needed))
+        if self.rhat[worst] > limit or self.ess[fewest] < needed:
+            count = np.sum((self.rhat > limit) | (self.ess < needed))
             more = np.clip(max(2 * needed / self.ess[fewest], 200 * (self.rhat[worst] - 1)), 2, 20)
             found.append(
                 f"The chains did not mix well for {count} of {len(labels)} parameters. The largest R-hat is "
-                f"{self.rhat[worst]:.3f} ({labels[worst]}; should be at most {RHAT_LIMIT}) and the smallest effective "
+                f"{self.rhat[worst]:.3f} ({labels[worst]}; should be at most {limit}) and the smallest effective "
                 f"sample size is {self.ess[fewest]:.0f} ({labels[fewest]}; should be at least {needed}). "
                 f"Sample again with draws={int(np.ceil(draws * more / 500) * 500)} and a longer warmup; if that is "
                 "not enough, use a stronger prior or standardize=True."

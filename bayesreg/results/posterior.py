@@ -25,6 +25,7 @@ from bayesreg.results.selection import Selection, select_columns
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.results.traps import interpolation, over_shrinkage
+from bayesreg.sampling.storage import Moments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,17 +54,19 @@ class Posterior(Immutable):
     _scales: dict[str, Array]  # Sigma and the strengths that were sampled.
     _fixed_sigma: float
     _run: Run
+    _moments: Moments | None  # Better than the stored draws give, where those are only some.
     _data: Dataset | None
     _find_unpenalised: Callable[[], Mode | None]
 
     def __init__(
         self, setting: Setting, coef: Array, intercept: Array, scales: dict[str, Array], *, fixed_sigma: float,
         run: Run, mode: Mode | None, data: Dataset | None, find_unpenalised: Callable[[], Mode | None],
+        moments: Moments | None = None,
     ) -> None:  # fmt: skip
         for draws in scales.values():
             draws.setflags(write=False)
         self._set(_setting=setting, _coef=coef, _intercept=intercept, _scales=scales, _fixed_sigma=fixed_sigma)
-        self._set(_run=run, mode=mode, _data=data, _find_unpenalised=find_unpenalised)
+        self._set(_run=run, mode=mode, _data=data, _find_unpenalised=find_unpenalised, _moments=moments)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name not in ("idata", "_flat")}
@@ -110,6 +113,8 @@ class Posterior(Immutable):
         """Each coefficient's probability of being nonzero, shape (p,). None unless the prior has a point mass."""
         if not self._setting.prior._has_point_mass:
             return None
+        if self._moments is not None:
+            return self._moments.nonzero.copy()
         return np.mean(self._flat.coef != self._setting.centers_and_factors()[0], axis=0)
 
     @property
@@ -181,7 +186,11 @@ class Posterior(Immutable):
         blocks = [self._flat.intercept[None]] * self._setting.has_intercept
         blocks += [coef[:, start : start + step].T for start in range(0, coef.shape[1], step)]
         blocks += [draws.reshape(1, -1) for draws in self._scales.values()]
-        return dict(zip(_STATISTICS, np.vstack([_describe(block, levels) for block in blocks]).T, strict=True))
+        columns = dict(zip(_STATISTICS, np.vstack([_describe(block, levels) for block in blocks]).T, strict=True))
+        if self._moments is not None:
+            rows = slice(self._setting.has_intercept, self._setting.has_intercept + coef.shape[1])
+            columns["mean"][rows], columns["sd"][rows], columns["p_positive"][rows] = self._moments[:3]
+        return columns
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """A row for the intercept, each coefficient and each sampled scale.

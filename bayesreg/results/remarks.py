@@ -20,7 +20,7 @@ _MOST_NAMED = 3
 
 def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
     """Doubts about the computation come first, as they qualify all the rest."""
-    found, mode = posterior._troubles() + posterior._traps(), posterior.mode
+    found, mode = posterior._troubles() + posterior._run.caveats() + posterior._traps(), posterior.mode
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.data.problem import Coordinates, Problem
 from bayesreg.sampling.base import RECORD_SIZE, Chain, Sampler
+from bayesreg.sampling.storage import Moments, RunningSums, pooled, thinning
 
 _BLOCK_WORK = 5e8  # Some hundredths of a second.
 _BLOCK_NUMBERS = 2**20
@@ -27,39 +29,51 @@ class Draws(NamedTuple):
     u: Array  # (chains, draws, size)
     records: Array
     interrupted: bool
+    thinning: int = 1  # One draw in this many was kept,
+    moments: Moments | None = None  # and then these describe all of them.
 
 
 class _Job:
-    """One chain's warm-up and draws, a block at a time."""
+    """One chain's warm-up and draws, a block at a time. It keeps every ``step``-th draw in ``u`` and ``records``."""
 
-    def __init__(self, sampler: Sampler, chain: Chain, warmup: int, u: Array, records: Array) -> None:
+    def __init__(
+        self, sampler: Sampler, chain: Chain, u: Array, records: Array, step: int, coordinates: Coordinates
+    ) -> None:
+        self.chain, self.u, self.records, self.step = chain, u, records, step
+        self.sums = RunningSums(coordinates) if step > 1 else None
         self.iterations = self.kept = 0
         self.block = int(max(1, min(_BLOCK_WORK / max(sampler.work, 1e4), _BLOCK_NUMBERS / u.shape[1])))
         chain.advance(u[:0], records[:0], True)  # Compile now, in the thread that Ctrl-C reaches.
-        self.steps = self._steps(chain, sampler.windows(warmup), u, records)
 
-    def _steps(self, chain: Chain, windows: list[int], u: Array, records: Array) -> Iterator[bool]:
+    def blocks(self, windows: list[int], draws: int) -> Iterator[bool]:
         for window in windows:
             for start in range(0, window, self.block):
-                count = min(self.block, window - start)
-                chain.advance(np.empty((count, u.shape[1])), np.empty((count, RECORD_SIZE)), True)
-                self.iterations += count
+                self._advance(min(self.block, window - start), True)
                 yield True
-            chain.adapt()
-        for start in range(0, len(u), self.block):
-            stop = min(start + self.block, len(u))
-            chain.advance(u[start:stop], records[start:stop], False)
-            self.iterations, self.kept = self.iterations + stop - start, stop
+            self.chain.adapt()
+        for start in range(0, draws, self.block):
+            u, records = self._advance(min(self.block, draws - start), False)
+            chosen = slice(-start % self.step, None, self.step)
+            places = slice(self.kept, self.kept + len(u[chosen]))
+            self.u[places], self.records[places], self.kept = u[chosen], records[chosen], places.stop
+            if self.sums is not None:
+                self.sums.add(u)
             yield True
 
+    def _advance(self, count: int, tuning: bool) -> tuple[Array, Array]:
+        u, records = np.empty((count, self.u.shape[1])), np.zeros((count, RECORD_SIZE))
+        self.chain.advance(u, records, tuning)
+        self.iterations += count
+        return u, records
 
-def _work(waiting: deque[_Job], stop: threading.Event) -> None:
+
+def _work(waiting: deque[Iterator[bool]], stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             job = waiting.popleft()
         except IndexError:
             return
-        if next(job.steps, False):
+        if next(job, False):
             waiting.append(job)
 
 
@@ -84,13 +98,16 @@ class _ProgressBar:
 
 
 def run_chains(
-    sampler: Sampler, size: int, *, draws: int, warmup: int, seeds: list[np.random.SeedSequence], cores: int,
+    sampler: Sampler, problem: Problem, *, draws: int, warmup: int, seeds: list[np.random.SeedSequence], cores: int,
     progress: bool | None,
 ) -> Draws:  # fmt: skip
-    u, records = np.empty((len(seeds), draws, size)), np.zeros((len(seeds), draws, RECORD_SIZE))
+    step = thinning(draws, len(seeds), problem.size)
+    shape = len(seeds), -(-draws // step)
+    u, records = np.empty((*shape, problem.size)), np.zeros((*shape, RECORD_SIZE))
     chains = [sampler.chain(np.random.Generator(np.random.SFC64(seed))) for seed in seeds]
-    jobs = [_Job(sampler, chain, warmup, u[i], records[i]) for i, chain in enumerate(chains)]
-    waiting, stop, interrupted = deque(jobs), threading.Event(), False
+    jobs = [_Job(sampler, chain, u[i], records[i], step, problem.coordinates) for i, chain in enumerate(chains)]
+    waiting = deque(job.blocks(sampler.windows(warmup), draws) for job in jobs)
+    stop, interrupted = threading.Event(), False
     with ExitStack() as stack:
         bar = _ProgressBar(progress, f"Sampling ({sampler.name})", len(jobs) * (warmup + draws), stack)
         pool = stack.enter_context(ThreadPoolExecutor(cores))
@@ -107,4 +124,5 @@ def run_chains(
     kept = min(job.kept for job in jobs)
     if not kept:
         raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
-    return Draws(u[:, :kept], records[:, :kept], interrupted and kept < draws)
+    sums = [job.sums for job in jobs if job.sums is not None]
+    return Draws(u[:, :kept], records[:, :kept], interrupted and kept < shape[1], step, pooled(sums) if sums else None)
