@@ -2,4 +2,7 @@
 
 ``dataset`` checks and copies the input. ``problem`` restates it in internal coordinates, over a design matrix from
 ``dense`` or ``sparse``. ``encoding`` remembers the columns, to read new rows the same way.
+
+A Dask array is read by ``partitioned`` instead, and restated by ``partitioned_likelihood``, in passes that
+``partitions`` runs.
 """

@@ -1,15 +1,31 @@
 """The user's data, checked and copied."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.data.dense import DenseDesign
 from bayesreg.data.encoding import Encoding
+from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
+from bayesreg.data.sparse import SparseDesign
 from bayesreg.families import Family
+
+NO_WEIGHT = "weights are all 0; at least one row needs a positive weight"
+
+
+class Layout(NamedTuple):
+    """Z is a column of ones if ``intercept``, then ((X - shift) / sd)[:, order]. At u = 0, coef is ``center``."""
+
+    order: Array
+    shift: Array
+    sd: Array
+    center: Array
+    intercept: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +44,11 @@ class Dataset:
     def read(cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any) -> "Dataset":
         encoding, matrix = Encoding.learn(X)
         rows = matrix.shape[0]
-        if 0 in matrix.shape:
-            raise ValueError(f"X has shape {matrix.shape}; it needs at least one row and one column")
+        require_some(matrix.shape)
         response, classes = family.read_response(y, rows, event)
-        weights = arguments.row_values("weights", 1 if weights is None else weights, rows)
-        arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
+        weights = read_weights(weights, rows)
         if not weights.any():
-            raise ValueError("weights are all 0; at least one row needs a positive weight")
+            raise ValueError(NO_WEIGHT)
         offset = None if offset is None else arguments.row_values("offset", offset, rows)
         return cls(matrix, response, weights, offset, family, encoding, classes)
 
@@ -50,9 +64,54 @@ class Dataset:
         """Without the rows of weight 0."""
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
+    @property
+    def weighted_count(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    def in_memory(self, purpose: str, instead: str = "") -> "Dataset":
+        """For a ``purpose`` that partitioned rows cannot serve."""
+        return self
+
+    def check_varies(self) -> None:
+        self.family.check_varies(self.y[self.weights > 0])
+
     def response_sd(self) -> float:
         """The weighted standard deviation of y - offset."""
         response = self.y - self.offset_or_zeros
         shifted = response - response[np.argmax(self.weights)]  # Exactly 0 when constant.
         shares = self.weights / self.weights.sum()
         return float(np.sqrt(shares @ (shifted - shares @ shifted) ** 2))
+
+    @property
+    def _kind(self) -> Any:
+        return SparseDesign if sparse.issparse(self.X) else DenseDesign
+
+    def column_moments(self) -> tuple[Array, Array, Array]:
+        """Each column's mean and variance, and whether it is worth centring. Every weight must be positive."""
+        mean, variance = self._kind.moments(self.X, self.weights)
+        return mean, variance, self._kind.worth_centring(self.X, mean, variance)
+
+    def likelihood(self, layout: Layout, level: float | None) -> tuple[Likelihood, float]:
+        """With eta = offset + level + Z u. A level of None becomes about the best, so that u = 0 is a good start."""
+        order, shift, sd, center, intercept = layout
+        design, offset = self._kind.build(self.X, order, shift, sd, intercept), self.offset_or_zeros
+        if center.any():
+            offset = offset + design.product(np.append(np.zeros(int(intercept)), (center * sd)[order]))
+        total = float(self.weights.sum())
+        if level is None:
+            self.family.check_varies(self.y)
+            level = self.family.null_intercept(self.y, self.weights / total, offset)
+        if self.family.row_loss.quadratic:  # Subtracting once keeps a large level from rounding every residual.
+            return Likelihood(design, self.family, self.y - level - offset, self.weights, 0 * offset, total), level
+        return Likelihood(design, self.family, self.y, self.weights, offset + level, total), level
+
+
+def require_some(shape: tuple[int, ...]) -> None:
+    if 0 in shape:
+        raise ValueError(f"X has shape {shape}; it needs at least one row and one column")
+
+
+def read_weights(weights: Any, rows: int) -> Array:
+    weights = arguments.row_values("weights", 1 if weights is None else weights, rows)
+    arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
+    return weights

@@ -77,6 +77,10 @@ class Likelihood:
         return self.family.row_loss.quadratic
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self.design.shape
+
+    @property
     def rows(self) -> Rows:
         count = self.total_weight if self.family.has_sigma else 0.0
         return Rows(self.design.columns, self.family.row_loss, self.y, self.weights, self.offset, self.constant, count)
@@ -87,6 +91,21 @@ class Likelihood:
 
     def residual_norm(self, point: Point) -> float:
         return math.sqrt(point.residual @ (point.residual / self.weights) + 2 * self.constant)
+
+    def log_likelihood(self, u: Array, sigma: float) -> float:
+        eta = self.offset + self.design.product(u)
+        return float(self.family.log_likelihood(eta, self.y, self.weights, sigma).sum())
+
+    def gram(self) -> Array:
+        """Z' W Z."""
+        return self.design.gram(self.weights)
+
+    def fingerprints(self, seed: int = 0) -> Array:
+        """A random projection of each column, the same for copies."""
+        return self.design.scores(np.random.default_rng(seed).standard_normal(self.y.size))
+
+    def check_varies(self) -> None:
+        self.family.check_varies(self.y)
 
     @property
     def worth_compressing(self) -> bool:

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.dense import DenseDesign
+from bayesreg.data.dataset import Dataset, Layout
 from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.sparse import SparseDesign
+from bayesreg.data.partitioned import PartitionedDataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ class Problem:
     @classmethod
     def build(
         cls,
-        data: Dataset,
+        data: Dataset | PartitionedDataset,
         center: Array,
         factor: Array,
         *,
@@ -74,28 +72,18 @@ class Problem:
     ) -> "Problem":
         """``intercept_normal`` is the mean and precision of the intercept's prior, if it has one."""
         data = data.weighted_rows()
-        kind = SparseDesign if sparse.issparse(data.X) else DenseDesign
-        mean, variance = kind.moments(data.X, data.weights)
+        mean, variance, worth_centring = data.column_moments()
         if not np.isfinite(variance).all():
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
             raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
         sd = np.sqrt(np.where(standardize & (variance > 0), variance, 1.0))
         flat_intercept = intercept and intercept_normal is None
-        shift = np.where(flat_intercept & kind.worth_centring(data.X, mean, variance), mean, 0.0)
+        shift = np.where(flat_intercept & worth_centring, mean, 0.0)
         order = np.argsort(factor > 0, kind="stable")
-        design = kind.build(data.X, order, shift, sd, intercept)
+        given, precision = intercept_normal or (None if intercept else 0.0, 0.0)
+        likelihood, level = data.likelihood(Layout(order, shift, sd, center, intercept), given)
 
         head = np.zeros(int(intercept))
-        offset = data.offset_or_zeros
-        if center.any():
-            offset = offset + design.product(np.concatenate([head, (center * sd)[order]]))
-        level, precision = intercept_normal or (_null_intercept(data, offset) if intercept else 0.0, 0.0)
-        total = float(data.weights.sum())
-        if data.family.row_loss.quadratic:  # Subtracting once keeps a large level from rounding every residual.
-            likelihood = Likelihood(design, data.family, data.y - level - offset, data.weights, 0 * offset, total)
-        else:
-            likelihood = Likelihood(design, data.family, data.y, data.weights, offset + level, total)
-
         coordinates = Coordinates(intercept, order, center, sd, shift, level - float(shift @ center))
         factor = np.concatenate([head, factor[order]])
         free_precision = np.concatenate([head + precision, np.zeros(order.size)])
@@ -120,9 +108,3 @@ class Problem:
     def flat(self) -> Array:
         """Where in u the prior is flat."""
         return np.flatnonzero((self.factor == 0) & (self.free_precision == 0))
-
-
-def _null_intercept(data: Dataset, offset: Array) -> float:
-    """About the best intercept when no column is used, so that u = 0 is a good start."""
-    data.family.check_varies(data.y)
-    return data.family.null_intercept(data.y, data.weights / data.weights.sum(), offset)

@@ -29,14 +29,18 @@ def _is_missing(label: Any) -> bool:
     return label is None or str(label != label) != "False"  # NaN differs from itself; pandas.NA will not say.
 
 
-def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
+def distinct_labels(labels: Array) -> Array:
     if labels.dtype.kind == "O":
         present = np.array([not _is_missing(label) for label in labels])
         arguments.require("y", labels, present, "every row needs a label; drop the rows that have none")
     try:
-        classes = np.unique(labels).tolist()
+        return np.unique(labels)
     except TypeError:
         raise TypeError("y mixes labels of different types, such as text and numbers; use one type") from None
+
+
+def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
+    classes = distinct_labels(labels).tolist()
     if len(classes) == 1:
         raise ValueError(f"y has one class only ({classes[0]!r}); family='binomial' needs rows of both classes")
     if len(classes) > 2:

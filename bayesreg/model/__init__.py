@@ -30,8 +30,8 @@ class Model(Specification):
 
     Parameters
     ----------
-    X : (n, p) array, SciPy sparse matrix or numeric data frame
-        A frame's column names label the results.
+    X : (n, p) array, SciPy sparse matrix, numeric data frame or Dask array
+        A frame's column names label the results. A Dask array's rows are never gathered.
     y : (n,) array
         For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels.
         For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
@@ -146,7 +146,9 @@ class Model(Specification):
         """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``."""
         from bayesreg.pymc.export import export_model
 
-        return export_model(self._data, self._problem, self._scales, self.intercept_prior)
+        return export_model(
+            self._data.in_memory("to_pymc", "use sample()"), self._problem, self._scales, self.intercept_prior
+        )
 
     def logp(self, coef: Any, intercept: float | None = None, **scales: float) -> float:
         """The log posterior density, up to a constant that depends on the data alone.
@@ -170,9 +172,7 @@ class Model(Specification):
             return -math.inf
         z, rows = self._scales.from_user(scales), problem.likelihood
         u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
-        total = rows.family.log_likelihood(
-            rows.offset + rows.design.product(u), rows.y, rows.weights, np.exp(z[0])
-        ).sum()
+        total = rows.log_likelihood(u, np.exp(z[0]))
         total += self._scales.prior._logpdf(
             coef, self._scales.theta(z), problem.coordinates.sd
         ) + self._scales.log_prior(scales)

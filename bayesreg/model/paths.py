@@ -118,7 +118,8 @@ def cross_validate(
     model: Specification, folds: Any, strengths: Any, l1_ratio: Any, seed: Any, cores: int
 ) -> CrossValidation:
     ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
-    splits = make_splits(model._data, folds, seed)
+    data = model._data.in_memory("cv", "score path() on held-out rows")
+    splits = make_splits(data, folds, seed)
     model, own, _ = _on_ray(model, seed)
     rays = [own._replace(direction=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
 
@@ -129,7 +130,7 @@ def cross_validate(
     with single_threaded_blas():
         solvers = [PathSolver(model._problem, ray) for ray in rays]
         grids = np.array([_grid(solver, strengths, _POINTS) for solver in solvers])
-        by_fold, optimality = fold_errors(model._data, splits, restate, rays, grids, cores)
+        by_fold, optimality = fold_errors(data, splits, restate, rays, grids, cores)
         error, se = by_fold.mean(axis=2), by_fold.std(axis=2, ddof=1) / math.sqrt(len(splits))
         mix, best, one_se = choose(error, se, grids)
         path = _follow(model, solvers[mix], grids[mix])

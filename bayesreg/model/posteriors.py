@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.data.dataset import Dataset
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.modes import mode_at, unpenalised_mode
 from bayesreg.model.specification import Specification
@@ -30,7 +31,7 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
             run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning),
             moments=draws.moments,
             mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
-            data=model._data,
+            data=model._data if isinstance(model._data, Dataset) else None,
             find_unpenalised=partial(unpenalised_mode, model),
         )
 

@@ -12,6 +12,7 @@ from bayesreg.results.prediction import FlatDraws, simulate_responses
 def prior_predictive(model: Specification, draws: int, seed: Any) -> Any:
     from bayesreg.results.idata import container
 
+    data = model._data.in_memory("sample_prior_predictive", "use prior.sample()")
     center, factor = model.prior._columns(model._data.encoding.count)
     if model.intercept and model.intercept_prior is None:
         raise ValueError(
@@ -24,11 +25,11 @@ def prior_predictive(model: Specification, draws: int, seed: Any) -> Any:
     u = np.array([scales.prior._draw(rng, factor, scales.theta(row)) for row in z])
     coef = center + u / model._problem.coordinates.sd
     intercept = np.zeros(draws) if model.intercept_prior is None else model.intercept_prior.sample(draws, seed=rng)
-    y = simulate_responses(model._data, FlatDraws(coef, intercept, np.exp(z[:, 0])), rng)
+    y = simulate_responses(data, FlatDraws(coef, intercept, np.exp(z[:, 0])), rng)
     parameters = {"coef": coef} | ({"intercept": intercept} if model.intercept else {}) | scales.to_user(z)
     groups = {
         "prior": {name: values[None] for name, values in parameters.items()},
         "prior_predictive": {"y": y[None]},
-        "observed_data": {"y": model._data.y},
+        "observed_data": {"y": data.y},
     }
     return container(groups, model._data.encoding.names)

@@ -9,9 +9,11 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
+from bayesreg.data.partitioned import PartitionedDataset
+from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
 from bayesreg.families import FAMILIES, Family
-from bayesreg.optimize.working_set import WorkingSetSolver
+from bayesreg.optimize.choose import choose_solver
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
 from bayesreg.priors.base import Signal, is_symbolic
 from bayesreg.results.setting import Setting
@@ -28,7 +30,7 @@ class Specification(Immutable):
     intercept_prior: Gaussian | None
     standardize: bool
     sigma: float | Hyperprior | None
-    _data: Dataset
+    _data: Dataset | PartitionedDataset
 
     def __init__(
         self,
@@ -50,10 +52,10 @@ class Specification(Immutable):
         self._set(intercept=arguments.flag("intercept", intercept))
         self._set(intercept_prior=_checked_intercept_prior(intercept_prior, intercept, likelihood))
         self._set(standardize=arguments.flag("standardize", standardize))
-        self._set(_data=Dataset.read(X, y, likelihood, weights, offset, event))
+        self._set(_data=(PartitionedDataset if is_dask(X) else Dataset).read(X, y, likelihood, weights, offset, event))
         prior._columns(self._data.encoding.count)
         if intercept_prior is None:
-            likelihood.check_varies(self._data.y[self._data.weights > 0])
+            self._data.check_varies()
         if likelihood.has_sigma and sigma is None and self._data.response_sd() == 0:
             raise ValueError("y - offset is constant, so there is no scale for sigma's default prior; give sigma=")
 
@@ -67,7 +69,7 @@ class Specification(Immutable):
         model._set(**(self.__getstate__() | changes))
         return model
 
-    def _restate(self, data: Dataset) -> Problem:
+    def _restate(self, data: Dataset | PartitionedDataset) -> Problem:
         given = self.intercept_prior
         return Problem.build(
             data,
@@ -98,9 +100,10 @@ class Specification(Immutable):
             problem.column_variance,
             self.intercept,
             data.offset is not None,
-            problem.likelihood.y.size,
+            data.weighted_count,
             problem.likelihood.total_weight,
             data.response_sd(),
+            isinstance(data, PartitionedDataset),
         )
 
     @cached_property
@@ -123,7 +126,7 @@ class Specification(Immutable):
         return Target(self._problem, self._scales, self._ridge_mode)
 
     def _ridge_mode(self, ridge: Array) -> Array:
-        solver = WorkingSetSolver(self._problem.likelihood, ridge, np.zeros(ridge.size))
+        solver = choose_solver(Gaussian(1.0), self._problem.likelihood, ridge, np.zeros(ridge.size))
         return solver.solve(Gaussian(1.0)._penalty_kernel((0.0, 1.0)), tolerance=0.1).u
 
     def __repr__(self) -> str:

@@ -6,5 +6,6 @@ or from the columns themselves in ``column_step`` when they are many. ``existenc
 all, and whether it is the only one.
 
 That serves penalties that are convex and separable. ``concave``, ``subset`` and ``bound`` serve the others, ``choose``
-picks the solver that a prior names, and ``path`` runs any of them over a range of strengths.
+picks the solver that a prior names, and ``path`` runs any of them over a range of strengths. ``partitioned``
+serves the convex ones when the rows are in a Dask array.
 """

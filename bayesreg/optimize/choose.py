@@ -2,9 +2,12 @@
 
 from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood
+from bayesreg.data.partitioned_likelihood import MOST_SUMMARISED, PartitionedLikelihood
+from bayesreg.data.partitions import needs_rows
 from bayesreg.optimize.base import Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.concave import ConcaveSolver
+from bayesreg.optimize.partitioned import PartitionedSolver
 from bayesreg.optimize.subset import SubsetSolver
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors import Prior
@@ -22,4 +25,11 @@ def require_mode(prior: Prior) -> str:
 
 
 def choose_solver(prior: Prior, likelihood: Likelihood, factor: Array, ridge: Array) -> Solver:
+    if isinstance(likelihood, PartitionedLikelihood):
+        if require_mode(prior) != "convex":
+            raise needs_rows(
+                f"the mode of {prior!r}, unless the family is 'gaussian' with at most {MOST_SUMMARISED} columns,",
+                "use a Laplace, Gaussian or ElasticNet prior",
+            )
+        return PartitionedSolver(likelihood, factor, ridge)
     return _SOLVERS[require_mode(prior)](likelihood, factor, ridge)  # type: ignore[abstract]

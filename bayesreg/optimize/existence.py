@@ -1,14 +1,18 @@
 """Whether a mode exists, and whether it is the only one."""
 
+from functools import partial
+
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood, gram_root
+from bayesreg.data.likelihood import Likelihood, Point, gram_root
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.priors.interfaces import Penalty
 
+_MOST_PASSES = 30
 _RANK_TOLERANCE = 1e-12
 _RANK_COLUMNS = 2000  # Beyond this many, only copies of columns are looked for.
 
@@ -17,7 +21,7 @@ def require_optimum(problem: Problem) -> None:
     flat = problem.flat
     only_intercept = flat.size == 1 and flat[0] == 0 and problem.coordinates.has_intercept
     if only_intercept:
-        problem.likelihood.family.check_varies(problem.likelihood.y)
+        problem.likelihood.check_varies()
     elif flat.size and is_separated(problem.likelihood.take(flat)):
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
@@ -36,16 +40,18 @@ def require_proper(problem: Problem) -> None:
 
 def independent_columns(likelihood: Likelihood) -> Array:
     """The places of a largest linearly independent set of columns."""
-    return gram_root(likelihood.design.gram(likelihood.weights), _RANK_TOLERANCE)[1]
+    return gram_root(likelihood.gram(), _RANK_TOLERANCE)[1]
 
 
 def has_full_rank(likelihood: Likelihood) -> bool:
-    rows, width = likelihood.design.shape
+    rows, width = likelihood.shape
     return width == 0 or (width <= rows and independent_columns(likelihood).size == width)
 
 
 def is_separated(likelihood: Likelihood) -> bool:
     """Whether the loss falls for ever along some direction of u, so that it has no minimum."""
+    if isinstance(likelihood, PartitionedLikelihood):
+        return not likelihood.quadratic and not _passes_find_minimum(likelihood.take(independent_columns(likelihood)))
     escape = likelihood.family.escape_direction(likelihood.y)
     if not escape.any() or not likelihood.design.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
@@ -67,7 +73,7 @@ def _newton_finds_minimum(likelihood: Likelihood, escape: Array) -> bool:
             step = np.linalg.solve(hessian, design.scores(point.residual) / norms) / norms
         except np.linalg.LinAlgError:
             return False
-        if np.all((point.curvature * np.abs(design.product(step)) < 0.5 * np.abs(point.residual))[escape != 0]):
+        if _keeps_signs(point, design.product(step), escape):
             return True
         for _ in range(30):
             if (trial := likelihood.at(u + step)).loss <= point.loss:
@@ -75,6 +81,36 @@ def _newton_finds_minimum(likelihood: Likelihood, escape: Array) -> bool:
             step /= 2
         u, point = u + step, trial
     return False
+
+
+def _keeps_signs(point: Point, change: Array, escape: Array) -> bool:
+    return bool(np.all((point.curvature * np.abs(change) < 0.5 * np.abs(point.residual))[escape != 0]))
+
+
+def _passes_find_minimum(likelihood: PartitionedLikelihood) -> bool:
+    """``_newton_finds_minimum``, in one pass a step. The linear programme needs the rows, so this has the last word."""
+    u = step = np.zeros(likelihood.shape[1])
+    least, norms = np.inf, np.sqrt(likelihood.squares)
+    whole = False  # Whether ``step`` is a Newton step from u, not yet shortened.
+    for _ in range(_MOST_PASSES):
+        flipped, loss, score, hessian = likelihood.total(partial(_try_step, u, step))
+        if whole and not flipped:
+            return True
+        if not (whole := loss <= least):
+            step = step / 4
+            continue
+        try:
+            u, least, step = u + step, loss, np.linalg.solve(hessian / norms / norms[:, None], score / norms) / norms
+        except np.linalg.LinAlgError:
+            return False
+    return False
+
+
+def _try_step(u: Array, step: Array, rows: Likelihood) -> tuple[int, float, Array, Array]:
+    kept = _keeps_signs(rows.at(u), rows.design.product(step), rows.family.escape_direction(rows.y))
+    trial = rows.at(u + step)
+    with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected for its loss.
+        return int(not kept), trial.loss, rows.design.scores(trial.residual), rows.design.gram(trial.curvature)
 
 
 def _has_escape(likelihood: Likelihood, escape: Array) -> bool:
@@ -98,19 +134,17 @@ def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Pena
     active = linear & ((factor == 0) | (solution.u != 0))
     tied = linear & ~active & (np.abs(solution.score) >= factor * penalty.kink() * (1 - CONVERGED))
     if np.sum(active | tied) > _RANK_COLUMNS:
-        return active.sum() <= likelihood.design.shape[0] and not has_copies(likelihood, active, tied)
+        return active.sum() <= likelihood.shape[0] and not has_copies(likelihood, active, tied)
     rank = independent_columns(likelihood.take(np.flatnonzero(active))).size if active.any() else 0
     if rank < active.sum() or not tied.any():
         return bool(rank == active.sum())
     # A tied zero can take over from the active columns if they span it.
-    gram = likelihood.take(np.concatenate([np.flatnonzero(active), np.flatnonzero(tied)])).design.gram(
-        likelihood.weights
-    )
+    gram = likelihood.take(np.concatenate([np.flatnonzero(active), np.flatnonzero(tied)])).gram()
     whitened = np.linalg.solve(np.linalg.cholesky(gram[:rank, :rank]), gram[:rank, rank:])
     return bool(np.all((whitened**2).sum(axis=0) < (1 - 1e-10) * np.diag(gram)[rank:]))
 
 
 def has_copies(likelihood: Likelihood, active: Array, tied: Array) -> bool:
     """Whether an active column is repeated among the active and tied ones, told by a random projection."""
-    prints = np.abs(likelihood.design.scores(np.random.default_rng(0).standard_normal(likelihood.y.size)))
+    prints = np.abs(likelihood.fingerprints())
     return np.unique(prints[active]).size < active.sum() or bool(np.isin(prints[tied], prints[active]).any())

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import TIGHT, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver
+from bayesreg.optimize.partitioned import fit_free_partitioned
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.priors import Prior
 from bayesreg.priors.interfaces import Theta
@@ -56,12 +58,12 @@ class PathSolver:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""
         problem, prior, unit = self.problem, self.ray.prior, self.ray.theta(1.0)
         likelihood, penalised = self.solver.likelihood, slice(problem.free, None)
-        null, point = fit_free_columns(likelihood, problem.factor, self.ray.ridge)
+        null, stiffness = self._null_fit()
         self.solver.start_at(null.u)  # From anywhere else, the first mode may keep a coefficient of rounding size.
         pull, factor = np.abs(null.score[penalised]), problem.factor[penalised]
         if not pull.any():
             raise ValueError("no penalised column is related to y at all, so every strength gives the same mode")
-        stiffness = self._stiffness(point.curvature)[penalised]
+        stiffness = stiffness[penalised]
         top = prior._zeroing_strength(pull, stiffness, factor, unit)
         depth = 1e-4 if likelihood.total_weight > problem.size else 1e-2
         if prior._mode_method != "convex":
@@ -71,14 +73,18 @@ class PathSolver:
         alone, force = pull[j] / stiffness[j], pull[j] / factor[j]
         return top if top < math.inf else force / slope(0.01 * alone / factor.size), depth * force / slope(alone)
 
-    def _stiffness(self, curvature: Array) -> Array:
-        """The loss's curvature along each column while the intercept follows, so whether or not it is centred."""
-        design = self.solver.likelihood.design
-        squares = design.squares(curvature)
+    def _null_fit(self) -> tuple[Solution, Array]:
+        """Also the loss's curvature along each column while the intercept follows, so whether or not it is centred."""
+        likelihood, factor, ridge = self.solver.likelihood, self.problem.factor, self.ray.ridge
+        if isinstance(likelihood, PartitionedLikelihood):
+            null, squares, with_intercept = fit_free_partitioned(likelihood, factor, ridge)
+        else:
+            null, point = fit_free_columns(likelihood, factor, ridge)
+            squares = likelihood.design.squares(point.curvature)
+            with_intercept = likelihood.design.cross(np.zeros(1, dtype=int), point.curvature)[0]
         if not self.problem.coordinates.has_intercept:
-            return squares
-        with_intercept = design.cross(np.zeros(1, dtype=int), curvature)[0]
-        return np.maximum(squares - with_intercept**2 / (squares[0] + self.ray.ridge[0]), 1e-12 * squares)
+            return null, squares
+        return null, np.maximum(squares - with_intercept**2 / (squares[0] + ridge[0]), 1e-12 * squares)
 
     def grid(self, count: int) -> Array:
         return np.geomspace(*self.span(), count)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg.arguments import Array, Immutable
+from bayesreg.data.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
@@ -74,7 +75,12 @@ class Mode(Immutable):
         return (self.coef == center) & (factor > 0)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean response of each row of ``X``: for "binomial", the probability of the event."""
+        """The mean response of each row of ``X``: for "binomial", the probability of the event.
+
+        A Dask array gives a lazy one.
+        """
+        if is_dask(X):
+            return predict_lazily(self.predict, X, offset=offset)
         matrix, offset = self._setting.read_rows(X, offset)
         return self._setting.family.mean(offset + self.intercept + matrix @ self.coef)
 

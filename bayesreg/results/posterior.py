@@ -1,7 +1,7 @@
 """The posterior: draws, their summaries, and predictions."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
+from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
 from bayesreg.priors import Gaussian
 from bayesreg.results.convergence import Run
 from bayesreg.results.loo import Loo, leave_one_out
@@ -103,7 +104,15 @@ class Posterior(Immutable):
             return []
         return interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
 
+    def _without_rows(self) -> "Posterior":
+        """A copy to send to Dask's workers, which only predicts."""
+        light = object.__new__(Posterior)
+        light._set(**(self.__getstate__() | {"_data": None, "_find_unpenalised": None}))
+        return light
+
     def _rows(self, purpose: str) -> Dataset:
+        if self._setting.partitioned:
+            raise needs_rows(purpose, "score predict() on held-out rows")
         if self._data is None:
             raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
         return self._data
@@ -206,7 +215,9 @@ class Posterior(Immutable):
         return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean response of each row of ``X``, averaged over the posterior."""
+        """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one."""
+        if is_dask(X):
+            return predict_lazily(self._without_rows().predict, X, offset=offset)
         return mean_response(self._setting.family, self._flat, *self._setting.read_rows(X, offset))
 
     def predict_interval(
@@ -217,6 +228,9 @@ class Posterior(Immutable):
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
         ``kind="mean"`` bounds the mean response.
         """
+        if is_dask(X):
+            predict = partial(self._without_rows().predict_interval, prob=prob, kind=kind)
+            return predict_lazily(predict, X, offset=offset, trials=trials)
         levels = interval_levels(arguments.probability("prob", prob))
         matrix, offset = self._setting.read_rows(X, offset)
         trials = arguments.row_values("trials", trials, matrix.shape[0])

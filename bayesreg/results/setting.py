@@ -28,6 +28,7 @@ class Setting:
     rows: int
     total_weight: float
     response_sd: float
+    partitioned: bool = False  # Whether X was a Dask array.
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array]:
         """New rows and their offsets, checked."""

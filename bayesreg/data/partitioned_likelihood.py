@@ -1,0 +1,110 @@
+"""The loss over partitioned rows. Every operation is a pass, in which each partition makes its own ``Likelihood``."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.data.dataset import Dataset, Layout
+from bayesreg.data.dense import DenseDesign
+from bayesreg.data.likelihood import Likelihood
+from bayesreg.data.partitions import add
+from bayesreg.families import Family
+
+if TYPE_CHECKING:
+    from bayesreg.data.partitioned import PartitionedDataset
+
+MOST_SUMMARISED = 2000  # Columns. Their sufficient statistics take 32 MB a partition.
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedLikelihood:
+    """All partitions share one ``layout`` and ``level``, so their losses are functions of the same u."""
+
+    data: "PartitionedDataset"
+    layout: Layout
+    level: float
+    squares: Array
+    columns: Array | None = None  # Those of Z that are used, if not all.
+
+    worth_compressing = False  # One that is worth it is ``summarised`` from the start.
+
+    @property
+    def family(self) -> Family:
+        return self.data.family
+
+    @property
+    def quadratic(self) -> bool:
+        return self.family.row_loss.quadratic
+
+    @property
+    def total_weight(self) -> float:
+        return self.data.summary.weight
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.summary.rows, self.squares.size
+
+    def total(self, function: Callable[[Likelihood], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        """One pass: ``function`` of each partition's likelihood, added up."""
+        return self.data.total(partial(_on_likelihood, function, self.layout, self.level, self.columns), merge)
+
+    def take(self, columns: Array) -> "PartitionedLikelihood":
+        places = columns if self.columns is None else self.columns[columns]
+        return replace(self, squares=self.squares[columns], columns=places)
+
+    def gram(self) -> Array:
+        return np.diag(self.squares) if self.squares.size <= 1 else self.total(Likelihood.gram)
+
+    def fingerprints(self) -> Array:
+        return self.total(_fingerprints)
+
+    def log_likelihood(self, u: Array, sigma: float) -> float:
+        return self.total(partial(Likelihood.log_likelihood, u=u, sigma=sigma))
+
+    def check_varies(self) -> None:
+        self.data.check_varies()
+
+    def summarised(self) -> Likelihood:
+        """A few rows in memory with the same quadratic loss and total weight, hence the same posterior.
+
+        They are the compressed rows, then empty ones whose responses carry what no u can explain. With three rows
+        a column, the algorithms treat them as the tall data that they stand for.
+        """
+        small, (rows, width) = self.total(_compress, _merge_compressed), self.shape
+        rank = small.y.size
+        height = max(rank + 1, min(rows, 3 * width))
+        weight = self.total_weight / height
+        values = np.zeros((width, height))
+        values[:, :rank] = small.design.transposed()
+        y = np.append(small.y, np.full(height - rank, math.sqrt(2 * small.constant / (height - rank))))
+        design, y = DenseDesign(values / math.sqrt(weight)), y / math.sqrt(weight)
+        return Likelihood(design, self.family, y, np.full(height, weight), np.zeros(height), self.total_weight)
+
+
+def _on_likelihood(
+    function: Callable[[Likelihood], Any], layout: Layout, level: float, columns: Array | None, data: Dataset
+) -> Any:
+    likelihood = data.likelihood(layout, level)[0]
+    return function(likelihood if columns is None else likelihood.take(columns))
+
+
+def _fingerprints(likelihood: Likelihood) -> Array:
+    """Under one seed, columns with the same pattern in different partitions would pass for copies."""
+    return likelihood.fingerprints(zlib.crc32(likelihood.fingerprints().tobytes()))
+
+
+def _compress(likelihood: Likelihood) -> Likelihood:
+    return likelihood.compressed
+
+
+def _merge_compressed(a: Likelihood, b: Likelihood) -> Likelihood:
+    """Stack and compress again. Residual sums of squares only ever add, so a close fit loses no precision."""
+    design, y = DenseDesign(np.hstack([a.design.transposed(), b.design.transposed()])), np.append(a.y, b.y)
+    weight, constant = a.total_weight + b.total_weight, a.constant + b.constant
+    return Likelihood(design, a.family, y, np.ones(y.size), np.zeros(y.size), weight, constant).compressed
