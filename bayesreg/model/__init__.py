@@ -89,14 +89,17 @@ class Model(Specification):
         seed : int, optional
         progress : bool, optional
             By default a bar appears on a terminal after two seconds.
-        method : {"auto", "nuts"}
+        method : {"auto", "nuts", "approx"}
             A compiled sampler chosen by the problem's shape, or PyMC's NUTS (through nutpie if it is installed).
+            "approx" is not exact: it draws from a normal fitted by expectation propagation, for when sampling is
+            too slow. It gives the same result every time, and ignores ``warmup``, ``cores`` and ``progress``.
         """
         draws, chains = arguments.whole_number("draws", draws, 1), arguments.whole_number("chains", chains, 1)
         warmup = None if warmup is None else arguments.whole_number("warmup", warmup, 0)
         cores = available_cores() if cores is None else arguments.whole_number("cores", cores, 1)
         progress = None if progress is None else arguments.flag("progress", progress)
-        plan = Plan(draws, chains, warmup, cores, seed, progress, arguments.choice("method", method, ("auto", "nuts")))
+        method = arguments.choice("method", method, ("auto", "nuts", "approx"))
+        plan = Plan(draws, chains, warmup, cores, seed, progress, method)
         posterior = find_posterior(self, plan)
         warn_of_doubts(posterior)
         return posterior

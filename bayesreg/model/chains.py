@@ -52,12 +52,16 @@ def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Ar
         sampler = choose_sampler(model._target)
         name, warmup = sampler.name, sampler.warmup if plan.warmup is None else plan.warmup
         draws = run_chains(sampler, model._problem, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
-    if np.median(draws.records[..., 0]) < model._scales.floor + 1:
+    require_noise(model, float(np.median(draws.records[..., 0])))
+    return name, draws, model._scales.to_user(draws.records)
+
+
+def require_noise(model: Specification, log_sigma: float) -> None:
+    if log_sigma < model._scales.floor + 1:
         raise ValueError(
             "the posterior is improper: the columns fit y exactly, so sigma collapses to 0. "
             "Give sigma= a number, or drop the column that y was computed from"
         )
-    return name, draws, model._scales.to_user(draws.records)
 
 
 def medians(scales: dict[str, Array]) -> dict[str, float]:

@@ -17,6 +17,10 @@ from bayesreg.sampling.diagnostics import mixing
 
 
 def find_posterior(model: Specification, plan: Plan) -> Posterior:
+    if plan.method == "approx":
+        from bayesreg.model.approximation import approximate_posterior
+
+        return approximate_posterior(model, plan)
     with single_threaded_blas():
         sampler, draws, scales = run_plan(model, plan)
         coef, intercept = model._problem.coordinates.to_user(draws.u)
@@ -39,5 +43,6 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
 def warn_of_doubts(posterior: Posterior) -> None:
     if troubles := posterior._troubles():
         warn(" ".join(troubles), ConvergenceWarning)
-    for note in posterior._run.caveats() + posterior._traps():
+    # An approximation was asked for by name, so its caveats are labels and not warnings.
+    for note in ([] if posterior._run.approximate else posterior._run.caveats()) + posterior._traps():
         warn(note, ModelWarning)

@@ -105,6 +105,7 @@ class Prior(Immutable, ABC):
     _mode_method: str | None = "convex"  # Which solver in bayesreg.optimize finds its mode, if it has one.
     _sampling = "mixture"  # Or "selective" or "whole": which of the interfaces its state has.
     _is_normal = False
+    _is_elastic_net = False  # Its penalty is theta[0] |u| + theta[1] u^2 / 2.
     _has_point_mass = False
     _widens_exactly = True  # Dividing each strength by c^degree just multiplies the state's variances by c^2.
     _ignores_standardize = False

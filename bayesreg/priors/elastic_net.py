@@ -143,6 +143,7 @@ class _ElasticNetFamily(Prior):
     l1: Any
     l2: Any
     _pymc_module = "elastic_net"
+    _is_elastic_net = True
 
     def _strengths(self) -> tuple[Strength, ...]:
         return Strength("l1", 0, 1.0, self.l1), Strength("l2", 1, 2.0, self.l2)

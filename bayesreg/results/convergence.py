@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Run:
     ess: Array
     interrupted: bool = False
     thinning: int = 1
+    approximate: ClassVar[bool] = False
 
     def caveats(self) -> list[str]:
         """What to know about sound draws."""
@@ -70,3 +72,37 @@ class Run:
                 "Use a longer warmup, a stronger prior or standardize=True."
             )
         return found
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ApproximateRun(Run):
+    """Draws from an approximation. They form no chain, so ``rhat`` and ``ess`` are NaN."""
+
+    passes: int
+    change: float  # The largest that was left, in posterior sds.
+    tolerance: float
+    estimated: tuple[str, ...]  # The scales that are held at an estimate.
+    approximate: ClassVar[bool] = True
+
+    def caveats(self) -> list[str]:
+        found = [
+            f"This posterior is an approximation: a normal fitted by {self.sampler}. It leaves out skew and heavy "
+            "tails, and R-hat and effective sample sizes do not apply. method='auto' gives exact draws."
+        ]
+        if self.estimated:
+            found.append(f"The uncertainty of {' and '.join(self.estimated)} is left out: one estimate stands in.")
+        if self.thinning > 1:
+            found.append(
+                f"To bound memory, {self.diverging.size:,} draws were made. The coefficients' means, sds and "
+                "probabilities do not depend on them; intervals and predictions do."
+            )
+        return found
+
+    def troubles(self, labels: Sequence[str]) -> list[str]:
+        if self.change <= self.tolerance:
+            return []
+        return [
+            f"The approximation did not converge: after {self.passes} passes over the rows it still moves by "
+            f"{self.change:.2g} posterior sds (should be at most {self.tolerance:g}). Use method='auto', a stronger "
+            "prior or standardize=True."
+        ]

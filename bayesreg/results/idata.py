@@ -15,7 +15,15 @@ _DIMS = {"coef": ["feature"], "y": ["obs"]}
 
 def to_idata(posterior: "Posterior") -> Any:
     """The groups posterior, sample_stats and, if the rows are at hand, observed_data. No draws are copied."""
-    return container(groups_of(posterior, slice(None)), posterior.feature_names)
+    return labelled(container(groups_of(posterior, slice(None)), posterior.feature_names), posterior)
+
+
+def labelled(idata: Any, posterior: "Posterior") -> Any:
+    """An approximation says so in the attributes of the container and of its posterior group."""
+    if posterior._run.approximate:
+        for holder in (idata, idata.posterior):
+            holder.attrs["approximation"] = " ".join(posterior._troubles() + posterior._run.caveats())
+    return idata
 
 
 def groups_of(posterior: "Posterior", kept: Any) -> dict[str, dict[str, Array]]:

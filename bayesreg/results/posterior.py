@@ -175,7 +175,7 @@ class Posterior(Immutable):
 
         That is an array of rows by draws; ``draws`` thins each chain to so many first.
         """
-        from bayesreg.results.idata import container, groups_of
+        from bayesreg.results.idata import container, groups_of, labelled
 
         chains, length = self._intercept.shape
         draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
@@ -185,7 +185,7 @@ class Posterior(Immutable):
             self._rows("sample_posterior_predictive"), flat, np.random.default_rng(arguments.seed_sequence(seed))
         )
         groups = groups_of(self, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
-        return container(groups, self.feature_names)
+        return labelled(container(groups, self.feature_names), self)
 
     def _statistics(self, prob: float) -> dict[str, Array]:
         """The columns of ``summary`` that describe the draws, in the order of ``_labels``."""
@@ -245,9 +245,10 @@ class Posterior(Immutable):
         run = self._run
         judged = not np.isnan(run.ess).all()
         mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
+        source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
         return (
             f"Posterior({self._setting.prior!r}, {self._setting.family.name}: {count} coefficients, "
-            f"{chains} chains of {draws} draws by {run.sampler}{mixing})\n  strength: {self.strength}"
+            f"{source} by {run.sampler}{mixing})\n  strength: {self.strength}"
         )
 
 

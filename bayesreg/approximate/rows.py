@@ -1,0 +1,81 @@
+"""The rows' sites. This is the only code that sees the data, and it remembers nothing between calls.
+
+A row's site has the slope and curvature of its loss, averaged over the normal that its linear predictor has now.
+That is the variational update: unlike a cavity it needs no earlier site, and a weight of k is exactly k copies.
+"""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.approximate.normal import Curvature, Spread
+from bayesreg.arguments import Array
+from bayesreg.data.likelihood import Likelihood
+
+_REACH = 7  # Of the quadrature, in standard deviations.
+_WIDEST_GAP = 1.4  # Between nodes, in eta. The trapezoid rule then errs by about exp(-2 pi^2 / gap) on a logistic.
+_MOST_HALVINGS = 7
+_FURTHEST_ETA = 200.0  # From a row's mean, so that exp(eta) stays finite.
+_BLOCK_NUMBERS = 2**18
+
+
+class Belief(NamedTuple):
+    """The current approximation, as the rows need it."""
+
+    mean: Array
+    previous: Array  # The mean before the last step.
+    spread: Spread
+
+
+@dataclass(frozen=True, eq=False)
+class RowSums:
+    """What a block of rows contributes at sigma = 1. Blocks combine with ``+``."""
+
+    curvature: Curvature
+    score: Array  # Z' E[residual]
+    loss: float  # E[loss]; for a quadratic loss, its value at the mean.
+    rise: float  # How much the last step of the mean added to ``loss``; 0 for a quadratic, where steps are exact.
+
+    def __add__(self, other: "RowSums") -> "RowSums":
+        curvature = Curvature(*map(operator.add, self.curvature, other.curvature))
+        return RowSums(curvature, self.score + other.score, self.loss + other.loss, self.rise + other.rise)
+
+
+def update_rows(likelihood: Likelihood, belief: Belief, first_row: int = 0) -> RowSums:
+    """Update the sites of one block of rows, whose place among all the rows starts at ``first_row``."""
+    design, rise = likelihood.design, 0.0
+    if likelihood.quadratic:
+        loss, residual, precisions = likelihood.at(belief.mean)
+    else:
+        sd = np.sqrt(belief.spread.predictor_variances(design))
+        loss, residual, precisions = _expected_terms(likelihood, belief.mean, sd)
+        rise = loss - _expected_terms(likelihood, belief.previous, sd)[0]
+    return RowSums(belief.spread.curvature(design, precisions, first_row), design.scores(residual), loss, rise)
+
+
+def _expected_terms(likelihood: Likelihood, mean: Array, sd: Array) -> tuple[float, Array, Array]:
+    eta = likelihood.offset + likelihood.design.product(mean)
+    total, residual, curvature = 0.0, np.empty(eta.size), np.empty(eta.size)
+    for rows, nodes in _grids(sd):
+        masses = np.exp(-0.5 * nodes**2)
+        points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -_FURTHEST_ETA, _FURTHEST_ETA)
+        weights = np.outer(masses / masses.sum(), likelihood.weights[rows])
+        loss, *terms = likelihood.family.evaluate(
+            points.ravel(), np.tile(likelihood.y[rows], nodes.size), weights.ravel()
+        )
+        residual[rows], curvature[rows] = (term.reshape(points.shape).sum(axis=0) for term in terms)
+        total += loss
+    return total, residual, curvature
+
+
+def _grids(sd: Array) -> Iterator[tuple[Array, Array]]:
+    """Groups of rows, each with evenly spaced standard normal nodes. Wide predictors get more of them."""
+    halvings = np.minimum(np.ceil(np.log2(np.maximum(sd / _WIDEST_GAP, 1))), _MOST_HALVINGS)
+    for level in np.unique(halvings):
+        rows, nodes = np.flatnonzero(halvings == level), np.linspace(-_REACH, _REACH, 2 * _REACH * 2 ** int(level) + 1)
+        step = _BLOCK_NUMBERS // nodes.size
+        for start in range(0, rows.size, step):
+            yield rows[start : start + step], nodes

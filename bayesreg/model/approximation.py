@@ -1,0 +1,81 @@
+"""A model's approximate posterior: a normal from expectation propagation, and draws from it."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayesreg import arguments
+from bayesreg.approximate.choose import choose_normal
+from bayesreg.approximate.propagation import Approximation, propagate
+from bayesreg.approximate.rows import update_rows
+from bayesreg.approximate.tilted import require_log_concave
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.data.problem import Coordinates
+from bayesreg.model.chains import Plan, medians, require_noise
+from bayesreg.model.modes import mode_at, unpenalised_mode
+from bayesreg.model.specification import Specification
+from bayesreg.optimize.existence import require_proper
+from bayesreg.results.convergence import ApproximateRun
+from bayesreg.results.posterior import Posterior
+from bayesreg.sampling.storage import Moments, thinning
+
+_BLOCK_NUMBERS = 2**22
+
+
+def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
+    rng = np.random.Generator(np.random.SFC64(arguments.seed_sequence(0 if plan.seed is None else plan.seed)))
+    require_log_concave(model.prior)
+    problem = model._problem
+    require_proper(problem)
+    step = thinning(plan.draws, plan.chains, problem.size)
+    shape = plan.chains, -(-plan.draws // step)
+    with single_threaded_blas():
+        fit = fit_approximation(model)
+        require_noise(model, fit.z[0])
+        coef, intercept = problem.coordinates.to_user(_draws(fit, rng, shape[0] * shape[1]).reshape(*shape, -1))
+        scales = model._scales.to_user(np.tile(fit.z, (*shape, 1)))
+        unjudged = np.full(problem.size + len(scales), np.nan)
+        run = ApproximateRun(
+            "expectation propagation", np.zeros(shape, dtype=bool), unjudged, unjudged, thinning=step,
+            passes=fit.passes, change=fit.change, tolerance=fit.normal.tolerance, estimated=tuple(scales),
+        )  # fmt: skip
+        return Posterior(
+            model._setting,
+            coef,
+            intercept,
+            scales,
+            fixed_sigma=model._fixed_sigma,
+            run=run,
+            moments=_moments(fit, problem.coordinates),
+            mode=mode_at(model, medians(scales)),
+            data=model._data,
+            find_unpenalised=partial(unpenalised_mode, model),
+        )
+
+
+def fit_approximation(model: Specification) -> Approximation:
+    problem, likelihood = model._problem, model._problem.likelihood
+    if likelihood.worth_compressing:
+        likelihood = likelihood.compressed
+    normal = choose_normal(likelihood.design, problem.free)
+    return propagate(partial(update_rows, likelihood), normal, problem, model._scales)
+
+
+def _draws(fit: Approximation, rng: np.random.Generator, count: int) -> Array:
+    """The second half mirrors the first about the mean, which halves the work and centres the draws exactly."""
+    u, block = np.empty((count, fit.mean.size)), max(_BLOCK_NUMBERS // fit.mean.size, 16)
+    first, second = np.split(u, [-(-count // 2)])
+    for start in range(0, len(first), block):
+        here, mirrored = first[start : start + block], second[start : start + block]
+        here[:] = fit.normal.draw(rng, len(here))
+        np.subtract(fit.mean, here[: len(mirrored)], out=mirrored)
+        here += fit.mean
+    return u
+
+
+def _moments(fit: Approximation, coordinates: Coordinates) -> Moments:
+    mean = coordinates.to_user(fit.mean.copy())[0]
+    sd = np.sqrt(fit.variances[int(coordinates.has_intercept) :])[np.argsort(coordinates.order)] / coordinates.sd
+    return Moments(mean, sd, ndtr(mean / sd), np.ones(mean.size))
