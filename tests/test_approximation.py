@@ -81,17 +81,19 @@ def test_probes_recover_a_sparse_ridge_posterior(probes):
     assert np.abs(np.log(drawn / np.sum(Z @ covariance * Z, axis=1) ** 0.5)).max() < 3 * error
 
 
-def integrated(log_density, peak):
-    def moment(power, about):
+def integrated(log_density, peak, prior):
+    """The mean, the variance and the expected penalty."""
+
+    def moment(function):
         def term(u):
-            return (u - about) ** power * np.exp(log_density(u) - log_density(peak))
+            return function(u) * np.exp(log_density(u) - log_density(peak))
 
         edges = np.unique([-np.inf, peak - 1, 0, peak, peak + 1, np.inf])
         return sum(integrate.quad(term, a, b)[0] for a, b in zip(edges[:-1], edges[1:], strict=True))
 
-    mass = moment(0, 0)
-    mean = moment(1, 0) / mass
-    return np.log(mass) + log_density(peak), mean, moment(2, mean) / mass
+    mass = moment(lambda u: 1)
+    mean = moment(lambda u: u) / mass
+    return mean, moment(lambda u: (u - mean) ** 2) / mass, moment(prior.penalty) / mass
 
 
 PRIORS = [br.Laplace(3.0), br.ElasticNet(3.0, 2.0), br.Bridge(3.0, power=1.0), br.Bridge(3.0, power=1.4)]
@@ -103,16 +105,17 @@ def test_tilted_moments_match_quadrature(prior, h, g):
     def log_density(u):
         return g * u - h * u**2 / 2 - 2 * prior.penalty([u])
 
-    expected = integrated(log_density, g / h if h > 100 else 0)
+    expected = integrated(log_density, g / h if h > 100 else 0, prior)
     found = tilted_moments(prior, prior._theta(), np.array([2.0]), np.array([float(h)]), np.array([float(g)]))
-    np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-4, atol=1e-6)
+    found = np.ravel([found.mean, found.variance, prior._theta() @ found.sizes])
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
 def test_one_coefficient_is_exact_at_the_kink(prior):
     x, y = np.array([1.0, -0.5, 0.8]), np.array([1.2, -0.3, 1.0])
     post = br.Model(x[:, None], y, prior, sigma=1.0, intercept=False).sample(method="approx")
-    _, mean, variance = integrated(lambda u: -np.sum((y - x * u) ** 2) / 2 - prior.penalty([u]), 0)
+    mean, variance, _ = integrated(lambda u: -np.sum((y - x * u) ** 2) / 2 - prior.penalty([u]), 0, prior)
     np.testing.assert_allclose(coefficients(post)[["mean", "sd"]].iloc[0], [mean, variance**0.5], rtol=2e-4)
 
 

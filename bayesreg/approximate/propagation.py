@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg.approximate.normal import Curvature, Normal
 from bayesreg.approximate.rows import Belief, RowSums
-from bayesreg.approximate.scales import scale_step
+from bayesreg.approximate.scales import Evidence, scale_step
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.arguments import Array
 from bayesreg.data.problem import Problem
@@ -101,7 +101,8 @@ class _Iteration:
         h = np.maximum(1 / self.variances[self.penalised] - precisions, 1e-8 * precisions)
         g = (h + precisions) * mean - shifts
         spare_rows = self.total_weight - np.sum(1 - self.precisions * self.variances)
-        self.z = self.z + share * scale_step(self.scales, self.z, self.factor, (h, g), loss, spare_rows)
+        evidence = Evidence(self.factor, h, g, h / (h + precisions), loss, spare_rows)
+        self.z = self.z + share * scale_step(self.scales, self.z, evidence)
         if self.scales.prior._is_normal:
             precisions[:] = self._prior_precisions()
         elif self.factor.size:

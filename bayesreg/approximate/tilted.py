@@ -15,6 +15,12 @@ _DEPTH = 25.0  # The quadrature ends where the log density has fallen this far.
 
 
 class Tilted(NamedTuple):
+    mean: Array
+    variance: Array
+    sizes: Array  # (2, p): the expected penalty at factor 1 is theta @ sizes.
+
+
+class _HalfLine(NamedTuple):
     log_mass: Array
     mean: Array
     variance: Array
@@ -30,14 +36,20 @@ def require_log_concave(prior: Prior) -> None:
 
 
 def tilted_moments(prior: Prior, theta: Theta, factor: Array, h: Array, g: Array) -> Tilted:
-    """For h > 0. The mass leaves out the prior's normaliser."""
+    """For h > 0."""
     if prior._is_elastic_net:
         return _two_sided(h + theta[1] * factor, g, theta[0] * factor)
 
-    def log_density(u: Array) -> Array:
-        return (g - 0.5 * h * u) * u - factor * prior._total_penalty(u[..., None], np.ones(1), theta)
+    def penalty(u: Array, strengths: Theta = theta) -> Array:
+        return prior._total_penalty(u[..., None], np.ones(1), strengths)
 
-    return _by_quadrature(log_density, g / h, h**-0.5)
+    def fall(u: Array, step: Array) -> Array:
+        return (h * (u + step / 2) - g) * step + factor * (penalty(u + step) - penalty(u))
+
+    nodes, masses = _quadrature(fall, g / h, h**-0.5)
+    mean = np.sum(masses * nodes, axis=0)
+    sizes = np.array([np.sum(masses * penalty(nodes, unit), axis=0) for unit in ((1.0, 0.0), (0.0, 1.0))])
+    return Tilted(mean, np.sum(masses * (nodes - mean) ** 2, axis=0), sizes)
 
 
 def _two_sided(h: Array, g: Array, l1: Array) -> Tilted:
@@ -46,11 +58,11 @@ def _two_sided(h: Array, g: Array, l1: Array) -> Tilted:
     right, left = _half_line((l1 - g) * sd), _half_line((l1 + g) * sd)
     above, below = expit(right.log_mass - left.log_mass), expit(left.log_mass - right.log_mass)
     variance = above * right.variance + below * left.variance + above * below * (right.mean + left.mean) ** 2
-    log_mass = np.logaddexp(right.log_mass, left.log_mass) + np.log(sd)
-    return Tilted(log_mass, sd * (above * right.mean - below * left.mean), variance / h)
+    mean, size = sd * (above * right.mean - below * left.mean), sd * (above * right.mean + below * left.mean)
+    return Tilted(mean, variance / h, np.array([size, (mean**2 + variance / h) / 2]))
 
 
-def _half_line(a: Array) -> Tilted:
+def _half_line(a: Array) -> _HalfLine:
     """Of exp(-x^2 / 2 - a x) on x > 0."""
     below, above = np.minimum(a, 0), np.maximum(a, 0)
     log_mass = np.where(a < 0, below**2 / 2 + log_ndtr(-below), np.log(erfcx(above / 2**0.5) / 2))
@@ -65,24 +77,24 @@ def _half_line(a: Array) -> Tilted:
         rest = k / (large + rest)
     mean[far] = 1 / (large + rest)
     variance[far] = mean[far] * (rest - mean[far])
-    return Tilted(log_mass, mean, variance)
+    return _HalfLine(log_mass, mean, variance)
 
 
-def _by_quadrature(log_density: Callable[[Array], Array], unpenalised: Array, widest: Array) -> Tilted:
-    """Gauss-Legendre on three pieces that meet at the mode and at zero. The density is log-concave."""
-    near, far = np.zeros(widest.size), unpenalised
+def _quadrature(fall: Callable[[Array, Array], Array], unpenalised: Array, widest: Array) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and normalised masses, on three pieces that meet at the mode and at zero.
+
+    ``fall(u, step)`` is how far the log density, which is concave, drops from u to u + step.
+    """
+    mode, far = np.zeros(widest.size), unpenalised
     for _ in range(70):
-        first, second = (2 * near + far) / 3, (near + 2 * far) / 3
-        rising = log_density(first) < log_density(second)
-        near, far = np.where(rising, first, near), np.where(rising, far, second)
-    peak = log_density(near)
+        third = (far - mode) / 3
+        rising = fall(mode + third, third) < 0
+        mode, far = np.where(rising, mode + third, mode), np.where(rising, far, far - third)
     reach = np.outer([-1, 1], widest * (2 * _DEPTH) ** 0.5)
     for shrink in 2.0 ** -(2.0 ** np.arange(4, -3, -1)):
-        reach = np.where(log_density(near + reach * shrink) < peak - _DEPTH, reach * shrink, reach)
-    edges = np.sort([*reach, 0 * near, np.clip(-near, *reach)], axis=0)
+        reach = np.where(fall(mode, reach * shrink) > _DEPTH, reach * shrink, reach)
+    edges = np.sort([*reach, 0 * mode, np.clip(-mode, *reach)], axis=0)
     halves = np.diff(edges, axis=0)[:, None] / 2
-    offsets = edges[:-1, None] + halves * (1 + _NODES[:, None])
-    masses = halves * _MASSES[:, None] * np.exp(log_density(near + offsets) - peak)
-    total = masses.sum(axis=(0, 1))
-    mean = (masses * offsets).sum(axis=(0, 1)) / total
-    return Tilted(peak + np.log(total), near + mean, (masses * (offsets - mean) ** 2).sum(axis=(0, 1)) / total)
+    steps = np.concatenate(edges[:-1, None] + halves * (1 + _NODES[:, None]))
+    masses = np.concatenate(halves * _MASSES[:, None]) * np.exp(-fall(mode, steps))
+    return mode + steps, masses / masses.sum(axis=0)
