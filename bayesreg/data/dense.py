@@ -74,6 +74,8 @@ def _squares(values: Array, weights: Array, out: Array) -> None:
 
 
 class DenseDesign:
+    is_sparse = False
+
     def __init__(self, values: Array) -> None:
         self.columns = DenseColumns(values)
         self.shape = values.shape[1], values.shape[0]

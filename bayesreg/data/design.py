@@ -30,6 +30,8 @@ class Columns(Protocol):
 
 
 class Design(Protocol):
+    is_sparse: bool
+
     @property
     def shape(self) -> tuple[int, int]: ...
 

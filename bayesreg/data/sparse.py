@@ -6,8 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import kernel, with_methods
+from bayesreg.compiled import inline, inner, kernel, with_methods
 from bayesreg.families.base import RowLoss
+
+_STRIP = 2**20  # Rows.
+_NO_CURSORS = np.zeros((0, 2), dtype=np.int64)
+_GRAM_STRIP = 2**20  # Rows times columns.
 
 
 @with_methods
@@ -71,14 +75,62 @@ class SparseColumns(NamedTuple):
         return self.rows[start:stop], self.values[start:stop]
 
 
-@kernel
-def _add_product(columns: SparseColumns, u: Array, out: Array) -> None:
-    columns.add_product(u, out)
+@inline
+def _strip(columns: SparseColumns, j: int, cursors: Array, stop: int) -> SparseColumns:
+    """The columns with only j's next entries, those above row ``stop``, and that column's cursor moved past them."""
+    low, high = cursors[j, 1], columns.starts[j + 1]
+    cursors[j, 0] = low
+    while low < high and columns.rows[high - 1] >= stop:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if columns.rows[middle] < stop else (low, middle)
+    cursors[j, 1] = high
+    return SparseColumns(cursors[j], columns.rows, columns.values, columns.scales[j:])
+
+
+@inner
+def _pass(columns: SparseColumns, by_column: Array, by_row: Array, transposed: bool, cursors: Array) -> None:
+    """Strip by strip, so that the rows that are read or written at random stay in cache however many there are."""
+    for start in range(0, by_row.size, _STRIP):
+        for j in range(by_column.size):
+            if transposed:
+                by_column[j] += _strip(columns, j, cursors, start + _STRIP).column_dot(0, by_row)
+            elif by_column[j] != 0.0:
+                _strip(columns, j, cursors, start + _STRIP).shift_by_column(0, by_column[j], by_row)
 
 
 @kernel
-def _scores(columns: SparseColumns, residual: Array, out: Array) -> None:
-    columns.scores(residual, out)
+def _multiply(columns: SparseColumns, by_column: Array, by_row: Array, transposed: bool, cursors: Array) -> None:
+    if by_row.size > _STRIP:
+        _pass(columns, by_column, by_row, transposed, cursors)
+    elif transposed:
+        columns.scores(by_row, by_column)
+    else:
+        columns.add_product(by_column, by_row)
+
+
+@kernel
+def _gram(
+    columns: SparseColumns, weights: Array, cursors: Array, counts: Array, places: Array, values: Array, out: Array
+) -> None:
+    """The unscaled lower triangle. A strip of rows is turned row-major, and each row adds its pairs of entries."""
+    for start in range(0, weights.size, counts.size):
+        stop = min(start + counts.size, weights.size)
+        for j in range(cursors.size):
+            k, end = np.uint64(cursors[j]), np.uint64(columns.starts[j + 1])
+            while k < end and columns.rows[k] < stop:
+                i = np.uint32(columns.rows[k] - start)
+                places[i, counts[i]] = j
+                if values.size:
+                    values[i, counts[i]] = columns.values[k]
+                counts[i] += 1
+                k += np.uint64(1)
+            cursors[j] = k
+        for i in range(stop - start):
+            for a in range(counts[i]):
+                weight, line = weights[start + i] * (values[i, a] if values.size else 1.0), out[places[i, a]]
+                for b in range(a + 1):
+                    line[places[i, b]] += weight * (values[i, b] if values.size else 1.0)
+            counts[i] = 0
 
 
 @kernel
@@ -112,6 +164,8 @@ def _columns_of(matrix: Any, values: Array, scales: Array) -> SparseColumns:
 
 
 class SparseDesign:
+    is_sparse = True
+
     def __init__(self, columns: SparseColumns, height: int) -> None:
         self.columns = columns
         self.shape = height, columns.scales.size
@@ -147,14 +201,19 @@ class SparseDesign:
         place[moved] = width + 1 + np.arange(moved.size)
         return cls(joined, height).take(np.concatenate([np.full(int(intercept), width), place[order]]))
 
+    def _cursors(self) -> Array:
+        if self.shape[0] <= _STRIP:
+            return _NO_CURSORS
+        return np.repeat(self.columns.starts[:-1, None], 2, axis=1)
+
     def product(self, u: Array) -> Array:
         out = np.zeros(self.shape[0])
-        _add_product(self.columns, u, out)
+        _multiply(self.columns, u, out, False, self._cursors())
         return out
 
     def scores(self, residual: Array) -> Array:
-        out = np.empty(self.shape[1])
-        _scores(self.columns, residual, out)
+        out = np.zeros(self.shape[1])
+        _multiply(self.columns, out, residual, True, self._cursors())
         return out
 
     def squares(self, weights: Array) -> Array:
@@ -162,8 +221,13 @@ class SparseDesign:
         return SparseDesign(squared, self.shape[0]).scores(weights)
 
     def gram(self, weights: Array) -> Array:
-        matrix = self.to_scipy()
-        return (matrix.T @ matrix.multiply(weights[:, None])).toarray()
+        width = self.shape[1]
+        gram, cursors = np.zeros((width, width)), self.columns.starts[:-1].copy()
+        strip = max(_GRAM_STRIP // max(width, 1), 1)
+        places, values = np.empty((strip, width), np.uint32), np.empty((strip, width * bool(self.columns.values.size)))
+        _gram(self.columns, weights, cursors, np.zeros(strip, np.uint32), places, values, gram)
+        gram += np.tril(gram, -1).T
+        return gram * self.columns.scales * self.columns.scales[:, None]
 
     def cross(self, columns: Array, weights: Array) -> Array:
         return (self.take(columns).to_scipy().multiply(weights[:, None]).T @ self.to_scipy()).toarray()

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, kernel
-from bayesreg.compiled.linalg import add_multiple, cholesky, solve_lower, solve_upper
+from bayesreg.compiled.linalg import add_multiple, cholesky, dot, solve_lower, solve_upper
 from bayesreg.optimize.certificate import Terms
 
 _ROUNDS = 100
@@ -23,6 +23,19 @@ def minimise_with_gram(hessian: Array, score: Array, u: Array, terms: Terms, tol
         hessian, score.copy(), u, terms, tolerance, np.empty_like(hessian), np.empty((3, u.size)), np.arange(u.size)
     )
     return u
+
+
+@kernel
+def correct_hessian(hessian: Array, step: Array, change: Array, pushed: Array) -> None:
+    """The BFGS update: make hessian @ step equal the ``change`` that the step made to the gradient."""
+    size = step.size
+    for j in range(size):
+        pushed[j] = dot(hessian[j], step, size)
+    predicted, observed = dot(pushed, step, size), dot(change, step, size)
+    if 0.2 * predicted < observed < 5.0 * predicted:
+        for j in range(size):
+            add_multiple(change[j] / observed, change, hessian[j], size)
+            add_multiple(-pushed[j] / predicted, pushed, hessian[j], size)
 
 
 @kernel

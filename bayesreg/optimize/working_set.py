@@ -10,12 +10,13 @@ from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import Terms, assess
 from bayesreg.optimize.column_step import minimise_with_columns
 from bayesreg.optimize.existence import is_unique
-from bayesreg.optimize.gram_step import minimise_with_gram
+from bayesreg.optimize.gram_step import correct_hessian, minimise_with_gram
 from bayesreg.priors.elastic_net import ElasticNetPenalty
 from bayesreg.priors.interfaces import Penalty
 
 MAX_ROUNDS = 100
 MAX_STEPS = 200
+_LAST_CORRECTION = 1e-5  # Shorter steps than at this violation would correct the Hessian with rounding noise.
 _FEW_COLUMNS = 32  # Choosing among so few costs more than using them all.
 _GRAM_COLUMNS = 400  # Beyond this a Gram matrix pays only for tall, dense columns.
 
@@ -29,8 +30,11 @@ class WorkingSetSolver(Solver):
         self.u = np.zeros(factor.size)
         self.point = likelihood.at(self.u)
         self.score = likelihood.design.scores(self.point.residual)
+        self.measured: tuple[Point | None, float] = None, 0.0
         self.null_norm = self.residual_norm()
-        self._choose(np.arange(factor.size if factor.size <= _FEW_COLUMNS else 0))
+        # A square quadratic design is a compressed one, whose whole Hessian is cheap and never changes.
+        few = _FEW_COLUMNS if likelihood.y.size != factor.size or not likelihood.quadratic else _GRAM_COLUMNS
+        self._choose(np.arange(factor.size if factor.size <= few else 0))
 
     def start_at(self, u: Array) -> None:
         self.u, self.point = u, self.likelihood.at(u)
@@ -48,7 +52,7 @@ class WorkingSetSolver(Solver):
             if stalled and not admitted:
                 break
             # While violators wait outside, the working set's own optimum is not worth much precision.
-            stalled = not self._descend(penalty, max(tolerance, 0.1 * left_out))
+            stalled = not self._descend(terms, max(tolerance, 0.1 * left_out))
             whole = self.chosen.size == self.u.size
             self.score = self.part_score if whole else self._score(self.likelihood, self.ridge, self.u)
         objective = self.point.loss + cost + 0.5 * float(self.ridge @ self.u**2)
@@ -58,7 +62,9 @@ class WorkingSetSolver(Solver):
         return is_unique(self.likelihood, self.factor, self.ridge, penalty, solution)
 
     def residual_norm(self) -> float:
-        return self.likelihood.residual_norm(self.point)
+        if self.measured[0] is not self.point:
+            self.measured = self.point, self.likelihood.residual_norm(self.point)
+        return self.measured[1]
 
     def _score(self, likelihood: Likelihood, ridge: Array, u: Array) -> Array:
         return likelihood.design.scores(self.point.residual) - ridge * u
@@ -83,23 +89,26 @@ class WorkingSetSolver(Solver):
         self._choose(np.sort(np.concatenate([staying, entering])))
         return True, left_out
 
-    def _descend(self, penalty: Penalty, tolerance: float) -> bool:
+    def _descend(self, terms: Terms, tolerance: float) -> bool:
         """Solve the problem on the working set. False if rounding or the step limit stopped it first."""
-        factor, norms, ridge = self.factor[self.chosen], self.norms[self.chosen], self.ridge[self.chosen]
-        u, self.part_score = self.u[self.chosen], self.score[self.chosen]
+        terms, ridge = (
+            terms._replace(factor=self.factor[self.chosen], norms=self.norms[self.chosen]),
+            self.ridge[self.chosen],
+        )
+        u, self.part_score, quadratic = self.u[self.chosen], self.score[self.chosen], self.likelihood.quadratic
         scratch, previous, idle = np.empty(u.size), math.inf, 0
         for _ in range(MAX_STEPS):
-            terms = Terms(penalty, factor, norms, self.residual_norm(), self.null_norm)
             worst, cost = assess(terms, u, self.part_score, scratch)
             if worst <= tolerance or idle == 3:
                 break
-            if worst > 0.1 * previous and not self.likelihood.quadratic:
-                self.hessian = None  # An old Hessian is kept for as long as it still converges fast.
-            accuracy = 0.3 * tolerance if self.likelihood.quadratic else max(0.3 * tolerance, min(0.01, worst) * worst)
-            u, gained = self._line_search(
-                u, self._newton_target(u, ridge, terms, min(accuracy, 0.1)), cost, ridge, terms
-            )
+            if worst > 0.2 * previous and not quadratic:
+                self.hessian = None  # An old Hessian is kept, and corrected, for as long as it still converges fast.
+            accuracy = 0.3 * tolerance if quadratic else min(max(0.3 * tolerance, min(0.01, worst) * worst), 0.1)
+            start, score = u, self.part_score
+            u, gained = self._line_search(u, self._newton_target(u, ridge, terms, accuracy), cost, ridge, terms)
             self.part_score = self._score(self.part, ridge, u)
+            if self.hessian is not None and not quadratic and worst > _LAST_CORRECTION:
+                correct_hessian(self.hessian, u - start, score - self.part_score, scratch)
             idle, previous = 0 if gained or worst < 0.5 * previous else idle + 1, worst
         self.u[self.chosen] = u
         return worst <= tolerance
@@ -119,7 +128,7 @@ class WorkingSetSolver(Solver):
     def _line_search(self, u: Array, target: Array, cost: float, ridge: Array, terms: Terms) -> tuple[Array, bool]:
         """Halve the step until the objective does not rise. Also says whether it fell by more than rounding."""
         before = self.point.loss + cost + 0.5 * (ridge @ u**2)
-        rounding = 1e-13 * (abs(before) + self.null_norm * terms.residual_norm)
+        rounding = (1e-13 + 5e-17 * self.part.y.size) * (abs(before) + self.null_norm * terms.residual_norm)
         scratch = np.empty(u.size)
         for _ in range(100):
             point = self.part.at(target)

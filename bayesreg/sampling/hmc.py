@@ -2,6 +2,7 @@
 
 Under a "selective" prior, sweeps and swaps decide which coefficients are large, and trajectories move only those.
 Under a "whole" one, sweeps and radial moves join trajectories that follow the prior's own force.
+Under any other, a chain whose warm-up meets a wall too steep for its step adds an occasional sweep.
 """
 
 from typing import NamedTuple
@@ -17,10 +18,13 @@ from bayesreg.sampling.metric import Metric, Selection, select_head
 from bayesreg.sampling.scale_moves import Radial, Stretch, move_scales_given_coefficients, stretch_for
 from bayesreg.sampling.swaps import find_swaps
 from bayesreg.sampling.sweep import GibbsSweep, MetropolisSweep, Move, apply_if_any
-from bayesreg.sampling.trajectory import TUNED, Flight, fly, new_flight, tune
+from bayesreg.sampling.tiles import Tiles, tile_values
+from bayesreg.sampling.trajectory import TUNED, WORST_ERROR, Flight, fly, new_flight, tune
 
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
+_WALL_ERROR = 10.0
+_WALL_SWEEPS = 0.1
 
 
 class Extras(NamedTuple):
@@ -32,6 +36,7 @@ class Extras(NamedTuple):
     stretch: Move | None
     selection: Selection | None
     whole: WholeState | None
+    tiles: Tiles | None
     rounds: int  # Of all the moves, for each draw.
 
 
@@ -53,11 +58,10 @@ def _advance(
             apply_if_any(extras.stretch, walker, rows, eta, tuning, rng)
             select_head(walker, rows, metric, extras.selection, rng)
             metric.prepare(walker)
-            error = fly(walker, rows, eta, metric, flight, extras.whole, rng)
+            error = fly(walker, rows, eta, metric, flight, extras.whole, extras.tiles, rng)
             if tuning:
                 tune(rows, eta, flight, error)
-            # With a sweep beside it, a failed trajectory leaves nothing unexplored.
-            records[draw, DIVERGED] = error > 1000.0 and extras.sweep is None
+            records[draw, DIVERGED] = error > 1000.0
         walker.record(u[draw], records[draw])
 
 
@@ -72,12 +76,13 @@ class HmcSampler(Sampler):
         self.curvature = likelihood.at(self.start).curvature
         entries, selective = likelihood.design.entries, self.kind == "selective"
         if head is None:  # As large as can be factored for the price of a trajectory.
-            head = _MOST_SELECTED if selective else max(100, int((300 * entries) ** (1 / 3)))
+            head = _MOST_SELECTED if selective else max(100, int((1000 * entries) ** (1 / 3)))
         with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
             information = likelihood.design.squares(self.curvature) / np.maximum(target.typical_ridge, 1e-300)
         self.head = np.sort(np.argsort(-information, kind="stable")[:head])
         self.head_design = likelihood.design if head >= size else likelihood.design.take(self.head)
         self.swaps = find_swaps(likelihood.design, self.curvature, target.problem.free) if selective else None
+        self.tiles = None if selective else tile_values(likelihood)
         self.rounds = 1 if self.kind == "mixture" else 3
         self.name = "whitened HMC" if self.kind == "mixture" else "sweeps and whitened HMC"
         self.work = self.rounds * (30 * (entries + 20 * likelihood.y.size + self.head.size**2) + 1000 * size)
@@ -108,13 +113,18 @@ class _HmcChain(Chain):
     def _extras(self, walker: Walker) -> Extras:
         likelihood, kind = self.sampler.likelihood, self.sampler.kind
         height, size = likelihood.design.shape
-        extras = Extras(None, None, self.sampler.swaps, stretch_for(walker, height), None, None, self.sampler.rounds)
+        values, sweep = self.sampler.tiles, None
+        tiles = None if values is None else Tiles(values, np.zeros(values.shape[2]), np.empty(size))
+        self.sweep_chance = np.array([float(kind != "mixture")])
+        if not likelihood.quadratic:
+            sweep = MetropolisSweep(walker.u.copy(), self.sweep_chance)
+        extras = Extras(
+            None, sweep, self.sampler.swaps, stretch_for(walker, height), None, None, tiles, self.sampler.rounds
+        )
         if kind == "mixture":
             return extras
         if likelihood.quadratic:
             extras = extras._replace(sweep=GibbsSweep(likelihood.squares, np.empty(height), 1))
-        else:
-            extras = extras._replace(sweep=MetropolisSweep(np.arange(size), walker.u.copy(), 1))
         if kind == "whole":
             radial = Radial(Stretch(np.empty((4, height)), np.empty(size)), np.ones(1))
             return extras._replace(radial=radial, whole=walker.prior)  # type: ignore[arg-type]
@@ -134,9 +144,18 @@ class _HmcChain(Chain):
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:
         _advance(*self.state, tuning, self.rng, u, records)
+        if self.sweep_chance[0]:  # Sweeps reach wherever a trajectory fails to.
+            records[:, DIVERGED] = 0
 
     def adapt(self) -> None:
         count = self.flight.tuning[TUNED]
+        if (
+            self.windows_left <= 1
+            and self.flight.tuning[WORST_ERROR] > _WALL_ERROR
+            and not self.sampler.likelihood.quadratic
+        ):
+            self.sweep_chance[0] = max(self.sweep_chance[0], _WALL_SWEEPS)
+        self.flight.tuning[WORST_ERROR] = 0
         if self.windows_left and count:  # The last window only settles the step.
             self._set_metric(self.flight.curvature / count)
             self.flight.curvature[:] = self.flight.tuning[TUNED] = 0

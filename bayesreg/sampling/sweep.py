@@ -67,24 +67,22 @@ class MetropolisSweep(NamedTuple):
     the same one.
     """
 
-    columns: Array
     anchor: Array
-    repeats: int
+    chance: Array  # That a call sweeps at all; one element.
 
     def apply(self, walker: Walker, rows: Rows, eta: Array, tuning: bool, rng: np.random.Generator) -> None:
         u, free, theta = walker.u, walker.free_precision.size, walker.hyper.current(walker.z)[1]
-        for _ in range(self.repeats):
-            for j in self.columns:
-                _, g, h = rows.along_column(j, self.anchor[j] - u[j], eta)
-                g += h * self.anchor[j]
-                latent = walker.prior.latent[j - free] if j >= free else 0.0
-                new = _draw_one(walker, j, h, g, theta, rng)
-                if new != u[j]:
-                    error = rows.loss_change(j, new - u[j], eta) + (new - u[j]) * (g - 0.5 * h * (new + u[j]))
-                    if error < rng.standard_exponential():
-                        rows.columns.shift_by_column(j, new - u[j], eta)
-                        u[j] = new
-                    elif j >= free:
-                        walker.prior.latent[j - free] = latent
-                if tuning:
-                    self.anchor[j] += 0.05 * (u[j] - self.anchor[j])
+        for j in range(u.size if rng.random() < self.chance[0] else 0):
+            _, g, h = rows.along_column(j, self.anchor[j] - u[j], eta)
+            g += h * self.anchor[j]
+            latent = walker.prior.latent[j - free] if j >= free else 0.0
+            new = _draw_one(walker, j, h, g, theta, rng)
+            if new != u[j]:
+                error = rows.loss_change(j, new - u[j], eta) + (new - u[j]) * (g - 0.5 * h * (new + u[j]))
+                if error < rng.standard_exponential():
+                    rows.columns.shift_by_column(j, new - u[j], eta)
+                    u[j] = new
+                elif j >= free:
+                    walker.prior.latent[j - free] = latent
+        for j in range(u.size if tuning else 0):
+            self.anchor[j] += 0.05 * (u[j] - self.anchor[j])

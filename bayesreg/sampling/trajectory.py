@@ -16,9 +16,11 @@ from bayesreg.data.likelihood import Rows
 from bayesreg.priors.interfaces import WholeState
 from bayesreg.sampling.base import Walker
 from bayesreg.sampling.metric import Metric
+from bayesreg.sampling.tiles import Tiles
 
 _ACCEPTANCE = 0.8
-LOG_ANGLE, DURATION, TUNED = range(3)  # Elements of Flight.tuning.
+_DURATIONS = 0.9, 3.6  # A quarter turn is 1.57. A wide range serves slow directions, and avoids resonances.
+LOG_ANGLE, TUNED, WORST_ERROR = range(3)  # Elements of Flight.tuning.
 
 
 class Flight(NamedTuple):
@@ -38,16 +40,21 @@ class Flight(NamedTuple):
 def new_flight(rows: int, size: int, most_steps: int) -> Flight:
     position, momentum, force, precision = np.zeros((4, size))
     eta, residual, curvature = np.zeros((3, rows))
-    tuning = np.array([math.log(0.3), 2.0, 0.0])
+    tuning = np.array([math.log(0.3), 0.0, 0.0])
     return Flight(position, momentum, force, precision, eta, residual, tuning, curvature, most_steps)
 
 
 @inner
-def _push(walker: Walker, rows: Rows, metric: Metric, flight: Flight, whole: WholeState | None) -> None:
-    """The whitened gradient of the log density, at the position whose eta the flight holds."""
+def _push(
+    walker: Walker, rows: Rows, metric: Metric, flight: Flight, whole: WholeState | None, tiles: Tiles | None
+) -> None:
+    """The whitened gradient of the log density, at the flight's position. Without tiles, its eta must be current."""
     noise_precision, free = math.exp(-2.0 * walker.z[0]), walker.free_precision.size
-    rows.residuals(flight.eta, flight.residual)
-    metric.scores(rows, flight.residual, flight.force)
+    if tiles is None:
+        rows.residuals(flight.eta, flight.residual)
+        metric.scores(rows, flight.residual, flight.force)
+    else:
+        tiles.gradient(rows, flight.position, flight.force)
     for j in range(flight.force.size):
         flight.force[j] = noise_precision * flight.force[j] - flight.precision[j] * flight.position[j]
     if whole is not None:
@@ -68,7 +75,7 @@ def _energy(walker: Walker, rows: Rows, flight: Flight, whole: WholeState | None
 @inner
 def fly(
     walker: Walker, rows: Rows, eta: Array, metric: Metric, flight: Flight, whole: WholeState | None,
-    rng: np.random.Generator,
+    tiles: Tiles | None, rng: np.random.Generator,
 ) -> float:  # fmt: skip
     """One trajectory, accepted or not. Returns its error in energy."""
     size, free = walker.u.size, walker.free_precision.size
@@ -83,19 +90,22 @@ def fly(
     copy(eta, flight.eta)
     before = _energy(walker, rows, flight, whole)
 
-    # Random steps and lengths avoid resonances, and let a chain out of corners that are too stiff for its step.
-    duration = flight.tuning[DURATION] * (0.6 + 0.8 * rng.random())
+    # An occasional short step lets a chain out of corners that are too stiff for its step.
+    duration = _DURATIONS[0] + (_DURATIONS[1] - _DURATIONS[0]) * rng.random()
     angle = math.exp(flight.tuning[LOG_ANGLE]) * (1.0 - 0.8 * rng.random() ** 3)
     steps = math.ceil(min(duration / angle, flight.most_steps))
     angle = min(angle, duration / steps)
     kick, drift = math.tan(0.5 * angle), math.sin(angle)
     for step in range(steps + 1):
-        _push(walker, rows, metric, flight, whole)
+        _push(walker, rows, metric, flight, whole, tiles)
         add_multiple(kick if step == 0 or step == steps else 2.0 * kick, flight.force, flight.momentum, size)
         if step < steps:
             metric.displacement(flight.momentum, drift, flight.force)
             add_multiple(1.0, flight.force, flight.position, size)
-            rows.columns.add_product(flight.force, flight.eta)
+            if tiles is None:
+                rows.columns.add_product(flight.force, flight.eta)
+    if tiles is not None:
+        rows.predictor(flight.position, flight.eta)
 
     error = _energy(walker, rows, flight, whole) - before
     if error < rng.standard_exponential():
@@ -107,6 +117,7 @@ def fly(
 @inner
 def tune(rows: Rows, eta: Array, flight: Flight, error: float) -> None:
     flight.tuning[TUNED] += 1.0
+    flight.tuning[WORST_ERROR] = max(flight.tuning[WORST_ERROR], error)
     change = (math.exp(min(-error, 0.0)) - _ACCEPTANCE) * 1.5 / (flight.tuning[TUNED] + 2.0) ** 0.6
     flight.tuning[LOG_ANGLE] = min(flight.tuning[LOG_ANGLE] + change, 0.4)
     for i in range(eta.size):

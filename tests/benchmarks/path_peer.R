@@ -1,0 +1,29 @@
+# glmnet's lasso path, speaking the protocol of path_peer.py: Rscript path_peer.R glmnet FOLDER
+suppressMessages(library(glmnet))
+folder <- commandArgs(trailingOnly = TRUE)[2]
+read <- function(name, what = "double") {
+  path <- file.path(folder, name)
+  readBin(path, what, file.size(path) / ifelse(what == "double", 8, 4))
+}
+shape <- read("shape")
+y <- read("y")
+grid <- read("grid")
+x <- if (file.exists(file.path(folder, "rows"))) {
+  new("dgCMatrix", i = read("rows", "integer"), p = read("starts", "integer"), x = read("values"), Dim = as.integer(shape[1:2]))
+} else {
+  matrix(read("values"), shape[1], shape[2])
+}
+fit <- function(strengths, tolerance) {
+  family <- ifelse(shape[3] == 1, "binomial", "gaussian")
+  suppressWarnings(glmnet(x, y, family, lambda = strengths / length(y), standardize = FALSE, control = list(thresh = tolerance, maxit = 1e7)))
+}
+invisible(fit(grid[1:2], 1e-2))
+cat("0\n")
+input <- file("stdin", "r")
+while (length(line <- readLines(input, 1))) {
+  start <- Sys.time()  # R's CPU clock counts whole milliseconds only.
+  answer <- fit(grid, as.numeric(line))
+  seconds <- as.numeric(Sys.time() - start, units = "secs")
+  writeBin(as.vector(as.matrix(coef(answer))), file.path(folder, "answer"))
+  cat(seconds, "\n")
+}
