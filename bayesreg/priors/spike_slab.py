@@ -12,7 +12,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, with_methods
-from bayesreg.priors.base import DEFAULT_LOG_SD, Prior, Signal, Strength, jump_strength, strength_or_scale
+from bayesreg.priors.base import DEFAULT_LOG_SD, Prior, Signal, Strength, is_symbolic, jump_strength, strength_or_scale
 from bayesreg.priors.hyperpriors import LogDensity, LogNormal
 from bayesreg.priors.interfaces import Theta
 
@@ -122,8 +122,10 @@ class SpikeSlab(Prior):
         if inclusion is not None:
             if l0 is not None:
                 raise ValueError(f"give l0 or inclusion, not both; got l0={l0!r} and inclusion={inclusion!r}")
-            l0 = math.log(1 / arguments.probability("inclusion", inclusion) - 1)
-        self._set(l0=l0 if Strength("l0", 0, 0.0, l0).learned else arguments.number("l0", l0), inclusion=inclusion)
+            symbolic = is_symbolic(inclusion)
+            l0 = np.log(1 / (inclusion if symbolic else arguments.probability("inclusion", inclusion)) - 1)
+        as_given = is_symbolic(l0) or Strength("l0", 0, 0.0, l0).learned
+        self._set(l0=l0 if as_given else arguments.number("l0", l0), inclusion=inclusion)
         self._set(l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale)
         given = {"l0": self.l0} if inclusion is None else {"inclusion": inclusion}
         super().__init__(given | ({"l2": self.l2} if scale is None else {"scale": scale}), center, factor, units)
