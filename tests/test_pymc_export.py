@@ -29,6 +29,8 @@ MODELS = {
     "classes": lambda: br.Model(X, np.where(Y > 1, "b", "a"), br.Gaussian(), "binomial", **ROWS),
     "proportions": lambda: br.Model(X, SHARES, br.Laplace(2.0, **COLUMNS), "binomial", weights=TRIALS),
     "counts": lambda: br.Model(X, TRIALS - 1, br.Laplace(2.0), "poisson", **ROWS),
+    "bridge": lambda: br.Model(X, Y, br.Bridge(power=0.5, **COLUMNS), standardize=True),
+    "max_norm": lambda: br.Model(X, Y, br.MaxNorm(**COLUMNS), standardize=True),
 }
 
 

@@ -146,7 +146,11 @@ class Model(Specification):
         return prior_predictive(self, arguments.whole_number("draws", draws, 1), seed)
 
     def to_pymc(self) -> Any:
-        """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``."""
+        """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``.
+
+        Under ``Horseshoe`` and ``SpikeSlab``, "coef" is a function of latent variables that ``Posterior.idata`` lacks.
+        Give PyMC's predictive functions draws of the exported model itself, or they redraw "coef" from the prior.
+        """
         from bayesreg.pymc.export import export_model
 
         return export_model(

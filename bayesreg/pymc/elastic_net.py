@@ -9,14 +9,12 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pytensor.raise_op import CheckAndRaise
 
 from bayesreg.priors import Prior
-from bayesreg.pymc.tensors import Tensor, draw_shape, real
+from bayesreg.pymc.tensors import Tensor, at_center, draw_shape, real, require_proper
 
 _SERIES_FROM = 20.0  # Of l1 / sqrt(l2). Eight terms reach rounding error there.
 _NEWTON_STEPS = 3  # The start is within 10% of the answer.
-_require_proper = CheckAndRaise(ValueError, "a flat prior (factor 0 or strength 0) cannot be sampled")
 
 
 def variable(
@@ -27,7 +25,7 @@ def variable(
         *map(real, (center, sd, factor, *theta)),
         dist=_draw,
         logp=_log_density,
-        support_point=_support_point,
+        support_point=at_center,
         class_name=type(prior).__name__,
         dims=dims,
         shape=shape,
@@ -79,8 +77,4 @@ def _draw(center: Tensor, sd: Tensor, factor: Tensor, l1: Tensor, l2: Tensor, si
     for _ in range(_NEWTON_STEPS):
         log_beyond = _log_half_mass(l1 + l2 * u, l2)
         u -= (l1 * u + l2 * u**2 / 2 + (log_mass - log_beyond) - level) * pt.exp(log_beyond)
-    return center + _require_proper(pt.sign(signed) * u / sd, pt.all(l1 + l2 > 0))
-
-
-def _support_point(rv: Tensor, size: Tensor, center: Tensor, *others: Tensor) -> Tensor:
-    return pt.full(draw_shape(size, center, *others), center)
+    return center + require_proper(pt.sign(signed) * u / sd, pt.all(l1 + l2 > 0))

@@ -10,7 +10,7 @@ from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
 from bayesreg.priors import Gaussian
 from bayesreg.pymc.families import observe
-from bayesreg.pymc.hyperpriors import positive_variable
+from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
 from bayesreg.pymc.priors import absolute_strengths, coefficients
 from bayesreg.pymc.tensors import Tensor, collapsed, product, real
 from bayesreg.sampling.scales import Scales
@@ -18,6 +18,7 @@ from bayesreg.sampling.scales import Scales
 
 def export_model(data: Dataset, problem: Problem, scales: Scales, intercept_prior: Gaussian | None) -> Any:
     prior = scales.prior
+    prior._require_density()
     center, factor = map(collapsed, prior._columns(data.encoding.count))
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords={"feature": data.encoding.names, "obs": range(data.y.size)}, model=None) as model:
@@ -41,7 +42,8 @@ def _learned_strengths(scales: Scales, sigma: Tensor) -> dict[str, Tensor]:
         if strength.learned:
             power = scales._missing_power(strength)
             law = scales.densities[scales.sampled[strength.name]]
-            variables[strength.name] = positive_variable(strength.name, law, power * pt.log(sigma) if power else 0.0)
+            make = signed_variable if strength.signed else positive_variable
+            variables[strength.name] = make(strength.name, law, power * pt.log(sigma) if power else 0.0)
     return variables
 
 

@@ -34,6 +34,22 @@ def positive_variable(name: str, law: LogDensity, shift: Any = 0.0) -> Tensor:
     return pm.CustomDist(name, real(shift), dist=draw, logp=logp, **options)
 
 
+def signed_variable(name: str, law: LogDensity, log_stretch: Any = 0.0) -> Tensor:
+    """A random variable x, of either sign, for which x / exp(log_stretch) follows ``law``."""
+
+    def logp(x: Tensor, log_stretch: Tensor) -> Tensor:
+        return log_density(law, x * pt.exp(-log_stretch)) - log_stretch
+
+    def draw(log_stretch: Tensor, size: Tensor) -> Tensor:
+        return pt.exp(log_stretch) * (law.location + _draw_standardised(law, draw_shape(size, log_stretch)) / law.power)
+
+    def support_point(rv: Tensor, size: Tensor, log_stretch: Tensor) -> Tensor:
+        return pt.full(draw_shape(size, log_stretch), pt.exp(log_stretch) * law.peak())
+
+    options = {"support_point": support_point, "class_name": "SignedHyperprior"}
+    return pm.CustomDist(name, real(log_stretch), dist=draw, logp=logp, **options)
+
+
 def _draw_standardised(law: LogDensity, size: Any) -> Tensor:
     """s is normal, or exp(s) is gamma, or exp(s) is a ratio of gammas: whichever term closes the right tail."""
     if law.quadratic:

@@ -3,6 +3,8 @@
 Columns are centred, and every free variable is scaled so that 0 +- 1 is a fair start, whatever the data's units.
 """
 
+import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,12 +25,14 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
     """A model whose deterministic variables "u" and "z" are the internal coefficients and log scales.
 
     ``non_centred`` samples the penalised coefficients as multiples of the prior's width. That helps when the prior
-    decides most of them, so it is the default when there are more columns than rows.
+    decides most of them, so it is the default when there are more columns than rows. A prior that has no
+    one width keeps the form that its own module gives it.
     """
     problem, likelihood = target.problem, target.problem.likelihood
     design, free = likelihood.design, problem.free
     if non_centred is None:
         non_centred = design.shape[1] > design.shape[0]
+    non_centred = non_centred and target.scales.prior._widens_exactly
     # Each coefficient's standard deviation given all the others, at the start.
     curvature = design.squares(likelihood.at(np.zeros(problem.size)).curvature) + target.typical_ridge
     step = np.exp(target.scales.center[0]) / np.sqrt(curvature)
@@ -68,9 +72,9 @@ def _penalised(target: Target, z: list[Tensor], step: Array, non_centred: bool) 
     logs = {s.slot: z[s.slot + 1] - scales.sigma_powers[s.slot] * z[0] for s in scales.strengths}
     log_width = real(0)
     if non_centred:  # u / width follows the same prior, with each strength times width ** degree.
-        log_width = -0.5 * pt.log(sum(pt.exp(2 / s.degree * logs[s.slot]) for s in scales.strengths))
+        log_width = -0.5 * reduce(pt.logaddexp, [2 / s.degree * logs[s.slot] for s in scales.strengths])
         start = scales.theta(scales.center)
-        step = step * np.sqrt(sum(start[s.slot] ** (2 / s.degree) for s in scales.strengths))
+        step = step * math.hypot(*(start[s.slot] ** (1 / s.degree) for s in scales.strengths))
     for strength in scales.strengths:
         alone = non_centred and len(scales.strengths) == 1
         theta[strength.slot] = real(1) if alone else pt.exp(logs[strength.slot] + strength.degree * log_width)

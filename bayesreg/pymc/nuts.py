@@ -14,6 +14,8 @@ from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target
 from bayesreg.sampling.run import Draws, run_chains
 
 _WARMUP = 1000
+_ACCEPTANCE = 0.8
+_FUNNEL_ACCEPTANCE = 0.99  # Local scales make funnels, in which longer steps diverge.
 
 
 def run_nuts(
@@ -21,20 +23,28 @@ def run_nuts(
     progress: bool | None,
 ) -> tuple[str, Draws]:  # fmt: skip
     """The sampler's name, and its draws."""
+    prior = target.scales.prior
+    if prior._has_point_mass:
+        raise ValueError(
+            f"{type(prior).__name__} has a point mass, which NUTS cannot move into or out of; "
+            'use method="auto" in place of method="nuts"'
+        )
     if warmup == 0:
         raise ValueError("warmup=0 leaves method='nuts' no way to tune its step size; leave it out, or give 1000")
     model = internal_model(target)
+    acceptance = _FUNNEL_ACCEPTANCE if prior._sampling == "selective" else _ACCEPTANCE
     options: dict[str, Any] = {"draws": draws, "warmup": warmup or _WARMUP, "progress": progress}
     if find_spec("nutpie") is not None:
-        return "NUTS (nutpie)", _run_nutpie(model, chains=chains, cores=cores, seed=seed, **options)
+        return "NUTS (nutpie)", _run_nutpie(model, acceptance, chains=chains, cores=cores, seed=seed, **options)
     # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
-    sampler = _PymcSampler(model, target.problem.likelihood.design.entries)
+    sampler = _PymcSampler(model, target.problem.likelihood.design.entries, acceptance)
     return sampler.name, run_chains(sampler, target.problem, seeds=seed.spawn(chains), cores=1, **options)
 
 
 def _run_nutpie(
-    model: Any, *, draws: int, chains: int, warmup: int, cores: int, seed: np.random.SeedSequence, progress: bool | None
-) -> Draws:
+    model: Any, acceptance: float, *, draws: int, chains: int, warmup: int, cores: int, seed: np.random.SeedSequence,
+    progress: bool | None,
+) -> Draws:  # fmt: skip
     import nutpie
 
     with warnings.catch_warnings():  # About PyTensor's C backend; nutpie compiles with numba.
@@ -45,6 +55,7 @@ def _run_nutpie(
         compiled,
         draws=draws,
         tune=warmup,
+        target_accept=acceptance,
         chains=chains,
         cores=min(cores, chains),
         seed=int(seed.generate_state(1)[0]),
@@ -83,8 +94,8 @@ class _PymcSampler(Sampler):
     name = "NUTS (PyMC)"
     warmup = _WARMUP
 
-    def __init__(self, model: Any, entries: int) -> None:
-        self.model, self.work = model, 1e8 + 1e3 * entries
+    def __init__(self, model: Any, entries: int, acceptance: float) -> None:
+        self.model, self.work, self.acceptance = model, 1e8 + 1e3 * entries, acceptance
         self.start = model.initial_point(random_seed=0)
         self.density = model.logp_dlogp_function(ravel_inputs=True, initial_point=self.start)
         self.density.set_extra_values({})
@@ -100,7 +111,9 @@ class _PymcChain(Chain):
         self.read = sampler.read
         self.point = {name: np.asarray(x + rng.uniform(-1, 1, x.shape)) for name, x in sampler.start.items()}
         with sampler.model:
-            self.step = pm.NUTS(logp_dlogp_func=sampler.density, initial_point=self.point, rng=rng)
+            self.step = pm.NUTS(
+                logp_dlogp_func=sampler.density, initial_point=self.point, target_accept=sampler.acceptance, rng=rng
+            )
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:
         for i in range(len(u)):

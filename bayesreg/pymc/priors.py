@@ -1,7 +1,7 @@
 """Any prior as a random variable.
 
 A prior's ``_pymc_module`` names a module of this package, whose ``variable`` has the signature of
-``coefficients``. It may add latent variables to the open model, or raise if NUTS cannot sample the prior.
+``coefficients``. It may add latent variables to the open model, under names that begin with its own.
 """
 
 from collections.abc import Mapping
@@ -43,10 +43,12 @@ def prior_variable(prior: Prior, name: str, *, dims: Any, shape: Any, sigma: Any
     sigma = sigma if is_symbolic(sigma) else arguments.positive("sigma", sigma)
     for strength in prior._strengths():
         if strength.value is None:
+            argument = prior._how_to_give(strength)
             raise ValueError(
-                f"{prior!r} leaves {strength.name} out, and to_pymc has no data to scale a default hyperprior by; give "
-                f"a number, a PyMC variable or a hyperprior, as in {strength.name}=bayesreg.LogNormal(0, 1)"
+                f"{prior!r} leaves {argument} out, and to_pymc has no data to choose a default by; give a number, as "
+                f"in {argument}=1.0, or a PyMC variable to learn it"
             )
+    prior._require_density()
     _check_lengths(prior, _last_length(model, dims, shape))
     learned = {
         strength.name: positive_variable(f"{name}_{strength.name}", strength.value._log_density())

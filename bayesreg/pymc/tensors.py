@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.sparse as ps
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import rv_size_is_none
+from pytensor.raise_op import CheckAndRaise
 from scipy import sparse
 
 Tensor = Any  # A PyTensor variable.
+require_proper = CheckAndRaise(ValueError, "a flat prior (factor 0 or strength 0) cannot be sampled")
 
 
 def real(value: Any) -> Tensor:
@@ -24,6 +27,21 @@ def collapsed(values: Any) -> Any:
 def draw_shape(size: Tensor, *parameters: Tensor) -> Any:
     """The shape that PyMC asks for, or else the one that the parameters imply."""
     return pt.broadcast_shape(*parameters) if rv_size_is_none(size) else size
+
+
+def at_center(rv: Tensor, size: Tensor, center: Tensor, *others: Tensor) -> Tensor:
+    """The support point of a distribution of single numbers whose first parameter is its centre."""
+    return pt.full(draw_shape(size, center, *others), center)
+
+
+def full_shape(dims: Any, shape: Any, *parameters: Any) -> tuple[Any, ...]:
+    """A variable's shape: as given, or that of its dims in the open model, or else what its parameters imply."""
+    if shape is not None:
+        return tuple(shape) if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) else (shape,)
+    lengths, names = pm.modelcontext(None).dim_lengths, [dims] if isinstance(dims, str) else dims
+    if names and all(name in lengths for name in names):
+        return tuple(lengths[name] for name in names)
+    return tuple(pt.broadcast_shape(*map(real, parameters)))
 
 
 def product(matrix: Any, vector: Tensor) -> Tensor:
