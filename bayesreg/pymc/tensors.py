@@ -37,7 +37,7 @@ def at_center(rv: Tensor, size: Tensor, center: Tensor, *others: Tensor) -> Tens
 def full_shape(dims: Any, shape: Any, *parameters: Any) -> tuple[Any, ...]:
     """A variable's shape: as given, or that of its dims in the open model, or else what its parameters imply."""
     if shape is not None:
-        return tuple(shape) if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) else (shape,)
+        return tuple(shape) if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) > 0 else (shape,)
     lengths, names = pm.modelcontext(None).dim_lengths, [dims] if isinstance(dims, str) else dims
     if names and all(name in lengths for name in names):
         return tuple(lengths[name] for name in names)
