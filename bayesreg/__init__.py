@@ -26,7 +26,7 @@ _HOMES = {
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",
 }
-_SUBMODULES = ("plots",)
+_SUBMODULES = ("plots", "serving")
 
 __all__ = sorted(_HOMES)
 

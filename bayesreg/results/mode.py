@@ -9,6 +9,7 @@ from bayesreg.data.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
+from bayesreg.serving import Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +84,14 @@ class Mode(Immutable):
             return predict_lazily(self.predict, X, offset=offset)
         matrix, offset = self._setting.read_rows(X, offset)
         return self._setting.family.mean(offset + self.intercept + matrix @ self.coef)
+
+    def scorer(self) -> Scorer:
+        """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy."""
+        setting = self._setting
+        return Scorer._from_fit(
+            self.feature_names, self.coef, setting.family.name, intercept=self.intercept, classes=setting.classes,
+            named=setting.encoding.labels is not None, needs_offset=setting.has_offset,
+        )  # fmt: skip
 
     def summary(self) -> "pd.DataFrame":
         """The intercept and coefficients by name, and whether the penalty removed each."""

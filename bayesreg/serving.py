@@ -1,0 +1,236 @@
+"""Scoring with a fitted model's nonzero coefficients. This module needs NumPy and nothing else."""
+
+import json
+import math
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array, Immutable
+
+__all__ = ["Scorer"]
+
+_FORMAT, _VERSION = "bayesreg.Scorer", 1
+_SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
+_FAMILY_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
+_LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
+_LEVEL_TYPES = (str, int, np.integer, np.bool_)
+
+
+class Scorer(Immutable):
+    """The mean response of a fitted model, from its nonzero coefficients alone.
+
+    Get one from ``mode.scorer()`` or ``Scorer.load(path)``.
+
+    Attributes
+    ----------
+    coef : mapping
+        The nonzero coefficients by feature name.
+    positions : tuple of int
+        Their places among the model's columns, in the order of ``coef``.
+    columns : int
+        How many columns the model has.
+    intercept : float
+    link : {"identity", "logit", "log"}
+    named : bool
+        Whether the model's columns had names. If not they are "x0", "x1", ..., and frames are read by position.
+    needs_offset : bool
+    classes : (other, event) or None
+        The labels of a classifier. A score is the probability of the second.
+    """
+
+    positions: tuple[int, ...]
+    columns: int
+    intercept: float
+    link: str
+    named: bool
+    needs_offset: bool
+    classes: tuple[Any, ...] | None
+    _coef: dict[str, float]
+    _fields: frozenset[str]  # Each k for which some feature is named k[level].
+    _places: Array
+    _values: Array
+
+    def __init__(
+        self, coef: Mapping[str, float], *, positions: Sequence[int], columns: int, intercept: float, link: str,
+        named: bool = True, needs_offset: bool = False, classes: Sequence[Any] | None = None,
+    ) -> None:  # fmt: skip
+        if not isinstance(coef, Mapping) or not all(isinstance(name, str) for name in coef):
+            raise TypeError(f"coef must map feature names, as text, to numbers; got {coef!r:.80}")
+        coef = {name: arguments.number(f"coef[{name!r}]", value) for name, value in coef.items()}
+        columns = arguments.whole_number("columns", columns, 1)
+        positions = tuple(arguments.whole_number("positions", place, 0) for place in positions)
+        if not len(coef) == len(positions) == len(set(positions)) or max(positions, default=0) >= columns:
+            raise ValueError(f"positions must give each of the {len(coef)} coefficients its own place below {columns}")
+        if classes is not None and (not isinstance(classes, tuple | list) or len(classes) != 2):
+            raise ValueError(f"classes must be two labels or None, got {classes!r}")
+        self._set(_coef=coef, positions=positions, columns=columns, intercept=arguments.number("intercept", intercept))
+        self._set(link=arguments.choice("link", link, _FAMILY_LINKS.values()), named=arguments.flag("named", named))
+        self._set(needs_offset=arguments.flag("needs_offset", needs_offset))
+        self._set(classes=classes and tuple(c.item() if isinstance(c, np.generic) else c for c in classes))
+        self._set(_fields=frozenset(field for name in coef for field in _possible_fields(name)))
+        self._set(_places=np.array(positions, dtype=np.intp), _values=np.array(list(coef.values()), dtype=float))
+
+    @classmethod
+    def _from_fit(cls, names: Sequence[str], coef: Array, family: str, **options: Any) -> Self:
+        kept = np.flatnonzero(coef).tolist()
+        nonzero = {names[j]: coef[j] for j in kept}
+        return cls(nonzero, positions=kept, columns=coef.size, link=_FAMILY_LINKS[family], **options)
+
+    @property
+    def coef(self) -> Mapping[str, float]:
+        return MappingProxyType(self._coef)
+
+    def score(self, X: Any, offset: Any = None) -> Any:
+        """The mean response: a float for one record, and an array for a batch.
+
+        Parameters
+        ----------
+        X : dict, (n, p) array, SciPy sparse matrix or data frame
+            A dict is one record, from feature name to value; absent features are 0 and unknown ones add nothing.
+            Text v under the key k stands for the feature "k[v]", as does an integer if k has such features.
+            A frame needs a column for each nonzero coefficient, or for "k[v]" the column k of levels.
+        offset : float or (n,) array
+            Required if the model was fitted with one.
+        """
+        if offset is None and self.needs_offset:
+            raise ValueError("the model was fitted with an offset, so scores need offset= too (0 for none)")
+        if isinstance(X, dict | Mapping):
+            return self._score_record(X, 0.0 if offset is None else arguments.number("offset", offset))
+        eta = self._frame_product(X) if self.named and hasattr(X, "columns") else self._matrix_product(X)
+        if not np.isfinite(eta).all():
+            raise ValueError(f"row {np.argmin(np.isfinite(eta))} of X holds a NaN or infinite value; replace it")
+        eta = eta + self.intercept + (0 if offset is None else arguments.row_values("offset", offset, eta.size))
+        if self.link == "logit":
+            return 1 / (1 + np.exp(np.minimum(-eta, _LARGEST_EXPONENT)))
+        return np.exp(np.minimum(eta, _LARGEST_EXPONENT)) if self.link == "log" else eta
+
+    predict = score
+
+    def _score_record(self, record: Mapping[str, Any], offset: float) -> float:
+        """In plain Python: one NumPy call would cost more than the whole sum."""
+        eta, coef, fields = self.intercept + offset, self._coef, self._fields
+        for key, value in record.items():
+            if key in fields and isinstance(value, _LEVEL_TYPES):
+                eta += coef.get(f"{key}[{value}]", 0.0)
+            elif key in coef:
+                if not isinstance(value, (float, int, numbers.Real, np.bool_)) or not math.isfinite(value):
+                    raise ValueError(f"X[{key!r}] is {value!r}; give a finite number, or leave it out for 0")
+                eta += coef[key] * float(value)
+            elif key in fields:
+                raise ValueError(f"X[{key!r}] is {value!r}; give a level as text or an integer, or leave it out")
+            elif not isinstance(key, str):
+                raise TypeError(f"X has the key {key!r}; a record's keys are feature names, as text")
+        if self.link == "logit":
+            return 1 / (1 + math.exp(min(-eta, _LARGEST_EXPONENT)))
+        return math.exp(min(eta, _LARGEST_EXPONENT)) if self.link == "log" else eta
+
+    def _matrix_product(self, X: Any) -> Array:
+        is_sparse = hasattr(X, "tocsr")
+        if is_sparse and X.dtype.kind not in "biuf":
+            raise TypeError(f"X must hold real numbers, got dtype {X.dtype}; convert it first")
+        X = X if is_sparse else arguments.real_array("X", X)
+        if X.ndim != 2 or X.shape[1] != self.columns:
+            raise ValueError(f"X has shape {X.shape}; give rows of {self.columns} columns, or one record as a dict")
+        if not is_sparse:
+            return X[:, self._places] @ self._values
+        full = np.zeros(self.columns)  # Cheaper than selecting a sparse matrix's columns.
+        full[self._places] = self._values
+        return np.reshape(X @ full, -1)
+
+    def _frame_product(self, frame: Any) -> Array:
+        labels = {str(label): label for label in frame.columns}
+        if len(labels) < len(frame.columns):
+            raise ValueError("X has columns that share a name; give each its own")
+        eta, by_field = np.zeros(len(frame)), dict[str, dict[str, float]]()
+        for name, value in self._coef.items():
+            if name in labels:
+                eta += value * arguments.real_array(f"X[{name!r}]", frame[labels[name]])
+            elif present := [field for field in _possible_fields(name) if field in labels]:
+                by_field.setdefault(present[-1], {})[name] = value
+            else:
+                raise ValueError(f"X lacks the column {name!r}, which the model uses; add it")
+        for field, coef in by_field.items():
+            levels = np.asarray(frame[labels[field]]).tolist()
+            if others := [level for level in levels if not isinstance(level, _LEVEL_TYPES)]:
+                raise ValueError(f"X[{field!r}] holds {others[0]!r}; give every level as text or an integer")
+            eta += [coef.get(f"{field}[{level}]", 0.0) for level in levels]
+        return eta
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SETTINGS}
+
+    def to_json(self) -> str:
+        """The scorer as JSON text, from which every number comes back exactly."""
+        if not all(isinstance(label, str | int | float) for label in self.classes or ()):
+            raise TypeError(f"JSON cannot hold the classes {self.classes!r}; fit with text or numbers as labels")
+        # Lists, because other programs may reorder the keys of an object.
+        features = {"features": list(self._coef), "coef": list(self._coef.values())}
+        return json.dumps({"format": _FORMAT, "version": _VERSION} | self._settings() | features, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """The scorer that ``to_json`` wrote."""
+        try:
+            stored = json.loads(text)
+        except ValueError as error:
+            raise ValueError(f"the scorer is damaged, or not JSON ({error}); save it again") from None
+        if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+            raise ValueError("this JSON is not a scorer; write one with mode.scorer().save(path)")
+        version = stored.get("version")
+        if isinstance(version, int) and version > _VERSION:
+            raise ValueError(f"the scorer has format version {version}, newer than {_VERSION}; upgrade bayesreg")
+        try:
+            arguments.whole_number("version", version, 1)
+            coef = dict(zip(stored["features"], stored["coef"], strict=True))
+            return cls(coef, **{name: stored[name] for name in _SETTINGS})
+        except KeyError as error:
+            raise ValueError(f"the scorer is damaged (it lacks {error}); save it again") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"the scorer is damaged ({error}); save it again") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part."""
+        text, draft = self.to_json(), Path(f"{os.fspath(path)}.{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("x", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The scorer that ``save`` wrote."""
+        try:
+            return cls.from_json(Path(path).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+    def __eq__(self, other: Any) -> bool:
+        if not isinstance(other, Scorer):
+            return NotImplemented
+        return self._settings() == other._settings() and list(self._coef.items()) == list(other._coef.items())
+
+    def __hash__(self) -> int:
+        return hash((self.link, self.intercept, self.positions))
+
+    def __repr__(self) -> str:
+        event = "" if self.classes is None else f", event {self.classes[1]!r}"
+        return (
+            f"Scorer({len(self._coef)} of {self.columns} features, {self.link} link{event}"
+            f"{', needs an offset' * self.needs_offset})"
+        )
+
+
+def _possible_fields(name: str) -> list[str]:
+    """Each k for which the name reads k[level]. There are several if the field or the level holds a bracket."""
+    return [name[:i] for i, letter in enumerate(name) if letter == "["] if name.endswith("]") else []
