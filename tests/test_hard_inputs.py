@@ -231,7 +231,6 @@ def test_bad_input_is_refused_at_once(change, message):
         br.Model(**dict(zip("Xy", base_data(), strict=True)) | change)
 
 
-@pytest.mark.xfail(raises=br.ConvergenceWarning, reason="about 1% of HMC trajectories diverge on the skewed intercept")
 def test_one_event_in_10_000_rows_mixes():
     X, _ = base_data(rows=10_000)
     post = br.Model(X, np.arange(10_000) == 0, br.Laplace(1), "binomial").sample(seed=0)

@@ -141,16 +141,21 @@ def log_diagonal(factor: Array, size: int) -> float:
 
 
 @inner
-def weighted_products(matrix: Array, weight: Array, out: Array) -> None:
-    """The lower triangle of out = matrix @ diag(weight) @ matrix', for a matrix of few, long rows."""
+def add_weighted_products(matrix: Array, weight: Array, out: Array) -> None:
+    """Add matrix @ diag(weight) @ matrix' to the lower triangle of out, for a matrix of few, long rows."""
     rows, length = matrix.shape
-    for i in range(rows):
-        for j in range(rows):
-            out[i, j] = 0.0
     for start in range(0, length, 512):  # The slab stays in cache while every pair of rows visits it.
         for i in range(0, rows, 4):
             for j in range(0, i + 1, 4):
                 _add_tile(matrix, weight, i, j, start, min(start + 512, length), out)
+
+
+@inner
+def weighted_products(matrix: Array, weight: Array, out: Array) -> None:
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[0]):
+            out[i, j] = 0.0
+    add_weighted_products(matrix, weight, out)
 
 
 @inline

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -21,6 +21,11 @@ def available_cores() -> int:
 @cache
 def _controller() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def blas_threads_for(entries: int) -> AbstractContextManager[None]:
+    """Waking BLAS threads for each product with a small design costs more than the product."""
+    return nullcontext() if entries > 10**7 else single_threaded_blas()
 
 
 @contextmanager

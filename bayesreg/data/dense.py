@@ -1,15 +1,17 @@
 """A dense design matrix, stored column by column."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel, with_methods
-from bayesreg.compiled.linalg import add_combination, add_multiple, dot, multiply
+from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, dot, multiply
 from bayesreg.families.base import RowLoss
 
-_GRAM_BLOCK = 2**17  # Entries weighted at a time: they stay in cache, and no second copy of Z is made.
+_STRIP = 512  # Rows weighted at a time: they stay in cache, and no second copy of Z is made.
+_BLAS_COLUMNS = 400  # With fewer, BLAS spends more on packing them than it gains.
 
 
 @with_methods
@@ -73,6 +75,15 @@ def _squares(values: Array, weights: Array, out: Array) -> None:
         out[j] = total
 
 
+@kernel
+def _add_products(values: Array, weights: Array, out: Array) -> None:
+    add_weighted_products(values, weights, out)
+
+
+def _mirrored(lower: Array) -> Array:
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
 class DenseDesign:
     is_sparse = False
 
@@ -95,10 +106,10 @@ class DenseDesign:
     @classmethod
     def build(cls, X: Array, order: Array, shift: Array, sd: Array, intercept: bool) -> "DenseDesign":
         """A column of ones if ``intercept``, then ((X - shift) / sd)[:, order]."""
-        values = np.empty((intercept + order.size, X.shape[0]))
-        values[: int(intercept)] = 1.0
-        _standardise(X, order, shift, sd, values[int(intercept) :])
-        return cls(values)
+        return _DeferredDesign(X, order, shift, sd, intercept)
+
+    def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
+        return self.gram(weights), self.scores(weights * response)
 
     def product(self, u: Array) -> Array:
         return u @ self.columns.values
@@ -113,12 +124,15 @@ class DenseDesign:
 
     def gram(self, weights: Array) -> Array:
         values = self.columns.values
+        if len(values) < _BLAS_COLUMNS:
+            gram = np.zeros((len(values), len(values)))
+            _add_products(values, weights, gram)
+            return _mirrored(gram)
         if weights.size and weights.min() == weights.max():
             return weights[0] * (values @ values.T)
         gram = np.zeros((len(values), len(values)))
-        step = max(_GRAM_BLOCK // max(len(values), 1), 512)
-        for start in range(0, weights.size, step):
-            block = values[:, start : start + step] * np.sqrt(weights[start : start + step])
+        for start in range(0, weights.size, _STRIP):
+            block = values[:, start : start + _STRIP] * np.sqrt(weights[start : start + _STRIP])
             gram += block @ block.T
         return gram
 
@@ -130,3 +144,33 @@ class DenseDesign:
 
     def transposed(self) -> Array:
         return self.columns.values
+
+
+class _DeferredDesign(DenseDesign):
+    """Copies X only when its columns are asked for. A tall Gaussian fit needs nothing but its normal equations."""
+
+    def __init__(self, X: Array, order: Array, shift: Array, sd: Array, intercept: bool) -> None:
+        self.X, self.recipe, self.first = X, (order, shift, sd), int(intercept)
+        self.shape = X.shape[0], self.first + order.size
+        self.entries = self.shape[0] * self.shape[1]
+
+    def _fill(self, X: Array, out: Array) -> Array:
+        out[: self.first] = 1.0
+        _standardise(X, *self.recipe, out[self.first :])
+        return out
+
+    @cached_property
+    def columns(self) -> DenseColumns:  # type: ignore[override]
+        return DenseColumns(self._fill(self.X, np.empty(self.shape[::-1])))
+
+    def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
+        width = self.shape[1]
+        if width >= _BLAS_COLUMNS:
+            return super().normal_equations(weights, response)
+        step = 264  # Not a power of two, which would map every column to the same cache lines.
+        products, strip, part = np.zeros((width + 1, width + 1)), np.zeros((width + 1, step)), np.empty(step)
+        for start in range(0, weights.size, step):
+            rows, count = slice(start, start + step), min(step, weights.size - start)
+            part[:count], part[count:], strip[-1, :count] = weights[rows], 0.0, response[rows]
+            _add_products(self._fill(self.X[rows], strip), part, products)
+        return _mirrored(products[:-1, :-1]), products[-1, :-1]

@@ -54,6 +54,9 @@ class Design(Protocol):
     def gram(self, weights: Array) -> Array:
         """Z' diag(weights) Z."""
 
+    def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
+        """``gram``, and Z' diag(weights) response."""
+
     def cross(self, columns: Array, weights: Array) -> Array:
         """These rows of ``gram``."""
 

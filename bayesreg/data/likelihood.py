@@ -125,12 +125,15 @@ class Likelihood:
     def compressed(self) -> "Likelihood":
         """The same quadratic loss from as many rows as Z has rank: with Z'WZ = L L', the design becomes L'."""
         response = self.y - self.offset
-        root, pivots = gram_root(self.design.gram(self.weights))
-        target = solve_triangular(root[pivots], self.design.scores(self.weights * response)[pivots], lower=True)
-        # What no u can explain is taken from the residuals: the difference of sums of squares would cancel.
-        least_squares = np.zeros(len(root))
-        least_squares[pivots] = solve_triangular(root[pivots], target, lower=True, trans="T")
-        ones, unexplained = np.ones(pivots.size), self.at(least_squares).loss
+        gram, correlation = self.design.normal_equations(self.weights, response)
+        root, pivots = gram_root(gram)
+        target = solve_triangular(root[pivots], correlation[pivots], lower=True)
+        total = 0.5 * float(self.weights @ response**2)
+        ones, unexplained = np.ones(pivots.size), total - 0.5 * float(target @ target) + self.constant
+        if unexplained < 1e-3 * total or np.min(np.diag(root[pivots]) ** 2 / np.diag(gram)[pivots], initial=1) < 1e-6:
+            least_squares = np.zeros(len(root))  # The difference has cancelled, so take it from the residuals.
+            least_squares[pivots] = solve_triangular(root[pivots], target, lower=True, trans="T")
+            unexplained = self.at(least_squares).loss
         return Likelihood(DenseDesign(root), self.family, target, ones, 0 * ones, self.total_weight, unexplained)
 
 

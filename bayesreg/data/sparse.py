@@ -118,11 +118,11 @@ def _gram(
         for j in range(cursors.size):
             k, end = np.uint64(cursors[j]), np.uint64(columns.starts[j + 1])
             while k < end and columns.rows[k] < stop:
-                i = np.uint32(columns.rows[k] - start)
-                places[i, counts[i]] = j
+                row = np.uint32(columns.rows[k] - start)
+                places[row, counts[row]] = j
                 if values.size:
-                    values[i, counts[i]] = columns.values[k]
-                counts[i] += 1
+                    values[row, counts[row]] = columns.values[k]
+                counts[row] += 1
                 k += np.uint64(1)
             cursors[j] = k
         for i in range(stop - start):
@@ -228,6 +228,9 @@ class SparseDesign:
         _gram(self.columns, weights, cursors, np.zeros(strip, np.uint32), places, values, gram)
         gram += np.tril(gram, -1).T
         return gram * self.columns.scales * self.columns.scales[:, None]
+
+    def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
+        return self.gram(weights), self.scores(weights * response)
 
     def cross(self, columns: Array, weights: Array) -> Array:
         return (self.take(columns).to_scipy().multiply(weights[:, None]).T @ self.to_scipy()).toarray()

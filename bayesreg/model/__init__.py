@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg import arguments
-from bayesreg.compiled.threads import available_cores
+from bayesreg.compiled.threads import available_cores, blas_threads_for
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
@@ -61,9 +61,10 @@ class Model(Specification):
         ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
         elastic net.
         """
-        if budget is None:
-            return find_mode(self, seed)
-        return mode_within_budget(self, arguments.non_negative("budget", budget), seed)
+        with blas_threads_for(math.prod(self._data.X.shape)):
+            if budget is None:
+                return find_mode(self, seed)
+            return mode_within_budget(self, arguments.non_negative("budget", budget), seed)
 
     def sample(
         self,
@@ -117,7 +118,8 @@ class Model(Specification):
             Also sample at each strength, with 4 chains of ``draws``, for means and 95% bands.
         """
         draws = arguments.whole_number("draws", draws, 1)
-        return trace_path(self, strengths, draws if arguments.flag("posterior", posterior) else 0, seed)
+        with blas_threads_for(math.prod(self._data.X.shape)):
+            return trace_path(self, strengths, draws if arguments.flag("posterior", posterior) else 0, seed)
 
     def cv(
         self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, seed: Any = 0, cores: int | None = None

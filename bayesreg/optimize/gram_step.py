@@ -43,7 +43,7 @@ def _minimise(
     hessian: Array, score: Array, u: Array, terms: Terms, tolerance: float, factor: Array, work: Array, support: Array
 ) -> None:
     for _ in range(_ROUNDS):
-        for _ in range(2 + u.size // 24):
+        for _ in range(2 + u.size // 16):
             if _sweep(hessian, score, u, terms) <= tolerance:
                 return
         size = _factor_support(hessian, u, terms, factor, support)

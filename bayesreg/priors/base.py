@@ -66,6 +66,13 @@ def strength_or_scale(name: str, strength: Any, scale: Any, degree: float) -> An
     return strength_from_scale(scale, degree)
 
 
+def distinct(factor: Array) -> tuple[Array, Array]:
+    """The distinct factors, and how many columns have each."""
+    if factor.size and factor.min() == factor.max():
+        return factor[:1].copy(), np.array([factor.size])
+    return np.unique(factor, return_counts=True)
+
+
 def jump_strength(pull: Array, stiffness: Array, factor: Array, power: float) -> float:
     """The least s at which u = 0 minimises stiffness u^2 / 2 - pull u + s factor |u|^power for every column."""
     best = np.divide(2 * (1 - power) * pull, (2 - power) * stiffness, out=0 * pull, where=stiffness > 0)

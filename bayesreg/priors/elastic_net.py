@@ -8,8 +8,10 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, inner, with_methods
 from bayesreg.compiled.special import mills_ratio, normal_excess
-from bayesreg.priors.base import Prior, Strength, checked_strength, strength_or_scale
+from bayesreg.priors.base import Prior, Strength, distinct, checked_strength, strength_or_scale
 from bayesreg.priors.interfaces import Theta
+
+_OVERSHOOT = 0.4
 
 
 @with_methods
@@ -91,7 +93,21 @@ class ElasticNetState(NamedTuple):
         return 0.0
 
     def draw(self, j: int, u: float, h: float, g: float, theta: Theta, rng: np.random.Generator) -> float:
-        return _draw_two_sided(h + theta[1] * self.factor[j], g, theta[0] * self.factor[j], rng)
+        l1, h = theta[0] * self.factor[j], h + theta[1] * self.factor[j]
+        return _overrelax(u, h, g, l1, rng) if 0.0 < l1 * l1 < 1.5 * h else _draw_two_sided(h, g, l1, rng)
+
+
+@inline
+def _overrelax(u: float, h: float, g: float, l1: float, rng: np.random.Generator) -> float:
+    """Where the kink is mild: step past the mean of a normal that has a line in place of |u|, and correct for that.
+
+    It needs no error function, and overshooting carries collinear coefficients along faster than fresh draws do.
+    """
+    sd = 1.0 / math.sqrt(h)
+    slope = min(max(g * sd / (l1 * sd + 1.25), -1.0), 1.0)
+    mean = (g - l1 * slope) * sd * sd
+    new = mean - _OVERSHOOT * (u - mean) + math.sqrt(1.0 - _OVERSHOOT**2) * sd * rng.standard_normal()
+    return new if l1 * (abs(new) - abs(u) - slope * (new - u)) < rng.standard_exponential() else u
 
 
 @inline
@@ -187,8 +203,7 @@ class _ElasticNetFamily(Prior):
         return ElasticNetPenalty(float(theta[0]), float(theta[1]))
 
     def _state(self, factor: Array, resolution: Array) -> ElasticNetState:
-        levels, counts = np.unique(factor, return_counts=True)
-        return ElasticNetState(factor, levels, counts, np.ones(factor.size), np.zeros(2))
+        return ElasticNetState(factor, *distinct(factor), np.ones(factor.size), np.zeros(2))
 
 
 class ElasticNet(_ElasticNetFamily):

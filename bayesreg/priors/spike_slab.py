@@ -13,6 +13,7 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, with_methods
 from bayesreg.priors.base import DEFAULT_LOG_SD, Prior, Signal, Strength, is_symbolic, jump_strength, strength_or_scale
+from bayesreg.priors.base import distinct
 from bayesreg.priors.hyperpriors import LogDensity, LogNormal
 from bayesreg.priors.interfaces import Theta
 
@@ -187,4 +188,4 @@ class SpikeSlab(Prior):
         return SubsetPenalty(float(theta[0]), float(theta[1]))
 
     def _state(self, factor: Array, resolution: Array) -> SpikeSlabState:
-        return SpikeSlabState(factor, *np.unique(factor, return_counts=True), np.ones(factor.size), np.zeros(3))
+        return SpikeSlabState(factor, *distinct(factor), np.ones(factor.size), np.zeros(3))

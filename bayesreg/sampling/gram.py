@@ -11,11 +11,13 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, kernel
-from bayesreg.compiled.linalg import factor_precision, solve_lower, solve_upper
+from bayesreg.compiled.linalg import add_multiple, factor_precision, solve_lower, solve_upper
 from bayesreg.data.likelihood import Rows
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.scale_moves import move_scales_given_coefficients, stretch_for
 from bayesreg.sampling.sweep import GibbsSweep, Move, apply_if_any
+
+_OVERSHOOT = 0.35  # About cancels the correlation that the prior's variances carry from draw to draw.
 
 
 class Block(NamedTuple):
@@ -23,6 +25,7 @@ class Block(NamedTuple):
     correlation: Array  # Z'y
     factor: Array
     work: Array
+    overshoot: float  # The draw lands this share of its old distance beyond the mean; 0 for an independent one.
 
 
 @inner
@@ -40,8 +43,12 @@ def _block_step(walker: Walker, rows: Rows, eta: Array, block: Block | None, rng
             x[i] = scale * block.correlation[i]
         factor_precision(block.factor, x.size)
         solve_lower(block.factor, x, x.size)
+        old, spread = block.work[1], math.sqrt(1.0 - block.overshoot**2)
         for i in range(x.size):
-            x[i] += rng.standard_normal()
+            old[i] = 0.0
+            add_multiple(walker.u[i] / sd[i], block.factor[i], old, i + 1)
+        for i in range(x.size):
+            x[i] += block.overshoot * (x[i] - old[i]) + spread * rng.standard_normal()
         solve_upper(block.factor, x, x.size)
         for i in range(x.size):
             walker.u[i] = sd[i] * x[i]
@@ -66,7 +73,7 @@ def _advance(
 class GramSampler(Sampler):
     """``sweeps`` per draw; with none, a block step instead. Left out, the cheaper way to a fresh draw is taken."""
 
-    warmup = 200
+    warmup = 100
 
     def __init__(self, target: Target, sweeps: int | None = None) -> None:
         self.target, self.likelihood = target, target.problem.likelihood.compressed
@@ -78,7 +85,7 @@ class GramSampler(Sampler):
         values, vectors = np.linalg.eigh(precision / self.norms / self.norms[:, None])
         self.root = vectors / np.sqrt(np.maximum(values, 1e-12)) / self.norms[:, None]
 
-        sweep_work, block_work = size * (600 + 2 * size), size**3 / 6 + size * (600 + 25 * size)
+        sweep_work, block_work = size * (300 + 2 * size), size**3 / 6 + size * (600 + 25 * size)
         if sweeps is None:
             # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
             needed = math.ceil(0.3 / max(values[0], 1e-12))
@@ -96,7 +103,8 @@ class _GramChain(Chain):
         height, size = likelihood.design.shape
         noise = math.exp(target.scales.center[0]) * rng.standard_normal(size)
         start = sampler.root @ (sampler.correlation @ sampler.root + noise)  # A draw under a normal prior.
-        block = Block(sampler.gram, sampler.correlation, np.empty((size, size)), np.empty((3, size)))
+        overshoot = 0.0 if target.scales.prior._is_normal else _OVERSHOOT
+        block = Block(sampler.gram, sampler.correlation, np.empty((size, size)), np.empty((3, size)), overshoot)
         self.rng, walker = rng, target.walker(start, rng)
         self.state = (
             walker,

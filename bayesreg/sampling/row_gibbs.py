@@ -40,7 +40,7 @@ def _advance(
 
 class RowGibbsSampler(Sampler):
     name = "row-space Gibbs"
-    warmup = 150
+    warmup = 100
 
     def __init__(self, target: Target) -> None:
         self.target = target

@@ -127,7 +127,7 @@ class RowSliceSampler(Sampler):
     """For families without sigma."""
 
     name = "row-space slice"
-    warmup = 150
+    warmup = 100
 
     def __init__(self, target: Target) -> None:
         self.target, free = target, target.problem.free

@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from tests.benchmarks.workloads import WORKLOADS
 
-PARTS = ["mode", "posterior", "startup"]
+PARTS = ["mode", "posterior", "startup", "scaling", "held_out"]
+PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--only", nargs="+", choices=WORKLOADS, help="workloads to run (default: all)")
-parser.add_argument("--priors", nargs="+", choices=["fixed", "learned"], default=["fixed", "learned"])
+parser.add_argument("--priors", nargs="+", choices=PRIORS, default=PRIORS)
 parser.add_argument("--cap", type=float, default=120, help="CPU seconds allowed to one run of a peer")
 parser.add_argument("--pymc-cap", type=float, default=20, help="the same for PyMC's own NUTS; 0 leaves it out")
 parser.add_argument("--path-cap", type=float, default=20, help="the same for one path")

@@ -33,7 +33,20 @@ def learned(X, workload):
     return br.Laplace(scale=hyperprior), prior_of
 
 
-PRIORS = {"fixed": fixed, "learned": learned}
+def horseshoe(X, workload):
+    tau, slab = br.LogNormal(np.log(10 / X.shape[1] / np.sqrt(X.shape[0])), 1.5), 2.5
+
+    def prior_of(sigma):
+        import pymc as pm
+
+        width = 1 / pm.Deterministic("strength", 1 / pm.LogNormal("tau", tau.mu, tau.sd))
+        local = width * pm.HalfCauchy("local", 1, shape=X.shape[1])
+        return slab * local / pm.math.sqrt(slab**2 + local**2), pm.Normal
+
+    return br.Horseshoe(scale=tau, slab_scale=slab), prior_of
+
+
+PRIORS = {"fixed": fixed, "learned": learned, "horseshoe": horseshoe}
 
 
 def disagreement(ours, theirs):
@@ -54,7 +67,7 @@ def shown(run):
 def best_nutpie(X, y, family, prior_of, names, cap):
     """The best of its variants. Large problems get the one that suits them: non-centred, with a diagonal metric."""
     small = X.shape[1] <= 500
-    forms = [False, True] if small and X.shape[0] < 10_000 and len(names) > 2 else [not small]
+    forms = [False, True] if X.shape[1] <= 100 and len(names) > 2 else [not small]
     runs = [
         run_nutpie(pymc_model(X, y, family, prior_of, non_centred), names, adaptation, cap)
         for non_centred in forms
@@ -68,8 +81,8 @@ def compare(name, kind, options):
     X, y = workload.load()
     prior, prior_of = PRIORS[kind](X, workload)
 
-    def ours(draws=DRAWS):
-        return br.Model(X, y, prior, workload.family).sample(draws, chains=CHAINS, cores=1, seed=1, progress=False)
+    def ours():
+        return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=CHAINS, cores=1, seed=1, progress=False)
 
     br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1)
     seconds, post = best_time(ours)
@@ -93,5 +106,5 @@ def run(options):
     print_header(__doc__, "Workload", "Strength", "Sampler", "R-hat", *columns)
     for kind in options.priors:
         for name in options.only or WORKLOADS:
-            if WORKLOADS[name].l1 is not None:
+            if WORKLOADS[name].l1 is not None and (kind != "horseshoe" or name == "riboflavin"):
                 yield lambda name=name, kind=kind: compare(name, kind, options)
