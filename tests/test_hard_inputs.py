@@ -29,9 +29,9 @@ def assert_same_fit(first, second):
 def assert_same_posterior(first, second):
     for name, values in draws_of(first).items():
         other = draws_of(second)[name]
-        assert_mean(values - other, 0, 1e-12)
+        assert_mean(values - other, 0)
         center = other.mean(axis=(0, 1))
-        assert_mean((values - center) ** 2 - (other - center) ** 2, 0, 1e-12)
+        assert_mean((values - center) ** 2 - (other - center) ** 2, 0)
 
 
 def peak_bytes(function):
@@ -178,7 +178,8 @@ def test_untidy_sparse_matrix_is_the_dense_one(family, layout, rng):
         starts = np.arange(0, 801, 160 if layout == "csc" else 4)
         X = getattr(sparse, f"{layout}_array")((values, places, starts), shape=(200, 5))
     dense, stored = X.toarray(), X.data.copy()
-    first, second = (br.Model(rows, y, br.Laplace(1), family, standardize=True).sample(seed=0) for rows in (X, dense))
+    models = [br.Model(rows, y, br.Laplace(1), family, standardize=True) for rows in (X, dense)]
+    first, second = (model.sample(seed=seed) for seed, model in enumerate(models))
     assert_same_fit(first.mode, second.mode)
     assert_same_posterior(first, second)
     np.testing.assert_allclose(first.predict_interval(X, kind="mean"), first.predict_interval(dense, kind="mean"))

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, inner, with_methods
 from bayesreg.compiled.special import mills_ratio, normal_excess
-from bayesreg.priors.base import Prior, Strength, distinct, checked_strength, strength_or_scale
+from bayesreg.priors.base import Prior, Strength, checked_strength, distinct, strength_or_scale
 from bayesreg.priors.interfaces import Theta
 
 _OVERSHOOT = 0.4

@@ -12,8 +12,16 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, with_methods
-from bayesreg.priors.base import DEFAULT_LOG_SD, Prior, Signal, Strength, is_symbolic, jump_strength, strength_or_scale
-from bayesreg.priors.base import distinct
+from bayesreg.priors.base import (
+    DEFAULT_LOG_SD,
+    Prior,
+    Signal,
+    Strength,
+    distinct,
+    is_symbolic,
+    jump_strength,
+    strength_or_scale,
+)
 from bayesreg.priors.hyperpriors import LogDensity, LogNormal
 from bayesreg.priors.interfaces import Theta
 
