@@ -19,6 +19,8 @@ from bayesreg.sampling.scales import Hyper
 from bayesreg.sampling.slice import slice_step
 
 GIVEN_U, GIVEN_U_RESHAPING, STRETCHED, CARRIED, COLLAPSED = range(5)  # Rows of Walker.widths.
+# In log(width). From a poor start almost anywhere is better, even widths at which nothing can be factored.
+_WIDEST_WARMUP_STEP = 3.0
 
 
 @with_methods
@@ -92,6 +94,8 @@ def widen_prior(walker: Walker, view: WidthView, row: int, tuning: bool, rng: np
         if direction[3] != 0.0 or row == COLLAPSED:  # Otherwise it is the move given the coefficients again.
             line = Widening(view, walker.hyper, walker.z, direction, log_width)
             t = slice_step(line, walker.widths[row], i, tuning, rng)
+            if tuning and abs(t * direction[3]) > _WIDEST_WARMUP_STEP:
+                t = math.copysign(_WIDEST_WARMUP_STEP / direction[3], t)
             add_multiple(t, direction, walker.z, 3)
             log_width += t * direction[3]
     if log_width != 0.0:
