@@ -67,7 +67,10 @@ class PathSolver:
         top = prior._zeroing_strength(pull, stiffness, factor, unit)
         depth = 1e-4 if likelihood.total_weight > problem.size else 1e-2
         if prior._mode_method != "convex":
-            return top, depth * top
+            bottom = depth * top
+            while self.solve(top, CONVERGED).u[penalised].any():  # Columns may gain more together than any does alone.
+                top *= 1.25
+            return top, bottom
         # The strengths that hold the most eager coefficient to a share of what it would be on its own.
         j, slope = np.argmax(pull / factor), prior._penalty_kernel(unit).slope
         alone, force = pull[j] / stiffness[j], pull[j] / factor[j]
