@@ -44,7 +44,17 @@ class HorseshoeState(NamedTuple):
         return 0.5 * (total + math.log(product))
 
     def refresh(self, u: Array, theta: Theta, rng: np.random.Generator) -> None:
-        """The local scales move in ``draw``, with their coefficients integrated out."""
+        """A Metropolis step in the log of each large local scale, which stays large.
+
+        Most of the moving is done in ``draw``, but far out in a tail a sweep may reject all that it proposes.
+        """
+        for j in range(u.size):
+            if self.latent[j] > 0.0:
+                step, old, factor = 1.5 * rng.standard_normal(), self.latent[j], self.factor[j]
+                new = old * math.exp(step)
+                gain = step + _log_joint(u[j], new * new, factor, theta) - _log_joint(u[j], old * old, factor, theta)
+                if new > self.resolution[j] and gain > -rng.standard_exponential():
+                    self.latent[j] = new
 
     def variances(self, theta: Theta, out: Array) -> float:
         total, product = 0.0, 1.0
@@ -148,7 +158,7 @@ class Horseshoe(Prior):
             raise ValueError(f"give expected_nonzero or scale, not both; got {expected_nonzero!r} and {scale!r}")
         if expected_nonzero is not None:
             expected_nonzero = arguments.positive("expected_nonzero", expected_nonzero)
-        if slab_scale is not None and not is_symbolic(slab_scale) and slab_scale != math.inf:
+        if slab_scale is not None and not is_symbolic(slab_scale) and not np.array_equal(slab_scale, math.inf):
             slab_scale = arguments.positive("slab_scale", slab_scale)
         given = {"expected_nonzero": expected_nonzero, "slab_scale": slab_scale, "scale": scale}
         self._set(**given, strength=None if scale is None else strength_from_scale(scale, 1.0))
