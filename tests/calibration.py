@@ -6,14 +6,14 @@ import numpy as np
 from scipy import stats
 
 import bayesreg as br
-from tests.reference import FAMILY_LAWS, PRIOR_LAWS, absolute_strengths, draws_of, scales_of
+from tests.reference import FAMILY_LAWS, absolute_strengths, draws_of, law_of, scales_of
 from tests.sampler_cases import SIGMA
 
 SMALLEST_P_VALUE = 1e-5  # About a thousand such p-values are looked at.
 
 
 def _ranks(route, prior, X, rng):
-    family, law, factor = FAMILY_LAWS[route.family], PRIOR_LAWS[type(prior)], np.full(X.shape[1], prior.factor)
+    family, law, factor = FAMILY_LAWS[route.family], law_of(prior), np.full(X.shape[1], prior.factor)
     sigma, level = SIGMA if route.family == "gaussian" else 1.0, route.takes_intercept_prior
     fixed, laws = scales_of(prior, sigma)
     truth = {name: scale.rvs(random_state=rng) for name, scale in laws.items()}
@@ -30,14 +30,17 @@ def _ranks(route, prior, X, rng):
         return [coef[..., 0], coef[..., -1], size, fit, *(values[name] for name in [*laws] + ["intercept"] * level)]
 
     pairs = zip(quantities(draws_of(post)), quantities(truth), strict=True)
-    return [(np.sum(draws < true) + rng.random()) / (draws.size + 1) for draws, true in pairs]
+    # A point mass makes ties, which are broken at random.
+    return [(np.sum(x < true) + rng.random() * (1 + np.sum(x == true))) / (x.size + 1) for x, true in pairs]
 
 
-def smallest_p_value(route, make_prior, units="penalty", replicates=150):
+def smallest_p_value(route, make_prior, units="penalty", replicates=150, correlated=False):
     """Over the quantities ranked, of tests for a shift, for a wrong spread and for any other departure."""
     rng = np.random.default_rng(7)
     X = rng.normal(0.3, 1, route.calibration_shape)
     X[1] = X[0]
+    if correlated:
+        X[:, -1] = -2 * X[:, 0] + 0.5 * X[:, -1]
     prior = make_prior(units=units, center=0.2, factor=np.resize([1, 0.5, 2], X.shape[1]))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", br.ConvergenceWarning)  # Chains this short often fall below the limits.

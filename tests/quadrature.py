@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.reference import FAMILY_LAWS, PRIOR_LAWS, absolute_strengths, draws_of, scales_of, standard_errors
+from tests.reference import FAMILY_LAWS, absolute_strengths, draws_of, law_of, scales_of, standard_errors
 
 _NODES = {1: 200, 2: 80, 3: 28, 4: 16}  # On each side of an axis's split, by the number of axes.
 
@@ -26,13 +26,15 @@ class Quadrature:
         count = self.X.shape[1]
         coef, level = points[:, :count], points[:, [count]] if self.intercept else 0.0
         sampled = {name: np.exp(points[:, [count + self.intercept + k]]) for k, name in enumerate(self.laws)}
-        scales, law, factor = self.fixed | sampled, PRIOR_LAWS[type(self.prior)], np.full(count, self.prior.factor)
+        scales, law, factor = self.fixed | sampled, law_of(self.prior), np.full(count, self.prior.factor)
         strengths, kept = absolute_strengths(self.prior, scales), factor > 0
         u = ((coef - self.prior.center) * self.sd)[:, kept]
         total = (
             self.family.log_likelihood(self.offset + level + coef @ self.X.T, self.y, scales["sigma"]) @ self.weights
         )
         total -= law.penalty(u, factor[kept], **strengths) + law.log_normaliser(factor[kept], **strengths)
+        if law.log_measure:
+            total += law.log_measure(u, factor[kept], **strengths) + (u != 0) @ np.log(np.full(count, self.sd))[kept]
         for name, values in sampled.items():
             total += (self.laws[name].logpdf(values) + np.log(values))[:, 0]
         if self.intercept_prior is not None:
@@ -42,10 +44,13 @@ class Quadrature:
     def _grid(self, low, high, nodes):
         """Gauss-Legendre points, crowded towards each split, and the log of their weights."""
         t, weight = np.polynomial.legendre.leggauss(nodes)
-        reach, weight = np.sinh(1.5 * (t + 1)) / np.sinh(3), weight * np.cosh(1.5 * (t + 1))
+        reach, weight = np.sinh(1.5 * (t + 1)) / np.sinh(3), 1.5 * weight * np.cosh(1.5 * (t + 1)) / np.sinh(3)
         ends = np.column_stack([low, high]) - self.splits[:, None]
         axes = [split + np.outer(end, reach).ravel() for split, end in zip(self.splits, ends, strict=True)]
         logs = [np.log(np.outer(np.abs(end), weight)).ravel() for end in ends]
+        if law_of(self.prior).log_measure:
+            for j in np.flatnonzero(np.full(self.X.shape[1], self.prior.factor)):
+                axes[j], logs[j] = np.append(axes[j], self.splits[j]), np.append(logs[j], 0.0)
         return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes)), sum(np.meshgrid(*logs)).ravel()
 
     def solve(self):
@@ -61,7 +66,7 @@ class Quadrature:
         return points, mass / mass.sum()
 
     def worst_error(self, post):
-        """Over all means, covariances and chances of lying above a split, in Monte Carlo standard errors."""
+        """Over all means, covariances and chances of lying to each side of a split, in Monte Carlo standard errors."""
         draws = draws_of(post)
         others = [draws["intercept"]] * self.intercept + [np.log(draws[name]) for name in self.laws]
         values, (points, mass) = np.dstack([draws["coef"], *others]), self.solve()
@@ -71,4 +76,5 @@ class Quadrature:
             standard_errors(values, mean).max(),
             standard_errors((values - mean)[..., None] * (values - mean)[..., None, :], covariance).max(),
             standard_errors(values > self.splits, above, 1e-4).max(),  # A rare side may go unvisited.
+            standard_errors(values < self.splits, mass @ (points < self.splits), 1e-4).max(),
         )

@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
+from bayesreg.priors.hyperpriors import Powered
 
 MOST_STANDARD_ERRORS = 4.5
 
@@ -19,6 +20,7 @@ class PriorLaw(NamedTuple):
     penalty: Callable
     log_normaliser: Callable
     draw: Callable
+    log_measure: Callable | None = None  # Against du, where the density is taken against a unit mass at 0 and more.
 
 
 def _net_penalty(u, factor, l1=0.0, l2=0.0):
@@ -41,12 +43,76 @@ def _net_draw(rng, factor, l1=0.0, l2=0.0):
     return rng.choice([-1, 1], factor.size) * sd * (tail - edge)
 
 
+def _bridge(power):
+    def law(factor, strength):
+        return stats.gennorm(power, scale=(strength * factor) ** (-1 / power))
+
+    return PriorLaw(
+        {"strength": power},
+        lambda u, factor, strength: np.sum(strength * factor * np.abs(u) ** power, axis=-1),
+        lambda factor, strength: -np.sum(law(factor, strength).logpdf(0), axis=-1),
+        lambda rng, factor, strength: law(factor, strength).rvs(factor.size, random_state=rng),
+    )
+
+
+def _max_norm_draw(rng, factor, strength):
+    """The norm is gamma distributed, and the direction uniform on the surface of a cube."""
+    direction = rng.uniform(-1, 1, factor.size)
+    return rng.gamma(factor.size) / strength * direction / np.abs(direction).max() / factor
+
+
+_MAX_NORM = PriorLaw(
+    {"strength": 1},
+    lambda u, factor, strength: np.max(strength * factor * np.abs(u), axis=-1),
+    lambda factor, strength: special.gammaln(factor.size + 1) + np.sum(np.log(2 / (strength * factor)), axis=-1),
+    _max_norm_draw,
+)
+_SPIKE_SLAB = PriorLaw(
+    {"l0": 0, "l2": 2},
+    lambda u, factor, l0, l2: np.sum(factor * (l0 * (u != 0) + l2 * u**2 / 2), axis=-1),
+    lambda factor, l0, l2: -np.sum(special.log_expit(l0 * factor), axis=-1),
+    lambda rng, factor, l0, l2: rng.binomial(1, special.expit(-l0 * factor)) * rng.normal(0, (l2 * factor) ** -0.5),
+    lambda u, factor, l0, l2: np.sum((u != 0) * np.log(l2 * factor / (2 * np.pi)) / 2, axis=-1),
+)
+
+
+def _horseshoe(slab_scale):
+    def sd(local, factor):
+        return (local**-2.0 + factor / slab_scale**2) ** -0.5
+
+    def log_density(u, tau, factor):
+        pairs, places = np.unique(np.abs(u) + 1j * tau, return_inverse=True)  # Grids repeat themselves.
+        ratios = np.exp(np.arange(-25, 25, 0.25))
+        normals = stats.norm.pdf(pairs.real[:, None], 0, sd(pairs.imag[:, None] * ratios, factor))
+        return np.log(normals @ (0.25 * ratios * stats.halfcauchy.pdf(ratios)))[places]
+
+    def penalty(u, factor, strength):
+        tau = 1 / (strength * factor)
+        return -sum(log_density(u[..., j], tau[..., j], factor[j]) for j in range(factor.size))
+
+    return PriorLaw(
+        {"strength": 1},
+        penalty,
+        lambda factor, strength: 0.0,
+        lambda rng, factor, strength: rng.normal(0, sd(rng.standard_cauchy(factor.size) / (strength * factor), factor)),
+    )
+
+
 _NET = _net_penalty, _net_log_normaliser, _net_draw
 PRIOR_LAWS = {
     br.Laplace: PriorLaw({"l1": 1}, *_NET),
     br.Gaussian: PriorLaw({"l2": 2}, *_NET),
     br.ElasticNet: PriorLaw({"l1": 1, "l2": 2}, *_NET),
+    br.Bridge: lambda prior: _bridge(prior.power),
+    br.MaxNorm: _MAX_NORM,
+    br.SpikeSlab: _SPIKE_SLAB,
+    br.Horseshoe: lambda prior: _horseshoe(prior.slab_scale),
 }
+
+
+def law_of(prior):
+    law = PRIOR_LAWS[type(prior)]
+    return law(prior) if callable(law) else law
 
 
 class FamilyLaw(NamedTuple):
@@ -87,6 +153,7 @@ HYPERPRIOR_LAWS = {
     br.LogNormal: lambda law: stats.lognorm(law.sd, scale=np.exp(law.mu)),
     br.Gamma: lambda law: stats.gengamma(law.shape, law.power, scale=law.rate ** (-1 / law.power)),
     br.HalfStudentT: lambda law: _half_t(law.df, law.scale),
+    Powered: lambda law: stats.lognorm(law.base.sd * abs(law.exponent), scale=np.exp(law.base.mu * law.exponent)),
 }
 
 
@@ -112,7 +179,7 @@ def scipy_law(hyperprior):
 
 def scales_of(prior, sigma):
     """The fixed numbers and the SciPy laws of the sampled ones, among sigma and the strengths."""
-    given = {"sigma": sigma} | {name: getattr(prior, name) for name in PRIOR_LAWS[type(prior)].degrees}
+    given = {"sigma": sigma} | {name: getattr(prior, name) for name in law_of(prior).degrees}
     laws = {name: scipy_law(value) for name, value in given.items() if type(value) in HYPERPRIOR_LAWS}
     return {name: value for name, value in given.items() if name not in laws}, laws
 
@@ -120,7 +187,7 @@ def scales_of(prior, sigma):
 def absolute_strengths(prior, scales):
     return {
         name: scales[name] / scales["sigma"] ** {"penalty": 2, "absolute": 0, "noise": degree}[prior.units]
-        for name, degree in PRIOR_LAWS[type(prior)].degrees.items()
+        for name, degree in law_of(prior).degrees.items()
     }
 
 
