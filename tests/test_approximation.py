@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import integrate, sparse
+from scipy import integrate, optimize, sparse, stats
 
 import bayesreg as br
 from bayesreg.approximate import choose, propagation
@@ -128,16 +128,39 @@ def assert_close_to_exact_draws(model):
         assert abs(np.log(found._scales[name][0, 0] / np.median(draws))) < 0.5 * np.log(draws).std()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("shape", ["dense", "wide", "sparse"])
+# Each pairing compiles an exact sampler of its own.
+QUICK = [("dense", "gaussian"), ("dense", "binomial"), ("dense", "poisson"), ("wide", "binomial")]
+PAIRINGS = [
+    pytest.param(shape, family, marks=[] if (shape, family) in QUICK else pytest.mark.slow)
+    for shape in ("dense", "wide", "sparse")
+    for family in FAMILIES
+]
+
+
+@pytest.mark.parametrize(("shape", "family"), PAIRINGS)
 def test_close_to_exact_draws(shape, family, probes):
     assert_close_to_exact_draws(br.Model(*simulate(shape, family), br.Laplace(8.0 if shape == "wide" else 3.0), family))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", [br.Laplace(), br.Gaussian(), br.ElasticNet()], ids=repr)
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_learned_strengths_are_close_to_exact_draws(prior, family):
     assert_close_to_exact_draws(br.Model(*simulate("dense", family), prior, family))
+
+
+def test_estimated_scales_maximise_the_ridge_evidence():
+    X, y = simulate("wide", "gaussian")
+    sigma_prior, l2_prior = br.LogNormal(0, 0.5), br.LogNormal(3, 1)
+    post = br.Model(X, y, br.Gaussian(l2_prior), sigma=sigma_prior, intercept=False).sample(method="approx")
+
+    def cost(logs):
+        sigma, l2 = np.exp(logs)
+        evidence = stats.multivariate_normal(cov=sigma**2 * (np.eye(len(y)) + X @ X.T / l2)).logpdf(y)
+        return -(evidence + sigma_prior.logpdf(sigma) + l2_prior.logpdf(l2) + logs.sum())
+
+    expected = np.exp(optimize.minimize(cost, [0, 3]).x)
+    np.testing.assert_allclose(post.summary().loc[["sigma", "l2"], "mean"], expected, rtol=2e-3)
 
 
 def test_counts_far_from_the_start_converge():

@@ -72,7 +72,7 @@ def _half_line(a: Array) -> _HalfLine:
     variance = 1 - hazard * mean
     # Both cancel for large a, where Laplace's continued fraction gives mean = 1 / (a + 2 / (a + 3 / ...)).
     far = a > 20
-    large, rest = a[far], 0.0
+    large, rest = a[far], np.zeros(far.sum())
     for k in range(10, 1, -1):
         rest = k / (large + rest)
     mean[far] = 1 / (large + rest)

@@ -12,6 +12,7 @@ from bayesreg.approximate.rows import update_rows
 from bayesreg.approximate.tilted import require_log_concave
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Coordinates
 from bayesreg.model.chains import Plan, medians, require_noise
 from bayesreg.model.modes import mode_at, unpenalised_mode
@@ -50,7 +51,7 @@ def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
             run=run,
             moments=_moments(fit, problem.coordinates),
             mode=mode_at(model, medians(scales)),
-            data=model._data,
+            data=model._data if isinstance(model._data, Dataset) else None,
             find_unpenalised=partial(unpenalised_mode, model),
         )
 
