@@ -109,6 +109,6 @@ def unpenalised_mode(model: Specification) -> Mode | None:
     """The maximum likelihood fit, if it exists and is unique."""
     likelihood = model._problem.likelihood
     rows, columns = likelihood.shape
-    if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood):
+    if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood, quick=True):
         return None
     return mode_at(model._with(prior=Laplace(0.0), intercept_prior=None), {})

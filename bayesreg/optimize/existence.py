@@ -48,15 +48,18 @@ def has_full_rank(likelihood: Likelihood) -> bool:
     return width == 0 or (width <= rows and independent_columns(likelihood).size == width)
 
 
-def is_separated(likelihood: Likelihood) -> bool:
-    """Whether the loss falls for ever along some direction of u, so that it has no minimum."""
+def is_separated(likelihood: Likelihood, quick: bool = False) -> bool:
+    """Whether the loss falls for ever along some direction of u, so that it has no minimum.
+
+    With ``quick``, Newton's failure to find one is enough: the proof that there is none is slow on many rows.
+    """
     if isinstance(likelihood, PartitionedLikelihood):
         return not likelihood.quadratic and not _passes_find_minimum(likelihood.take(independent_columns(likelihood)))
     escape = likelihood.family.escape_direction(likelihood.y)
     if not escape.any() or not likelihood.design.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
     likelihood = likelihood.take(kept)
-    return not _newton_finds_minimum(likelihood, escape) and _has_escape(likelihood, escape)
+    return not _newton_finds_minimum(likelihood, escape) and (quick or _has_escape(likelihood, escape))
 
 
 def _newton_finds_minimum(likelihood: Likelihood, escape: Array) -> bool:
