@@ -163,6 +163,7 @@ class Model(Specification):
         """The log posterior density, up to a constant that depends on the data alone.
 
         Give ``intercept`` if the model has one, and ``sigma`` and each strength by name if they are sampled.
+        Under ``SpikeSlab`` it is taken against that prior's own measure, which changes with the slab's width.
         """
         coef, problem = arguments.finite_array("coef", coef), self._problem
         if coef.shape != (self._data.encoding.count,):

@@ -65,7 +65,8 @@ class PathSolver:
             raise ValueError("no penalised column is related to y at all, so every strength gives the same mode")
         stiffness = stiffness[penalised]
         top = prior._zeroing_strength(pull, stiffness, factor, unit)
-        depth = 1e-4 if likelihood.total_weight > problem.size else 1e-2
+        # Weak strengths are slow with many columns, and overfit.
+        depth = 1e-4 if problem.size < min(likelihood.total_weight, 1000) else 1e-2
         if prior._mode_method != "convex":
             bottom = depth * top
             while self.solve(top, CONVERGED).u[penalised].any():  # Columns may gain more together than any does alone.

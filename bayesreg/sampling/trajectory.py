@@ -19,7 +19,7 @@ from bayesreg.sampling.metric import Metric
 from bayesreg.sampling.tiles import Tiles
 
 _ACCEPTANCE = 0.8
-_DURATIONS = 0.9, 3.6  # A quarter turn is 1.57. A wide range serves slow directions, and avoids resonances.
+_SHORTEST = 0.9  # Of a trajectory; a quarter turn is 1.57. A wide range serves slow directions, and avoids resonances.
 LOG_ANGLE, TUNED, WORST_ERROR = range(3)  # Elements of Flight.tuning.
 
 
@@ -35,13 +35,16 @@ class Flight(NamedTuple):
     tuning: Array
     curvature: Array  # Summed over the warm-up window.
     most_steps: int
+    longest: float
 
 
 def new_flight(rows: int, size: int, most_steps: int) -> Flight:
     position, momentum, force, precision = np.zeros((4, size))
     eta, residual, curvature = np.zeros((3, rows))
+    # A half turn leaves a well-whitened coefficient as far out as it was, and among thousands some would stay there.
+    longest = 3.6 if size <= 200 else 2.8
     tuning = np.array([math.log(0.3), 0.0, 0.0])
-    return Flight(position, momentum, force, precision, eta, residual, tuning, curvature, most_steps)
+    return Flight(position, momentum, force, precision, eta, residual, tuning, curvature, most_steps, longest)
 
 
 @inner
@@ -91,7 +94,7 @@ def fly(
     before = _energy(walker, rows, flight, whole)
 
     # An occasional short step lets a chain out of corners that are too stiff for its step.
-    duration = _DURATIONS[0] + (_DURATIONS[1] - _DURATIONS[0]) * rng.random()
+    duration = _SHORTEST + (flight.longest - _SHORTEST) * rng.random()
     angle = math.exp(flight.tuning[LOG_ANGLE]) * (1.0 - 0.8 * rng.random() ** 3)
     steps = math.ceil(min(duration / angle, flight.most_steps))
     angle = min(angle, duration / steps)

@@ -12,7 +12,7 @@ CHAINS, DRAWS = 4, 1000
 
 class PeerRun(NamedTuple):
     seconds: float  # CPU time; for a capped run, projected from its pace.
-    draws: np.ndarray | None  # (chains, draws, parameters); None if capped.
+    draws: np.ndarray | None  # (chains, draws, parameters); None if capped before one chain ended.
 
 
 def pymc_model(X, y, family, prior_of, non_centred):
@@ -41,7 +41,13 @@ def pymc_model(X, y, family, prior_of, non_centred):
 
 
 def stacked(posterior, names):
-    return np.concatenate([np.asarray(posterior[name]).reshape(CHAINS, DRAWS, -1) for name in names], axis=2)
+    return np.concatenate(
+        [
+            np.asarray(posterior[name]).reshape(-1, DRAWS, np.prod(posterior[name].shape[2:], dtype=int))
+            for name in names
+        ],
+        axis=2,
+    )
 
 
 def _projected(progress, total):
@@ -52,11 +58,17 @@ def _projected(progress, total):
     return seconds[-1] + (total - done[-1]) / max(pace, 1 / seconds[-1])
 
 
+def _worth_waiting(seconds, done, length, cap):
+    """Once a chain has ended, only if the next will end within the cap too."""
+    return seconds < cap and (done < length or seconds / done * (done // length + 1) * length < cap)
+
+
 def run_nutpie(model, names, adaptation, cap):
+    """Chains run in turn. At the cap, the result is those that have ended, and the time that they took."""
     import nutpie
 
     compiled, progress, tune = nutpie.compile_pymc_model(model, var_names=names), [(0, 0)], 400
-    start = time.process_time()
+    start, length = time.process_time(), tune + DRAWS
 
     def note(chains):
         progress.append((time.process_time() - start, sum(chain.finished_draws for chain in chains)))
@@ -65,12 +77,17 @@ def run_nutpie(model, names, adaptation, cap):
         compiled, draws=DRAWS, tune=tune, chains=CHAINS, cores=1, seed=1, adaptation=adaptation, blocking=False,
         save_warmup=False, progress_bar=False, progress_callback=note, progress_rate=500,
     )  # fmt: skip
-    while time.process_time() - start < cap:
+    while _worth_waiting(*progress[-1], length, cap):
         with suppress(TimeoutError):
             posterior = sampler.wait(timeout=1).posterior
             return PeerRun(time.process_time() - start, stacked(posterior, names))
-    sampler.cancel()
-    return PeerRun(_projected(progress, CHAINS * (tune + DRAWS)), None)
+    seconds, done = np.array(progress).T
+    if done[-1] < length:
+        sampler.cancel()
+        return PeerRun(_projected(progress, CHAINS * length), None)
+    draws = stacked(sampler.abort().posterior, names)
+    draws = draws[np.isfinite(draws[:, -1, 0])]
+    return PeerRun(np.interp(len(draws) * length, done, seconds), draws)
 
 
 def run_pymc(model, names, cap):

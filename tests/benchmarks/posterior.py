@@ -81,20 +81,21 @@ def compare(name, kind, options):
     X, y = workload.load()
     prior, prior_of = PRIORS[kind](X, workload)
 
-    def ours():
-        return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=CHAINS, cores=1, seed=1, progress=False)
+    names = ["coef", "intercept", *br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1)._scales]
+    peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap) if find_spec("nutpie") else None
+    chains = CHAINS if peer is None or peer.draws is None else len(peer.draws)
 
-    br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1)
+    def ours():
+        return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=chains, cores=1, seed=1, progress=False)
+
     seconds, post = best_time(ours)
-    summary, posterior = post.summary(), post.idata.posterior
-    names, our_rate = list(posterior.data_vars), summary.ess_bulk.min() / seconds
-    cells = [name, kind, post._run.sampler, f"{summary.r_hat.max():.3f}", figure(our_rate)]
-    if find_spec("nutpie"):
-        peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap)
-        gap = "" if peer.draws is None else f"{disagreement(stacked(posterior, names), peer.draws):.2f}"
-        cells += [shown(peer), ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)), gap]
-    else:
+    our_rate = np.nanmin(post._run.ess) / seconds
+    cells = [name, kind, post._run.sampler, chains, f"{np.nanmax(post._run.rhat):.3f}", figure(our_rate)]
+    if peer is None:
         cells += ["not installed", "", ""]
+    else:
+        gap = "" if peer.draws is None else f"{disagreement(stacked(post.idata.posterior, names), peer.draws):.2f}"
+        cells += [shown(peer), ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)), gap]
     model = pymc_model(X, y, workload.family, prior_of, X.shape[1] > 500)
     print_row(*cells, shown(run_pymc(model, names, options.pymc_cap)) if options.pymc_cap else "not run")
 
@@ -103,7 +104,7 @@ def run(options):
     logging.getLogger("pymc").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
     columns = "Ours", "nutpie", "Ratio", "Gap in means (s.e.)", "PyMC NUTS"
-    print_header(__doc__, "Workload", "Strength", "Sampler", "R-hat", *columns)
+    print_header(__doc__, "Workload", "Strength", "Sampler", "Chains", "R-hat", *columns)
     for kind in options.priors:
         for name in options.only or WORKLOADS:
             if WORKLOADS[name].l1 is not None and (kind != "horseshoe" or name == "riboflavin"):
