@@ -25,8 +25,9 @@ _HOMES = {
     "compare_models": "results.loo",
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",
+    "load": "results.storage",
 }
-_SUBMODULES = ("plots", "serving")
+_SUBMODULES = ("estimators", "plots", "serving")
 
 __all__ = sorted(_HOMES)
 

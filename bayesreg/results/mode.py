@@ -1,5 +1,6 @@
 """The posterior mode: the penalised fit."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -103,6 +104,12 @@ class Mode(Immutable):
             "exact_zero": setting.with_intercept(False, self._removed()),
         }
         return pd.DataFrame(columns, index=pd.Index(setting.row_labels(), name="feature"))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""
+        from bayesreg.results.storage import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"

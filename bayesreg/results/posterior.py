@@ -1,5 +1,6 @@
 """The posterior: draws, their summaries, and predictions."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -239,6 +240,12 @@ class Posterior(Immutable):
             raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
         of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
         return response_quantiles(self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""
+        from bayesreg.results.storage import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         chains, draws, count = self._coef.shape
