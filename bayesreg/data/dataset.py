@@ -1,6 +1,7 @@
 """The user's data, checked and copied."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.sparse import SparseDesign
+from bayesreg.data.tables import read_table
 from bayesreg.families import Family
 
 NO_WEIGHT = "weights are all 0; at least one row needs a positive weight"
@@ -41,8 +43,11 @@ class Dataset:
     classes: tuple[Any, Any] | None
 
     @classmethod
-    def read(cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any) -> "Dataset":
-        encoding, matrix = Encoding.learn(X)
+    def read(
+        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
+    ) -> "Dataset":
+        encoding, matrix, roles = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
+        y, weights, offset = roles["y"], roles["weights"], roles["offset"]
         rows = matrix.shape[0]
         require_some(matrix.shape)
         response, classes = family.read_response(y, rows, event)
@@ -88,6 +93,10 @@ class Dataset:
 
     def column_moments(self) -> tuple[Array, Array, Array]:
         """Each column's mean and variance, and whether it is worth centring. Every weight must be positive."""
+        return self._moments
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
         mean, variance = self._kind.moments(self.X, self.weights)
         return mean, variance, self._kind.worth_centring(self.X, mean, variance)
 

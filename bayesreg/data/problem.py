@@ -76,7 +76,7 @@ class Problem:
         if not np.isfinite(variance).all():
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
             raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
-        sd = np.sqrt(np.where(standardize & (variance > 0), variance, 1.0))
+        sd = np.sqrt(np.where(standardize & (variance > 0) & ~data.encoding.indicators, variance, 1.0))
         flat_intercept = intercept and intercept_normal is None
         shift = np.where(flat_intercept & worth_centring, mean, 0.0)
         order = np.argsort(factor > 0, kind="stable")

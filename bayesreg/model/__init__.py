@@ -5,18 +5,20 @@ algorithms for some of the methods below.
 """
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.compiled.threads import available_cores, blas_threads_for
+from bayesreg.data.formulas import Formula
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
 from bayesreg.model.posteriors import find_posterior, warn_of_doubts
 from bayesreg.model.simulation import prior_predictive
-from bayesreg.model.specification import Specification
+from bayesreg.model.specification import LEARNED_LAPLACE, Specification
+from bayesreg.priors import Prior
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
 from bayesreg.results.posterior import Posterior
@@ -30,16 +32,18 @@ class Model(Specification):
 
     Parameters
     ----------
-    X : (n, p) array, SciPy sparse matrix, numeric data frame or Dask array
-        A frame's column names label the results. A Dask array's rows are never gathered.
-    y : (n,) array
+    X : (n, p) array, SciPy sparse matrix, pandas or Polars data frame, or Dask array
+        A frame's column names label the results, and each level of a text or categorical column becomes a penalised
+        column named ``column[level]``. A Dask array's rows are never gathered.
+    y : (n,) array or column name
         For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels.
         For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
     prior : Prior
     family : {"gaussian", "binomial", "poisson"}
-    weights : (n,) array, optional
+    weights : (n,) array or column name, optional
         A weight of k counts as k copies of the row.
-    offset : (n,) array, optional
+    offset : (n,) array or column name, optional
+        Predictions take a named offset from the same column.
     event : optional
         Which of two labels is the event; by default the later in sort order.
     intercept : bool
@@ -49,7 +53,25 @@ class Model(Specification):
         Penalise each coefficient times its column's standard deviation. Results stay in the units of X.
     sigma : float or hyperprior, optional
         The noise level, for "gaussian". By default ``HalfStudentT(3, sd(y - offset))``.
+    missing : {"raise", "drop", "indicate"}
+        For a frame's missing values. "drop" leaves out their rows, with a warning. "indicate" makes a missing category
+        a level, and a missing number the column's mean plus an indicator ``column[missing]``.
     """
+
+    @classmethod
+    def from_formula(
+        cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str = "gaussian", **options: Any
+    ) -> Self:
+        """A model such as ``"y ~ a * group + log(b) + poly(c, 2)"`` of a pandas or Polars frame.
+
+        Every level gets a penalised column, and ``- 1`` removes the intercept. A formula runs no code: it takes
+        arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``.
+        """
+        reserved = [options[role] for role in ("weights", "offset") if isinstance(options.get(role), str)]
+        parsed = Formula.parse(formula, data, reserved)
+        if options.setdefault("intercept", parsed.intercept) and not parsed.intercept:
+            raise ValueError(f"formula={formula!r} removes the intercept, but intercept=True; leave one of them out")
+        return cls(parsed, None, prior, family, **options)
 
     def map(self, *, budget: float | None = None, seed: Any = 0) -> Mode:
         """The posterior mode: the penalised fit, with its exact zeros.

@@ -1,6 +1,7 @@
 """A model's checked arguments, and the plain descriptions of it that algorithms and results get."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
+from bayesreg.data.balance import warn_if_lopsided
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
+from bayesreg.data.tables import require_frame_for
 from bayesreg.families import FAMILIES, Family
 from bayesreg.optimize.choose import choose_solver
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
@@ -20,7 +23,7 @@ from bayesreg.results.setting import Setting
 from bayesreg.sampling.base import Target
 from bayesreg.sampling.scales import Scales
 
-_LEARNED_LAPLACE = Laplace()
+LEARNED_LAPLACE = Laplace()
 
 
 class Specification(Immutable):
@@ -36,7 +39,7 @@ class Specification(Immutable):
         self,
         X: Any,
         y: Any,
-        prior: Prior = _LEARNED_LAPLACE,
+        prior: Prior = LEARNED_LAPLACE,
         family: str = "gaussian",
         *,
         weights: Any = None,
@@ -46,18 +49,37 @@ class Specification(Immutable):
         intercept_prior: Gaussian | None = None,
         standardize: bool = False,
         sigma: float | Hyperprior | None = None,
+        missing: str = "raise",
     ) -> None:
         likelihood = FAMILIES[arguments.choice("family", family, FAMILIES)]
         self._set(prior=_checked_prior(prior), family=family, sigma=_checked_sigma(sigma, likelihood))
         self._set(intercept=arguments.flag("intercept", intercept))
         self._set(intercept_prior=_checked_intercept_prior(intercept_prior, intercept, likelihood))
         self._set(standardize=arguments.flag("standardize", standardize))
-        self._set(_data=(PartitionedDataset if is_dask(X) else Dataset).read(X, y, likelihood, weights, offset, event))
-        prior._columns(self._data.encoding.count)
+        missing = arguments.choice("missing", missing, ("raise", "drop", "indicate"))
+        require_frame_for(X, {"y": y, "weights": weights, "offset": offset}, missing)
+        given = X, y, likelihood, weights, offset, event
+        self._set(_data=PartitionedDataset.read(*given) if is_dask(X) else Dataset.read(*given, missing))
+        self._match_prior_to_columns()
         if intercept_prior is None:
             self._data.check_varies()
         if likelihood.has_sigma and sigma is None and self._data.response_sd() == 0:
             raise ValueError("y - offset is constant, so there is no scale for sigma's default prior; give sigma=")
+        if not standardize and not prior._ignores_standardize:
+            warn_if_lopsided(self._data, self.prior._columns(self._data.encoding.count)[1])
+
+    def _match_prior_to_columns(self) -> None:
+        """Values given by name become one per column, and the encoding notes those for unseen levels."""
+        prior, encoding = self.prior, self._data.encoding
+        by_name = {
+            name: encoding.by_column(name, getattr(prior, name), default)
+            for name, default in (("center", 0.0), ("factor", 1.0))
+            if isinstance(getattr(prior, name), dict)
+        }
+        self._set(prior=prior._replace(**by_name) if by_name else prior)
+        self.prior._columns(encoding.count)
+        if encoding.terms:
+            self._set(_data=replace(self._data, encoding=encoding.with_prior(prior.center, prior.factor)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived from the rest."""

@@ -82,6 +82,9 @@ def jump_strength(pull: Array, stiffness: Array, factor: Array, power: float) ->
 def _per_column(name: str, value: Any) -> Any:
     if is_symbolic(value):
         return value
+    if isinstance(value, Mapping):
+        check = arguments.non_negative if name == "factor" else arguments.number
+        return {str(column): check(f"{name}[{column!r}]", each) for column, each in value.items()}
     array = arguments.finite_array(name, value)
     if array.ndim > 1:
         raise ValueError(f"{name} must be a number or one number per column, got shape {array.shape}")
@@ -95,9 +98,10 @@ class Prior(Immutable, ABC):
 
     Attributes
     ----------
-    center : float or (p,) array
-        The values that the coefficients are shrunk towards.
-    factor : float or (p,) array
+    center : float, (p,) array or dict
+        The values that the coefficients are shrunk towards. A dict gives them by column name, for a Model: a
+        categorical's name covers its levels, and columns left out keep the default.
+    factor : float, (p,) array or dict
         Multiplies each coefficient's penalty; 0 leaves it unpenalised, with a flat prior.
     units : {"penalty", "absolute", "noise"}
         The density is exp(-penalty(coef) / sigma^2), exp(-penalty(coef)) or exp(-penalty(coef / sigma)).
@@ -247,6 +251,8 @@ class Prior(Immutable, ABC):
     def _columns(self, count: int) -> tuple[Array, Array]:
         """center and factor, one value per column."""
         for name, value in (("center", self.center), ("factor", self.factor)):
+            if isinstance(value, dict):
+                raise ValueError(f"{name} is given by column name, which only a Model can match; give an array")
             if np.ndim(value) and len(value) != count:
                 raise ValueError(f"{name} has {len(value)} values for {count} coefficients; give one, or one each")
         factor = np.zeros(count) if self._is_flat() else np.full(count, self.factor, dtype=float)
@@ -297,6 +303,8 @@ class Prior(Immutable, ABC):
         """
         from bayesreg.pymc import prior_variable  # The one upward import: users ask the prior, PyMC loads late.
 
+        if isinstance(self.center, dict) or isinstance(self.factor, dict):
+            raise ValueError("center or factor is given by column name, which only a Model can match; give an array")
         return prior_variable(self, name, dims=dims, shape=shape, sigma=sigma)
 
     def _options(self) -> dict[str, Any]:

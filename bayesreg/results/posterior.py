@@ -27,6 +27,7 @@ from bayesreg.results.selection import Selection, select_columns
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.results.traps import interpolation, over_shrinkage
+from bayesreg.results.unseen import UnseenEffects
 from bayesreg.sampling.storage import Moments
 
 if TYPE_CHECKING:
@@ -215,16 +216,20 @@ class Posterior(Immutable):
             columns["inclusion"] = np.append(self._setting.with_intercept(1.0, inclusion), [np.nan] * len(self._scales))
         return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
 
+    def _read_rows(self, X: Any, offset: Any) -> tuple[Any, Array, UnseenEffects | None]:
+        matrix, offset, unseen = self._setting.read_with_unseen(X, offset)
+        return matrix, offset, unseen and UnseenEffects(self._setting, unseen, self._scales, self._flat.sigma)
+
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one."""
         if is_dask(X):
             return predict_lazily(self._without_rows().predict, X, offset=offset)
-        return mean_response(self._setting.family, self._flat, *self._setting.read_rows(X, offset))
+        return mean_response(self._setting.family, self._flat, *self._read_rows(X, offset))
 
     def predict_interval(
         self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1
     ) -> Array:
-        """Equal-tailed intervals, shape (rows, 2), on the scale of y. No random numbers are drawn.
+        """Equal-tailed intervals, shape (rows, 2), on the scale of y. A given fit always gives the same ones.
 
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
         ``kind="mean"`` bounds the mean response.
@@ -233,13 +238,15 @@ class Posterior(Immutable):
             predict = partial(self._without_rows().predict_interval, prob=prob, kind=kind)
             return predict_lazily(predict, X, offset=offset, trials=trials)
         levels = interval_levels(arguments.probability("prob", prob))
-        matrix, offset = self._setting.read_rows(X, offset)
+        matrix, offset, unseen = self._read_rows(X, offset)
         trials = arguments.row_values("trials", trials, matrix.shape[0])
         arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
         if (trials != 1).any() and not self._setting.family.has_trials:
             raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
         of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
-        return response_quantiles(self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials)
+        return response_quantiles(
+            self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials, unseen
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""

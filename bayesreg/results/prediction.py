@@ -10,6 +10,7 @@ from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.matrices import Matrix
 from bayesreg.families import Family
+from bayesreg.results.unseen import UnseenEffects
 
 _CHUNK_NUMBERS = 2**20
 
@@ -22,7 +23,9 @@ class FlatDraws(NamedTuple):
     sigma: Array
 
 
-def predictor_chunks(draws: FlatDraws, X: Matrix, offset: Array) -> Iterator[tuple[slice, Array]]:
+def predictor_chunks(
+    draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Iterator[tuple[slice, Array]]:
     """Some rows, and their linear predictors with shape (draws, rows)."""
     coef = draws.coef.T
     if sparse.issparse(X):  # SciPy would otherwise copy all the draws for every chunk.
@@ -31,14 +34,17 @@ def predictor_chunks(draws: FlatDraws, X: Matrix, offset: Array) -> Iterator[tup
     step = max(1, _CHUNK_NUMBERS // draws.intercept.size)
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
-        yield rows, (X[rows] @ coef + draws.intercept + offset[rows, None]).T
+        eta = X[rows] @ coef + draws.intercept + offset[rows, None]
+        yield rows, (eta if unseen is None else eta + unseen.at(rows)).T
 
 
-def mean_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
+def mean_response(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Array:
     if family.row_loss.quadratic:  # The link is the identity, so averaging commutes with it.
-        return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0)
+        return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0) + (unseen.means() if unseen else 0)
     result = np.empty(X.shape[0])
-    for rows, eta in predictor_chunks(draws, X, offset):
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
         result[rows] = family.mean(eta).mean(axis=0)
     return result
 
@@ -53,11 +59,17 @@ def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator
 
 
 def response_quantiles(
-    family: Family, draws: FlatDraws, X: Matrix, offset: Array, levels: Array, trials: Array | None
+    family: Family,
+    draws: FlatDraws,
+    X: Matrix,
+    offset: Array,
+    levels: Array,
+    trials: Array | None,
+    unseen: UnseenEffects | None = None,
 ) -> Array:
     """Quantiles (rows, levels) of a new observation with these trials, or of the mean response if they are None."""
     result = np.empty((X.shape[0], levels.size))
-    for rows, eta in predictor_chunks(draws, X, offset):
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
         if trials is None:
             result[rows] = family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
         else:

@@ -1,0 +1,50 @@
+"""What levels that training did not have add to a posterior's predictions: draws from the prior."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.data.encoding import Unseen
+from bayesreg.data.frames import listing
+from bayesreg.results.setting import Setting
+
+
+class UnseenEffects:
+    """Their coefficients less the prior's centre. They are made when needed, so that few are held at once."""
+
+    def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array) -> None:
+        prior, encoding = setting.prior, setting.encoding
+        factors = [encoding.terms[place].factor for place in unseen.terms]
+        flat = [name for name, factor in zip(unseen.names, factors, strict=True) if not factor or prior._is_flat()]
+        if flat or prior._sampling == "whole":
+            cause = "their prior is flat" if flat else f"{type(prior).__name__} has no prior for one coefficient alone"
+            raise ValueError(
+                f"X has levels that training did not have, {listing(flat or unseen.names)}, and {cause}, so they "
+                "cannot be drawn; drop those rows, predict from the mode, or use another prior"
+            )
+        self._theta: Any = [np.zeros(sigma.size), np.zeros(sigma.size)]
+        for strength in prior._strengths():
+            value = scales[strength.name].ravel() if strength.name in scales else strength.value
+            self._theta[strength.slot] = value / sigma ** prior._sigma_power(strength)
+        # A level times a number is standardised like the others of its term.
+        spans = {place: setting.sd[encoding.spans[place]] for place in set(unseen.terms)}
+        self._sd = {place: float(np.median(sd)) if sd.size else 1.0 for place, sd in spans.items()}
+        self._prior, self._unseen, self._factors, self._draws = prior, unseen, factors, sigma.size
+
+    def _coefficient(self, j: int) -> Array:
+        """One for each posterior draw. The name is the seed, so the other rows of X make no difference."""
+        digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
+        rng = np.random.default_rng(int.from_bytes(digest))
+        u = self._prior._draw(rng, np.full(self._draws, self._factors[j]), self._theta)
+        return u / self._sd[self._unseen.terms[j]]
+
+    def at(self, rows: slice) -> Any:
+        """(rows, draws), or 0."""
+        part = self._unseen.matrix[rows]
+        used = np.unique(part.indices)
+        return part[:, used] @ np.array([self._coefficient(j) for j in used]) if used.size else 0.0
+
+    def means(self) -> Array:
+        return self._unseen.matrix @ np.array([self._coefficient(j).mean() for j in range(len(self._factors))])
