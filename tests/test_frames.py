@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 import bayesreg as br
 from bayesreg.data.encoding import Encoding
+from bayesreg.results.unseen import UnseenEffects
+from tests.datasets import read_table
 
 NET = br.ElasticNet(1.0, 2.0)
 _rng = np.random.default_rng(0)
@@ -156,6 +158,7 @@ assert "pandas" not in sys.modules and "formulaic" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.filterwarnings("ignore:The error still falls")
 def test_a_lopsided_penalty_warns_once():
     frame = FRAME.assign(big=FRAME["x"].to_numpy()[::-1] * 1000, rare=np.arange(90) == 0)
     with pytest.warns(br.ModelWarning, match="'big' has 1,000 times .* of 'x'.*standardize=True") as caught:
@@ -166,3 +169,73 @@ def test_a_lopsided_penalty_warns_once():
         br.Model(frame.drop(columns="x"), Y, NET)
         br.Model(frame, Y, br.Laplace(1.0, factor={"big": 0}))
         br.Model(frame, Y, br.Laplace(1.0, factor={"big": 1000}))
+
+
+NEW = pd.DataFrame({"x": 0.0, "on": False, "g": ["a", "new", "other", "new"]})
+
+
+def test_unseen_levels_widen_the_interval(tmp_path):
+    post = br.Model(FRAME, Y, br.Gaussian(scale=3.0, center={"g": 1}, factor={"g": 0.25})).sample(seed=0)
+    interval = post.predict_interval(NEW, kind="mean")
+    # The intercept's posterior plus N(1, 6^2); a 97.5% quantile of 4,000 draws has a standard error of 0.042 sd.
+    mean, sd = post._intercept.mean() + 1, np.hypot(post._intercept.std(), 6)
+    np.testing.assert_allclose(interval[1], stats.norm.interval(0.95, mean, sd), atol=4 * 0.042 * sd)
+    assert post.predict(NEW)[1] == pytest.approx(mean, abs=4 * 6 / 4000**0.5)
+    assert np.ptp(interval[1]) > 5 * np.ptp(interval[0]) and (interval[1] != interval[2]).all()
+    np.testing.assert_array_equal(interval[1], interval[3])
+    np.testing.assert_allclose(post.predict_interval(NEW[:1:-1], kind="mean"), interval[:1:-1])
+    post.save(tmp_path / "fit.nc")
+    np.testing.assert_array_equal(br.load(tmp_path / "fit.nc").predict_interval(NEW, kind="mean"), interval)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [br.Laplace(), br.ElasticNet(units="noise"), br.Bridge(power=1.5), br.SpikeSlab(), br.Horseshoe()],
+    ids=lambda prior: type(prior).__name__,
+)
+def test_unseen_levels_follow_each_draws_own_scales(prior):
+    model, rng = br.Model(FRAME, Y, prior), np.random.default_rng(0)
+    setting, z = model._setting, model._scales.draw(rng, 3000)
+    effects = UnseenEffects(setting, setting.encoding.read(NEW)[1], model._scales.to_user(z), np.exp(z[:, 0]))
+    one_by_one = np.array([setting.prior._draw(rng, np.ones(1), model._scales.theta(row))[0] for row in z])
+    drawn = effects.at(slice(1, 2))[0]
+    for half in (z[:, 1] < np.median(z[:, 1]), z[:, 1] >= np.median(z[:, 1])):
+        assert stats.ks_2samp(drawn[half], one_by_one[half]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("prior", [br.MaxNorm(1.0), br.Laplace(1.0, factor={"g": 0})])
+def test_unseen_levels_that_cannot_be_drawn(prior):
+    setting = br.Model(FRAME, Y, prior, intercept=False)._setting
+    with pytest.raises(ValueError, match=r"'g\[new\]'.*cannot be drawn"):
+        UnseenEffects(setting, setting.encoding.read(NEW)[1], {}, np.ones(5))
+
+
+def test_the_scorer_agrees_or_says_what_it_needs():
+    mode = br.Model(FRAME, Y, NET).map()
+    for frame in (FRAME, NEW, pl.DataFrame(COLUMNS)):
+        np.testing.assert_allclose(mode.scorer().score(frame), mode.predict(frame))
+    np.testing.assert_allclose([mode.scorer().score(row) for row in NEW.to_dict("records")], mode.predict(NEW))
+    with pytest.raises(ValueError, match=r"cannot compute 'x\[missing\]'"):
+        br.Model(FRAME.assign(x=FRAME["x"].shift()), Y, NET, missing="indicate").map().scorer()
+    with pytest.raises(ValueError, match="centres those of 'g'"):
+        br.Model(FRAME, Y, br.Gaussian(1.0, center=1)).map().scorer()
+
+
+@pytest.mark.parametrize(
+    ("name", "response", "drop", "family"),
+    [
+        ("criteo_tiny", "Label", ["Id"], "binomial"),
+        ("amazon_access", "ACTION", [], "binomial"),
+        ("car_claims", "numclaims", [], "poisson"),
+        ("prostate", "lpsa", ["train"], "gaussian"),
+    ],
+)
+def test_real_tables_beat_a_constant_on_held_out_rows(name, response, drop, family):
+    X, y = read_table(name, response, drop)
+    X = X.astype("category") if name == "amazon_access" else X
+    options = {"offset": "exposure"} if name == "car_claims" else {}
+    X = X.assign(exposure=np.log(X["exposure"])) if options else X
+    held, prior = np.arange(y.size) % 4 == 0, br.Gaussian(10.0)
+    mode = br.Model(X[~held], y[~held], prior, family, standardize=True, missing="indicate", **options).map()
+    assert mode.converged and mode.predict(X[~held]).sum() == pytest.approx(y[~held].sum())
+    assert np.mean((y[held] - mode.predict(X[held])) ** 2) < np.mean((y[held] - y[~held].mean()) ** 2)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg.arguments import Array, Immutable
+from bayesreg.data.encoding import Encoding
+from bayesreg.data.frames import listing
 from bayesreg.data.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
 from bayesreg.results.setting import Setting
@@ -89,6 +91,7 @@ class Mode(Immutable):
     def scorer(self) -> Scorer:
         """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy."""
         setting = self._setting
+        _require_scorable(setting.encoding)
         return Scorer._from_fit(
             self.feature_names, self.coef, setting.family.name, intercept=self.intercept, classes=setting.classes,
             named=setting.encoding.labels is not None, needs_offset=setting.has_offset,
@@ -117,4 +120,20 @@ class Mode(Immutable):
             f"Mode({self.prior!r}, {self._setting.family.name}: {np.sum(~self._removed())} of {self.coef.size} "
             f"coefficients nonzero, objective {self.objective:.6g}, {state} with optimality {self.optimality:.1e}"
             f"{'' if self.unique else ', not unique'}{', a local mode' * self.local})\n  strength: {self.strength}"
+        )
+
+
+def _require_scorable(encoding: Encoding) -> None:
+    """A scorer takes what it does not know as 0, so it would be silently wrong about these."""
+    plain = {term.name for term in encoding.terms if not term.is_indicator}
+    levels = [term for term in encoding.terms if term.is_indicator and term.variables[0].source == "column"]
+    if derived := encoding.derived + [f"C({term.name})" for term in levels if term.name in plain]:
+        raise ValueError(
+            f"a scorer reads columns and levels as they are, so it cannot compute {listing(derived)}; "
+            "make those columns of the frame and fit again, or save this fit and use predict"
+        )
+    if centred := [term.name for term in levels if term.center]:
+        raise ValueError(
+            f"a scorer gives unseen levels 0, but the prior centres those of {listing(centred)} elsewhere; "
+            "give them center=0, or save this fit and use predict"
         )
