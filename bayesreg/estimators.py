@@ -1,0 +1,249 @@
+"""scikit-learn estimators, for pipelines and grid searches."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, log_expit, logsumexp
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.model import Model
+from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.prediction import predictor_chunks
+
+__all__ = ["BayesianClassifier", "BayesianRegressor"]
+
+
+class _BayesianLinearModel(BaseEstimator):
+    coef_: Array
+    intercept_: Any
+    mode_: Mode | None
+    posterior_: Posterior | None
+
+    def __init__(
+        self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
+        intercept_prior: Gaussian | None = None, standardize: bool = False, draws: int = 1000, chains: int = 4,
+        warmup: int | None = None, method: str = "auto", cores: int | None = None, random_state: Any = 0,
+    ) -> None:  # fmt: skip
+        self.prior = prior
+        self.inference = inference
+        self.fit_intercept = fit_intercept
+        self.intercept_prior = intercept_prior
+        self.standardize = standardize
+        self.draws = draws
+        self.chains = chains
+        self.warmup = warmup
+        self.method = method
+        self.cores = cores
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def _rows(self, X: Any, *, fitting: bool) -> Any:
+        """A frame with named columns reaches the model whole, which encodes its categories and keeps its names."""
+        if not fitting:
+            check_is_fitted(self)
+        if not hasattr(X, "columns"):
+            return validate_data(self, X, reset=fitting, accept_sparse=("csc", "csr"), ensure_min_samples=1 + fitting)
+        validate_data(self, X, reset=fitting, skip_check_array=True)
+        return X if hasattr(self, "feature_names_in_") else check_array(X, estimator=self, input_name="X")
+
+    def _training_rows(self, X: Any, y: Any, dtype: Any) -> tuple[Any, Array]:
+        vars(self).pop("coef_", None)  # A failed fit must not leave old coefficients beside new column names.
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        X = self._rows(X, fitting=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self), warn=True)
+        check_consistent_length(X, y)
+        return X, y
+
+    def _infer(self, X: Any, y: Array, sample_weight: Any, family: str, **options: Any) -> tuple[Array, float]:
+        """Set ``mode_`` and ``posterior_``, and return the coefficients and intercept that ``inference`` asks for."""
+        inference = arguments.choice("inference", self.inference, ("mode", "posterior"))
+        weights = arguments.row_values("sample_weight", 1 if sample_weight is None else sample_weight, y.size)
+        if not weights.any():
+            raise ValueError("every sample_weight is zero; at least one row needs a positive weight")
+        model = Model(
+            X, y, Laplace() if self.prior is None else self.prior, family, weights=weights,
+            intercept=arguments.flag("fit_intercept", self.fit_intercept), intercept_prior=self.intercept_prior,
+            standardize=self.standardize, **options,
+        )  # fmt: skip
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        if inference == "mode":
+            self.mode_, self.posterior_ = model.map(seed=seed), None
+            return self.mode_.coef.copy(), self.mode_.intercept
+        post = model.sample(
+            self.draws, chains=self.chains, warmup=self.warmup, cores=self.cores, seed=seed, progress=False,
+            method=self.method,
+        )  # fmt: skip
+        self.mode_, self.posterior_ = post.mode, post
+        return post._flat.coef.mean(axis=0), float(post._flat.intercept.mean())
+
+    def _posterior(self, purpose: str) -> Posterior:
+        check_is_fitted(self)
+        if self.posterior_ is None:
+            raise ValueError(f"{purpose} needs draws, and inference='mode' makes none; fit with inference='posterior'")
+        return self.posterior_
+
+
+class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
+    """Penalised linear or Poisson regression that predicts from the posterior, or from its mode.
+
+    X may be an array, a sparse matrix or a data frame. A frame's text and categorical columns are encoded.
+
+    Parameters
+    ----------
+    prior : Prior, optional
+        By default ``Laplace()``, whose strength is learned. To search over priors or strengths, list whole priors:
+        ``{"prior": [Laplace(1), Laplace(10), Gaussian(1)]}``. The loss is a sum, so a strength does not grow with the
+        number of rows as ``Lasso``'s ``alpha`` does.
+    family : {"gaussian", "poisson"}
+        For exposures, give rates as y and the exposures as ``sample_weight``.
+    inference : {"posterior", "mode"}
+        "posterior" samples, averages predictions over the draws and gives intervals. "mode" is the penalised fit,
+        with its exact zeros; given a strength, it samples nothing.
+    fit_intercept : bool
+    intercept_prior, standardize, sigma
+        As for ``Model``.
+    draws, chains, warmup, method, cores
+        As for ``Model.sample``. Only "posterior" uses them.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    coef_ : (p,) array
+        The posterior mean or the mode, by ``inference``. A categorical column has one for each level.
+    intercept_ : float
+    mode_ : Mode or None
+        None if the prior has no mode.
+    posterior_ : Posterior or None
+        None with ``inference="mode"``.
+    """
+
+    def __init__(
+        self, prior: Prior | None = None, *, family: str = "gaussian", inference: str = "posterior",
+        fit_intercept: bool = True, intercept_prior: Gaussian | None = None, standardize: bool = False,
+        sigma: float | Hyperprior | None = None, draws: int = 1000, chains: int = 4, warmup: int | None = None,
+        method: str = "auto", cores: int | None = None, random_state: Any = 0,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            prior, inference=inference, fit_intercept=fit_intercept, intercept_prior=intercept_prior,
+            standardize=standardize, draws=draws, chains=chains, warmup=warmup, method=method, cores=cores,
+            random_state=random_state,
+        )  # fmt: skip
+        self.family = family
+        self.sigma = sigma
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family == "poisson"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A weight of k counts as k copies of the row."""
+        X, y = self._training_rows(X, y, float)
+        family = arguments.choice("family", self.family, ("gaussian", "poisson"))
+        self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean response. With ``return_std``, also the standard deviation of a new observation, noise included."""
+        X = self._rows(X, fitting=False)
+        fit: Any = self.posterior_ or self.mode_
+        return (fit.predict(X), _predictive_sd(self._posterior("return_std"), X)) if return_std else fit.predict(X)
+
+    def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
+        """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean."""
+        return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, kind)
+
+
+def _predictive_sd(post: Posterior, X: Any) -> Array:
+    """var(y) = var(mean) + E[noise variance], which is sigma^2 for a normal and the mean for a count."""
+    family, draws = post._setting.family, post._flat
+    matrix, offset, unseen = post._read_rows(X, None)
+    variance = np.empty(offset.size)
+    for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
+        mean = family.mean(eta)
+        variance[rows] = mean.var(axis=0) + (np.mean(draws.sigma**2) if family.has_sigma else mean.mean(axis=0))
+    return np.sqrt(variance)
+
+
+class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
+    """Penalised logistic regression for two classes that predicts from the posterior, or from its mode.
+
+    It takes the parameters of ``BayesianRegressor``, except ``family`` and ``sigma``. For more classes, wrap it in
+    ``OneVsRestClassifier``.
+
+    Attributes
+    ----------
+    classes_ : (2,) array
+        In sort order. The coefficients are log odds of the second.
+    coef_ : (1, p) array
+        The posterior mean or the mode, by ``inference``, in the shape that ``LogisticRegression`` gives.
+    intercept_ : (1,) array
+    mode_ : Mode or None
+    posterior_ : Posterior or None
+    """
+
+    classes_: Array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A weight of k counts as k copies of the row."""
+        X, y = self._training_rows(X, y, None)
+        check_classification_targets(y)
+        classes = np.unique(y)
+        if classes.size > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {classes.size} classes; wrap this estimator in "
+                "sklearn.multiclass.OneVsRestClassifier"
+            )
+        coef, intercept = self._infer(X, y, sample_weight, "binomial", event=classes.tolist()[-1])
+        self.classes_, self.coef_, self.intercept_ = classes, coef[None], np.array([intercept])
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of ``predict_proba``. Averaged over a posterior, they are not linear in X."""
+        X = self._rows(X, fitting=False)
+        fit: Any = self.posterior_ or self.mode_
+        if self.posterior_ is None:
+            matrix, offset = fit._setting.read_rows(X, None)
+            return offset + fit.intercept + matrix @ fit.coef
+        matrix, offset, unseen = fit._read_rows(X, None)
+        log_odds = np.empty(offset.size)
+        for rows, eta in predictor_chunks(fit._flat, matrix, offset, unseen):
+            # log E[p] - log E[1 - p], in logarithms throughout so that near-certain rows keep their order.
+            log_odds[rows] = logsumexp(log_expit(eta), axis=0) - logsumexp(log_expit(-eta), axis=0)
+        return log_odds
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, shape (rows, 2), in the order of ``classes_``."""
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Any) -> Array:
+        """The likelier class."""
+        second = self.decision_function(X) > 0
+        return self.classes_[second.astype(int)]
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> Array:
+        """Equal-tailed intervals, shape (rows, 2), for the probability of ``classes_[1]``."""
+        return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, "mean")
