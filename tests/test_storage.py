@@ -4,6 +4,7 @@ import os
 import pickle
 import warnings
 from decimal import Decimal
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -14,6 +15,7 @@ import bayesreg as br
 from bayesreg import priors
 from bayesreg.priors.hyperpriors import Powered
 from bayesreg.results import storage_file, storage_values
+from tests.fixtures.write import answers
 
 # Short runs are enough: a file must give back whatever draws it was given.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore::bayesreg.ModelWarning")
@@ -289,3 +291,20 @@ def test_a_users_own_prior_is_refused_before_writing(path):
     with pytest.raises(TypeError, match="cannot save a fit that uses Mine"):
         br.Model(X, Y["gaussian"], Mine(1)).map().save(path)
     assert not path.exists()
+
+
+def test_a_frames_levels_gaps_and_named_offset_survive(path):
+    frame = pd.DataFrame({"a": np.where(X[:, 0] > 1, np.nan, X[:, 0]), "g": Y["binomial"], "o": X[:, 1]})
+    prior = br.Laplace(center={"g": 0.5}, factor={"a": 0})
+    fit = sample(br.Model(frame, Y["gaussian"], prior, offset="o", missing="indicate"))
+    assert_same(fit, reloaded(fit, path), frame.replace({"g": {"no": "unseen"}}))
+
+
+@pytest.mark.parametrize("name", ["mode_v1", "posterior_v1"])
+def test_files_of_version_1_give_the_answers_that_they_were_saved_with(name):
+    path = Path(__file__).parent / "fixtures" / f"{name}.nc"
+    fit, expected = br.load(path), json.loads(path.with_suffix(".json").read_text())
+    found = answers(fit, pd.DataFrame(expected["rows"]))
+    assert list(fit.feature_names) == expected["features"]
+    for key, values in expected["answers"].items():
+        np.testing.assert_allclose(found[key], values, rtol=1e-12, atol=1e-14, err_msg=key)
