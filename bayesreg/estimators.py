@@ -11,14 +11,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesreg import arguments
+from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.model import Model
-from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.prediction import predictor_chunks
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
+
+_NO_NOISE = ("sigma collapses", "too ill-conditioned to sample")  # The two refusals that an exact fit meets.
 
 
 class _BayesianLinearModel(BaseEstimator):
@@ -119,7 +122,7 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         with its exact zeros; given a strength, it samples nothing.
     fit_intercept : bool
     intercept_prior, standardize, sigma
-        As for ``Model``.
+        As for ``Model``. If the columns fit y exactly and ``sigma`` is left out, it warns and keeps sigma from 0.
     draws, chains, warmup, method, cores
         As for ``Model.sample``. Only "posterior" uses them.
     random_state : int, RandomState or None
@@ -158,7 +161,19 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         """A weight of k counts as k copies of the row."""
         X, y = self._training_rows(X, y, float)
         family = arguments.choice("family", self.family, ("gaussian", "poisson"))
-        self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
+        try:
+            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
+        except ValueError as error:
+            if family != "gaussian" or self.sigma is not None or not any(sign in str(error) for sign in _NO_NOISE):
+                raise
+            # Model refuses data without noise, but one such fold must not end a search.
+            sigma = Gamma(0.001, float(np.var(y)) * 1e-6, power=-2)  # About 1 / sigma, down to sd(y) / 1000.
+            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=sigma)
+            warn(
+                "The posterior could not be sampled under sigma's default prior, as when the columns fit y exactly. "
+                f"sigma={sigma!r} was used, which keeps sigma from 0. Check that y was not computed from a column.",
+                ModelWarning,
+            )
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

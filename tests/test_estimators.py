@@ -137,6 +137,13 @@ def test_an_unseen_level_is_as_uncertain_as_the_posterior_makes_it():
     assert seen < 3 < unseen
 
 
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_data_without_noise_are_fitted_with_a_warning():
+    with pytest.warns(br.ModelWarning, match="fit y exactly"):
+        ours = BayesianRegressor().fit(X, ETA)
+    np.testing.assert_allclose(ours.coef_, [1, 0, -0.5, 0], atol=1e-3)
+
+
 def test_the_mode_has_no_intervals():
     ours = br.estimators.BayesianRegressor(br.Laplace(1), inference="mode").fit(X, Y)
     for ask in (ours.predict_interval, lambda rows: ours.predict(rows, return_std=True)):
