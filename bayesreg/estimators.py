@@ -65,7 +65,7 @@ class _BayesianLinearModel(BaseEstimator):
         return X if hasattr(self, "feature_names_in_") else check_array(X, estimator=self, input_name="X")
 
     def _training_rows(self, X: Any, y: Any, dtype: Any) -> tuple[Any, Array]:
-        vars(self).pop("coef_", None)  # A failed fit must not leave old coefficients beside new column names.
+        self.__dict__.pop("coef_", None)  # A failed fit must not leave old coefficients beside new column names.
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         X = self._rows(X, fitting=True)

@@ -30,7 +30,7 @@ class Coordinates:
         """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""
         coef = u[..., int(self.has_intercept) :]
         if (np.diff(self.order) < 0).any():
-            coef = coef[..., np.argsort(self.order)]
+            coef = np.take(coef, np.argsort(self.order), axis=-1)  # In C order, so sums round as a loaded fit's do.
         if (self.sd != 1).any():
             coef /= self.sd
         intercept = self.origin + u[..., 0] - coef @ self.shift if self.has_intercept else np.zeros(u.shape[:-1])
