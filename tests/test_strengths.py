@@ -136,3 +136,15 @@ def test_mode_as_prior_holds_the_coefficients_that_new_rows_do_not_contradict(st
     changed = y[100:] + 10 * (X[100:, 5] - X[100:, 5].mean())
     second = br.Model(X[100:], changed, first.as_prior(), standardize=standardize).map()
     assert (second.coef == first.coef).tolist() == [True] * 5 + [False]
+
+
+def test_a_fit_as_prior_is_matched_by_name(rng):
+    import pandas as pd
+
+    frame = pd.DataFrame({"a": rng.standard_normal(40), "town": ["east", "west"] * 20})
+    y = 2 * frame["a"] + (frame["town"] == "west")
+    first = br.Model(frame, y, br.Gaussian(1)).map()
+    second = br.Model(frame[["town", "a"]], y, first.as_prior())
+    np.testing.assert_array_equal(second.prior.center, first.coef[[1, 2, 0]])
+    with pytest.raises(ValueError, match=r"without the feature 'town\[south\]'"):
+        br.Model(frame.replace("west", "south"), y, first.as_prior())

@@ -11,6 +11,7 @@ from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.balance import warn_if_lopsided
 from bayesreg.data.dataset import Dataset
+from bayesreg.data.encoding import listing
 from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
@@ -71,6 +72,8 @@ class Specification(Immutable):
     def _match_prior_to_columns(self) -> None:
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
         prior, encoding = self.prior, self._data.encoding
+        if prior._features and encoding.labels and prior._features != encoding.labels:
+            prior = _reordered(prior, prior._features, encoding.labels)
         by_name = {
             name: encoding.by_column(name, getattr(prior, name), default)
             for name, default in (("center", 0.0), ("factor", 1.0))
@@ -158,6 +161,19 @@ class Specification(Immutable):
         ]
         rows, columns = self._data.X.shape
         return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={self.family!r}{''.join(changed)})"
+
+
+def _reordered(prior: Prior, old: tuple[str, ...], new: tuple[str, ...]) -> Prior:
+    """An earlier fit's prior, matched to these columns by name."""
+    places = {name: j for j, name in enumerate(old)}
+    if unknown := [name for name in new if name not in places]:
+        raise ValueError(
+            f"prior comes from a fit without the feature {listing(unknown)}; use the same columns and levels, or "
+            "give center and factor by name"
+        )
+    center, factor = prior._columns(len(old))
+    order = [places[name] for name in new]
+    return prior._replace(center=center[order], factor=factor[order])
 
 
 def _checked_prior(prior: Any) -> Prior:

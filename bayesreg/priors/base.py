@@ -120,6 +120,7 @@ class Prior(Immutable, ABC):
     _has_point_mass = False
     _widens_exactly = True  # Dividing each strength by c^degree just multiplies the state's variances by c^2.
     _ignores_standardize = False
+    _features: tuple[str, ...] | None = None  # The named columns that center and factor are for, if it came from a fit.
 
     def __init__(self, given: Mapping[str, Any], center: Any, factor: Any, units: str | None) -> None:
         """``given`` holds the subclass's own arguments, as the user passed them."""
@@ -229,6 +230,11 @@ class Prior(Immutable, ABC):
     def _ray_needs(self) -> set[str]:
         """The scales that its paths hold fixed, and so need numbers for."""
         return set()
+
+    def _for_features(self, names: tuple[str, ...] | None) -> Self:
+        """Mark a new prior as made for these columns."""
+        self._set(_features=names)
+        return self
 
     def _in_own_units(self) -> Self:
         """Mark a new prior as acting on the coefficients themselves, even in a model that standardises."""

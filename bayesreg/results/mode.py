@@ -71,7 +71,7 @@ class Mode(Immutable):
 
     def as_prior(self) -> Prior:
         """The same prior, centred on these coefficients: the next model is shrunk towards this one."""
-        return self.prior._replace(center=self.coef)
+        return self.prior._replace(center=self.coef)._for_features(self._setting.encoding.labels)
 
     def _removed(self) -> Array:
         """Which coefficients the penalty holds exactly at their centre."""

@@ -148,7 +148,8 @@ class Posterior(Immutable):
         variance = np.where(variance > 0, variance, variance.max() / len(self._flat.coef))
         if not variance.all():
             raise ValueError("as_prior needs draws that vary; sample more of them")
-        return Gaussian(scale=1.0, center=mean, factor=1 / variance)._in_own_units()
+        prior = Gaussian(scale=1.0, center=mean, factor=1 / variance)
+        return prior._in_own_units()._for_features(self._setting.encoding.labels)
 
     def loo(self) -> Loo:
         """Leave-one-out accuracy by Pareto-smoothed importance sampling. A weight of k leaves out one of k copies."""
