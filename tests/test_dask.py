@@ -131,6 +131,29 @@ def test_gaussian_posterior_with_learned_scales_matches_memory():
     assert np.all(np.abs(ours["mean"] - theirs["mean"]) < 4 * error)
 
 
+@pytest.mark.parametrize(("family", "kind"), [("binomial", "sparse"), ("poisson", "dense")])
+def test_other_posteriors_are_the_labelled_approximation(family, kind):
+    X, y = simulate(family)
+    model = br.Model(split(X, kind=kind), y, family=family)
+    with pytest.warns(br.ModelWarning, match="approximation"):
+        post = model.sample()
+    expected = br.Model(X, y, family=family).sample(method="approx")
+    assert_allclose(post.summary()[["mean", "sd"]][1:], expected.summary()[["mean", "sd"]][1:], rtol=1e-3, atol=1e-4)
+    assert "approximate" in repr(post)
+    assert "approximation" in post.idata.attrs
+    assert_same(model.map(), post.mode)
+
+
+@pytest.mark.slow
+def test_the_sparse_approximation_does_not_depend_on_the_partitions():
+    X, y = simulate("binomial", 4000, 2100, 0.003)
+    ours, theirs = (
+        br.Model(rows, y, br.Laplace(2.0), "binomial").sample(100, method="approx").summary()[["mean", "sd"]]
+        for rows in (split(X, 1500, "sparse"), sparse.csc_array(X))
+    )
+    assert_allclose(ours, theirs, atol=1e-4)
+
+
 def test_labels_are_settled_across_partitions():
     X, y = simulate("binomial")
     X, labels = X[np.argsort(y)], np.where(np.sort(y), "click", "none")
@@ -198,6 +221,7 @@ def test_what_needs_the_rows_says_so():
         "select": post.select,
         "sample_posterior_predictive": post.sample_posterior_predictive,
         "MaxNorm": br.Model(split(X0), Y0, br.MaxNorm(1.0), "binomial").map,
+        "Horseshoe": br.Model(split(X0), Y0, br.Horseshoe(), "binomial").sample,
     }
     for name, call in calls.items():
         with pytest.raises(ValueError, match=f"{name}.* needs the rows in memory, but X is a Dask array"):
@@ -275,4 +299,5 @@ def test_a_cluster_matches_memory(client, lose_worker, passes, monkeypatch):
     assert_same(model.map(), br.Model(X, y, br.Laplace(5.0), "binomial").map(), 1e-6)
     assert len(lost) == lose_worker
     assert not set(lost) & set(client.nthreads())
-    assert_allclose(model.map().predict(rows).compute(), model.map().predict(X))
+    post = model.sample(method="approx")
+    assert_allclose(post.predict(rows).compute(), post.predict(X))

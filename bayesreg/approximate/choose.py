@@ -8,6 +8,8 @@ from bayesreg.approximate.dense import DenseNormal
 from bayesreg.approximate.normal import Normal
 from bayesreg.approximate.sparse import PROBES, SparseNormal
 from bayesreg.approximate.wide import WideNormal
+from bayesreg.data.likelihood import Likelihood
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.sampling.storage import require_memory
 
 MOST_DENSE_COLUMNS = 2000
@@ -18,8 +20,29 @@ def choose_normal(design: Any, free: int) -> Normal:
     rows, columns = design.shape
     cheap_in_row_space = rows**2 * columns <= MOST_DENSE_COLUMNS**3 / 4
     if hasattr(design, "to_scipy") and columns > MOST_DENSE_COLUMNS and not cheap_in_row_space:
-        pairs = np.sum(np.bincount(design.to_scipy().indices).astype(float) ** 2)
-        require_memory(60 * min(pairs, columns**2) + 100 * PROBES * columns, _JOB, _REMEDY)
-        return SparseNormal(columns)
+        return _sparse_normal(_pairs(design), columns)
     require_memory(48 * min(rows, columns) * columns, _JOB, _REMEDY)
     return WideNormal(design, free) if 2 * rows < columns else DenseNormal(columns)
+
+
+def choose_partitioned_normal(likelihood: PartitionedLikelihood) -> Normal:
+    """Never the wide form, which holds the rows."""
+    columns = likelihood.shape[1]
+    if likelihood.data.summary.sparse and columns > MOST_DENSE_COLUMNS:
+        return _sparse_normal(likelihood.total(_partition_pairs), columns)
+    require_memory(48 * columns**2, _JOB, _REMEDY)
+    return DenseNormal(columns)
+
+
+def _pairs(design: Any) -> float:
+    """Of entries that share a row."""
+    return float(np.sum(np.bincount(design.to_scipy().indices).astype(float) ** 2))
+
+
+def _partition_pairs(likelihood: Likelihood) -> float:
+    return _pairs(likelihood.design)
+
+
+def _sparse_normal(pairs: float, columns: int) -> Normal:
+    require_memory(60 * min(pairs, columns**2) + 100 * PROBES * columns, _JOB, _REMEDY)
+    return SparseNormal(columns)

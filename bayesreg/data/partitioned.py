@@ -34,7 +34,7 @@ class Summary(NamedTuple):
     sparse: bool
 
 
-def _summarise(data: Dataset) -> Summary:
+def _summarise(data: Dataset, first_row: int) -> Summary:
     weight, offset = float(data.weights.sum()), data.offset_or_zeros
     shares = data.weights / weight
     mean, variance, _ = data.column_moments()
@@ -101,7 +101,9 @@ class _Reader:
     event: Any
     sparse: bool = False  # If one partition is, all are made so.
 
-    def apply(self, function: Callable[[Dataset], Any], X: Any, y: Any, weights: Any, offset: Any) -> Any:
+    def apply(
+        self, function: Callable[[Dataset, int], Any], first_row: int, X: Any, y: Any, weights: Any, offset: Any
+    ) -> Any:
         matrix, rows = read_matrix(sparse.csc_array(X) if self.sparse else X, copy=False), X.shape[0]
         if self.classes is None:
             y = self.family.read_response(y, rows, self.event)[0]
@@ -110,7 +112,7 @@ class _Reader:
         weights = read_weights(weights, rows)
         offset = None if offset is None else arguments.row_values("offset", offset, rows)
         data = Dataset(matrix, y, weights, offset, self.family, self.encoding, self.classes)
-        return function(data.weighted_rows()) if weights.any() else None
+        return function(data.weighted_rows(), first_row) if weights.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,7 @@ class PartitionedDataset:
     @classmethod
     def read(cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any) -> "PartitionedDataset":
         partitions = Partitions(X, y=y, weights=weights, offset=offset)
+        partitions.pieces["first_row"] = partitions.starts
         require_some(X.shape)
         encoding = Encoding(X.shape[1], None)
         classes = _find_classes(partitions, family, event) if family.has_trials else None
@@ -138,8 +141,8 @@ class PartitionedDataset:
             raise ValueError(NO_WEIGHT)
         return cls(X, offset, family, encoding, classes, partitions, replace(reader, sparse=summary.sparse), summary)
 
-    def total(self, function: Callable[[Dataset], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        """One pass."""
+    def total(self, function: Callable[[Dataset, int], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        """One pass. ``function`` also gets the number of the partition's first row."""
         return self.partitions.total(partial(self.reader.apply, function), merge)
 
     def in_memory(self, purpose: str, instead: str = "") -> Dataset:

@@ -1,7 +1,6 @@
 """The loss over partitioned rows. Every operation is a pass, in which each partition makes its own ``Likelihood``."""
 
 import math
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,13 +12,21 @@ from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset, Layout
 from bayesreg.data.dense import DenseDesign
 from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.partitions import add
+from bayesreg.data.partitions import add, needs_rows
 from bayesreg.families import Family
 
 if TYPE_CHECKING:
     from bayesreg.data.partitioned import PartitionedDataset
 
 MOST_SUMMARISED = 2000  # Columns. Their sufficient statistics take 32 MB a partition.
+
+
+def needs_summary(purpose: str) -> ValueError:
+    """For what works on sufficient statistics, but not in passes."""
+    return needs_rows(
+        f"{purpose}, unless the family is 'gaussian' with at most {MOST_SUMMARISED} columns,",
+        "use a Laplace, Gaussian or ElasticNet prior",
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +59,10 @@ class PartitionedLikelihood:
 
     def total(self, function: Callable[[Likelihood], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
         """One pass: ``function`` of each partition's likelihood, added up."""
+        return self.total_by_place(partial(_anywhere, function), merge)
+
+    def total_by_place(self, function: Callable[..., Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        """For a ``function`` that also takes ``first_row``, the partition's place among all the rows."""
         return self.data.total(partial(_on_likelihood, function, self.layout, self.level, self.columns), merge)
 
     def take(self, columns: Array) -> "PartitionedLikelihood":
@@ -62,7 +73,7 @@ class PartitionedLikelihood:
         return np.diag(self.squares) if self.squares.size <= 1 else self.total(Likelihood.gram)
 
     def fingerprints(self) -> Array:
-        return self.total(_fingerprints)
+        return self.total_by_place(_fingerprints)
 
     def log_likelihood(self, u: Array, sigma: float) -> float:
         return self.total(partial(Likelihood.log_likelihood, u=u, sigma=sigma))
@@ -88,15 +99,19 @@ class PartitionedLikelihood:
 
 
 def _on_likelihood(
-    function: Callable[[Likelihood], Any], layout: Layout, level: float, columns: Array | None, data: Dataset
+    function: Callable[..., Any], layout: Layout, level: float, columns: Array | None, data: Dataset, first_row: int
 ) -> Any:
     likelihood = data.likelihood(layout, level)[0]
-    return function(likelihood if columns is None else likelihood.take(columns))
+    return function(likelihood if columns is None else likelihood.take(columns), first_row=first_row)
 
 
-def _fingerprints(likelihood: Likelihood) -> Array:
+def _anywhere(function: Callable[[Likelihood], Any], likelihood: Likelihood, first_row: int) -> Any:
+    return function(likelihood)
+
+
+def _fingerprints(likelihood: Likelihood, first_row: int) -> Array:
     """Under one seed, columns with the same pattern in different partitions would pass for copies."""
-    return likelihood.fingerprints(zlib.crc32(likelihood.fingerprints().tobytes()))
+    return likelihood.fingerprints(seed=first_row)
 
 
 def _compress(likelihood: Likelihood) -> Likelihood:

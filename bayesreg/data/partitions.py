@@ -102,14 +102,14 @@ class Partitions:
         self.heights = X.chunks[0]
         self.pieces = {name: _pieces(name, values, self.heights) for name, values in per_row.items()}
         self.pieces["X"] = list(X.to_delayed()[:, 0])
+        self.starts = np.cumsum((0, *self.heights)).tolist()
 
     def _tasks(self, runner: Callable[..., Any], function: Callable[..., Any], names: Any) -> dict[int, Any]:
         from dask import delayed
 
         shared = delayed([function], traverse=False)[0]  # One copy in the graph, however many partitions use it.
-        starts = np.cumsum((0, *self.heights)).tolist()
         return {
-            k: delayed(runner)(shared, starts[k], **{name: self.pieces[name][k] for name in names})
+            k: delayed(runner)(shared, self.starts[k], **{name: self.pieces[name][k] for name in names})
             for k, height in enumerate(self.heights)
             if height
         }

@@ -15,7 +15,7 @@ from bayesreg.data.formulas import Formula
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
-from bayesreg.model.posteriors import find_posterior, warn_of_doubts
+from bayesreg.model.posteriors import find_posterior, warn_if_not_exact, warn_of_doubts
 from bayesreg.model.simulation import prior_predictive
 from bayesreg.model.specification import LEARNED_LAPLACE, Specification
 from bayesreg.priors import Prior
@@ -116,6 +116,7 @@ class Model(Specification):
             A compiled sampler chosen by the problem's shape, or PyMC's NUTS (through nutpie if it is installed).
             "approx" is not exact: it draws from a normal fitted by expectation propagation, for when sampling is
             too slow. It gives the same result every time, and ignores ``warmup``, ``cores`` and ``progress``.
+            With a Dask X, "auto" means "approx" unless the family is "gaussian" with at most 2,000 columns.
         """
         draws, chains = arguments.whole_number("draws", draws, 1), arguments.whole_number("chains", chains, 1)
         warmup = None if warmup is None else arguments.whole_number("warmup", warmup, 0)
@@ -125,6 +126,8 @@ class Model(Specification):
         plan = Plan(draws, chains, warmup, cores, seed, progress, method)
         posterior = find_posterior(self, plan)
         warn_of_doubts(posterior)
+        if method == "auto":
+            warn_if_not_exact(self)
         return posterior
 
     def path(self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0) -> Path:

@@ -6,13 +6,15 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayesreg import arguments
-from bayesreg.approximate.choose import choose_normal
+from bayesreg.alerts import ConvergenceWarning, warn
+from bayesreg.approximate.choose import choose_normal, choose_partitioned_normal
 from bayesreg.approximate.propagation import Approximation, propagate
-from bayesreg.approximate.rows import update_rows
+from bayesreg.approximate.rows import Belief, RowSums, update_rows
 from bayesreg.approximate.tilted import require_log_concave
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.data.dataset import Dataset
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood, needs_summary
 from bayesreg.data.problem import Coordinates
 from bayesreg.model.chains import Plan, medians, require_noise
 from bayesreg.model.modes import mode_at, unpenalised_mode
@@ -27,9 +29,8 @@ _BLOCK_NUMBERS = 2**22
 
 def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
     rng = np.random.Generator(np.random.SFC64(arguments.seed_sequence(0 if plan.seed is None else plan.seed)))
-    require_log_concave(model.prior)
+    _require_approximable(model)
     problem = model._problem
-    require_proper(problem)
     step = thinning(plan.draws, plan.chains, problem.size)
     shape = plan.chains, -(-plan.draws // step)
     with single_threaded_blas():
@@ -58,10 +59,39 @@ def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
 
 def fit_approximation(model: Specification) -> Approximation:
     problem, likelihood = model._problem, model._problem.likelihood
+    if isinstance(likelihood, PartitionedLikelihood):
+        return propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem, model._scales)
     if likelihood.worth_compressing:
         likelihood = likelihood.compressed
     normal = choose_normal(likelihood.design, problem.free)
     return propagate(partial(update_rows, likelihood), normal, problem, model._scales)
+
+
+def _pass(likelihood: PartitionedLikelihood, belief: Belief) -> RowSums:
+    return likelihood.total_by_place(partial(update_rows, belief=belief))
+
+
+def _require_approximable(model: Specification) -> None:
+    if model._needs_passes and model.prior._mode_method != "convex":
+        raise needs_summary(f"the posterior under {model.prior!r}")
+    require_log_concave(model.prior)
+    require_proper(model._problem)
+
+
+def approximate_scales(model: Specification) -> dict[str, float]:
+    """Estimates of the sampled scales, for a mode where no chain can run."""
+    _require_approximable(model)
+    with single_threaded_blas():
+        fit = fit_approximation(model)
+    require_noise(model, fit.z[0])
+    scales = medians(model._scales.to_user(fit.z[None]))
+    if not fit.change <= fit.normal.tolerance:
+        warn(
+            f"The approximation that sets {' and '.join(scales)} for the mode did not converge in {fit.passes} passes. "
+            "Give the strength.",
+            ConvergenceWarning,
+        )
+    return scales
 
 
 def _draws(fit: Approximation, rng: np.random.Generator, count: int) -> Array:

@@ -6,8 +6,6 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.data.partitioned_likelihood import MOST_SUMMARISED, PartitionedLikelihood
-from bayesreg.data.partitions import needs_rows
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.choose import choose_sampler
@@ -33,11 +31,6 @@ def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Ar
     model.prior._require_density()
     if plan.method == "nuts":
         model._data.in_memory("method='nuts'", "use method='auto'")
-    if isinstance(model._problem.likelihood, PartitionedLikelihood):
-        raise needs_rows(
-            f"sampling, unless the family is 'gaussian' with at most {MOST_SUMMARISED} columns,",
-            "use map() with a fixed strength",
-        )
     require_proper(model._problem)
     kept_all = thinning(plan.draws, plan.chains, model._problem.size) == 1  # Refuses at once what cannot fit.
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}

@@ -91,6 +91,10 @@ def warn_if_not_unique(mode: Mode) -> None:
 
 
 def short_run_medians(model: Specification, seed: Any) -> dict[str, float]:
+    if model._needs_passes:
+        from bayesreg.model.approximation import approximate_scales
+
+        return approximate_scales(model)
     with single_threaded_blas():
         _, draws, scales = run_plan(model, Plan(500, 2, None, available_cores(), seed))
     if draws.interrupted:

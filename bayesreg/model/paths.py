@@ -21,7 +21,7 @@ from bayesreg.model.modes import (
     warn_if_not_unique,
     warn_if_unconverged,
 )
-from bayesreg.model.posteriors import find_posterior
+from bayesreg.model.posteriors import find_posterior, warn_if_not_exact
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import require_mode
@@ -101,6 +101,7 @@ def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -
     for strength in list(troubled)[-1:]:
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
         warn(where + troubled[strength], ConvergenceWarning)
+    warn_if_not_exact(model)
     return Bands(*bands)
 
 

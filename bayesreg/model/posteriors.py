@@ -17,7 +17,7 @@ from bayesreg.sampling.diagnostics import mixing
 
 
 def find_posterior(model: Specification, plan: Plan) -> Posterior:
-    if plan.method == "approx":
+    if plan.method == "approx" or (plan.method == "auto" and model._needs_passes):
         from bayesreg.model.approximation import approximate_posterior
 
         return approximate_posterior(model, plan)
@@ -37,6 +37,15 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
             mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
             data=model._data if isinstance(model._data, Dataset) else None,
             find_unpenalised=partial(unpenalised_mode, model),
+        )
+
+
+def warn_if_not_exact(model: Specification) -> None:
+    if model._needs_passes:
+        warn(
+            "X is a Dask array, so the posterior is a normal approximation by expectation propagation, not exact "
+            "draws. sample(method='approx') gives the same without this warning.",
+            ModelWarning,
         )
 
 

@@ -13,6 +13,7 @@ from bayesreg.data.balance import warn_if_lopsided
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.encoding import listing
 from bayesreg.data.partitioned import PartitionedDataset
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
 from bayesreg.data.tables import require_frame_for
@@ -145,6 +146,11 @@ class Specification(Immutable):
     def _fixed_sigma(self) -> float:
         """NaN if sigma is sampled."""
         return self._sigma if isinstance(self._sigma, float) else math.nan
+
+    @property
+    def _needs_passes(self) -> bool:
+        """Whether each look at the loss is a pass over a Dask array, which rules out chains."""
+        return isinstance(self._problem.likelihood, PartitionedLikelihood)
 
     @property
     def _target(self) -> Target:

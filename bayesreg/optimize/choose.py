@@ -2,8 +2,7 @@
 
 from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.partitioned_likelihood import MOST_SUMMARISED, PartitionedLikelihood
-from bayesreg.data.partitions import needs_rows
+from bayesreg.data.partitioned_likelihood import PartitionedLikelihood, needs_summary
 from bayesreg.optimize.base import Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.concave import ConcaveSolver
@@ -27,9 +26,6 @@ def require_mode(prior: Prior) -> str:
 def choose_solver(prior: Prior, likelihood: Likelihood, factor: Array, ridge: Array) -> Solver:
     if isinstance(likelihood, PartitionedLikelihood):
         if require_mode(prior) != "convex":
-            raise needs_rows(
-                f"the mode of {prior!r}, unless the family is 'gaussian' with at most {MOST_SUMMARISED} columns,",
-                "use a Laplace, Gaussian or ElasticNet prior",
-            )
+            raise needs_summary(f"the mode of {prior!r}")
         return PartitionedSolver(likelihood, factor, ridge)
     return _SOLVERS[require_mode(prior)](likelihood, factor, ridge)  # type: ignore[abstract]

@@ -87,7 +87,8 @@ class ApproximateRun(Run):
     def caveats(self) -> list[str]:
         found = [
             f"This posterior is an approximation: a normal fitted by {self.sampler}. It leaves out skew and heavy "
-            "tails, and R-hat and effective sample sizes do not apply. method='auto' gives exact draws."
+            "tails, and R-hat and effective sample sizes do not apply. "
+            "With the rows in memory, method='auto' gives exact draws."
         ]
         if self.estimated:
             found.append(f"The uncertainty of {' and '.join(self.estimated)} is left out: one estimate stands in.")
