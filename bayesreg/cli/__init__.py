@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bayesreg import __version__
-from bayesreg.cli import demo
+from bayesreg.cli import demo, explore
 from bayesreg.labels import printable
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = {"demo": demo, "explore": explore}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,0 +1,66 @@
+"""The examples in the README and the manual run as typed, and the API reference is complete."""
+
+import inspect
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+from matplotlib import pyplot
+
+import bayesreg as br
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+def run_examples(page):
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for example in EXAMPLE.finditer(text):
+        padding = "\n" * text.count("\n", 0, example.start(1))  # A traceback then gives the page's own line.
+        exec(compile(padding + example[1], str(page), "exec"), names)
+    return names
+
+
+def test_readme_does_what_its_comments_say(capsys):
+    names = run_examples(ROOT / "README.md")
+    assert 0 < (names["mode"].coef == 0).sum() < 10
+    assert "exactly at zero" in capsys.readouterr().out
+    assert [label.get_text() for label in pyplot.gca().get_yticklabels()] == list(names["X"].columns)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=() if page.stem == "index" else pytest.mark.slow)
+        for page in PAGES
+        if EXAMPLE.search(page.read_text(encoding="utf-8"))
+    ],
+)
+def test_examples_run(page):
+    assert run_examples(page).keys() - {"__name__", "__builtins__"}
+
+
+def test_every_page_is_in_the_navigation():
+    listed = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    assert {page.name for page in PAGES} <= set(listed)
+
+
+def test_reference_misses_no_public_name():
+    entries = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    documented = [resolve_name(entry) for entry in entries]
+    public = [getattr(br, name) for name in br.__all__]
+    for module in (br.plots, br.serving, br.estimators):
+        own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        public += [getattr(module, name) for name in getattr(module, "__all__", own) if not name.startswith("_")]
+    assert [value for value in public if value not in documented] == []
+    assert [value for value in documented if not inspect.getdoc(value)] == []
