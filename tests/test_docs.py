@@ -41,7 +41,7 @@ def test_readme_does_what_its_comments_say(capsys):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=() if page.stem == "index" else pytest.mark.slow)
+        pytest.param(page, id=page.stem, marks=pytest.mark.slow)
         for page in PAGES
         if EXAMPLE.search(page.read_text(encoding="utf-8"))
     ],

@@ -12,7 +12,8 @@ import pytest
 
 import bayesreg as br
 from bayesreg.cli import main
-from bayesreg.explorer.frames import DRAWS, PRIORS, SHOWN_DRAWS, STRENGTHS, X, Y
+from bayesreg.explorer import render
+from bayesreg.explorer.frames import DRAWS, PRIORS, SHOWN_DRAWS, STRENGTHS, X, Y, compute_frames
 
 WATCHER = """<script>
 const errors = [];
@@ -41,25 +42,46 @@ FLAGS = (
 )
 
 
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
+@pytest.fixture(scope="module", params=["two priors", pytest.param("the command", marks=pytest.mark.slow)])
+def page(request, tmp_path_factory):
+    if request.param == "two priors":
+        return render(compute_frames(["Laplace", "Gaussian"]))
     path = tmp_path_factory.mktemp("explorer") / "page.html"
-    assert not main(["explore", "--out", str(path)])
-    return path.read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def data(page):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+    assert main(["explore", "--out", str(path)]) == 0
+    text = path.read_text(encoding="utf-8")
+    assert [prior["name"] for prior in embedded(text)["priors"]] == list(PRIORS)
+    return text
 
 
 @pytest.fixture
 def chromium():
-    found = shutil.which(os.environ.get("BAYESREG_CHROMIUM", "chromium"))
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not found:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("needs chromium on PATH, or its path in BAYESREG_CHROMIUM")
+        stop = pytest.fail if os.environ.get("BAYESREG_REQUIRE_BROWSER") else pytest.skip
+        stop("needs chromium, chromium-browser or google-chrome on PATH")
     return [found, "--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [found]
+
+
+def embedded(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def frames(page):
+    for series in embedded(page)["priors"]:
+        for strength, frame in zip(STRENGTHS, series["frames"], strict=True):
+            yield PRIORS[series["name"]][1](strength), frame
+
+
+def loss(w):
+    return ((w @ X.T - Y) ** 2).sum(-1) / 2
+
+
+@pytest.mark.parametrize("out", ["", "absent/page.html"])
+def test_a_path_that_cannot_be_written_is_refused_before_any_work(out, tmp_path, capsys):
+    assert main(["explore", "--out", str(tmp_path / out)]) == 1
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert "--out" in printed.err
 
 
 def test_page_is_small_and_refers_to_nothing(page):
@@ -67,32 +89,38 @@ def test_page_is_small_and_refers_to_nothing(page):
     assert not re.search(r"https?:|src=|href=|url\(|@import", page)
 
 
-@pytest.mark.parametrize("name", PRIORS)
-def test_frames_hold_the_mode_and_the_contours_through_it(data, name):
-    frames = next(prior["frames"] for prior in data["priors"] if prior["name"] == name)
-    for strength, frame in zip(STRENGTHS, frames, strict=True):
-        prior = PRIORS[name][1](strength)
+def test_frames_hold_the_prior_the_mode_and_the_contours_through_it(page):
+    data = embedded(page)
+    along_first_axis = np.outer(data["grid"], [1, 0])
+    for prior, frame in frames(page):
+        np.testing.assert_allclose(frame["density"], np.exp(-prior.penalty(along_first_axis)), atol=1e-3)
         mode = br.Model(X, Y, prior=prior, intercept=False, sigma=1).map().coef
         assert frame["mode"] == mode.tolist()
         contour = data["leastSquares"] + frame["radius"] * np.array(data["contour"])
-        np.testing.assert_allclose(((contour @ X.T - Y) ** 2).sum(1), ((X @ mode - Y) ** 2).sum(), rtol=1e-3)
+        np.testing.assert_allclose(loss(contour), loss(mode), rtol=1e-3)
         edge = np.abs(frame["region"])  # Rounded to three places.
         assert (prior.penalty(np.maximum(edge - 1e-3, 0)) <= prior.penalty(mode)).all()
         assert (prior.penalty(edge + 1e-3) >= prior.penalty(mode)).all()
 
 
-@pytest.mark.parametrize("name", PRIORS)
-@pytest.mark.parametrize("step", [0, 14])
-def test_means_and_clouds_agree_with_quadrature(data, name, step):
-    frame = next(prior["frames"] for prior in data["priors"] if prior["name"] == name)[step]
-    axis = np.linspace(-4, 4, 800)
+def test_modes_means_and_clouds_agree_with_quadrature(page):
+    knots = np.linspace(-1, 1, 401)
+    axis, widths = 4 * knots**3, knots**2  # Densest at zero, where a strong prior puts its mass.
     w = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    mass = np.exp(-((w @ X.T - Y) ** 2).sum(1) / 2 - PRIORS[name][1](STRENGTHS[step]).penalty(w))
-    mean = np.average(w, axis=0, weights=mass)
-    sd = np.sqrt(np.average((w - mean) ** 2, axis=0, weights=mass))
-    assert (np.abs(frame["mean"] - mean) < 4 * sd / np.sqrt(DRAWS)).all()  # Four chains are worth at least one.
-    assert (np.abs(np.mean(frame["draws"], axis=0) - mean) < 4 * sd / np.sqrt(SHOWN_DRAWS)).all()
-    np.testing.assert_allclose(np.std(frame["draws"], axis=0), sd, rtol=0.3)
+    areas, losses = np.outer(widths, widths).ravel(), loss(w)
+    for prior, frame in frames(page):
+        objective, mode = losses + prior.penalty(w), np.array(frame["mode"])
+        assert loss(mode) + prior.penalty(mode) <= objective.min() + 1e-9, prior  # Global, for L0.5 too.
+        mass = areas * np.exp(-objective)
+        mean = np.average(w, axis=0, weights=mass)
+        sd = np.sqrt(np.average((w - mean) ** 2, axis=0, weights=mass))
+        # Four chains are worth at least one of independent draws, except between L0.5's two peaks.
+        effective = DRAWS / 10 if getattr(prior, "power", 1) < 1 else DRAWS
+        assert (np.abs(frame["mean"] - mean) < 4 * sd / np.sqrt(effective)).all(), prior
+        assert (np.abs(np.mean(frame["draws"], axis=0) - mean) < 4 * sd / np.sqrt(SHOWN_DRAWS)).all(), prior
+        squares = (w - mean) ** 2
+        error = np.sqrt(np.average((squares - sd**2) ** 2, axis=0, weights=mass) / SHOWN_DRAWS)
+        assert (np.abs(np.mean((frame["draws"] - mean) ** 2, axis=0) - sd**2) < 5 * error).all(), prior
 
 
 def test_every_panel_follows_the_controls_in_a_browser(chromium, page, tmp_path):
@@ -102,12 +130,13 @@ def test_every_panel_follows_the_controls_in_a_browser(chromium, page, tmp_path)
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
     report = json.loads(html.unescape(re.search(r'<pre id="report">(.*?)</pre>', dom, re.DOTALL)[1]))
     assert report["errors"] == []
-    assert list(report["views"]) == list(PRIORS)
+    assert list(report["views"]) == [prior["name"] for prior in embedded(page)["priors"]]
     views = [view for pair in report["views"].values() for view in pair]
     for panel in ("region", "cloud", "path", "mean"):
         assert len({view[panel] for view in views}) == len(views)
     # Along one axis, the L-infinity prior is the Laplace.
-    assert len({view["density"] for view in views}) == len(views) - 2
+    densities = [view["density"] for name, pair in report["views"].items() if name != "L-infinity" for view in pair]
+    assert len(set(densities)) == len(densities)
     assert all(weak["density"] != strong["density"] for weak, strong in report["views"].values())
     assert not any("NaN" in drawn for view in views for drawn in view.values())
     weak, strong = report["views"]["Laplace"]

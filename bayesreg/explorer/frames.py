@@ -1,6 +1,6 @@
 """One regression with two coefficients, fitted and sampled under each prior at each strength."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,27 +20,30 @@ PRIORS: dict[str, tuple[str, Callable[[float], Prior]]] = {
     "L0.5": ("√|w₁| + √|w₂|", lambda strength: Bridge(strength, power=0.5)),
     "L-infinity": ("max(|w₁|, |w₂|)", MaxNorm),
 }
-DRAWS = 4000  # From each of four chains.
+DRAWS = 10_000  # From each of four chains. L0.5 needs so many where its posterior has two peaks.
 SHOWN_DRAWS = 200
 
+_LEAST_SQUARES = np.linalg.lstsq(X, Y)[0]
 _GRID = 2 * np.linspace(-1, 1, 81) ** 3  # Densest at zero, where priors have their peak.
 _ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)  # The axes and diagonals, where corners lie, are among them.
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def compute_frames() -> dict[str, Any]:
-    """All that the page shows, ready for JSON."""
+def compute_frames(names: Iterable[str] = PRIORS) -> dict[str, Any]:
+    """All that the page shows for these priors, ready for JSON."""
     return {
         "strengths": STRENGTHS,
         "grid": _GRID.round(6).tolist(),
-        "leastSquares": np.linalg.lstsq(X, Y)[0].tolist(),
+        "leastSquares": _LEAST_SQUARES.tolist(),
         # ||X w - y||^2 exceeds its least value by r^2 at w = leastSquares + r * contour.
         "contour": (_DIRECTIONS @ np.linalg.inv(np.linalg.cholesky(X.T @ X))).round(4).tolist(),
-        "priors": [
-            {"name": name, "penalty": penalty, "frames": [_frame(make(strength)) for strength in STRENGTHS]}
-            for name, (penalty, make) in PRIORS.items()
-        ],
+        "priors": [_series(name) for name in names],
     }
+
+
+def _series(name: str) -> dict[str, Any]:
+    penalty, make = PRIORS[name]
+    return {"name": name, "penalty": penalty, "frames": [_frame(make(strength)) for strength in STRENGTHS]}
 
 
 def _frame(prior: Prior) -> dict[str, Any]:
@@ -50,13 +53,15 @@ def _frame(prior: Prior) -> dict[str, Any]:
     if posterior._run.interrupted:
         raise KeyboardInterrupt
     draws = posterior._flat.coef
+    log_density = prior.logpdf(np.column_stack([_GRID, np.zeros_like(_GRID)]))
     return {
         "mode": mode.tolist(),  # Not rounded, so that only an exact zero reads as one.
         "mean": draws.mean(axis=0).round(4).tolist(),
         "draws": draws[:: len(draws) // SHOWN_DRAWS].round(3).tolist(),
-        "density": np.exp(prior.logpdf(_GRID[:, None])).round(4).tolist(),
+        # Relative to the peak, whose height changes too much with the strength for one axis.
+        "density": np.exp(log_density - log_density.max()).round(4).tolist(),
         "region": _boundary(prior, prior.penalty(mode)).round(3).tolist(),
-        "radius": float(np.linalg.norm(X @ (mode - np.linalg.lstsq(X, Y)[0]))),
+        "radius": float(np.linalg.norm(X @ (mode - _LEAST_SQUARES))),
     }
 
 

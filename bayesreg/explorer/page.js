@@ -21,7 +21,7 @@ function panel(id, x, y) {
   for (const tick of x.ticks) add(svg, "text", { x: LEFT + SIDE * share(x, tick), y: TOP + SIDE + 14 }, tick);
   for (const tick of y.ticks) add(svg, "text", { x: LEFT - 18, y: TOP + SIDE * (1 - share(y, tick)) }, tick);
   add(svg, "text", { x: LEFT + SIDE / 2, y: 289 }, x.label);
-  add(svg, "text", { x: 12, y: TOP + SIDE * 0.12 }, y.label);
+  add(svg, "text", { x: LEFT + 18, y: TOP + 14 }, y.label);
   const area = add(svg, "svg", { x: LEFT, y: TOP, width: SIDE, height: SIDE }); // It clips what is drawn in it.
   add(area, "rect", { width: SIDE, height: SIDE, fill: "none", class: "guide" });
   const shape = (tag) => (points, kind) => add(area, tag, { points: points.map(place).join(" "), class: kind });
@@ -29,41 +29,46 @@ function panel(id, x, y) {
   const plot = {
     line: shape("polyline"),
     outline: shape("polygon"),
-    draw: marker("circle", { r: 2, class: "draw" }),
-    mean: marker("circle", { r: 5.5, class: "mean" }),
+    draw: marker("circle", { r: 2.2, class: "draw" }),
+    mean: marker("circle", { r: 9, class: "mean" }),
     mode: marker("path", { d: "M-7 0L0 7L7 0L0-7Z", class: "mode" }),
     cross: marker("path", { d: "M-5 0H5M0-5V5", class: "reference" }),
-    label: (point, text) => (marker("text", { dy: -12, dx: 16 })(point).textContent = text),
+    label: (point, text) => (marker("text", { dy: -20, dx: 16 })(point).textContent = text),
   };
   plot.line(x.range.map((a) => [a, 0]), "guide");
   if (x.range[0] < 0) plot.line(y.range.map((b) => [0, b]), "guide");
   return plot;
 }
 
-function plane(id) {
-  const axis = (label) => ({ range: [-2, 2.8], ticks: [-1, 0, 1, 2], label });
-  return panel(id, axis("w₁"), { ...axis("w₂"), range: [-2.4, 2.4], ticks: [-2, -1, 0, 1] });
+// The plane of the two coefficients, with one scale on both axes so that shapes are true.
+function plane(id, [left, bottom], side) {
+  const axis = (low, label) => {
+    const ticks = [-2, -1, 0, 1, 2].filter((tick) => low < tick && tick < low + side);
+    return { range: [low, low + side], ticks, label };
+  };
+  return panel(id, axis(left, "w₁"), axis(bottom, "w₂"));
 }
 
 function drawDensity(frame) {
-  const top = [1, 3, 10, 30, 100, 300].find((height) => height >= Math.max(...frame.density));
   const x = { range: [-2, 2], ticks: [-2, -1, 0, 1, 2], label: "w₁" };
-  const plot = panel("density", x, { range: [0, 1.03 * top], ticks: [0, top / 2, top], label: "" });
+  const plot = panel("density", x, { range: [0, 1.05], ticks: [0, 0.5, 1], label: "" });
   plot.outline([[-2, 0], ...data.grid.map((w, i) => [w, frame.density[i]]), [2, 0]], "area");
 }
 
-function drawRegion(frame) {
-  const plot = plane("region");
+function drawRegion(frames, step) {
+  const frame = frames[step];
+  const plot = plane("region", [-2.1, -2.3], 4.6);
   const contour = (radius) => data.contour.map((point) => point.map((v, j) => data.leastSquares[j] + radius * v));
   for (const radius of [1, 2, 3, 4, 5]) plot.outline(contour(radius), "guide");
   plot.outline(frame.region, "area");
   plot.outline(contour(frame.radius), "reference");
+  plot.line(frames.map(({ mode }) => mode), "trail");
   plot.cross(data.leastSquares);
   plot.mode(frame.mode);
 }
 
 function drawCloud(frame) {
-  const plot = plane("cloud");
+  const plot = plane("cloud", [-0.7, -1.2], 3.4);
   frame.draws.forEach((point) => plot.draw(point));
   plot.mean(frame.mean);
   plot.mode(frame.mode);
@@ -97,9 +102,9 @@ function update() {
   byId("value").textContent = data.strengths[step];
   byId("penalty").textContent = prior.penalty;
   byId("mode").textContent = `◆ Mode: ${describe(frame.mode, "exactly 0")}`;
-  byId("mean").textContent = `○ Posterior mean: ${describe(frame.mean, "0.000")}`;
+  byId("mean").textContent = `○ Mean: ${describe(frame.mean, "0.000")}`;
   drawDensity(frame);
-  drawRegion(frame);
+  drawRegion(prior.frames, step);
   drawCloud(frame);
   drawPath(prior.frames, step);
 }
