@@ -4,8 +4,9 @@ use_directory_urls: false  # So that the built pages open from disk.
 theme:
   name: readthedocs
   highlightjs: false  # It would load from a CDN.
-markdown_extensions:
-  - admonition
+extra_css: [manual.css]
+validation:
+  anchors: warn
 plugins:
   - search
   - mkdocstrings:

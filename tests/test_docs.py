@@ -50,6 +50,12 @@ def test_examples_run(page):
     assert run_examples(page).keys() - {"__name__", "__builtins__"}
 
 
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
+def test_no_example_is_fenced_so_as_to_escape_the_run(page):
+    text = page.read_text(encoding="utf-8")
+    assert len(re.findall(r"(?:```|~~~) *py", text, re.IGNORECASE)) == len(EXAMPLE.findall(text))
+
+
 def test_every_page_is_in_the_navigation():
     listed = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
     assert {page.name for page in PAGES} <= set(listed)
@@ -58,6 +64,7 @@ def test_every_page_is_in_the_navigation():
 def test_reference_misses_no_public_name():
     entries = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
     documented = [resolve_name(entry) for entry in entries]
+    documented += [getattr(value, name) for value in documented for name in getattr(value, "__all__", ())]
     public = [getattr(br, name) for name in br.__all__]
     for module in (br.plots, br.serving, br.estimators):
         own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
