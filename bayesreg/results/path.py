@@ -64,9 +64,13 @@ class Path(Immutable):
         from bayesreg.plots.paths import plot_path
 
         bands = None if self.mean is None else (self.mean, self.lower, self.upper)
-        moved = np.abs(self.coef - self._setting.centers_and_factors()[0]).mean(axis=0)
-        effects = moved * np.sqrt(self._setting.column_variance)
+        effects = self._effects()
         return plot_path(self.strengths, self.coef, self.feature_names, effects, bands=bands, marks=marks, ax=ax)
+
+    def _effects(self) -> Array:
+        """How much each column moves the linear predictor, on average over the path."""
+        moved = np.abs(self.coef - self._setting.centers_and_factors()[0]).mean(axis=0)
+        return moved * np.sqrt(self._setting.column_variance)
 
     def __repr__(self) -> str:
         nonzero = self._nonzero()

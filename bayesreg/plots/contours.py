@@ -1,0 +1,160 @@
+"""The constrained view of a model with two coefficients."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.data.problem import Problem
+from bayesreg.labels import short_label
+from bayesreg.optimize.existence import has_full_rank, is_separated
+from bayesreg.optimize.working_set import fit_free_columns
+from bayesreg.plots import style
+from bayesreg.plots.geometry import Penalty, extent, outline, profiled_loss
+from bayesreg.plots.inputs import require_model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRID_WORK = 1e7  # Grid points times rows.
+_CONTOURS = 7
+
+
+def loss_contours(
+    model: Any, *, budget: float | None = None, draws: int = 1000, seed: Any = 0, ax: "Axes | None" = None
+) -> "Axes":
+    """Contours of the loss, the constraint region that one of them touches at the mode, and posterior draws.
+
+    The region holds the coefficients whose penalty is at most the mode's. At each point the intercept takes its best
+    value, and its own prior, if it has one, counts as loss. The axes are in the units of X.
+
+    Parameters
+    ----------
+    model : Model
+        With two coefficients, in any family. Under ``Horseshoe`` there is no mode, and so no region.
+    budget : float, optional
+        As for ``Model.map``: the region's size. The draws are then at the strength that gives it.
+    draws : int
+        How many posterior draws to show; 0 for none.
+    seed : int, optional
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    require_model(model)
+    names, draws = model._data.encoding.names, arguments.whole_number("draws", draws, 0)
+    if len(names) != 2:
+        raise ValueError(f"loss_contours draws two coefficients, but the model has {len(names)}; give X two columns")
+    if model._needs_passes:
+        model._data.in_memory("loss_contours", "draw a sample of the rows")
+    mode, cloud, sigma = _fit(model, budget, draws, seed)
+    problem, ridge = model._problem, model._problem.ridge(sigma)
+    center, optimum = problem.coordinates.center, _optimum(problem, ridge)
+    landmarks = [center, *optimum, *(np.quantile(cloud, [0.002, 0.998], axis=0) if draws else [])]
+    if mode is not None:
+        penalty = _penalty(problem, mode.prior._in_penalty_units(sigma))
+        level = float(penalty(mode.coef - center))
+        widths = np.nan_to_num(extent(penalty, level, np.eye(2)), posinf=0)
+        landmarks += [mode.coef, center - widths, center + widths]
+    view = _view(np.array(landmarks))
+
+    ax = style.axes_or_new(ax, 5.6, 5.9)
+    style.cross_hairs(ax, center)
+    if draws:
+        dots: dict[str, Any] = {"markersize": 2.5, "alpha": 0.45, "markeredgewidth": 0, "zorder": 1.8}
+        ax.plot(*cloud.T, "o", color=style.POSTERIOR, label="posterior draws", **dots)
+    _draw_contours(ax, problem, float(ridge[0]), view, None if mode is None else mode.coef)
+    if mode is not None:
+        region = center + outline(penalty, level, 2 * np.abs(view - center).max(axis=0))
+        ax.fill(*region.T, facecolor=(style.REGION, 0.2), edgecolor=style.REGION, linewidth=1.8, label="constraint")
+        ax.plot(*mode.coef, "D", color=style.MODE, markeredgecolor="white", markersize=8, zorder=4, label="mode")
+    for point in optimum:
+        ax.plot(*point, "x", color="black", label="unpenalised")
+    ax.set(xlim=view[:, 0], ylim=view[:, 1], box_aspect=1)
+    ax.set_xlabel(short_label(names[0]), **style.PLAIN_TEXT)
+    ax.set_ylabel(short_label(names[1]), **style.PLAIN_TEXT)
+    style.add_heading(ax, short_label(repr(model.prior if mode is None else mode.prior), 50), width=55)
+    return ax
+
+
+def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[Any, Array, float]:
+    """The mode or None, (draws, 2) draws, and a sigma at which to state the penalty; NaN if any will do."""
+    mode = None
+    if budget is not None or not draws:
+        mode = model.map(budget=budget, seed=seed)
+        if not draws:
+            return mode, np.empty((0, 2)), mode._sigma
+        model = model._with(prior=mode.prior)
+    posterior = model.sample(max(math.ceil(draws / 4), 2000), seed=seed)
+    flat, mode = posterior._flat, mode or posterior.mode
+    sigma = float(np.median(flat.sigma)) if mode is None else mode._sigma
+    return mode, flat.coef[np.arange(draws) * len(flat.coef) // draws], sigma
+
+
+def _optimum(problem: Problem, ridge: Array) -> list[Array]:
+    """The coefficients of least loss, if there is just one such pair."""
+    likelihood = problem.likelihood
+    if not has_full_rank(likelihood) or is_separated(likelihood):
+        return []
+    return [problem.coordinates.to_user(fit_free_columns(likelihood, 0 * ridge, ridge)[0].u.copy())[0]]
+
+
+def _penalty(problem: Problem, prior: Any) -> Penalty:
+    """As a function of coef - center."""
+    factor = prior._columns(2)[1]
+    if not factor.any():
+        return lambda change: np.zeros(change.shape[:-1])
+    total = partial(prior._total_penalty, factor=factor, theta=prior._theta())
+    return lambda change: total(change * problem.coordinates.sd)
+
+
+def _view(landmarks: Array) -> Array:
+    """The lower and upper corner. Both axes get one scale, so that a circle is round, unless that would squash one."""
+    middle, spans = (landmarks.min(axis=0) + landmarks.max(axis=0)) / 2, np.ptp(landmarks, axis=0)
+    if spans.max() <= 4 * spans.min() or not spans.all():
+        spans = np.full(2, spans.max() or 1.0)
+    return middle + np.outer([-0.6, 0.6], spans)
+
+
+def _surface(problem: Problem, ridge: float, view: Array, mode: Array | None) -> tuple[Array, Array, Any]:
+    """A grid over ``view`` and the loss on it. The mode is a grid point, so that its contour meets it exactly."""
+    likelihood = problem.likelihood
+    count = 101 if likelihood.quadratic else int(np.clip(math.sqrt(_GRID_WORK / likelihood.shape[0]), 31, 81))
+    first, second = np.linspace(view[0], view[1], count).T
+    if mode is not None:
+        first, second = np.union1d(first, mode[:1]), np.union1d(second, mode[1:])
+    grid = np.stack(np.meshgrid(first, second), axis=-1)
+    loss = profiled_loss(problem, ridge, grid.reshape(-1, 2)).reshape(grid.shape[:2])
+    return first, second, np.ma.masked_invalid(loss)
+
+
+def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
+    first, second, loss = _surface(problem, ridge, view, mode)
+    least = loss.min()
+    # Evenly spaced in the root of the excess loss, so that the rings of a quadratic are evenly spaced.
+    gap = math.sqrt(np.quantile(loss.compressed(), 0.8) - least) / _CONTOURS
+    if gap == 0:
+        return
+    roots = gap * np.arange(1, _CONTOURS + 1)
+    if mode is not None:
+        touching = loss[np.searchsorted(second, mode[1]), np.searchsorted(first, mode[0])]
+        roots = roots[np.abs(roots - math.sqrt(touching - least)) > gap / 2]
+        rows, columns = np.nonzero(loss <= touching)
+        within, margin = np.column_stack([first[columns], second[rows]]), 0.02 * np.ptp(view, axis=0)
+        _draw_touching(ax, problem, ridge, np.array([within.min(axis=0) - margin, within.max(axis=0) + margin]), mode)
+    levels = np.unique(least + roots**2)
+    ax.contour(first, second, loss, levels, colors="#999999", linewidths=0.6, linestyles="solid", zorder=1.5)
+
+
+def _draw_touching(ax: "Axes", problem: Problem, ridge: float, box: Array, mode: Array) -> None:
+    """On a grid of its own, since under a weak prior it is a small ring."""
+    first, second, loss = _surface(problem, ridge, box, mode)
+    level = loss[np.searchsorted(second, mode[1]), np.searchsorted(first, mode[0])]
+    if level > loss.min():
+        ax.contour(first, second, loss, [level], colors=style.MODE, linewidths=1.6, linestyles="solid", zorder=3)
+        ax.plot([], [], color=style.MODE, label="loss at the mode")

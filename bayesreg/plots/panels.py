@@ -1,0 +1,65 @@
+"""One model's path under several priors, side by side."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.plots.inputs import labelled_priors, require_model
+from bayesreg.plots.paths import plot_path
+from bayesreg.plots.style import row_of_axes
+from bayesreg.priors import ElasticNet, Gaussian, Laplace
+
+
+def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: Any = None) -> Array:
+    """The path of modes under each prior, on one vertical scale and with one colour for each column.
+
+    Parameters
+    ----------
+    model : Model
+        Gives the data and options. Each of ``priors`` in turn takes the place of its prior.
+    priors : list of priors or dict from labels to priors, optional
+        By default the lasso, the elastic net and ridge, with the model's own ``center`` and ``factor``. The net's
+        l1 / l2 is about the largest coefficient, which puts it between the other two in any units.
+    strengths : array or int, optional
+        As for ``Model.path``.
+    ax : one matplotlib Axes for each prior, optional
+
+    Returns
+    -------
+    array of Axes
+        One for each prior.
+    """
+    require_model(model)
+    pairs = labelled_priors(_three_priors(model) if priors is None else priors)
+    paths = [_under(model, prior).path(strengths) for _, prior in pairs]
+    # By the least over the panels, so that columns which some panel leaves out cannot shift the others' colours.
+    effects = np.min([path._effects() for path in paths], axis=0)
+    low, high = min(path.coef.min() for path in paths), max(path.coef.max() for path in paths)
+    margin = 0.05 * (high - low) or 1.0
+    axes = row_of_axes(ax, len(pairs), 4.4, 4.2)
+    for panel, (label, _), path in zip(axes, pairs, paths, strict=True):
+        panel.set_ylim(low - margin, high + margin)
+        plot_path(path.strengths, path.coef, path.feature_names, effects, title=label, ax=panel)
+    for panel in axes[1:]:
+        panel.set_ylabel("")
+    return axes
+
+
+def _three_priors(model: Any) -> dict[str, Any]:
+    options = {"center": model.prior.center, "factor": model.prior.factor}
+    lasso = _under(model, Laplace(**options))
+    center, factor = lasso.prior._columns(model._data.encoding.count)
+    sizes = np.abs(lasso.path(10).coef[-1] - center) * lasso._problem.coordinates.sd
+    ratio = float(f"{sizes[factor > 0].max() or 1:.0e}")
+    return {
+        "Lasso (L1)": lasso.prior,
+        f"Elastic net (l1 / l2 = {ratio:g})": ElasticNet(ratio, 1.0, **options),
+        "Ridge (L2)": Gaussian(**options),
+    }
+
+
+def _under(model: Any, prior: Any) -> Any:
+    other = model._with(prior=prior)
+    other._match_prior_to_columns()
+    return other
