@@ -4,6 +4,10 @@ use_directory_urls: false  # So that the built pages open from disk.
 theme:
   name: readthedocs
   highlightjs: false  # It would load from a CDN.
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
 extra_css: [manual.css]
 validation:
   anchors: warn
