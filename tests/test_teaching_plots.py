@@ -173,6 +173,15 @@ def test_an_unpenalised_coefficient_makes_a_strip(rng):
     assert region(ax)[:, 1].min() < ax.get_ylim()[0] < ax.get_ylim()[1] < region(ax)[:, 1].max()
 
 
+def test_copied_columns_give_two_whole_lines_however_close(rng):
+    X, y = two_columns(rng)
+    ax = br.plots.loss_contours(br.Model(X[:, [0, 0]] * [1, 2], y, br.Gaussian(0.1)), draws=0)
+    contour, total = touching_contour(ax), drawn(ax)["mode"][0] @ [1, 2]
+    slope = np.polyfit(X[:, 0], y, 1)[0]
+    np.testing.assert_allclose(np.abs(contour @ [1, 2] - slope), abs(total - slope), rtol=0.02)
+    assert contour[:, 0].min() < ax.get_xlim()[0] < ax.get_xlim()[1] < contour[:, 0].max()
+
+
 def test_separable_classes_have_no_unpenalised_point(rng):
     X, _ = two_columns(rng)
     ax = br.plots.loss_contours(br.Model(X, X[:, 0] > 1, br.Laplace(2.0), "binomial"), draws=0)

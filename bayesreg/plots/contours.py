@@ -13,7 +13,7 @@ from bayesreg.labels import short_label
 from bayesreg.optimize.existence import has_full_rank, is_separated
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.plots import style
-from bayesreg.plots.geometry import Penalty, extent, outline, profiled_loss
+from bayesreg.plots.geometry import Penalty, extent, grid, grid_around_contour, outline, profiled_loss
 from bayesreg.plots.inputs import require_model
 
 if TYPE_CHECKING:
@@ -90,7 +90,8 @@ def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[Any, 
         if not draws:
             return mode, np.empty((0, 2)), mode._sigma
         model = model._with(prior=mode.prior)
-    posterior = model.sample(max(math.ceil(draws / 4), 2000), seed=seed)
+    # Collinear columns need long chains, which cost nearly nothing when the loss is quadratic.
+    posterior = model.sample(max(draws, 1000) * (10 if model._problem.likelihood.quadratic else 1), seed=seed)
     flat, mode = posterior._flat, mode or posterior.mode
     sigma = float(np.median(flat.sigma)) if mode is None else mode._sigma
     return mode, flat.coef[np.arange(draws) * len(flat.coef) // draws], sigma
@@ -121,20 +122,11 @@ def _view(landmarks: Array) -> Array:
     return middle + np.outer([-0.6, 0.6], spans)
 
 
-def _surface(problem: Problem, ridge: float, view: Array, mode: Array | None) -> tuple[Array, Array, Any]:
-    """A grid over ``view`` and the loss on it. The mode is a grid point, so that its contour meets it exactly."""
-    likelihood = problem.likelihood
-    count = 101 if likelihood.quadratic else int(np.clip(math.sqrt(_GRID_WORK / likelihood.shape[0]), 31, 81))
-    first, second = np.linspace(view[0], view[1], count).T
-    if mode is not None:
-        first, second = np.union1d(first, mode[:1]), np.union1d(second, mode[1:])
-    grid = np.stack(np.meshgrid(first, second), axis=-1)
-    loss = profiled_loss(problem, ridge, grid.reshape(-1, 2)).reshape(grid.shape[:2])
-    return first, second, np.ma.masked_invalid(loss)
-
-
 def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
-    first, second, loss = _surface(problem, ridge, view, mode)
+    likelihood, loss_at = problem.likelihood, partial(profiled_loss, problem, ridge)
+    count = 81 if likelihood.quadratic else int(np.clip(math.sqrt(_GRID_WORK / likelihood.shape[0]), 31, 81))
+    points = grid(view[0], view[1], count)
+    loss = np.ma.masked_invalid(loss_at(points))
     least = loss.min()
     # Evenly spaced in the root of the excess loss, so that the rings of a quadratic are evenly spaced.
     gap = math.sqrt(np.quantile(loss.compressed(), 0.8) - least) / _CONTOURS
@@ -142,19 +134,13 @@ def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode
         return
     roots = gap * np.arange(1, _CONTOURS + 1)
     if mode is not None:
-        touching = loss[np.searchsorted(second, mode[1]), np.searchsorted(first, mode[0])]
-        roots = roots[np.abs(roots - math.sqrt(touching - least)) > gap / 2]
-        rows, columns = np.nonzero(loss <= touching)
-        within, margin = np.column_stack([first[columns], second[rows]]), 0.02 * np.ptp(view, axis=0)
-        _draw_touching(ax, problem, ridge, np.array([within.min(axis=0) - margin, within.max(axis=0) + margin]), mode)
-    levels = np.unique(least + roots**2)
-    ax.contour(first, second, loss, levels, colors="#999999", linewidths=0.6, linestyles="solid", zorder=1.5)
+        touching = float(loss_at(mode))
+        roots = roots[np.abs(roots - math.sqrt(max(touching - least, 0))) > gap / 2]
+        if around := grid_around_contour(loss_at, mode, np.ptp(view, axis=0), count):
+            _contour(ax, *around, [touching], colors=style.MODE, linewidths=1.6, zorder=3)
+            ax.plot([], [], color=style.MODE, label="loss at the mode")
+    _contour(ax, points, loss, np.unique(least + roots**2), colors="#999999", linewidths=0.6, zorder=1.5)
 
 
-def _draw_touching(ax: "Axes", problem: Problem, ridge: float, box: Array, mode: Array) -> None:
-    """On a grid of its own, since under a weak prior it is a small ring."""
-    first, second, loss = _surface(problem, ridge, box, mode)
-    level = loss[np.searchsorted(second, mode[1]), np.searchsorted(first, mode[0])]
-    if level > loss.min():
-        ax.contour(first, second, loss, [level], colors=style.MODE, linewidths=1.6, linestyles="solid", zorder=3)
-        ax.plot([], [], color=style.MODE, label="loss at the mode")
+def _contour(ax: "Axes", points: Array, loss: Array, levels: Any, **look: Any) -> None:
+    ax.contour(points[..., 0], points[..., 1], np.ma.masked_invalid(loss), levels, linestyles="solid", **look)

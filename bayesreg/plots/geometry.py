@@ -38,21 +38,56 @@ def outline(penalty: Penalty, level: float, reach: Array) -> Array:
     return np.vstack([half, -half[1:]])
 
 
+def grid(low: Array, high: Array, count: int, *, through_zero: bool = False) -> Array:
+    """The points (rows, columns, 2) of a grid between two corners."""
+    lines = np.linspace(low, high, count).T
+    return np.stack(np.meshgrid(*(np.union1d(line, [0.0] * through_zero) for line in lines)), axis=-1)
+
+
+def grid_around_contour(
+    loss: Callable[[Array], Array], point: Array, spans: Array, count: int
+) -> tuple[Array, Array] | None:
+    """A grid that holds the contour through ``point``, out to ``spans``, and the loss on it; None at the minimum.
+
+    It follows the principal axes of the loss, because an upright grid misses the small ring of a weak prior and the
+    thin valley of collinear columns.
+    """
+    step = 1e-3
+    near = loss(point + grid(-step * spans, step * spans, 3))
+    slope = np.array([near[1, 2] - near[1, 0], near[2, 1] - near[0, 1]]) / (2 * step)
+    twist = (near[2, 2] + near[0, 0] - near[0, 2] - near[2, 0]) / 4
+    bends = [[np.diff(near[1], 2)[0], twist], [twist, np.diff(near[:, 1], 2)[0]]]
+    curvature, axes = np.linalg.eigh(np.array(bends) / step**2)
+    curvature = np.maximum(curvature, 1e-8 * curvature.max() + 1e-100)
+    middle = -(slope @ axes) / curvature
+    half = 1.2 * np.sqrt(curvature @ middle**2 / curvature)
+    if half.max() < 1e-4:
+        return None
+    while True:
+        low, high = np.maximum(middle - half, -1.5), np.minimum(middle + half, 1.5)
+        points = point + grid(low, high, count, through_zero=True) @ axes.T * spans
+        values = loss(points)
+        leaks = np.array([edge.min() < near[1, 1] for edge in (values[:, 0], values[0], values[:, -1], values[-1])])
+        if not (leaks & (np.append(-low, high) < 1.5)).any():
+            return points, values
+        half *= 2
+
+
 def profiled_loss(problem: Problem, ridge: float, coef: Array) -> Array:
-    """The loss at each row of ``coef``, with the intercept at its best there.
+    """The loss at each pair in ``coef`` (..., 2), with the intercept at its best there.
 
     ``ridge`` is the intercept's own penalty, which counts as loss. Each search starts where the last one ended.
     """
     likelihood, coordinates = problem.likelihood, problem.coordinates
     likelihood = likelihood.compressed if likelihood.worth_compressing else likelihood
-    loss, level = np.empty(len(coef)), 0.0
-    for k, point in enumerate(coef):
+    loss, level = np.empty(coef.size // 2), 0.0
+    for k, point in enumerate(coef.reshape(-1, 2)):
         u = coordinates.to_internal(point, 0.0)
         if coordinates.has_intercept:
             loss[k], level = _best_level(likelihood, u, ridge, level)
         else:
             loss[k] = likelihood.at(u).loss
-    return loss
+    return loss.reshape(coef.shape[:-1])
 
 
 def _best_level(likelihood: Likelihood, u: Array, ridge: float, level: float) -> tuple[float, float]:
