@@ -69,8 +69,13 @@ class Target:
 
     @cached_property
     def typical_ridge(self) -> Array:
-        precision = np.concatenate([self.problem.free_precision[: self.problem.free], 1 / self.typical_variance])
-        return precision * np.exp(2 * self.scales.center[0])
+        return self.ridge_at(self.scales.center)
+
+    def ridge_at(self, z: Array) -> Array:
+        """The precisions of a normal prior as wide as this one is at ``z``, times sigma^2."""
+        free = self.problem.free
+        variance = self.scales.prior._variance(self.problem.factor[free:], self.scales.theta(z))
+        return np.concatenate([self.problem.free_precision[:free], 1 / variance]) * np.exp(2 * z[0])
 
     @cached_property
     def resolution(self) -> Array:

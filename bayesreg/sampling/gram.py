@@ -80,7 +80,7 @@ class GramSampler(Sampler):
         size = target.problem.size
         self.gram = self.likelihood.design.gram(self.likelihood.weights)
         self.correlation = self.likelihood.design.scores(self.likelihood.y)
-        precision = self.gram + np.diag(target.typical_ridge)
+        precision = self.gram + np.diag(self._likely_ridge())
         self.norms = np.sqrt(np.diag(precision))
         values, vectors = np.linalg.eigh(precision / self.norms / self.norms[:, None])
         self.root = vectors / np.sqrt(np.maximum(values, 1e-12)) / self.norms[:, None]
@@ -92,6 +92,16 @@ class GramSampler(Sampler):
             sweeps = needed if needed * sweep_work < block_work else 0
         self.sweeps = sweeps
         self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
+
+    def _likely_ridge(self) -> Array:
+        """At the residuals' sigma. At its prior's, the spread of y, collinear columns would seem tied down."""
+        target, z = self.target, self.target.scales.center.copy()
+        if "sigma" in target.scales.sampled:
+            precision = self.gram + np.diag(target.typical_ridge + 1e-10 * np.diag(self.gram))
+            loss = self.likelihood.at(np.linalg.solve(precision, self.correlation)).loss
+            variance = 2 * loss / self.likelihood.total_weight
+            z[0] = np.clip(0.5 * math.log(max(variance, 1e-300)), z[0] - 7, z[0])
+        return target.ridge_at(z)
 
     def chain(self, rng: np.random.Generator) -> Chain:
         return _GramChain(self, rng)
