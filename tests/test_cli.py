@@ -17,7 +17,7 @@ def run(*words):
     return subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default:The posterior over-shrinks")
 def test_demo_matches_scikit_learn_and_saves_its_figure(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0

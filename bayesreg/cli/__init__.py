@@ -4,15 +4,18 @@ A command's docstring is its help. It imports heavy libraries inside ``run``, so
 """
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from bayesreg import __version__
-from bayesreg.cli import demo, explore
+from bayesreg.cli import cv, demo, explore, fit, path, predict
+from bayesreg.cli.console import as_flags, plain_warnings
 from bayesreg.labels import printable
 
-_COMMANDS = {"demo": demo, "explore": explore}
+_COMMANDS = {"fit": fit, "predict": predict, "path": path, "cv": cv, "demo": demo, "explore": explore}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,10 +35,20 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return the exit status."""
     options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal lacks must not cost the fit.
     try:
-        _COMMANDS[options.command].run(options)
+        with plain_warnings():
+            _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as head, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (OSError, TypeError, ValueError) as error:
-        print(f"bayesreg: error: {printable(str(error))}", file=sys.stderr)
+        print(f"bayesreg: error: {as_flags(str(error))}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("bayesreg: error: out of memory; use fewer rows, columns or --draws, or --mode-only", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("bayesreg: interrupted", file=sys.stderr)

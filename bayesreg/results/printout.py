@@ -60,29 +60,29 @@ class Printout(NamedTuple):
 
     def html(self) -> str:
         def rows(tag: str, table: list[list[str]]) -> str:
-            return "".join(f"<tr>{''.join(_element(tag, cell) for cell in cells)}</tr>" for cells in table)
+            return "".join(f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>" for cells in table)
 
         # The two classes stop a notebook's MathJax from reading dollar signs in names as mathematics.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{_element("p", self.title)}'
+            f'<div class="tex2jax_ignore mathjax_ignore">{element("p", self.title)}'
             f"<table><thead>{rows('th', [self.header])}</thead><tbody>{rows('td', self.coefficients)}</tbody>"
-            f"<tfoot>{rows('td', self.others)}</tfoot></table>{_element('p', ' '.join(self.footnotes))}"
-            f"<ul>{''.join(_element('li', note) for note in self.notes)}</ul></div>"
+            f"<tfoot>{rows('td', self.others)}</tfoot></table>{element('p', ' '.join(self.footnotes))}"
+            f"<ul>{''.join(element('li', note) for note in self.notes)}</ul></div>"
         )
 
 
-def _element(tag: str, text: str) -> str:
+def element(tag: str, text: str) -> str:
     return f"<{tag}>{html.escape(text)}</{tag}>"
 
 
 def _cells(name: str, values: Mapping[str, Any], keys: list[str]) -> list[str]:
-    cells = {key: _number(values.get(key, math.nan)) for key in keys}
+    cells = {key: format_number(values.get(key, math.nan)) for key in keys}
     cells["mode"] += "*" if values.get("exact_zero") else " "
     cells["p_positive"] = f"{values['p_positive']:.3f}"
     return [short_label(name), *cells.values()]
 
 
-def _number(value: float) -> str:
+def format_number(value: float) -> str:
     if math.isnan(value):
         return ""
     if value == 0:

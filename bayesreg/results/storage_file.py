@@ -2,13 +2,10 @@
 
 import hashlib
 import json
-import os
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import h5netcdf
 import h5py
@@ -16,6 +13,7 @@ import numpy as np
 
 from bayesreg import __version__
 from bayesreg.arguments import Array
+from bayesreg.files import replacing
 from bayesreg.labels import printable
 
 FORMAT_VERSION = 1
@@ -36,7 +34,7 @@ def write_file(
     checksum = _checksum(text, [variable.values for variable in variables.values()])
     # netCDF's strings hold neither NUL nor invalid Unicode. The description has the exact names.
     names = np.array([name.encode(errors="backslashreplace").decode().replace("\0", r"\x00") for name in features], "O")
-    with _replacing(path) as stream, h5netcdf.File(stream, "w") as file:
+    with replacing(path) as draft, draft.open("w+b") as stream, h5netcdf.File(stream, "w") as file:
         file.attrs.update({_VERSION: FORMAT_VERSION, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
         file.attrs.update({"inference_library": "bayesreg", "inference_library_version": __version__, **labels})
         for key, variable in variables.items():
@@ -59,27 +57,6 @@ def _write_variable(group: Any, name: str, variable: Variable, features: Array) 
         group.create_variable(name, dims, data=values.astype("i1")).attrs["dtype"] = "bool"
     else:
         group.create_variable(name, dims, data=values)
-
-
-@contextmanager
-def _replacing(path: Any) -> Iterator[BinaryIO]:
-    """A stream to a new file, which takes the place of ``path`` only once it is whole."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {str(path)!r}: its folder does not exist; make it first")
-    if target.exists() and not target.is_file():
-        raise ValueError(f"path={str(path)!r} is a folder or a device; give a file name, such as 'model.nc'")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("x+b") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _checksum(text: bytes, arrays: Sequence[Array]) -> str:

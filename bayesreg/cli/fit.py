@@ -1,0 +1,75 @@
+"""Fit a table, print the mode beside the posterior, and save the coefficients, the model and a report."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from bayesreg.cli import flags
+from bayesreg.cli.console import history, progress, say
+from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
+
+_FILES = ("coefficients.csv", "model.nc", "report.html")
+_STATISTICS = ("mean", "sd", "lower", "upper")
+_number = flags.number("zero or positive, or cv", lambda value: value >= 0)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"the folder for {', '.join(_FILES)}")
+    flags.add_model(parser).add_argument(
+        "--strength", type=lambda text: text if text == "cv" else _number(text), metavar="S",
+        help="the penalty on the summed loss, or cv to cross-validate it (default: learned)",
+    )  # fmt: skip
+    add = parser.add_argument_group("posterior").add_argument
+    add("--mode-only", action="store_true", help="only the penalised fit: fast, but with no intervals")
+    add("--draws", type=flags.whole(1), default=1000, metavar="N", help="from each of 4 chains (default: 1000)")
+    add("--method", choices=("auto", "nuts", "approx"), default="auto", help="approx is fast on large data, not exact")
+
+
+def run(options: argparse.Namespace) -> None:
+    paths = [options.out / name for name in _FILES]
+    check_destinations(paths, options.data)
+
+    from bayesreg.cli.report import describe_mode, render_report
+
+    fit = _fit(_model(options), options)
+    comparison = None if options.mode_only else fit.compare()
+    page = render_report(options.data.name, fit, comparison, history)
+    writers: list[Writer] = [_coefficients(fit), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
+    write_all(dict(zip(paths, writers, strict=True)))
+    print(describe_mode(fit) if comparison is None else comparison)  # Last, so that a closed pipe loses no files.
+
+
+def _model(options: argparse.Namespace) -> Any:
+    from bayesreg.cli.training import build_model, make_prior
+
+    model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
+    if options.strength == "cv":
+        progress("Cross-validating...")
+        model = model.cv(seed=options.seed).best
+    source = {None: "learned from the data", "cv": "chosen by 10-fold cross-validation"}.get(options.strength, "given")
+    say(f"Prior: {type(model.prior).__name__}, with its strength {source}.")
+    return model
+
+
+def _fit(model: Any, options: argparse.Namespace) -> Any:
+    progress("Finding the mode..." if options.mode_only else "Finding the mode and the posterior...")
+    if options.mode_only:
+        return model.map(seed=options.seed)
+    posterior = model.sample(options.draws, seed=options.seed, method=options.method)
+    if posterior._run.interrupted:
+        raise KeyboardInterrupt  # Part of a run must not replace earlier results.
+    return posterior
+
+
+def _coefficients(fit: Any) -> Writer:
+    import numpy as np
+
+    setting, mode = fit._setting, getattr(fit, "mode", fit)
+    blank = np.full(setting.encoding.count + 1, np.nan)
+    statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else fit._statistics(0.95)
+    columns = [blank if mode is None else setting.with_intercept(mode.intercept, mode.coef)]
+    columns += [statistics[name][: blank.size] for name in _STATISTICS]
+    names = ["(intercept)" if "intercept" in fit.feature_names else "intercept", *fit.feature_names]
+    return csv_file(
+        ["feature", "mode", *_STATISTICS], zip(names, *(column.tolist() for column in columns), strict=True)
+    )

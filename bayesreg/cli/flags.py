@@ -1,0 +1,95 @@
+"""The flags that several commands share."""
+
+import argparse
+import codecs
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+PRIORS = ("laplace", "gaussian", "elastic-net", "bridge", "max-norm", "spike-slab", "horseshoe")
+_ALIASES = {"lasso": "laplace", "l1": "laplace", "ridge": "gaussian", "l2": "gaussian"}
+_ALIASES |= {name.replace("-", joint): name for name in PRIORS for joint in ("", "_")}
+
+
+def number(what: str, holds: Callable[[float], bool], kind: type = float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if math.isfinite(value := kind(text)) and holds(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        raise argparse.ArgumentTypeError(f"must be {what}, got {text!r}")
+
+    return parse
+
+
+def whole(least: int) -> Callable[[str], float]:
+    return number(f"a whole number from {least}", lambda value: value >= least, int)
+
+
+def _prior(text: str) -> str:
+    return _ALIASES.get(text.lower(), text.lower())
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a text encoding; try cp1252 or utf-16") from None
+    return "utf-8-sig" if codecs.lookup(text).name == "utf-8" else text
+
+
+def _separator(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1 or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"must be one character, or tab; got {text!r}")
+    return text
+
+
+def add_columns(group: argparse._ActionsContainer, flag: str, purpose: str) -> None:
+    group.add_argument(flag, metavar="COLUMNS", nargs="+", action="extend", default=[], help=purpose)
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="CSV, TSV, Parquet, Excel or svmlight; text may be compressed")
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--format", choices=("csv", "parquet", "excel", "svmlight"), help="default: from the file's extension")
+    add("--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; | and tab fits")
+    add("--decimal", choices=("point", "comma"), help="default: the mark that the numbers show")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the columns)")
+
+
+def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Returns the group for the command's own flags about the model."""
+    columns = parser.add_argument_group("columns (several may be separated by commas or spaces)")
+    add = columns.add_argument
+    add("--target", metavar="COLUMN", help="what to predict; needed for all but svmlight files")
+    add_columns(columns, "--ignore", "leave these out, such as identifiers")
+    add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
+    add("--weights", metavar="COLUMN", help="row weights, or the trials behind proportions")
+    offsets = columns.add_mutually_exclusive_group()
+    offsets.add_argument("--offset", metavar="COLUMN", help="added to the linear predictor")
+    offsets.add_argument("--exposure", metavar="COLUMN", help="for counts: its logarithm is the offset")
+    add("--missing", choices=("raise", "drop", "indicate"), default="raise",
+        help="stop at missing values (default), drop their rows, or model them with indicators")  # fmt: skip
+    model = parser.add_argument_group("model")
+    add = model.add_argument
+    add("--family", type=str.lower, choices=("gaussian", "binomial", "poisson"), help="default: from the target")
+    add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
+    add("--prior", type=_prior, choices=PRIORS, default="laplace", metavar="NAME",
+        help=f"{', '.join(PRIORS)} (default: laplace, the lasso)")  # fmt: skip
+    add("--l1-ratio", type=number("from 0 to 1", lambda value: 0 <= value <= 1), metavar="R",
+        help="the elastic net's l1 / (l1 + l2) (default: 0.5, or learned with the strength)")  # fmt: skip
+    add("--power", type=float, metavar="Q", help="the bridge prior's, up to 2")
+    add("--sigma", type=number("positive", lambda value: value > 0), help="the noise sd (default: learned)")
+    add("--no-standardize", dest="standardize", action="store_false", help="penalise columns in their own units")
+    add("--seed", type=whole(0), default=0, metavar="N", help="default: 0")
+    add_file(parser)
+    return model
+
+
+def add_strengths(group: argparse._ArgumentGroup) -> None:
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--points", type=whole(2), default=100, metavar="N", help="how many strengths (default: 100)")
+    add("--strengths", type=number("positive", lambda value: value > 0), nargs="+", metavar="S", help="or which")

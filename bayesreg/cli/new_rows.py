@@ -1,0 +1,108 @@
+"""A file of rows to predict, read as the fit's own columns were."""
+
+import argparse
+import re
+from typing import Any
+
+import pandas as pd
+
+from bayesreg.cli.cells import GAPS, Cells, describe_gaps, log_exposure, read_cells
+from bayesreg.cli.console import say
+from bayesreg.cli.formats import format_of, read_svmlight, read_table
+from bayesreg.cli.table import Table, fold
+from bayesreg.data.encoding import Encoding
+from bayesreg.data.frames import listing
+from bayesreg.results.setting import Setting
+
+
+def read_new_rows(options: argparse.Namespace, setting: Setting) -> tuple[Any, Any, dict[str, list[Any]]]:
+    """X, the offset or None, and the columns to copy to the output."""
+    encoding = setting.encoding
+    if format_of(options) == "svmlight":
+        return _sparse_rows(options, encoding), None, {}
+    table = read_table(options, encoding.columns)
+    names = _match(table, encoding)
+    offset, is_exposure = _offset_column(table, options.offset, setting)
+    known = _known_levels(encoding)
+    numeric = [own for name, own in names.items() if name not in known]
+    cells = read_cells(table, numeric + [offset] * bool(offset), options.decimal)
+    columns = {
+        name: _levels(cells, own, known[name]) if name in known else cells.numbers(own) for name, own in names.items()
+    }
+    if encoding.fills is None and (gaps := describe_gaps(table, columns)):
+        raise ValueError(f"{gaps}; fill them, or fit with --missing indicate")
+    offsets = cells.numbers(offset) if offset else None
+    if gaps := offset and describe_gaps(table, {offset: offsets}):
+        raise ValueError(f"{gaps}; every row needs one")
+    if offsets is not None and is_exposure:
+        offsets = log_exposure(table, offset, offsets)
+    kept = {name: table.columns[name].to_pylist() for name in table.find_all(options.keep, "--keep")}
+    return pd.DataFrame(columns), offsets, kept
+
+
+def _sparse_rows(options: argparse.Namespace, encoding: Encoding) -> Any:
+    if encoding.labels is not None:
+        raise ValueError(f"the model needs the columns {listing(encoding.columns)}, and an svmlight file has no names")
+    if options.keep or options.offset:
+        raise ValueError("--keep and --offset name columns, and an svmlight file has no names; leave them out")
+    X = read_svmlight(options.data)[0]
+    if X.shape[1] > encoding.count:
+        say(f"Ignored the indices above {encoding.count - 1:,}, which the model does not have.")
+    X.resize(X.shape[0], encoding.count)
+    return X
+
+
+def _match(table: Table, encoding: Encoding) -> dict[str, str]:
+    """The file's name for each column that the model reads."""
+    names = encoding.columns or encoding.names
+    if absent := [name for name in names if not table.has(name)]:
+        unnamed = " (the model was fitted without names, so its columns go by these)" * (encoding.labels is None)
+        raise ValueError(
+            f"the file lacks the column {listing(absent)}{unnamed}; it has {listing(list(table.columns), 12)}"
+        )
+    matches = {name: table.find(name, "the model's column") for name in names}
+    if len(set(matches.values())) < len(matches):
+        raise ValueError("the model has columns that differ only in letter case or spaces; the file needs each of them")
+    return matches
+
+
+def _offset_column(table: Table, given: str | None, setting: Setting) -> tuple[str, bool]:
+    """Its name, or "", and whether it is an exposure, whose logarithm is the offset."""
+    name = given or setting.encoding.offset
+    if name is None:
+        if setting.has_offset:
+            raise ValueError("the model was fitted with an offset; name its column with --offset")
+        return "", False
+    exposure = None if given or table.has(name) else re.fullmatch(r"log\((.+)\)", name)
+    return table.find(exposure[1] if exposure else name, "the exposure" if exposure else "the offset"), bool(exposure)
+
+
+def _known_levels(encoding: Encoding) -> dict[str, set[str]]:
+    known: dict[str, set[str]] = {name: set() for name in encoding.categorical}
+    for term in encoding.terms:
+        for place, variable in enumerate(variable for variable in term.variables if variable.categorical):
+            if variable.source == "column" and variable.text in known:
+                known[variable.text].update(cell[place] for cell in term.cells)
+    return known
+
+
+def _loosely(level: str) -> str:
+    """Spreadsheets change the case of true and false, and drop leading zeros."""
+    return re.sub(r"^0+(?=\d+$)", "", fold(level))
+
+
+def _levels(cells: Cells, name: str, known: set[str]) -> pd.Series:
+    """A level takes the fit's spelling if just one matches loosely."""
+    spellings: dict[str, list[str]] = {}
+    for level in known:
+        spellings.setdefault(_loosely(level), []).append(level)
+    values = cells.levels(name, [gap for gap in GAPS if gap not in spellings] + [""])
+    renamed = {
+        own: (like[0] if len(like := spellings.get(_loosely(own), [])) == 1 else own) for own in values.categories
+    }
+    if known and (unseen := [level for level in renamed.values() if level not in known]):
+        say(
+            f"Column {name!r} has levels that the fit never saw, in {values.isin(unseen).sum():,} rows: "
+            f"{listing(unseen, 3)}. Their effects come from the prior."
+        )
+    return pd.Series(values).map(renamed).astype("category")

@@ -1,0 +1,61 @@
+"""Predict new rows from a saved fit, with intervals, as CSV."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from bayesreg.cli import flags
+from bayesreg.cli.console import as_flags, say
+from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, help="a model.nc from fit or from save(), or its folder")
+    flags.add_file(parser)
+    add("--out", type=Path, metavar="FILE", help="default: standard output")
+    add("--prob", type=flags.number("between 0 and 1", lambda value: 0 < value < 1), default=0.95, metavar="P",
+        help="the intervals' probability (default: 0.95)")  # fmt: skip
+    add("--interval", choices=("observation", "mean"),
+        help="what they bound (default: an observation, but for two classes the mean: the probability)")  # fmt: skip
+    add("--offset", metavar="COLUMN", help="default: the column that the fit used")
+    flags.add_columns(parser, "--keep", "copy these to the output, such as identifiers")
+
+
+def run(options: argparse.Namespace) -> None:
+    path = options.model / "model.nc" if options.model.is_dir() else options.model
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {str(path)!r}; give the model.nc that bayesreg fit wrote")
+    check_destinations([options.out] if options.out else [], options.data, path)
+
+    from bayesreg.cli.new_rows import read_new_rows
+    from bayesreg.results.storage import load
+
+    fit = load(path)
+    X, offset, kept = read_new_rows(options, fit._setting)
+    columns = _predictions(fit, X, offset, options)
+    header, rows = (
+        [*kept, *columns],
+        zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True),
+    )
+    if options.out:
+        write_all({options.out: csv_file(header, rows)})
+    else:
+        write_csv(sys.stdout, header, rows)
+
+
+def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:
+    setting, columns = fit._setting, {"prediction": fit.predict(X, offset)}
+    if setting.classes is not None:
+        say(f"Predictions are the probability of {setting.classes[1]!r}.")
+    if not hasattr(fit, "predict_interval"):
+        say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
+        return columns
+    for trouble in fit._troubles():
+        say(f"Warning, from the fit: {as_flags(trouble)}")
+    kind = options.interval or ("mean" if setting.family.has_trials else "observation")
+    bounded = "a new observation" if kind == "observation" else "the mean response"
+    say(f"lower, upper: the {'approximate ' * fit._run.approximate}{100 * options.prob:g}% interval of {bounded}.")
+    columns["lower"], columns["upper"] = fit.predict_interval(X, options.prob, kind, offset).T
+    return columns if fit.mode is None else columns | {"mode": fit.mode.predict(X, offset)}

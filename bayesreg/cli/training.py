@@ -1,0 +1,171 @@
+"""From a file and flags to a model, saying each thing that was chosen for the user."""
+
+import argparse
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg import priors
+from bayesreg.arguments import Array
+from bayesreg.cli.cells import GAPS, Cells, describe_gaps, log_exposure, read_cells
+from bayesreg.cli.console import progress, say
+from bayesreg.cli.formats import format_of, read_svmlight, read_table
+from bayesreg.cli.table import fold
+from bayesreg.data.frames import listing
+from bayesreg.data.terms import as_number
+from bayesreg.model import Model
+from bayesreg.sampling.storage import require_memory
+
+_BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
+
+
+def build_model(options: argparse.Namespace, prior: priors.Prior) -> Model:
+    progress("Reading the data...")
+    X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options)
+    family, reason = (options.family, "as asked") if options.family else infer_family(y, bool(options.exposure))
+    if family != "binomial" and isinstance(y, pd.Categorical):
+        raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
+    event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
+    settings = {"standardize": options.standardize} | settings
+    model = Model(X, settings.pop("y", y), prior, family, event=event, sigma=options.sigma, **settings)
+    data = model._data
+    scaling = "numeric ones standardised" if model.standardize else "not standardised"
+    say(f"Data: {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features, {scaling}.")
+    events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
+    say(f"Family: {family}, {reason}.{events}")
+    return model
+
+
+def make_prior(options: argparse.Namespace, strength: float | None) -> priors.Prior:
+    """A strength of None is learned."""
+    name, ratio = options.prior, options.l1_ratio
+    if (options.power is None) == (name == "bridge"):
+        raise ValueError("--prior bridge and --power go together, as in --prior bridge --power 1.2")
+    if ratio is not None and (name != "elastic-net" or strength is None):
+        raise ValueError("--l1-ratio splits the strength of an elastic net; give --prior elastic-net and --strength")
+    if name == "horseshoe":
+        if strength is not None or getattr(options, "mode_only", False):
+            raise ValueError(
+                "--prior horseshoe has no mode and learns its scale; use fit without --strength or --mode-only"
+            )
+        return priors.Horseshoe()
+    if name == "elastic-net" and strength is not None:
+        ratio = 0.5 if ratio is None else ratio
+        return priors.ElasticNet(ratio * strength, (1 - ratio) * strength)
+    if name == "bridge":
+        return priors.Bridge(strength, power=options.power)
+    return getattr(priors, name.title().replace("-", ""))(strength)
+
+
+def infer_family(y: Any, has_exposure: bool) -> tuple[str, str]:
+    """The family, and the reason for it."""
+    if has_exposure:
+        return "poisson", "because there is an exposure"
+    if isinstance(y, pd.Categorical):
+        return "binomial", "because the target has two labels"
+    values = y[~np.isnan(y)]
+    if np.unique(values).size == 2:
+        return "binomial", "because the target has two values (--family chooses another)"
+    if values.size and _looks_like_counts(values):
+        return "poisson", "because the target looks like counts (--family chooses another)"
+    return "gaussian", "because the target is a quantity (--family chooses another)"
+
+
+def _looks_like_counts(values: Array) -> bool:
+    """Ages, prices and scores are whole numbers too, but seldom both reach zero and have a skewness over 0.5."""
+    return (
+        values.min() == 0 and not (values % 1).any() and np.mean((values - values.mean()) ** 3) > values.std() ** 3 / 2
+    )
+
+
+def _numeric_event(event: str | None) -> float | None:
+    value = None if event is None else {"true": 1.0, "false": 0.0}.get(event.lower(), as_number(event))
+    if event is not None and value is None:
+        raise ValueError(f"--event {event!r} is not a value of the target, which holds numbers")
+    return value
+
+
+def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
+    for flag in ("ignore", "categorical", "weights", "offset", "exposure"):
+        if getattr(options, flag):
+            raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
+    X, y = read_svmlight(options.data)
+    require_memory(_BYTES_PER_COLUMN * X.shape[1], f"a file with indices up to {X.shape[1] - 1:,}", "renumber them")
+    # As for categories: standardising would give the rarest indicators the widest priors.
+    return X, y, {"standardize": False} if np.isin(X.data, (0, 1)).all() else {}
+
+
+def _frame(options: argparse.Namespace) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
+    if options.target is None:
+        raise ValueError("--target is missing; give the name of the column to predict")
+    table = read_table(options, [options.target])
+    given = {flag: getattr(options, flag) for flag in ("target", "weights", "offset", "exposure")}
+    roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
+    if len(set(roles.values())) < len(roles):
+        raise ValueError(f"{' and '.join(f'--{flag}' for flag in roles)} must name different columns")
+    unused = {*roles.values(), *table.find_all(options.ignore, "--ignore")}
+    if not (features := [name for name in table.columns if name not in unused]):
+        raise ValueError("no column is left to predict from; check --ignore and --separator")
+    everything = options.categorical == ["all"] and not table.has("all")
+    declared = set(features if everything else table.find_all(options.categorical, "--categorical"))
+    cells = read_cells(table, [*roles.values(), *(name for name in features if name not in declared)], options.decimal)
+    columns = _features(cells, features, declared)
+    target = roles.pop("target")
+    y = _target(cells, target, target in declared)
+    others = {name: cells.numbers(name) for name in roles.values()} | {target: y}
+    _check_gaps(cells, options.missing, columns, others)
+    if exposure := roles.pop("exposure", None):
+        roles["offset"] = f"log({exposure})"  # The name tells predict how to make it.
+        if table.has(roles["offset"]):
+            raise ValueError(f"the file has {roles['offset']!r} too; give it as --offset, and --ignore {exposure!r}")
+        others[roles["offset"]] = log_exposure(table, exposure, others.pop(exposure))
+    return pd.DataFrame(columns | others), y, roles | {"y": target, "missing": options.missing}
+
+
+def _features(cells: Cells, names: list[str], declared: set[str]) -> dict[str, Any]:
+    remedy = ", or name the column in --categorical or --ignore"
+    columns = {
+        name: cells.numbers(name, remedy) if name not in declared and cells.holds_numbers(name) else cells.levels(name)
+        for name in names
+    }
+    if empty := [name for name, values in columns.items() if pd.isna(values).all()]:
+        say(f"Left out {listing(empty)}, with no values.")
+        for name in empty:
+            del columns[name]
+    levels = {name: list(values.categories) for name, values in columns.items() if isinstance(values, pd.Categorical)}
+    if levels:
+        shown = ", ".join(f"{name} ({len(own):,})" for name, own in list(levels.items())[:30])
+        say(f"Categories, with their numbers of levels: {shown}{', ...' * (len(levels) > 30)}")
+    for name, own in levels.items():
+        if name not in declared and len(own) > max(10, 0.9 * len(columns[name])):
+            say(f"Warning: {name!r} differs in nearly every row. If it is an identifier or a date, --ignore it.")
+        spellings = Counter(map(fold, own))
+        if twins := sorted((level for level in own if spellings[fold(level)] > 1), key=fold):
+            say(f"Warning: {name!r} has levels that differ only in letter case, and stay apart: {listing(twins, 4)}.")
+    return columns
+
+
+def _target(cells: Cells, name: str, declared: bool) -> Any:
+    if not declared and cells.holds_numbers(name):
+        return cells.numbers(name, ", or name the column in --categorical if it has two labels")
+    labels = cells.levels(name)
+    if len(labels.categories) > 2:
+        labels = cells.levels(name, GAPS)
+    if len(labels.categories) > 2:
+        raise ValueError(
+            f"--target {name!r} has {len(labels.categories):,} different labels ({listing(list(labels.categories))}); "
+            "it must hold numbers, or two labels that are each spelled one way"
+        )
+    return labels
+
+
+def _check_gaps(cells: Cells, missing: str, features: dict[str, Any], others: dict[str, Any]) -> None:
+    """``Model`` checks too, but cannot name the line of the file."""
+    if missing != "drop" and (gaps := describe_gaps(cells.table, others)):
+        raise ValueError(f"{gaps}; fill them, or give --missing drop to leave those rows out")
+    if missing == "raise" and (gaps := describe_gaps(cells.table, features)):
+        raise ValueError(
+            f"{gaps}; give --missing indicate to model the gaps, or --missing drop to leave those rows out"
+        )
