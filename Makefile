@@ -4,7 +4,7 @@ VENV ?= .venv
 RUN = "$(VENV)/bin/python" -m
 PYTEST = $(RUN) pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint docs benchmark
 
 demo: $(VENV)/.installed
 	$(RUN) bayesreg demo
@@ -12,14 +12,20 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(PYTEST)
 
-# pytest exits with 5 when it selects no test.
 test-slow: $(VENV)/.installed-test
-	$(PYTEST) -m slow || [ $$? -eq 5 ]
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed-lint
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+docs: $(VENV)/.installed-docs
+	$(RUN) mkdocs build --strict
+
+# docs/performance.md says how to add the peers that pip cannot install here.
+benchmark: $(VENV)/.installed-benchmark
+	$(RUN) tests.benchmarks $(FLAGS)
 
 $(VENV)/.created:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

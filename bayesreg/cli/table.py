@@ -109,8 +109,9 @@ def _gather(rows: Iterator[Row], names: list[str], unit: str) -> tuple[Sequence[
             if len(cells) != width:
                 if len(cells) < named or any(map(str.strip, cells[width:])):
                     raise ValueError(
-                        f"{unit} {place} has {len(cells)} field{'s' * (len(cells) > 1)} but the header has {width}; give every row a field "
-                        "for each name, put quotes round values that hold the separator, and remove any footer"
+                        f"{unit} {place} has {len(cells)} field{'s' * (len(cells) > 1)} but the header has {width}; "
+                        "give every row a field for each name, quote values that hold the separator, and remove "
+                        "any footer"
                     )
                 cells = (cells + [""] * width)[:width]
             places.append(place)

@@ -104,6 +104,7 @@ class WorkingSetSolver(Solver):
             if worst > 0.2 * previous and not quadratic:
                 self.hessian = None  # An old Hessian is kept, and corrected, for as long as it still converges fast.
             accuracy = 0.3 * tolerance if quadratic else min(max(0.3 * tolerance, min(0.01, worst) * worst), 0.1)
+            accuracy *= 0.03**idle  # Among many near copies, small moves add up to more than any one of them shows.
             start, score = u, self.part_score
             u, gained = self._line_search(u, self._newton_target(u, ridge, terms, accuracy), cost, ridge, terms)
             self.part_score = self._score(self.part, ridge, u)
