@@ -30,7 +30,7 @@ def main(path: str | Path = "lesson_04.png") -> dict[str, Any]:
     constrained = {name: br.Model(X, y, prior).map(budget=size) for name, (prior, size) in budgets.items()}
 
     figure = Figure(figsize=(13, 9), layout="constrained")
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     balls, bars = top.subplots(1, 2, width_ratios=[1, 2])
     br.plots.unit_balls(PRIORS, ax=balls)
     for shift, (name, coef), (marker, color) in zip([-0.2, 0, 0.2], modes.items(), LOOKS, strict=True):

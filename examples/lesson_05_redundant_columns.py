@@ -14,7 +14,7 @@ K, WEAK, NOISE = 2.0, 1e-4, 0.5
 
 def model(k: float, prior: Any) -> Any:
     """Not standardised: that would make the two columns equal whatever k is."""
-    x2, noise = np.random.default_rng(0).normal(0, [[1], [NOISE]], (2, 50))
+    x2, noise = np.random.default_rng(0).normal(0, [[1.0], [NOISE]], (2, 50))
     noise -= np.polyval(np.polyfit(x2, noise, 1), x2)  # So that least squares on x2 alone gives exactly 1.
     return br.Model(np.column_stack([x2, k * x2]), x2 + noise, prior, sigma=NOISE)
 

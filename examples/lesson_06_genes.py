@@ -32,7 +32,7 @@ def simulate() -> tuple[NDArray[Any], NDArray[Any]]:
 
 def overlap(sets: list[NDArray[np.bool_]]) -> float:
     """Of the genes that either of two fits keeps, the share that both keep; averaged over all pairs."""
-    return float(np.mean([np.sum(a & b) / max(np.sum(a | b), 1) for a, b in combinations(sets, 2)]))
+    return float(np.mean([np.sum(a & b) / (np.sum(a | b) or 1) for a, b in combinations(sets, 2)]))
 
 
 def draw(fits: dict[str, Any], rows: int, path: str | Path) -> None:

@@ -31,7 +31,7 @@ def main(path: str | Path = "lesson_10.png") -> dict[str, Any]:
     X = rng.normal(size=(CLINICS, PATIENTS, SHARED.size))
     y = np.einsum("cpf,cf->cp", X, truth) + rng.normal(size=(CLINICS, PATIENTS))
 
-    trace = pm.sample(model=hierarchy(X, y), chains=4, cores=1, random_seed=0, progressbar=False)
+    trace = pm.sample(700, tune=400, model=hierarchy(X, y), chains=4, cores=1, random_seed=0, progressbar=False)
     flat = br.Gaussian(0.0)
     pooled = br.Model(X.reshape(-1, SHARED.size), y.ravel(), flat, intercept=False).map().coef
     estimates = {

@@ -193,8 +193,8 @@ def test_paths_match_scikit_learn_and_share_colours_and_scale(rng):
     X = rng.normal(size=(40, 3))
     y, strengths = X @ [1, -3, 2] + rng.normal(size=40), np.array([90.0, 20, 1])
     axes = br.plots.compare_paths(br.Model(X, y), strengths=strengths)
-    peers = [lambda s: Lasso(s / 40, tol=1e-12), lambda s: ElasticNet(s / 40, l1_ratio=3 / 4, tol=1e-12), Ridge]
-    assert axes[1].get_title("left") == "Elastic net (l1 / l2 = 3)"
+    peers = [lambda s: Lasso(s / 40, tol=1e-12), lambda s: ElasticNet(s / 40, l1_ratio=0.3 / 1.3, tol=1e-12), Ridge]
+    assert axes[1].get_title("left") == "Elastic net (l1 / l2 = 0.3)"
     for ax, peer in zip(axes, peers, strict=True):
         expected = np.array([peer(strength).fit(X, y).coef_ for strength in strengths])
         np.testing.assert_allclose([line.get_ydata() for line in ax.lines[:3]], expected.T[[1, 2, 0]], atol=1e-5)

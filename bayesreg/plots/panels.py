@@ -20,7 +20,7 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
         Gives the data and options. Each of ``priors`` in turn takes the place of its prior.
     priors : list of priors or dict from labels to priors, optional
         By default the lasso, the elastic net and ridge, with the model's own ``center`` and ``factor``. The net's
-        l1 / l2 is about the largest coefficient, which puts it between the other two in any units.
+        l1 / l2 is about a tenth of the largest coefficient, which keeps it unlike the other two in any units.
     strengths : array or int, optional
         As for ``Model.path``.
     ax : one matplotlib Axes for each prior, optional
@@ -51,7 +51,7 @@ def _three_priors(model: Any) -> dict[str, Any]:
     lasso = _under(model, Laplace(**options))
     center, factor = lasso.prior._columns(model._data.encoding.count)
     sizes = np.abs(lasso.path(10).coef[-1] - center) * lasso._problem.coordinates.sd
-    ratio = float(f"{sizes[factor > 0].max() or 1:.0e}")
+    ratio = float(f"{sizes[factor > 0].max() / 10 or 1:.0e}")
     return {
         "Lasso (L1)": lasso.prior,
         f"Elastic net (l1 / l2 = {ratio:g})": ElasticNet(ratio, 1.0, **options),
