@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from bayesreg.files import replacing
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     default = Path("bayesreg-explorer.html")
@@ -10,12 +12,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.out.is_dir() or not options.out.parent.is_dir():
+    if (options.out.exists() and not options.out.is_file()) or not options.out.parent.is_dir():
         raise ValueError(f"--out {options.out} is not a file in a folder that exists; give one such as explorer.html")
     print("The first run compiles the solvers and samplers, which takes a minute or so.", flush=True)
 
     from bayesreg.explorer import render
     from bayesreg.explorer.frames import compute_frames
 
-    options.out.write_text(render(compute_frames()), encoding="utf-8")
+    page = render(compute_frames())
+    with replacing(options.out) as draft:
+        draft.write_text(page, encoding="utf-8")
     print(f"Open {options.out.resolve().as_uri()} in a browser.")

@@ -13,11 +13,10 @@ from bayesreg.approximate.rows import Belief, RowSums, update_rows
 from bayesreg.approximate.tilted import require_log_concave
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood, needs_summary
 from bayesreg.data.problem import Coordinates
 from bayesreg.model.chains import Plan, medians, require_noise
-from bayesreg.model.modes import mode_at, unpenalised_mode
+from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.results.convergence import ApproximateRun
@@ -43,18 +42,7 @@ def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
             "expectation propagation", np.zeros(shape, dtype=bool), unjudged, unjudged, thinning=step,
             passes=fit.passes, change=fit.change, tolerance=fit.normal.tolerance, estimated=tuple(scales),
         )  # fmt: skip
-        return Posterior(
-            model._setting,
-            coef,
-            intercept,
-            scales,
-            fixed_sigma=model._fixed_sigma,
-            run=run,
-            moments=_moments(fit, problem.coordinates),
-            mode=mode_at(model, medians(scales)),
-            data=model._data if isinstance(model._data, Dataset) else None,
-            find_unpenalised=partial(unpenalised_mode, model),
-        )
+        return posterior_from(model, coef, intercept, scales, run, _moments(fit, problem.coordinates))
 
 
 def fit_approximation(model: Specification) -> Approximation:

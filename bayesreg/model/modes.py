@@ -1,12 +1,15 @@
 """A model's mode, with a short run of chains first where it depends on what is sampled."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.data.dataset import Dataset
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.base import Solution, Solver
@@ -14,9 +17,12 @@ from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver, require_mode
 from bayesreg.optimize.existence import has_full_rank, is_separated, require_optimum
 from bayesreg.priors import Laplace, Prior
+from bayesreg.results.convergence import Run
 from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
 from bayesreg.results.traps import interpolation
 from bayesreg.sampling.diagnostics import mixing
+from bayesreg.sampling.storage import Moments
 
 _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes without the unpenalised fit.
 
@@ -116,3 +122,21 @@ def unpenalised_mode(model: Specification) -> Mode | None:
     if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood, quick=True):
         return None
     return mode_at(model._with(prior=Laplace(0.0), intercept_prior=None), {})
+
+
+def posterior_from(
+    model: Specification, coef: Array, intercept: Array, scales: dict[str, Array], run: Run, moments: Moments | None
+) -> Posterior:
+    """Sets the mode beside draws in the user's units."""
+    return Posterior(
+        model._setting,
+        coef,
+        intercept,
+        scales,
+        fixed_sigma=model._fixed_sigma,
+        run=run,
+        moments=moments,
+        mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
+        data=model._data if isinstance(model._data, Dataset) else None,
+        find_unpenalised=partial(unpenalised_mode, model),
+    )

@@ -1,14 +1,12 @@
 """A model's posterior: draws, their diagnostics, and the mode beside them."""
 
-from functools import partial
 
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.dataset import Dataset
-from bayesreg.model.chains import Plan, medians, run_plan
-from bayesreg.model.modes import mode_at, unpenalised_mode
+from bayesreg.model.chains import Plan, run_plan
+from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
 from bayesreg.results.convergence import Run
 from bayesreg.results.posterior import Posterior
@@ -26,18 +24,8 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
         coef, intercept = model._problem.coordinates.to_user(draws.u)
         blocks = [intercept[..., None]] * model.intercept + [coef] + [values[..., None] for values in scales.values()]
         rhat, ess = np.hstack([mixing(block, plan.cores) for block in blocks])
-        return Posterior(
-            model._setting,
-            coef,
-            intercept,
-            scales,
-            fixed_sigma=model._fixed_sigma,
-            run=Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning),
-            moments=draws.moments,
-            mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
-            data=model._data if isinstance(model._data, Dataset) else None,
-            find_unpenalised=partial(unpenalised_mode, model),
-        )
+        run = Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning)
+        return posterior_from(model, coef, intercept, scales, run, draws.moments)
 
 
 def warn_if_not_exact(model: Specification) -> None:
