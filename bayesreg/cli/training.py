@@ -75,9 +75,8 @@ def infer_family(y: Any, has_exposure: bool) -> tuple[str, str]:
 
 def _looks_like_counts(values: Array) -> bool:
     """Ages, prices and scores are whole numbers too, but seldom both reach zero and have a skewness over 0.5."""
-    return (
-        values.min() == 0 and not (values % 1).any() and np.mean((values - values.mean()) ** 3) > values.std() ** 3 / 2
-    )
+    skewed = np.mean((values - values.mean()) ** 3) > values.std() ** 3 / 2
+    return bool(skewed and values.min() == 0 and not (values % 1).any())
 
 
 def _numeric_event(event: str | None) -> float | None:
