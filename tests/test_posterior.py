@@ -41,7 +41,7 @@ def press_ctrl_c_after(monkeypatch, blocks):
 
     def work(waiting, stop):
         for _ in range(blocks):
-            next(waiting[0].steps)
+            next(waiting[0])
             waiting.rotate(-1)
 
     def interrupt(running, **options):
