@@ -244,6 +244,15 @@ class SparseDesign:
             _gather(starts, values, columns, new_values)
         return SparseDesign(SparseColumns(new_starts, new_rows, new_values, scales[columns]), self.shape[0])
 
+    def indicator_levels(self) -> Array:
+        """The one value that each column stores, or 0 if it stores several or none."""
+        starts, _, values, scales = self.columns
+        levels = (np.diff(starts) > 0).astype(float)
+        if values.size:
+            low, high = (bound.reduceat(values, starts[:-1][levels > 0]) for bound in (np.minimum, np.maximum))
+            levels[levels > 0] = np.where(low == high, low, 0.0)
+        return levels * scales
+
     def to_scipy(self) -> Any:
         starts, rows, values, scales = self.columns
         data = np.repeat(scales, np.diff(starts)) * (values if values.size else 1.0)

@@ -1,6 +1,5 @@
 """A model's posterior: draws, their diagnostics, and the mode beside them."""
 
-
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn

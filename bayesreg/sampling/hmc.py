@@ -12,8 +12,10 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
 from bayesreg.data.likelihood import Rows
+from bayesreg.data.sparse import SparseDesign
 from bayesreg.priors.interfaces import WholeState
 from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target, Walker
+from bayesreg.sampling.exchanges import find_exchanges
 from bayesreg.sampling.metric import Metric, Selection, select_head
 from bayesreg.sampling.scale_moves import Radial, Stretch, move_scales_given_coefficients, stretch_for
 from bayesreg.sampling.swaps import find_swaps
@@ -34,6 +36,7 @@ class Extras(NamedTuple):
     sweep: Move | None
     swaps: Move | None
     stretch: Move | None
+    exchanges: Move | None
     selection: Selection | None
     whole: WholeState | None
     tiles: Tiles | None
@@ -56,6 +59,7 @@ def _advance(
             move_scales_given_coefficients(walker, loss, rows.sigma_count, tuning, rng)
             walker.refresh_variances(rng)
             apply_if_any(extras.stretch, walker, rows, eta, tuning, rng)
+            apply_if_any(extras.exchanges, walker, rows, eta, tuning, rng)
             select_head(walker, rows, metric, extras.selection, rng)
             metric.prepare(walker)
             error = fly(walker, rows, eta, metric, flight, extras.whole, extras.tiles, rng)
@@ -77,15 +81,14 @@ class HmcSampler(Sampler):
         entries, selective = likelihood.design.entries, self.kind == "selective"
         if head is None:  # As large as can be factored for the price of a trajectory.
             head = _MOST_SELECTED if selective else max(100, int((1000 * entries) ** (1 / 3)))
-        with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
-            information = likelihood.design.squares(self.curvature) / np.maximum(target.typical_ridge, 1e-300)
-        self.head = np.sort(np.argsort(-information, kind="stable")[:head])
-        self.head_design = likelihood.design if head >= size else likelihood.design.take(self.head)
+        self.head_size = min(head, size)
         self.swaps = find_swaps(likelihood.design, self.curvature, target.problem.free) if selective else None
+        design = likelihood.design
+        self.exchanges = find_exchanges(design) if isinstance(design, SparseDesign) and self.kind != "whole" else None
         self.tiles = None if selective else tile_values(likelihood)
         self.rounds = 1 if self.kind == "mixture" else 3
         self.name = "whitened HMC" if self.kind == "mixture" else "sweeps and whitened HMC"
-        self.work = self.rounds * (30 * (entries + 20 * likelihood.y.size + self.head.size**2) + 1000 * size)
+        self.work = self.rounds * (30 * (entries + 20 * likelihood.y.size + self.head_size**2) + 1000 * size)
 
     def windows(self, warmup: int) -> list[int]:
         return np.diff(np.round(warmup * np.array([0, 0.1, 0.3, 0.7, 1]))).astype(int).tolist()
@@ -97,17 +100,16 @@ class HmcSampler(Sampler):
 class _HmcChain(Chain):
     def __init__(self, sampler: HmcSampler, rng: np.random.Generator) -> None:
         self.sampler, self.rng, self.windows_left = sampler, rng, 3
-        likelihood, head = sampler.likelihood, sampler.head
+        likelihood, head = sampler.likelihood, np.arange(sampler.head_size)
         height, size = likelihood.design.shape
         walker = sampler.target.walker(sampler.start.copy(), rng)
         gram, factor = np.empty((2, head.size, head.size))
         moves_tail, count = sampler.kind != "selective", np.array([head.size])
-        self.metric = Metric(
-            head.copy(), count, moves_tail, gram, np.empty(size), factor, np.empty(size), np.empty((3, size))
-        )
+        self.metric = Metric(head, count, moves_tail, gram, np.empty(size), factor, np.empty(size), np.empty((3, size)))
+        self.squares = np.zeros(size)  # Of u, summed over the warm-up window.
         self.flight = new_flight(height, size, 20 if sampler.kind == "whole" else 300)
-        self.extras = self._extras(walker)
-        self._set_metric(sampler.curvature)
+        self.extras, self.z = self._extras(walker), walker.z
+        self._set_metric(sampler.curvature, sampler.start**2)
         self.state = walker, likelihood.rows, np.empty(height), self.metric, self.flight, self.extras
 
     def _extras(self, walker: Walker) -> Extras:
@@ -118,9 +120,8 @@ class _HmcChain(Chain):
         self.sweep_chance = np.array([float(kind != "mixture")])
         if not likelihood.quadratic:
             sweep = MetropolisSweep(walker.u.copy(), self.sweep_chance)
-        extras = Extras(
-            None, sweep, self.sampler.swaps, stretch_for(walker, height), None, None, tiles, self.sampler.rounds
-        )
+        moves = sweep, self.sampler.swaps, stretch_for(walker, height), self.sampler.exchanges
+        extras = Extras(None, *moves, None, None, tiles, self.sampler.rounds)
         if kind == "mixture":
             return extras
         if likelihood.quadratic:
@@ -131,19 +132,31 @@ class _HmcChain(Chain):
         stored = size if size <= _MOST_GRAM_COLUMNS else 0
         return extras._replace(selection=Selection(np.empty((stored, stored)), np.empty(height), np.zeros(height)))
 
-    def _set_metric(self, curvature: Array) -> None:
+    def _set_metric(self, curvature: Array, squares: Array) -> None:
         design, selection = self.sampler.likelihood.design, self.extras.selection
         curvature = np.maximum(curvature, 1e-10 * self.sampler.likelihood.weights)
         self.metric.diagonal[:] = design.squares(curvature)
         if selection is None:
-            self.metric.gram[:] = self.sampler.head_design.gram(curvature)
+            if self.metric.head.size < squares.size:
+                self.metric.head[:] = self._best_informed(squares)
+                design = design.take(self.metric.head)
+            self.metric.gram[:] = design.gram(curvature)
         else:
             selection.curvature[:] = curvature
             if selection.gram.size:
                 selection.gram[:] = design.gram(curvature)
 
+    def _best_informed(self, squares: Array) -> Array:
+        """Where the data most outweigh the prior. Heavy tails leave a large coefficient freer than most."""
+        sampler, z = self.sampler, self.z
+        with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
+            variance = 1 / np.maximum(sampler.target.ridge_at(z), 1e-300) + squares * np.exp(-2 * z[0])
+            return np.sort(np.argsort(-self.metric.diagonal * variance, kind="stable")[: sampler.head_size])
+
     def advance(self, u: Array, records: Array, tuning: bool) -> None:
         _advance(*self.state, tuning, self.rng, u, records)
+        if tuning:
+            self.squares += self.sampler.rounds * np.square(u).sum(axis=0)
         if self.sweep_chance[0]:  # Sweeps reach wherever a trajectory fails to.
             records[:, DIVERGED] = 0
 
@@ -157,6 +170,6 @@ class _HmcChain(Chain):
             self.sweep_chance[0] = max(self.sweep_chance[0], _WALL_SWEEPS)
         self.flight.tuning[WORST_ERROR] = 0
         if self.windows_left and count:  # The last window only settles the step.
-            self._set_metric(self.flight.curvature / count)
-            self.flight.curvature[:] = self.flight.tuning[TUNED] = 0
+            self._set_metric(self.flight.curvature / count, self.squares / count)
+            self.flight.curvature[:] = self.squares[:] = self.flight.tuning[TUNED] = 0
         self.windows_left -= 1
