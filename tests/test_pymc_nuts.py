@@ -86,7 +86,7 @@ def test_a_seed_gives_the_same_draws_on_any_cores(engine):
 
 
 @pytest.mark.slow
-def test_ctrl_c_keeps_the_draws_so_far(engine, monkeypatch):
+def test_ctrl_c_keeps_the_draws_so_far(engine, monkeypatch, request):
     if engine == "nutpie":
         from nutpie.sample import _BackgroundSampler
 
@@ -105,6 +105,8 @@ def test_ctrl_c_keeps_the_draws_so_far(engine, monkeypatch):
                 signal.raise_signal(signal.SIGINT)
 
         monkeypatch.setattr(nuts._PymcChain, "advance", advance_then_interrupt)
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
+        request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     with pytest.warns(br.ConvergenceWarning, match="interrupted"):
         post = br.Model(*data(30, 2), br.Gaussian(1.0)).sample(10**6, warmup=100, cores=1, seed=0, method="nuts")
     assert 0 < post._coef.shape[1] < 10**6
