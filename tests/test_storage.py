@@ -68,7 +68,7 @@ def assert_same(fit, loaded, rows=X, **options):
         assert_same(fit.mode, loaded.mode, rows, **options)
 
 
-@pytest.mark.parametrize("family", Y)
+@pytest.mark.parametrize("family", ["gaussian", "binomial", pytest.param("poisson", marks=pytest.mark.slow)])
 def test_a_loaded_fit_is_the_same_in_every_family(family, path):
     model = br.Model(X, Y[family], family=family, offset=X[:, 1] / 9, weights=np.arange(60) % 3, standardize=True)
     fit = sample(model)
