@@ -17,6 +17,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import bayesreg as br
+from tests.benchmarks.path_peer import ABSENT
 from tests.benchmarks.timing import best_time, figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS
 
@@ -57,7 +58,7 @@ def write_problem(folder, X, y, family, grid):
 
 @contextmanager
 def peer_process(name, folder, options):
-    """Yields a function from a tolerance to seconds. It raises TimeoutError at the cap, and OSError with no peer."""
+    """Yields a function from a tolerance to seconds. Its errors are those that ``time_peer`` catches."""
     here = Path(__file__).parent
     python = options.adelie_python if name == "adelie" else options.python
     command = [options.rscript, here / "path_peer.R"] if name == "glmnet" else [python, "-P", here / "path_peer.py"]
@@ -68,7 +69,7 @@ def peer_process(name, folder, options):
             if not select.select([process.stdout], [], [], patience)[0]:
                 raise TimeoutError
             if not (line := process.stdout.readline()):
-                raise OSError
+                raise FileNotFoundError if process.wait() == ABSENT else OSError
             return float(line)
 
         def ask(tolerance):
@@ -97,8 +98,10 @@ def time_peer(name, folder, judge, options):
         return np.inf, "never accurate", cells[0]
     except TimeoutError:
         return np.inf, f"> {options.path_cap:g}", (cells or [f"> {options.path_cap:g}"])[0]
+    except FileNotFoundError:
+        return np.inf, "not installed", ""
     except OSError:
-        return np.inf, "fails" if cells else "not installed", (cells or [""])[0]
+        return np.inf, "fails", (cells or [""])[0]
 
 
 def compare(name, options):

@@ -1,5 +1,5 @@
 # glmnet's lasso path, speaking the protocol of path_peer.py: Rscript path_peer.R glmnet FOLDER
-suppressMessages(library(glmnet))
+if (!suppressMessages(require(glmnet))) quit(status = 3)
 folder <- commandArgs(trailingOnly = TRUE)[2]
 read <- function(name, what = "double") {
   path <- file.path(folder, name)

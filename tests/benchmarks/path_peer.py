@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+ABSENT = 3  # The exit status when the peer is not installed.
+
 
 def warm_started(estimator, X, y, settings):
     rows = []
@@ -81,4 +83,7 @@ def main(name, folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    try:
+        main(sys.argv[1], Path(sys.argv[2]))
+    except ModuleNotFoundError:
+        sys.exit(ABSENT)
