@@ -2,7 +2,8 @@
 
 Under a "selective" prior, sweeps and swaps decide which coefficients are large, and trajectories move only those.
 Under a "whole" one, sweeps and radial moves join trajectories that follow the prior's own force.
-Under any other, a chain whose warm-up meets a wall too steep for its step adds an occasional sweep.
+Under any other, a chain whose warm-up meets a wall too steep for its step adds an occasional sweep, and the
+coefficients that it moved worst get lines of their own.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from bayesreg.data.sparse import SparseDesign
 from bayesreg.priors.interfaces import WholeState
 from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target, Walker
 from bayesreg.sampling.exchanges import find_exchanges
+from bayesreg.sampling.lines import History, Lines, no_lines
 from bayesreg.sampling.metric import Metric, Selection, select_head
 from bayesreg.sampling.scale_moves import Radial, Stretch, move_scales_given_coefficients, stretch_for
 from bayesreg.sampling.swaps import find_swaps
@@ -26,7 +28,8 @@ from bayesreg.sampling.trajectory import TUNED, WORST_ERROR, Flight, fly, new_fl
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
 _WALL_ERROR = 10.0
-_WALL_SWEEPS = 0.1
+_WALL_SWEEPS = 0.05
+_FEWEST_TO_JUDGE = 50  # Draws, for an autocorrelation.
 
 
 class Extras(NamedTuple):
@@ -37,6 +40,7 @@ class Extras(NamedTuple):
     swaps: Move | None
     stretch: Move | None
     exchanges: Move | None
+    lines: Lines | None
     selection: Selection | None
     whole: WholeState | None
     tiles: Tiles | None
@@ -55,6 +59,7 @@ def _advance(
             apply_if_any(extras.radial, walker, rows, eta, tuning, rng)
             apply_if_any(extras.sweep, walker, rows, eta, tuning, rng)
             apply_if_any(extras.swaps, walker, rows, eta, tuning, rng)
+            apply_if_any(extras.lines, walker, rows, eta, tuning, rng)
             loss = rows.loss(eta) if rows.sigma_count > 0.0 else 0.0
             move_scales_given_coefficients(walker, loss, rows.sigma_count, tuning, rng)
             walker.refresh_variances(rng)
@@ -106,9 +111,8 @@ class _HmcChain(Chain):
         gram, factor = np.empty((2, head.size, head.size))
         moves_tail, count = sampler.kind != "selective", np.array([head.size])
         self.metric = Metric(head, count, moves_tail, gram, np.empty(size), factor, np.empty(size), np.empty((3, size)))
-        self.squares = np.zeros(size)  # Of u, summed over the warm-up window.
         self.flight = new_flight(height, size, 20 if sampler.kind == "whole" else 300)
-        self.extras, self.z = self._extras(walker), walker.z
+        self.walker, self.extras, self.history = walker, self._extras(walker), History(walker.u)
         self._set_metric(sampler.curvature, sampler.start**2)
         self.state = walker, likelihood.rows, np.empty(height), self.metric, self.flight, self.extras
 
@@ -121,9 +125,9 @@ class _HmcChain(Chain):
         if not likelihood.quadratic:
             sweep = MetropolisSweep(walker.u.copy(), self.sweep_chance)
         moves = sweep, self.sampler.swaps, stretch_for(walker, height), self.sampler.exchanges
-        extras = Extras(None, *moves, None, None, tiles, self.sampler.rounds)
+        extras = Extras(None, *moves, None, None, None, tiles, self.sampler.rounds)
         if kind == "mixture":
-            return extras
+            return extras._replace(lines=no_lines(height, size))
         if likelihood.quadratic:
             extras = extras._replace(sweep=GibbsSweep(likelihood.squares, np.empty(height), 1))
         if kind == "whole":
@@ -146,17 +150,34 @@ class _HmcChain(Chain):
             if selection.gram.size:
                 selection.gram[:] = design.gram(curvature)
 
+    def _prior_variances(self, squares: Array) -> Array:
+        """Over sigma^2, given the mean ``squares`` of u: heavy tails leave a large coefficient freer than most."""
+        z = self.walker.z
+        return 1 / np.maximum(self.sampler.target.ridge_at(z), 1e-300) + squares * np.exp(-2 * z[0])
+
     def _best_informed(self, squares: Array) -> Array:
-        """Where the data most outweigh the prior. Heavy tails leave a large coefficient freer than most."""
-        sampler, z = self.sampler, self.z
         with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
-            variance = 1 / np.maximum(sampler.target.ridge_at(z), 1e-300) + squares * np.exp(-2 * z[0])
-            return np.sort(np.argsort(-self.metric.diagonal * variance, kind="stable")[: sampler.head_size])
+            information = self.metric.diagonal * self._prior_variances(squares)
+        return np.sort(np.argsort(-information, kind="stable")[: self.sampler.head_size])
+
+    def _set_lines(self, lines: Lines) -> None:
+        """Each is a column of the metric's inverse: how the other coefficients move, on average, with a slow one."""
+        head, gram, history = self.metric.head, self.metric.gram, self.history
+        ridge = 1 / self._prior_variances(history.mean_square())[head] + 1e-10 * np.diag(gram)
+        for k, j in enumerate(history.slowest()):
+            direction = lines.directions[k]
+            if j in head:
+                direction[head] = np.linalg.solve(gram + np.diag(ridge), head == j)
+            else:
+                direction[j] = 1
+            direction /= direction[j]
+            lines.changes[k] = self.sampler.likelihood.design.product(direction)
+            lines.widths[k] = 6 * history.variance()[j] ** 0.5
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:
         _advance(*self.state, tuning, self.rng, u, records)
         if tuning:
-            self.squares += self.sampler.rounds * np.square(u).sum(axis=0)
+            self.history.add(u)
         if self.sweep_chance[0]:  # Sweeps reach wherever a trajectory fails to.
             records[:, DIVERGED] = 0
 
@@ -170,6 +191,10 @@ class _HmcChain(Chain):
             self.sweep_chance[0] = max(self.sweep_chance[0], _WALL_SWEEPS)
         self.flight.tuning[WORST_ERROR] = 0
         if self.windows_left and count:  # The last window only settles the step.
-            self._set_metric(self.flight.curvature / count, self.squares / count)
-            self.flight.curvature[:] = self.squares[:] = self.flight.tuning[TUNED] = 0
+            self._set_metric(self.flight.curvature / count, self.history.mean_square())
+            self.flight.curvature[:] = self.flight.tuning[TUNED] = 0
+        if self.windows_left > 1:
+            self.history = History(self.walker.u)
+        elif not self.windows_left and self.extras.lines is not None and self.history.count >= _FEWEST_TO_JUDGE:
+            self._set_lines(self.extras.lines)
         self.windows_left -= 1
