@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
+from sklearn.datasets import load_diabetes
 
 import bayesreg as br
 from tests.datasets import read_table
@@ -148,3 +149,9 @@ def test_a_fit_as_prior_is_matched_by_name(rng):
     np.testing.assert_array_equal(second.prior.center, first.coef[[1, 2, 0]])
     with pytest.raises(ValueError, match=r"without the feature 'town\[south\]'"):
         br.Model(frame.replace("west", "south"), y, first.as_prior())
+
+
+def test_a_hyperprior_far_too_narrow_does_not_slow_the_chains_on_collinear_columns():
+    X, y = load_diabetes(return_X_y=True)
+    post = br.Model(X, y, br.Laplace(scale=br.LogNormal(0, 2)), standardize=True).sample(seed=0)
+    assert post.summary()["ess_bulk"].min() > 1500

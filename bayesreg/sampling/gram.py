@@ -94,14 +94,20 @@ class GramSampler(Sampler):
         self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
 
     def _likely_ridge(self) -> Array:
-        """At the residuals' sigma. At its prior's, the spread of y, collinear columns would seem tied down."""
-        target, z = self.target, self.target.scales.center.copy()
+        """At the scales that a rough fit suggests. At their priors' centres, collinear columns may seem tied down."""
+        target, z, free = self.target, self.target.scales.center.copy(), self.target.problem.free
+        learned, squares = target.scales.learns_strength, np.diag(self.gram)
+        ridge = target.typical_ridge * (1e-6 if learned else 1.0) + 1e-10 * squares
+        u = np.linalg.solve(self.gram + np.diag(ridge), self.correlation)
         if "sigma" in target.scales.sampled:
-            precision = self.gram + np.diag(target.typical_ridge + 1e-10 * np.diag(self.gram))
-            loss = self.likelihood.at(np.linalg.solve(precision, self.correlation)).loss
-            variance = 2 * loss / self.likelihood.total_weight
+            variance = 2 * self.likelihood.at(u).loss / self.likelihood.total_weight
             z[0] = np.clip(0.5 * math.log(max(variance, 1e-300)), z[0] - 7, z[0])
-        return target.ridge_at(z)
+        ridge = target.ridge_at(z)
+        if learned:  # The prior will widen until it accounts for the fitted sum of squares.
+            expected = math.exp(2 * z[0]) * np.sum(squares[free:] / ridge[free:])
+            if (fitted := u[free:] @ self.gram[free:, free:] @ u[free:]) > expected:
+                ridge[free:] *= expected / fitted
+        return ridge
 
     def chain(self, rng: np.random.Generator) -> Chain:
         return _GramChain(self, rng)
