@@ -108,9 +108,11 @@ class Likelihood:
         self.family.check_varies(self.y)
 
     @property
-    def worth_compressing(self) -> bool:
+    def for_many_passes(self) -> "Likelihood":
+        """``compressed`` where that is much smaller, and otherwise itself."""
         columns = self.design.shape[1]
-        return self.quadratic and columns <= _MOST_COMPRESSED and 2 * columns**2 < self.design.entries
+        worth_it = self.quadratic and columns <= _MOST_COMPRESSED and 2 * columns**2 < self.design.entries
+        return self.compressed if worth_it else self
 
     def take(self, columns: Array) -> "Likelihood":
         """With every other coefficient held at zero."""

@@ -39,7 +39,10 @@ class PartitionedLikelihood:
     squares: Array
     columns: Array | None = None  # Those of Z that are used, if not all.
 
-    worth_compressing = False  # One that is worth it is ``summarised`` from the start.
+    @property
+    def for_many_passes(self) -> "PartitionedLikelihood":
+        """One that is worth compressing is ``summarised`` from the start."""
+        return self
 
     @property
     def family(self) -> Family:

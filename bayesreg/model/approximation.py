@@ -49,8 +49,7 @@ def fit_approximation(model: Specification) -> Approximation:
     problem, likelihood = model._problem, model._problem.likelihood
     if isinstance(likelihood, PartitionedLikelihood):
         return propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem, model._scales)
-    if likelihood.worth_compressing:
-        likelihood = likelihood.compressed
+    likelihood = likelihood.for_many_passes
     normal = choose_normal(likelihood.design, problem.free)
     return propagate(partial(update_rows, likelihood), normal, problem, model._scales)
 

@@ -47,13 +47,17 @@ def depends_on_sigma(model: Specification) -> bool:
     return any(prior._sigma_power(strength) != 2 for strength in strengths) or model.intercept_prior is not None
 
 
-def mode_at(model: Specification, scales: dict[str, float]) -> Mode:
-    """``scales`` holds a value for each sampled scale that the mode depends on."""
+def mode_at(model: Specification, scales: dict[str, float], after_draws: bool = False) -> Mode:
+    """``scales`` holds a value for each sampled scale that the mode depends on.
+
+    One mode alone is not worth compressing the rows for, but ``after_draws`` that has been done.
+    """
     sigma = scales.get("sigma", model._fixed_sigma)
     learned = {name: value for name, value in scales.items() if name != "sigma"}
     prior = model.prior._replace(**learned) if learned else model.prior
     penalty_prior, problem = prior._in_penalty_units(sigma), model._problem
-    solver = choose_solver(prior, problem.likelihood, problem.factor, problem.ridge(sigma))
+    likelihood = problem.likelihood.for_many_passes if after_draws else problem.likelihood
+    solver = choose_solver(prior, likelihood, problem.factor, problem.ridge(sigma))
     solution = solver.solve(prior._penalty_kernel(penalty_prior._theta()))
     restated = "sigma" in scales and depends_on_sigma(model)
     return as_mode(model, penalty_prior if restated else prior, sigma, solver, solution)
@@ -136,7 +140,7 @@ def posterior_from(
         fixed_sigma=model._fixed_sigma,
         run=run,
         moments=moments,
-        mode=mode_at(model, medians(scales)) if model.prior._mode_method else None,
+        mode=mode_at(model, medians(scales), after_draws=True) if model.prior._mode_method else None,
         data=model._data if isinstance(model._data, Dataset) else None,
         find_unpenalised=partial(unpenalised_mode, model),
     )

@@ -41,9 +41,8 @@ class PathSolver:
     """Solves at one strength after another, each from the last."""
 
     def __init__(self, problem: Problem, ray: Ray) -> None:
-        likelihood = problem.likelihood.compressed if problem.likelihood.worth_compressing else problem.likelihood
         self.problem, self.ray = problem, ray
-        self.solver = choose_solver(ray.prior, likelihood, problem.factor, ray.ridge)
+        self.solver = choose_solver(ray.prior, problem.likelihood.for_many_passes, problem.factor, ray.ridge)
 
     def solve(self, strength: float, tolerance: float = TIGHT) -> Solution:
         return self.solver.solve(self.ray.prior._penalty_kernel(self.ray.theta(strength)), tolerance)

@@ -78,8 +78,7 @@ def profiled_loss(problem: Problem, ridge: float, coef: Array) -> Array:
 
     ``ridge`` is the intercept's own penalty, which counts as loss. Each search starts where the last one ended.
     """
-    likelihood, coordinates = problem.likelihood, problem.coordinates
-    likelihood = likelihood.compressed if likelihood.worth_compressing else likelihood
+    likelihood, coordinates = problem.likelihood.for_many_passes, problem.coordinates
     loss, level = np.empty(coef.size // 2), 0.0
     for k, point in enumerate(coef.reshape(-1, 2)):
         u = coordinates.to_internal(point, 0.0)

@@ -79,8 +79,8 @@ class HmcSampler(Sampler):
 
     def __init__(self, target: Target, head: int | None = None) -> None:
         self.target, self.kind = target, target.scales.prior._sampling
-        likelihood, size = target.problem.likelihood, target.problem.size
-        self.likelihood = likelihood = likelihood.compressed if likelihood.worth_compressing else likelihood
+        self.likelihood = likelihood = target.problem.likelihood.for_many_passes
+        size = target.problem.size
         self.start = target.ridge_mode(target.typical_ridge)
         self.curvature = likelihood.at(self.start).curvature
         entries, selective = likelihood.design.entries, self.kind == "selective"

@@ -19,6 +19,7 @@ def compare(name, kind):
     workload = WORKLOADS[name]
     X, y = workload.load()
     model = br.Model(X, y, br.Laplace(workload.l1 if kind == "fixed" else None), workload.family)
+    model.sample(8, method="approx")  # Compiles.
     seconds, posterior = best_time(lambda: model.sample(method="approx"), budget=3, most=2)
     names, passes = list(posterior.feature_names), posterior._run.passes
     found = posterior.summary().loc[names]
