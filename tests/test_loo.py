@@ -15,6 +15,7 @@ from scipy.special import expit
 import bayesreg as br
 from bayesreg.results.loo import leave_one_out
 from bayesreg.results.prediction import FlatDraws
+from bayesreg.selection.loo import left_out_density
 from tests.regressions import regression, whole_weights
 
 X, Y = regression(rows=40, columns=4)
@@ -152,3 +153,12 @@ def test_flat_priors_cannot_be_drawn():
         br.Model(X, Y).sample_prior_predictive()
     with pytest.raises(ValueError, match="factor 0"):
         br.Model(X, Y, br.Laplace(factor=[0, 1, 1, 1]), intercept=False).sample_prior_predictive()
+
+
+@pytest.mark.parametrize("varying", [1, 5, 30, 50])
+def test_a_partly_tied_tail_gives_the_harmonic_mean(varying, rng):
+    """As when a point mass leaves a row's prediction the same in most draws."""
+    log_likelihood = np.full((1, 400), -0.7)
+    log_likelihood[0, :varying] -= rng.uniform(0, 0.1, varying)
+    left_out = left_out_density(log_likelihood, np.ones(1), 1.0)[0]
+    assert_allclose(left_out, -np.log(np.exp(-log_likelihood).mean()), atol=0.005)

@@ -23,6 +23,8 @@ def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             log_weights[varies], pareto_k[varies] = array_stats.psislw(removed[varies], r_eff=relative_ess, axis=-1)
+    failed = np.isnan(log_weights).any(axis=1)  # As when part of the tail ties: raw weights, and no trust in them.
+    log_weights[failed], pareto_k[failed] = -removed[failed], np.inf
     return log_weights, np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf)
 
 
