@@ -54,6 +54,7 @@ def test_quadrature_catches_a_line_that_the_fit_does_not_follow(route, make_prio
         set_lines(chain, found)
         found.changes[:] /= 2
 
+    assert_matches_quadrature(route, make_prior(), 1)
     monkeypatch.setattr(hmc._HmcChain, "_set_lines", halve_the_changes)
     with pytest.raises(AssertionError):
         assert_matches_quadrature(route, make_prior(), 1)

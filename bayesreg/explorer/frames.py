@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.model import Model
+from bayesreg.plots.geometry import extent
 from bayesreg.priors import Bridge, ElasticNet, Gaussian, Laplace, MaxNorm, Prior
 
 X = np.array([[2.0, 1.0], [1.0, 2.0], [1.0, -1.0], [-1.0, -1.0], [1.0, 0.0], [0.0, 1.0]])
@@ -60,15 +60,6 @@ def _frame(prior: Prior) -> dict[str, Any]:
         "draws": draws[:: len(draws) // SHOWN_DRAWS].round(3).tolist(),
         # Relative to the peak, whose height changes too much with the strength for one axis.
         "density": np.exp(log_density - log_density.max()).round(4).tolist(),
-        "region": _boundary(prior, prior.penalty(mode)).round(3).tolist(),
+        "region": (extent(prior.penalty, prior.penalty(mode), _DIRECTIONS)[:, None] * _DIRECTIONS).round(3).tolist(),
         "radius": float(np.linalg.norm(X @ (mode - _LEAST_SQUARES))),
     }
-
-
-def _boundary(prior: Prior, level: float) -> Array:
-    """Where the penalty reaches this level, by bisection along each direction."""
-    inside, step = np.zeros((len(_DIRECTIONS), 1)), 8.0
-    for _ in range(20):
-        inside += step * (prior.penalty((inside + step) * _DIRECTIONS) <= level)[:, None]
-        step /= 2
-    return inside * _DIRECTIONS

@@ -28,7 +28,7 @@ class BoundSolver(Solver):
                 f"{likelihood.design.shape}; use fewer, or a Gaussian prior"
             )
         self.norms, self.inverse = np.sqrt(likelihood.squares), np.divide(1, factor, where=factor > 0, out=0 * factor)
-        self.null, self.null_point = fit_free_columns(likelihood, factor, ridge)
+        self.null = fit_free_columns(likelihood, factor, ridge)[0]
         self.null_norm = likelihood.residual_norm(likelihood.at(0 * factor))
         self.u, self.bound, self.signs = self.null.u, 0.0, 0 * factor
 
