@@ -8,7 +8,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesreg import front_end
+
 Array = NDArray[Any]
+
+
+class ElementError(ValueError):
+    """The element of ``name`` at ``place`` breaks a rule. It keeps its parts, so that its row can be renumbered."""
+
+    def __init__(self, name: str, place: tuple[int, ...], problem: str) -> None:
+        super().__init__(name, place, problem)
+        self.name, self.place, self.problem = name, place, problem
+
+    def from_row(self, start: int) -> "ElementError":
+        """The same error among all rows, if it arose in a part of them that begins at ``start``."""
+        return ElementError(self.name, (self.place[0] + start, *self.place[1:]) if self.place else (), self.problem)
+
+    def __str__(self) -> str:
+        if not self.place:
+            return f"{self.name} {self.problem}"
+        element = f"{self.name}[{', '.join(map(str, self.place))}]"
+        if self.name in _PER_ROW:
+            element = front_end.either(element, f"{_PER_ROW[self.name]} in {front_end.row(self.place[0])}")
+        return f"{element} {self.problem}"
+
+
+_PER_ROW = {"X": "the value", "y": "the target", "weights": "the weight", "offset": "the offset"}
 
 
 class Immutable:
@@ -101,8 +126,7 @@ def require(name: str, values: Array, valid: Array, rule: str) -> None:
     """Raise at the first place where ``valid`` is False."""
     if not valid.all():
         place = np.unravel_index(np.argmin(valid), valid.shape)
-        where = f"[{', '.join(map(str, place))}]" if place else ""
-        raise ValueError(f"{name}{where} is {values[place]}: {rule}")
+        raise ElementError(name, tuple(map(int, place)), f"is {values[place]}: {rule}")
 
 
 def finite_array(name: str, values: Any) -> Array:

@@ -7,7 +7,7 @@ import bayesreg
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
-    {"alerts", "arguments", "labels", "files"},
+    {"alerts", "arguments", "labels", "files", "front_end", "limits"},
     {"compiled"},
     {"priors", "families", "data"},
     {"optimize", "sampling", "approximate", "pymc"},

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from bayesreg import __version__
+from bayesreg import __version__, front_end
 from bayesreg.cli import cv, demo, explore, fit, path, predict
 from bayesreg.cli.console import as_flags, plain_warnings
 from bayesreg.labels import printable
@@ -37,6 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal lacks must not cost the fit.
+    with front_end.command_line():
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     try:
         with plain_warnings():
             _COMMANDS[options.command].run(options)

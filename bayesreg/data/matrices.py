@@ -24,8 +24,8 @@ def read_matrix(X: Any, names: tuple[str, ...] | None = None, copy: bool = True)
     matrix = _canonical(X) if sparse.issparse(X) else np.array(X, order="C", copy=copy or None)
     if not np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all():
         row, column = _first_bad_place(matrix)
-        label = f" (column {names[column]!r})" if names else ""
-        raise ValueError(f"X[{row}, {column}]{label} is {matrix[row, column]}: {_FINITE}")
+        label = f"(column {names[column]!r}) " if names else ""
+        raise arguments.ElementError("X", (row, column), f"{label}is {matrix[row, column]}: {_FINITE}")
     return matrix
 
 

@@ -1,8 +1,6 @@
 """Running a function on every row partition of a Dask array. The only place that imports Dask, and only when used."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -58,19 +56,11 @@ def _pieces(name: str, values: Any, heights: tuple[int, ...]) -> list[Any]:
     return [delayed(piece, traverse=False) for piece in pieces]
 
 
-@contextmanager
-def _rows_from(start: int) -> Iterator[None]:
-    """An error that opens with a place, as in "X[3, 0] is nan", gets the row's number among all rows."""
-    try:
-        yield
-    except ValueError as error:
-        error.args = (re.sub(r"^(\w+\[)(\d+)", lambda place: f"{place[1]}{int(place[2]) + start}", str(error)),)
-        raise
-
-
 def _apply(function: Callable[..., Any], start: int, /, **pieces: Any) -> Any:
-    with _rows_from(start):
+    try:
         return function(**pieces)
+    except arguments.ElementError as error:
+        raise error.from_row(start) from None
 
 
 def _attempt(function: Callable[..., Any], start: int, /, **pieces: Any) -> Any:
