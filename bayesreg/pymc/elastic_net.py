@@ -41,7 +41,8 @@ def _log_half_mass(l1: Tensor, l2: Tensor) -> Tensor:
     far = (l1 > 0) & (l1**2 >= _SERIES_FROM**2 * l2)
     # Each branch gets harmless values where it is unused, or its gradient would be 0 times infinity.
     rate, precision = pt.switch(far, l1, 1.0), pt.switch(far, 1.0, l2)
-    t, k = pt.switch(far, l2, 0.0) / rate / rate, pt.switch(far, 0.0, l1) / pt.sqrt(precision)
+    # Powers, not quotients: l1 or l2 may be the constant 0, and PyTensor 2 rewrites switch(., 0, 0) / x without end.
+    t, k = pt.switch(far, l2, 0.0) * rate**-2, pt.switch(far, 0.0, l1) * precision**-0.5
     series = 1.0
     for odd in range(15, 0, -2):
         series = 1 - odd * t * series
