@@ -4,13 +4,16 @@ VENV ?= .venv
 RUN = "$(VENV)/bin/python" -m
 PYTEST = $(RUN) pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow lint docs benchmark
+.PHONY: demo test test-pymc test-slow lint docs benchmark
 
 demo: $(VENV)/.installed
 	$(RUN) bayesreg demo
 
 test: $(VENV)/.installed-test
 	$(PYTEST)
+
+test-pymc: $(VENV)/.installed-test
+	$(RUN) pytest -n 2 -m pymc
 
 test-slow: $(VENV)/.installed-test
 	$(PYTEST) -m slow
