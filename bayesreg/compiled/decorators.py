@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,9 @@ import numba
 from numba.core import event, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin
+
+from bayesreg.compiled.cache import ForgivingCache
+from bayesreg.compiled.interrupts import interruptible_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -40,10 +44,11 @@ def kernel(function: Function) -> Function:
     so the name carries a digest of all compiled sources.
     """
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # No writable cache directory: compile in each process.
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher.compile = interruptible_compiling()(dispatcher.compile)
+    with suppress(RuntimeError):  # No writable cache directory: compile in each process.
+        dispatcher._cache = ForgivingCache(function)  # Where cache=True puts numba's own.
+    return cast(Function, dispatcher)
 
 
 def inner(function: Function) -> Function:

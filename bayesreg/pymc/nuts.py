@@ -9,6 +9,8 @@ import numpy as np
 import pymc as pm
 
 from bayesreg.arguments import Array
+from bayesreg.compiled.interrupts import interruptible_compiling
+from bayesreg.front_end import option
 from bayesreg.pymc.internal import internal_model
 from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target
 from bayesreg.sampling.run import Draws, run_chains
@@ -27,7 +29,7 @@ def run_nuts(
     if prior._has_point_mass:
         raise ValueError(
             f"{type(prior).__name__} has a point mass, which NUTS cannot move into or out of; "
-            'use method="auto" in place of method="nuts"'
+            f"use {option('method', 'auto')} in place of {option('method', 'nuts')}"
         )
     if warmup == 0:
         raise ValueError("warmup=0 leaves method='nuts' no way to tune its step size; leave it out, or give 1000")
@@ -37,7 +39,8 @@ def run_nuts(
     if find_spec("nutpie") is not None:
         return "NUTS (nutpie)", _run_nutpie(model, acceptance, chains=chains, cores=cores, seed=seed, **options)
     # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
-    sampler = _PymcSampler(model, target.problem.likelihood.design.entries, acceptance)
+    with interruptible_compiling():
+        sampler = _PymcSampler(model, target.problem.likelihood.design.entries, acceptance)
     return sampler.name, run_chains(sampler, target.problem, seeds=seed.spawn(chains), cores=1, **options)
 
 
@@ -49,7 +52,8 @@ def _run_nutpie(
 
     with warnings.catch_warnings():  # About PyTensor's C backend; nutpie compiles with numba.
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-        compiled = nutpie.compile_pymc_model(model, var_names=["u", "z"])
+        with interruptible_compiling():
+            compiled = nutpie.compile_pymc_model(model, var_names=["u", "z"])
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     trace: Any = nutpie.sample(  # On Ctrl-C it returns what it has.
         compiled,
