@@ -1,13 +1,17 @@
-"""Imports run one way."""
+"""Imports run one way, and what they need is declared."""
 
 import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import bayesreg
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
-    {"alerts", "arguments", "labels", "files", "front_end", "limits"},
+    {"alerts", "arguments", "labels", "files", "front_end", "limits", "memory"},
     {"compiled"},
     {"priors", "families", "data"},
     {"optimize", "sampling", "approximate", "pymc"},
@@ -41,3 +45,16 @@ def test_no_layer_imports_a_later_one():
 
 def test_only_one_package_imports_pymc():
     assert {part for _, part, module in imports() if module[0] in ("pymc", "pytensor", "nutpie")} == {"pymc"}
+
+
+def test_every_library_that_is_imported_is_declared():
+    def plain(requirement):
+        return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras, providers = project["optional-dependencies"], packages_distributions()
+    declared = set(map(plain, project["dependencies"] + extras["dask"] + extras["nutpie"]))
+    libraries = {module[0] for _, _, module in imports()} - sys.stdlib_module_names - {"bayesreg"}
+    libraries -= {"polars"}  # Imported only to read a frame that the user made with it.
+    assert "numpy" in libraries
+    assert not {name for name in libraries if declared.isdisjoint(map(plain, providers.get(name, [name])))}

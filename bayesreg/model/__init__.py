@@ -1,7 +1,7 @@
 """The model: data, a likelihood and a prior. The one place where optimiser and samplers meet.
 
 ``specification`` holds the arguments. ``chains``, ``modes``, ``posteriors``, ``paths`` and ``simulation`` each join
-algorithms for some of the methods below.
+algorithms for some of the methods below, and ``sizes`` refuses requests that are too large.
 """
 
 import math
@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.compiled.threads import available_cores, blas_threads_for
+from bayesreg import arguments, limits
+from bayesreg.compiled.threads import blas_threads_for
 from bayesreg.data.formulas import Formula
+from bayesreg.model import sizes
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
@@ -118,11 +119,13 @@ class Model(Specification):
             too slow. It gives the same result every time, and ignores ``warmup``, ``cores`` and ``progress``.
             With a Dask X, "auto" means "approx" unless the family is "gaussian" with at most 2,000 columns.
         """
-        draws, chains = arguments.whole_number("draws", draws, 1), arguments.whole_number("chains", chains, 1)
-        warmup = None if warmup is None else arguments.whole_number("warmup", warmup, 0)
-        cores = available_cores() if cores is None else arguments.whole_number("cores", cores, 1)
+        draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
+        chains = sizes.count("chains", chains, 1, limits.MOST_CHAINS)
+        warmup = None if warmup is None else sizes.count("warmup", warmup, 0, limits.MOST_DRAWS)
+        cores = sizes.core_count(cores)
         progress = None if progress is None else arguments.flag("progress", progress)
         method = arguments.choice("method", method, ("auto", "nuts", "approx"))
+        sizes.check_run(self, draws, chains, warmup or 0, method)
         plan = Plan(draws, chains, warmup, cores, seed, progress, method)
         posterior = find_posterior(self, plan)
         warn_of_doubts(posterior)
@@ -142,9 +145,11 @@ class Model(Specification):
         posterior : bool
             Also sample at each strength, with 4 chains of ``draws``, for means and 95% bands.
         """
-        draws = arguments.whole_number("draws", draws, 1)
+        draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
+        draws = draws if arguments.flag("posterior", posterior) else 0
+        sizes.check_path(self, strengths, draws)
         with blas_threads_for(math.prod(self._data.X.shape)):
-            return trace_path(self, strengths, draws if arguments.flag("posterior", posterior) else 0, seed)
+            return trace_path(self, strengths, draws, seed)
 
     def cv(
         self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, seed: Any = 0, cores: int | None = None
@@ -162,7 +167,8 @@ class Model(Specification):
         cores : int, optional
             Folds fitted at once; by default one per core.
         """
-        cores = available_cores() if cores is None else arguments.whole_number("cores", cores, 1)
+        cores = sizes.core_count(cores)
+        folds = sizes.checked_folds(self, folds, strengths, l1_ratio, cores)
         return cross_validate(self, folds, strengths, l1_ratio, seed, cores)
 
     def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
@@ -170,7 +176,7 @@ class Model(Specification):
 
         Every prior must be proper: give ``intercept_prior``, and no factor of 0.
         """
-        return prior_predictive(self, arguments.whole_number("draws", draws, 1), seed)
+        return prior_predictive(self, sizes.count("draws", draws, 1, limits.MOST_DRAWS), seed)
 
     def to_pymc(self) -> Any:
         """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``.

@@ -6,11 +6,11 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.front_end import option
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.choose import choose_sampler
 from bayesreg.sampling.run import Draws, run_chains
-from bayesreg.sampling.storage import require_memory, thinning
 
 
 class Plan(NamedTuple):
@@ -32,14 +32,10 @@ def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Ar
     if plan.method == "nuts":
         model._data.in_memory("method='nuts'", "use method='auto'")
     require_proper(model._problem)
-    kept_all = thinning(plan.draws, plan.chains, model._problem.size) == 1  # Refuses at once what cannot fit.
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}
     if plan.method == "nuts":
         from bayesreg.pymc.nuts import run_nuts
 
-        if not kept_all:
-            needed = 16 * plan.draws * plan.chains * model._problem.size
-            require_memory(needed, "method='nuts', which keeps every draw,", "use fewer draws or method='auto'")
         name, draws = run_nuts(model._target, chains=plan.chains, warmup=plan.warmup, seed=seed, **options)
     else:
         sampler = choose_sampler(model._target)
@@ -53,7 +49,7 @@ def require_noise(model: Specification, log_sigma: float) -> None:
     if log_sigma < model._scales.floor + 1:
         raise ValueError(
             "the posterior is improper: the columns fit y exactly, so sigma collapses to 0. "
-            "Give sigma= a number, or drop the column that y was computed from"
+            f"Give {option('sigma')} a number, or drop the column that y was computed from"
         )
 
 

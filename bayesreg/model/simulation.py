@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import arguments, limits
 from bayesreg.model.specification import Specification
 from bayesreg.results.prediction import FlatDraws, simulate_responses
 
 
 def prior_predictive(model: Specification, draws: int, seed: Any) -> Any:
+    data = model._data.in_memory("sample_prior_predictive", "use prior.sample()")
+    limits.require_room_for_responses(draws, *data.X.shape)
+
     from bayesreg.results.idata import container
 
-    data = model._data.in_memory("sample_prior_predictive", "use prior.sample()")
     center, factor = model.prior._columns(model._data.encoding.count)
     if model.intercept and model.intercept_prior is None:
         raise ValueError(

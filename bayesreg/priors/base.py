@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import arguments, limits
 from bayesreg.arguments import Array, Immutable
 from bayesreg.priors.hyperpriors import Hyperprior, LogDensity, LogNormal, Powered
 from bayesreg.priors.interfaces import PriorState, Theta
@@ -295,6 +295,7 @@ class Prior(Immutable, ABC):
         columns = np.broadcast_shapes(np.shape(self.center), np.shape(self.factor))
         if columns and shape[-1:] != columns:
             shape += columns
+        limits.require_room_for_draws(shape)
         center, factor = self._columns(shape[-1])
         if not factor.all():
             raise ValueError("a flat prior (factor 0 or strength 0) cannot be sampled; make them positive")

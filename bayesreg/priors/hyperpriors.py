@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import arguments, limits
 from bayesreg.arguments import Array
 
 
@@ -61,6 +61,8 @@ class Hyperprior(ABC):
 
     def sample(self, size: Any, seed: Any = None) -> Array:
         """Independent draws, in an array of shape ``size``."""
+        if size is not None:
+            limits.require_room_for_draws(tuple(arguments.whole_number("size", n, 0) for n in np.ravel(size).tolist()))
         return np.exp(self._log_density().draw(np.random.default_rng(arguments.seed_sequence(seed)), size))
 
 

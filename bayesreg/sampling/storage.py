@@ -1,17 +1,19 @@
 """Keeps a run's draws within a fixed amount of memory: every so many of them, and running summaries of all."""
 
 import math
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.problem import Coordinates
+from bayesreg.front_end import either
+from bayesreg.limits import require_memory
 
 DRAWS_BYTES = 2**30
 _FEWEST_KEPT = 50  # From each chain, even if that takes more.
 _WORKING_VECTORS = 40  # Arrays as long as u that one chain needs.
+_BESIDE_A_DRAW = 16  # Numbers: its scales and statistics, and the diagnostics' work on it.
 
 
 class Moments(NamedTuple):
@@ -23,23 +25,14 @@ class Moments(NamedTuple):
     nonzero: Array
 
 
-def physical_memory() -> float:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
-
-
-def require_memory(needed: float, job: str, remedy: str) -> None:
-    if needed > 0.8 * (present := physical_memory()):
-        raise ValueError(
-            f"{job} needs about {needed / 1e9:,.1f} GB, but this machine has {present / 1e9:,.1f} GB; {remedy}"
-        )
-
-
 def thinning(draws: int, chains: int, size: int) -> int:
     """Keep one draw in this many. Refuses a run for which even the fewest would not fit."""
     step = max(1, min(math.ceil(8 * draws * chains * size / DRAWS_BYTES), draws // _FEWEST_KEPT))
-    needed = 8 * chains * size * (math.ceil(draws / step) + _WORKING_VECTORS)
+    kept = math.ceil(draws / step)
     require_memory(
-        needed, f"sampling {size:,} coefficients in {chains} chains", "use fewer chains or columns, or map()"
+        8 * chains * (size * (kept + _WORKING_VECTORS) + kept * _BESIDE_A_DRAW),
+        f"sampling {size:,} coefficients in {chains} chains of {draws:,} draws",
+        either("use fewer draws, chains or columns, or map()", "use fewer --draws or columns, or --mode-only"),
     )
     return step
 

@@ -1,0 +1,91 @@
+"""The size of what a model is asked to do, held against ``limits`` before any of it is done."""
+
+import numbers
+from collections.abc import Iterator, Sized
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments, front_end, limits
+from bayesreg.compiled.threads import available_cores
+from bayesreg.model.specification import Specification
+from bayesreg.sampling.storage import thinning
+
+PATH_CHAINS = 4
+POINTS, POSTERIOR_POINTS = 100, 20  # Strengths on a path, by default.
+
+
+def count(name: str, value: Any, least: int, most: int) -> int:
+    return limits.limited(name, arguments.whole_number(name, value, least), most)
+
+
+def core_count(cores: Any) -> int:
+    return available_cores() if cores is None else count("cores", cores, 1, limits.MOST_CORES)
+
+
+def check_run(model: Specification, draws: int, chains: int, warmup: int, method: str = "auto") -> None:
+    iterations = chains * (warmup + draws)
+    what = f"a run of {iterations:,} iterations ({chains:,} chains of {warmup + draws:,})"
+    limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')} or chains")
+    size = model._data.encoding.count + model.intercept
+    thinning(draws, chains, size)  # Refuses what cannot fit in memory.
+    if method == "nuts":
+        job = f"{front_end.option('method', 'nuts')}, which keeps every draw,"
+        limits.require_memory(16 * iterations * size, job, f"use fewer draws or {front_end.option('method', 'auto')}")
+
+
+def check_path(model: Specification, strengths: Any, draws: int) -> None:
+    """``draws`` is 0 for a path of modes alone."""
+    points = _points(model, strengths, POSTERIOR_POINTS if draws else POINTS, 5 if draws else 2)
+    if draws:
+        iterations = points * PATH_CHAINS * draws
+        what = f"a path of {iterations:,} iterations ({points:,} strengths, {PATH_CHAINS} chains of {draws:,})"
+        limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, "use fewer strengths= or draws=")
+        check_run(model, draws, PATH_CHAINS, 0)
+
+
+def checked_folds(model: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int) -> Any:
+    """``folds``, as a list if counting them has used them up."""
+    rows = model._data.X.shape[0]
+    if isinstance(folds, Iterator):  # It may have no end.
+        folds = list(islice(folds, int(min(limits.MOST_FOLDS, limits.memory_allowance() / (16 * rows))) + 1))
+    number, fewer = _fold_count(model, folds), f"use fewer {front_end.option('folds')}"
+    limits.require_at_most(f"the number of folds, {number:,},", number, limits.MOST_FOLDS, fewer)
+    limits.require_memory(16 * number * rows, f"splitting {rows:,} rows into {number:,} folds", fewer)
+    points = _points(model, strengths, POINTS, 2 * max(min(cores, number), 1))
+    fits = number * points * _length(l1_ratio)
+    what = f"a cross-validation of {fits:,} fits (folds times strengths times mixes)"
+    limits.require_at_most(what, fits, limits.MOST_FITS, "use fewer of them")
+    return folds
+
+
+def _length(values: Any) -> int:
+    """1 for a number, and for what a later check refuses."""
+    if isinstance(values, np.ndarray):
+        return values.size
+    if isinstance(values, range):  # len fails beyond 2^63.
+        return max((values.stop - values.start) // values.step, 1)
+    return len(values) if isinstance(values, Sized) else 1
+
+
+def _fold_count(model: Specification, folds: Any) -> int:
+    if isinstance(folds, numbers.Integral):
+        return int(folds)
+    if hasattr(folds, "get_n_splits"):
+        with suppress(TypeError, ValueError):  # One that needs groups is told so when it splits.
+            return int(folds.get_n_splits(model._data.X))
+    return _length(folds)
+
+
+def _points(model: Specification, strengths: Any, default: int, copies: int) -> int:
+    """The number of strengths. ``copies`` arrays of strengths by columns are held at once."""
+    strengths = default if strengths is None else strengths
+    points = int(strengths) if isinstance(strengths, numbers.Integral) else _length(strengths)
+    columns, fewer = model._data.encoding.count, f"use fewer {front_end.either('strengths=', '--points')}"
+    limits.require_at_most(f"the number of strengths, {points:,},", points, limits.MOST_STRENGTHS, fewer)
+    limits.require_memory(
+        8 * copies * points * columns, f"a path of {points:,} strengths by {columns:,} columns", fewer
+    )
+    return points
