@@ -1,5 +1,6 @@
 """Dask arrays give what the same rows give in memory, and stay where they are."""
 
+import gc
 import pickle
 import re
 import subprocess
@@ -301,3 +302,27 @@ def test_a_cluster_matches_memory(client, lose_worker, passes, monkeypatch):
     assert not set(lost) & set(client.nthreads())
     post = model.sample(method="approx")
     assert_allclose(post.predict(rows).compute(), post.predict(X))
+
+
+@pytest.mark.parametrize("chunk", [250, 170], ids=["same chunks", "other chunks"])
+def test_persisted_arrays_live_as_long_as_what_was_made_from_them(chunk):
+    distributed = pytest.importorskip("distributed")
+    X, y = simulate("gaussian")
+    weights, offset = 1.0 + np.arange(600) % 3, X[:, 3] / 2
+    expected = br.Model(X, y, br.Laplace(5.0), weights=weights, offset=offset).map()
+
+    def held(values):
+        return da.from_array(values, chunks=chunk).persist()
+
+    def release_what_is_unused():
+        gc.collect()
+        client.submit(int, pure=False).result()  # The scheduler hears messages in order.
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.Client(processes=False, protocol="tcp://", n_workers=1, **local) as client:
+        model = br.Model(split(X).persist(), held(y), br.Laplace(5.0), weights=held(weights), offset=held(offset))
+        release_what_is_unused()
+        assert_same(mode := model.map(), expected)
+        lazy = 2 * mode.predict(split(X[:400]).persist(), offset=held(offset[:400]))
+        release_what_is_unused()
+        assert_allclose(lazy.compute(), 2 * expected.predict(X[:400], offset=offset[:400]), atol=1e-6)

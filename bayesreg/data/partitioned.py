@@ -87,8 +87,13 @@ def _find_classes(partitions: Partitions, family: Family, event: Any) -> tuple[A
     labels = partitions.total(_some_labels, _merge_labels, only="y")
     try:
         return family.read_response(labels, labels.size, event)[1]
-    except ValueError as error:
-        raise ValueError(str(error).replace(f"has {_MOST_LABELS} ", f"has at least {_MOST_LABELS} ")) from None
+    except ValueError:
+        if labels.size < _MOST_LABELS:
+            raise
+        raise ValueError(  # The family would count only the labels that it was shown.
+            f"y has at least {_MOST_LABELS} distinct values ({', '.join(map(repr, labels[:3].tolist()))}, ...); "
+            f"family={family.name!r} needs two classes, or proportions within [0, 1] with the trials as weights"
+        ) from None
 
 
 @dataclass(frozen=True)

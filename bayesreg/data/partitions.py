@@ -42,13 +42,14 @@ def require_row_partitions(X: Any) -> None:
         )
 
 
-def _pieces(name: str, values: Any, heights: tuple[int, ...]) -> list[Any]:
+def _pieces(name: str, values: Any, heights: tuple[int, ...], optimise: bool) -> list[Any]:
     """``values`` cut as X's rows are. None or a single number serves every partition."""
     from dask import delayed
 
     if is_dask(values):
         _require_known_chunks(name, values)
-        return list(arguments.one_per_row(name, values, sum(heights)).rechunk((heights,)).to_delayed())  # type: ignore
+        column: Any = arguments.one_per_row(name, values, sum(heights))
+        return list(column.rechunk((heights,)).to_delayed(optimize_graph=optimise))
     array = np.array(values, subok=np.ma.isMaskedArray(values))
     if array.ndim == 0 and name != "y":
         return [values] * len(heights)
@@ -56,17 +57,17 @@ def _pieces(name: str, values: Any, heights: tuple[int, ...]) -> list[Any]:
     return [delayed(piece, traverse=False) for piece in pieces]
 
 
-def _apply(function: Callable[..., Any], start: int, /, **pieces: Any) -> Any:
+def _apply(function: Callable[..., Any], start: int, names: tuple[str, ...], *pieces: Any) -> Any:
     try:
-        return function(**pieces)
+        return function(**dict(zip(names, pieces, strict=True)))
     except arguments.ElementError as error:
         raise error.from_row(start) from None
 
 
-def _attempt(function: Callable[..., Any], start: int, /, **pieces: Any) -> Any:
+def _attempt(function: Callable[..., Any], start: int, names: tuple[str, ...], *pieces: Any) -> Any:
     """Bad input is returned, not raised, so that the first bad partition is reported whichever finishes first."""
     try:
-        return _apply(function, start, **pieces)
+        return _apply(function, start, names, *pieces)
     except (TypeError, ValueError) as error:
         return error
 
@@ -85,21 +86,26 @@ def add(first: Any, second: Any) -> Any:
 
 
 class Partitions:
-    """Named arrays, cut into the same runs of rows as the Dask array X. Nothing is kept between passes."""
+    """Named arrays, cut into the same runs of rows as the Dask array X. Nothing is kept between passes.
 
-    def __init__(self, X: Any, **per_row: Any) -> None:
+    A cluster forgets a persisted array once nothing refers to it, and an optimised graph does not. So this object
+    holds the arrays, and a graph that is to outlive it must be made with ``optimise=False``.
+    """
+
+    def __init__(self, X: Any, *, optimise: bool = True, **per_row: Any) -> None:
         require_row_partitions(X)
+        self.sources = [values for values in (X, *per_row.values()) if is_dask(values)]
         self.heights = X.chunks[0]
-        self.pieces = {name: _pieces(name, values, self.heights) for name, values in per_row.items()}
-        self.pieces["X"] = list(X.to_delayed()[:, 0])
+        self.pieces = {name: _pieces(name, values, self.heights, optimise) for name, values in per_row.items()}
+        self.pieces["X"] = list(X.to_delayed(optimize_graph=optimise)[:, 0])
         self.starts = np.cumsum((0, *self.heights)).tolist()
 
     def _tasks(self, runner: Callable[..., Any], function: Callable[..., Any], names: Any) -> dict[int, Any]:
         from dask import delayed
 
         shared = delayed([function], traverse=False)[0]  # One copy in the graph, however many partitions use it.
-        return {
-            k: delayed(runner)(shared, self.starts[k], **{name: self.pieces[name][k] for name in names})
+        return {  # By position: Dask optimises the graphs of keyword arguments.
+            k: delayed(runner)(shared, self.starts[k], tuple(names), *(self.pieces[name][k] for name in names))
             for k, height in enumerate(self.heights)
             if height
         }
@@ -129,6 +135,6 @@ class Partitions:
 
 def predict_lazily(predict: Callable[..., Any], X: Any, **per_row: Any) -> Any:
     """``predict`` of each partition. One made-up row goes first, so that wrong arguments fail at once."""
-    partitions = Partitions(X, **per_row)
+    partitions = Partitions(X, optimise=False, **per_row)  # Dask optimises the result when it is computed.
     stand_ins = {name: 1 if is_dask(values) or np.ndim(values) else values for name, values in per_row.items()}
     return partitions.lazy(predict, predict(np.zeros((1, X.shape[1])), **stand_ins).shape[1:])
