@@ -10,7 +10,7 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A new file to write, which takes the place of ``path`` only once it is whole."""
+    """A new file to write, which takes the place of ``path`` only once it is whole. Errors name ``path``."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {str(path)!r}: its folder does not exist; make it first")
@@ -25,5 +25,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield draft
             os.fsync(stream.fileno())
         draft.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # A full disk names no file.
     finally:
         draft.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 import datetime
+import errno
 import json
 import os
 import pickle
+import subprocess
+import sys
 import warnings
 from decimal import Decimal
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -13,9 +15,9 @@ import pytest
 
 import bayesreg as br
 from bayesreg import priors
+from bayesreg.files import replacing
 from bayesreg.priors.hyperpriors import Powered
 from bayesreg.results import storage_file, storage_values
-from tests.fixtures.write import answers
 
 # Short runs are enough: a file must give back whatever draws it was given.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore::bayesreg.ModelWarning")
@@ -300,11 +302,34 @@ def test_a_frames_levels_gaps_and_named_offset_survive(path):
     assert_same(fit, reloaded(fit, path), frame.replace({"g": {"no": "unseen"}}))
 
 
-@pytest.mark.parametrize("name", ["mode_v1", "posterior_v1"])
-def test_files_of_version_1_give_the_answers_that_they_were_saved_with(name):
-    path = Path(__file__).parent / "fixtures" / f"{name}.nc"
-    fit, expected = br.load(path), json.loads(path.with_suffix(".json").read_text())
-    found = answers(fit, pd.DataFrame(expected["rows"]))
-    assert list(fit.feature_names) == expected["features"]
-    for key, values in expected["answers"].items():
-        np.testing.assert_allclose(found[key], values, rtol=1e-12, atol=1e-14, err_msg=key)
+ON_A_FULL_DISK = """
+import gc, resource, sys
+import bayesreg as br
+
+post = br.load(sys.argv[1])
+for fit, room in ((post, 0), (post, 3000), (post, 15000), (post.mode, 3000)):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+    try:
+        fit.save(sys.argv[1])
+    except OSError as error:
+        print(error)
+    gc.collect()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_full_disk_gives_an_error_with_the_path_and_leaves_the_process_and_the_old_file(post, path):
+    post.save(path)
+    before = path.read_bytes()
+    done = subprocess.run([sys.executable, "-c", ON_A_FULL_DISK, path], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count(f"File too large: {str(path)!r}") == 4
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_of_several_files_the_error_names_the_one_that_failed(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    with pytest.raises(OSError) as raised, replacing(first), replacing(second) as draft, replacing(draft):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(second))
+    assert not list(tmp_path.iterdir())

@@ -1,6 +1,7 @@
 """The netCDF file that holds a fit: a JSON description, named arrays, and a checksum of both."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from bayesreg import __version__
 from bayesreg.arguments import Array
 from bayesreg.files import replacing
 from bayesreg.labels import printable
+from bayesreg.limits import require_memory
 
 FORMAT_VERSION = 1
 _VERSION, _DESCRIPTION, _CHECKSUM = "bayesreg_format", "bayesreg_description", "bayesreg_sha256"
@@ -34,7 +36,10 @@ def write_file(
     checksum = _checksum(text, [variable.values for variable in variables.values()])
     # netCDF's strings hold neither NUL nor invalid Unicode. The description has the exact names.
     names = np.array([name.encode(errors="backslashreplace").decode().replace("\0", r"\x00") for name in features], "O")
-    with replacing(path) as draft, draft.open("w+b") as stream, h5netcdf.File(stream, "w") as file:
+    size = sum(variable.values.nbytes for variable in variables.values())
+    require_memory(size, f"saving to {str(path)!r}", "save the mode alone, or a run of fewer draws")
+    image = io.BytesIO()  # HDF5 crashes the process after a write that fails, so it never meets the disk.
+    with h5netcdf.File(image, "w") as file:
         file.attrs.update({_VERSION: FORMAT_VERSION, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
         file.attrs.update({"inference_library": "bayesreg", "inference_library_version": __version__, **labels})
         for key, variable in variables.items():
@@ -42,6 +47,8 @@ def write_file(
             _write_variable(file[group] if group in file.groups else file.create_group(group), name, variable, names)
         if labels:
             file["posterior"].attrs.update(labels)
+    with replacing(path) as draft:
+        draft.write_bytes(image.getvalue())
 
 
 def _write_variable(group: Any, name: str, variable: Variable, features: Array) -> None:
