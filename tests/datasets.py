@@ -1,4 +1,7 @@
-"""Public data sets for tests and benchmarks. They are not part of the project; without them, their tests skip."""
+"""Public data sets for tests and benchmarks. They are not part of the project; without their folder, their tests skip.
+
+Where it is present, a file that is missing or unreadable is a failure.
+"""
 
 import os
 from pathlib import Path
@@ -11,8 +14,11 @@ DATA = Path(os.environ.get("BAYESREG_DATA", Path(__file__).parents[2] / "shared"
 
 
 def data_file(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"{name} is not here; set BAYESREG_DATA to a folder that holds it")
+    try:
+        DATA.lstat()
+    except FileNotFoundError:
+        pytest.skip(f"there is no folder {DATA}; set BAYESREG_DATA to one that holds {name}")
+    (DATA / name).open("rb").close()
     return DATA / name
 
 
