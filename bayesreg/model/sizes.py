@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesreg import arguments, front_end, limits
 from bayesreg.compiled.threads import available_cores
+from bayesreg.data.partitions import is_dask
 from bayesreg.model.specification import Specification
 from bayesreg.sampling.storage import thinning
 
@@ -28,7 +29,7 @@ def core_count(cores: Any) -> int:
 def check_run(model: Specification, draws: int, chains: int, warmup: int, method: str = "auto") -> None:
     iterations = chains * (warmup + draws)
     what = f"a run of {iterations:,} iterations ({chains:,} chains of {warmup + draws:,})"
-    limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')} or chains")
+    limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')}")
     size = model._data.encoding.count + model.intercept
     thinning(draws, chains, size)  # Refuses what cannot fit in memory.
     if method == "nuts":
@@ -48,6 +49,8 @@ def check_path(model: Specification, strengths: Any, draws: int) -> None:
 
 def checked_folds(model: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int) -> Any:
     """``folds``, as a list if counting them has used them up."""
+    if is_dask(model._data.X):  # Refused at any size, for its own reason.
+        return folds
     rows = model._data.X.shape[0]
     if isinstance(folds, Iterator):  # It may have no end.
         folds = list(islice(folds, int(min(limits.MOST_FOLDS, limits.memory_allowance() / (16 * rows))) + 1))
@@ -73,7 +76,7 @@ def _length(values: Any) -> int:
 def _fold_count(model: Specification, folds: Any) -> int:
     if isinstance(folds, numbers.Integral):
         return int(folds)
-    if hasattr(folds, "get_n_splits"):
+    if hasattr(folds, "get_n_splits") and not isinstance(folds, type):
         with suppress(TypeError, ValueError):  # One that needs groups is told so when it splits.
             return int(folds.get_n_splits(model._data.X))
     return _length(folds)
