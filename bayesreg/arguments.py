@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,23 @@ Array = NDArray[Any]
 class ElementError(ValueError):
     """The element of ``name`` at ``place`` breaks a rule. It keeps its parts, so that its row can be renumbered."""
 
-    def __init__(self, name: str, place: tuple[int, ...], problem: str) -> None:
-        super().__init__(name, place, problem)
-        self.name, self.place, self.problem = name, place, problem
+    def __init__(self, name: str, place: tuple[int, ...], problem: str, by_row: bool = False) -> None:
+        """``by_row`` is for what has a value in each row but cannot be indexed, such as a formula's term."""
+        super().__init__(name, place, problem, by_row)
+        self.name, self.place, self.problem, self.by_row = name, place, problem, by_row
 
     def from_row(self, start: int) -> "ElementError":
         """The same error among all rows, if it arose in a part of them that begins at ``start``."""
-        return ElementError(self.name, (self.place[0] + start, *self.place[1:]) if self.place else (), self.problem)
+        return self.in_row(self.place[0] + start) if self.place else self
+
+    def in_row(self, row: int) -> "ElementError":
+        return ElementError(self.name, (row, *self.place[1:]), self.problem, self.by_row)
 
     def __str__(self) -> str:
         if not self.place:
             return f"{self.name} {self.problem}"
+        if self.by_row:
+            return f"{self.name} in {front_end.row(self.place[0])} {self.problem}"
         element = f"{self.name}[{', '.join(map(str, self.place))}]"
         if self.name in _PER_ROW:
             element = front_end.either(element, f"{_PER_ROW[self.name]} in {front_end.row(self.place[0])}")
@@ -34,6 +41,17 @@ class ElementError(ValueError):
 
 
 _PER_ROW = {"X": "the value", "y": "the target", "weights": "the weight", "offset": "the offset"}
+
+
+@contextmanager
+def numbering_rows(places: Array | None) -> Iterator[None]:
+    """Where only the rows at ``places`` were kept, an error inside names its row as the user counts them."""
+    try:
+        yield
+    except ElementError as error:
+        if places is None or not error.place:
+            raise
+        raise error.in_row(int(places[error.place[0]])) from None
 
 
 class Immutable:

@@ -1,4 +1,4 @@
-"""Scoring with a fitted model's nonzero coefficients. This module needs NumPy and nothing else."""
+"""Scoring with a fitted model's nonzero coefficients. This module needs NumPy alone, until it is given a frame."""
 
 import json
 import math
@@ -12,7 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from bayesreg import arguments
+from bayesreg.alignment import align
 from bayesreg.arguments import Array, Immutable
+from bayesreg.labels import MISSING, level_name
 
 __all__ = ["Scorer"]
 
@@ -20,7 +22,6 @@ _FORMAT, _VERSION = "bayesreg.Scorer", 1
 _SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
 _FAMILY_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 _LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
-_LEVEL_TYPES = (str, int, np.integer, np.bool_)
 
 
 class Scorer(Immutable):
@@ -41,6 +42,8 @@ class Scorer(Immutable):
     named : bool
         Whether the model's columns had names. If not they are "x0", "x1", ..., and frames are read by position.
     needs_offset : bool
+    takes_missing : bool
+        Whether a missing category is the level "missing", as after ``missing="indicate"``. If not it is an error.
     classes : (other, event) or None
         The labels of a classifier. A score is the probability of the second.
     """
@@ -51,22 +54,25 @@ class Scorer(Immutable):
     link: str
     named: bool
     needs_offset: bool
+    takes_missing: bool
     classes: tuple[Any, ...] | None
     _coef: dict[str, float]
     _fields: frozenset[str]  # Each k for which some feature is named k[level].
+    _gap_effects: dict[str, float]  # Of each k[missing].
     _places: Array
     _values: Array
 
     def __init__(
         self, coef: Mapping[str, float], *, positions: Sequence[int], columns: int, intercept: float, link: str,
         named: bool = True, needs_offset: bool = False, classes: Sequence[Any] | None = None,
+        takes_missing: bool | None = None,
     ) -> None:  # fmt: skip
         if not isinstance(coef, Mapping) or not all(isinstance(name, str) for name in coef):
             raise TypeError(f"coef must map feature names, as text, to numbers; got {coef!r:.80}")
         coef = {name: arguments.number(f"coef[{name!r}]", value) for name, value in coef.items()}
-        columns = arguments.whole_number("columns", columns, 1)
+        columns = arguments.whole_number("columns", columns, 0)
         positions = tuple(arguments.whole_number("positions", place, 0) for place in positions)
-        if not len(coef) == len(positions) == len(set(positions)) or max(positions, default=0) >= columns:
+        if not len(coef) == len(positions) == len(set(positions)) or max(positions, default=-1) >= columns:
             raise ValueError(f"positions must give each of the {len(coef)} coefficients its own place below {columns}")
         if classes is not None and (not isinstance(classes, tuple | list) or len(classes) != 2):
             raise ValueError(f"classes must be two labels or None, got {classes!r}")
@@ -75,6 +81,10 @@ class Scorer(Immutable):
         self._set(needs_offset=arguments.flag("needs_offset", needs_offset))
         self._set(classes=classes and tuple(c.item() if isinstance(c, np.generic) else c for c in classes))
         self._set(_fields=frozenset(field for name in coef for field in _possible_fields(name)))
+        suffix = f"[{MISSING}]"
+        gap_effects = {name.removesuffix(suffix): value for name, value in coef.items() if name.endswith(suffix)}
+        takes_missing = bool(gap_effects) if takes_missing is None else arguments.flag("takes_missing", takes_missing)
+        self._set(takes_missing=takes_missing, _gap_effects=gap_effects if takes_missing else {})
         self._set(_places=np.array(positions, dtype=np.intp), _values=np.array(list(coef.values()), dtype=float))
 
     @classmethod
@@ -94,7 +104,8 @@ class Scorer(Immutable):
         ----------
         X : dict, (n, p) array, SciPy sparse matrix or data frame
             A dict is one record, from feature name to value; absent features are 0 and unknown ones add nothing.
-            Text v under the key k stands for the feature "k[v]", as does an integer if k has such features.
+            A level v under the key k stands for the feature "k[v]". With ``takes_missing``, a level that is None,
+            NaN or left out stands for "k[missing]".
             A frame needs a column for each nonzero coefficient, or for "k[v]" the column k of levels.
         offset : float or (n,) array
             Required if the model was fitted with one.
@@ -103,7 +114,8 @@ class Scorer(Immutable):
             raise ValueError("the model was fitted with an offset, so scores need offset= too (0 for none)")
         if isinstance(X, dict | Mapping):
             return self._score_record(X, 0.0 if offset is None else arguments.number("offset", offset))
-        eta = self._frame_product(X) if self.named and hasattr(X, "columns") else self._matrix_product(X)
+        eta = self._frame_product(X) if hasattr(X, "columns") else self._matrix_product(X)
+        offset = align(X, offset=offset)["offset"]
         if not np.isfinite(eta).all():
             raise ValueError(f"row {np.argmin(np.isfinite(eta))} of X holds a NaN or infinite value; replace it")
         eta = eta + self.intercept + (0 if offset is None else arguments.row_values("offset", offset, eta.size))
@@ -117,19 +129,29 @@ class Scorer(Immutable):
         """In plain Python: one NumPy call would cost more than the whole sum."""
         eta, coef, fields = self.intercept + offset, self._coef, self._fields
         for key, value in record.items():
-            if key in fields and isinstance(value, _LEVEL_TYPES):
-                eta += coef.get(f"{key}[{value}]", 0.0)
+            if key in fields and (type(value) is str or key not in coef):
+                eta += coef.get(f"{key}[{value if type(value) is str else self._level(key, value)}]", 0.0)
             elif key in coef:
                 if not isinstance(value, (float, int, numbers.Real, np.bool_)) or not math.isfinite(value):
-                    raise ValueError(f"X[{key!r}] is {value!r}; give a finite number, or leave it out for 0")
+                    raise ValueError(f"X[{key!r}] is {value!r}; give a finite number")
                 eta += coef[key] * float(value)
-            elif key in fields:
-                raise ValueError(f"X[{key!r}] is {value!r}; give a level as text or an integer, or leave it out")
             elif not isinstance(key, str):
                 raise TypeError(f"X has the key {key!r}; a record's keys are feature names, as text")
+        for field, effect in self._gap_effects.items():
+            if field not in record and not any(key.startswith(f"{field}[") for key in record):
+                eta += effect
         if self.link == "logit":
             return 1 / (1 + math.exp(min(-eta, _LARGEST_EXPONENT)))
         return math.exp(min(eta, _LARGEST_EXPONENT)) if self.link == "log" else eta
+
+    def _level(self, field: str, value: Any) -> str:
+        if isinstance(value, list | dict | set | np.ndarray) and value is not np.ma.masked:
+            raise ValueError(f"X[{field!r}] is {value!r}; give one level, or score a batch as a data frame")
+        if value is not None and str(value != value) == "False":  # NaN differs from itself; pandas.NA will not say.
+            return level_name(value)
+        if not self.takes_missing:
+            raise ValueError(f"X[{field!r}] is missing; give its level, or fit with missing='indicate'")
+        return MISSING
 
     def _matrix_product(self, X: Any) -> Array:
         is_sparse = hasattr(X, "tocsr")
@@ -144,27 +166,31 @@ class Scorer(Immutable):
         full[self._places] = self._values
         return np.reshape(X @ full, -1)
 
-    def _frame_product(self, frame: Any) -> Array:
-        labels = {str(label): label for label in frame.columns}
-        if len(labels) < len(frame.columns):
-            raise ValueError("X has columns that share a name; give each its own")
-        eta, by_field = np.zeros(len(frame)), dict[str, dict[str, float]]()
-        for name, value in self._coef.items():
-            if name in labels:
-                eta += value * arguments.real_array(f"X[{name!r}]", frame[labels[name]])
-            elif present := [field for field in _possible_fields(name) if field in labels]:
-                by_field.setdefault(present[-1], {})[name] = value
+    def _frame_product(self, X: Any) -> Array:
+        from bayesreg.data.frames import Frame, refuse_lazy_frame
+
+        refuse_lazy_frame("X", X)
+        frame = Frame(X)
+        if not self.named and len(frame.labels) != self.columns:
+            raise ValueError(f"X has {len(frame.labels)} columns; give rows of {self.columns}, or one record as a dict")
+        labels = list(frame.labels)
+        names = self._coef if self.named else [labels[place] for place in self.positions]
+        eta, fields = np.zeros(frame.rows), dict[str, None]()
+        for name, value in zip(names, self._coef.values(), strict=True):
+            if name in frame.labels:
+                eta += value * frame.numbers(name)
+            elif present := [field for field in _possible_fields(name) if field in frame.labels]:
+                fields[present[-1]] = None
             else:
                 raise ValueError(f"X lacks the column {name!r}, which the model uses; add it")
-        for field, coef in by_field.items():
-            levels = np.asarray(frame[labels[field]]).tolist()
-            if others := [level for level in levels if not isinstance(level, _LEVEL_TYPES)]:
-                raise ValueError(f"X[{field!r}] holds {others[0]!r}; give every level as text or an integer")
-            eta += [coef.get(f"{field}[{level}]", 0.0) for level in levels]
+        for field in fields:
+            codes, levels = frame.levels(field)
+            levels += [self._level(field, None)] if (codes < 0).any() else []
+            eta += np.array([self._coef.get(f"{field}[{level}]", 0.0) for level in levels])[codes]
         return eta
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SETTINGS}
+        return {name: getattr(self, name) for name in (*_SETTINGS, "takes_missing")}
 
     def to_json(self) -> str:
         """The scorer as JSON text, from which every number comes back exactly."""
@@ -189,7 +215,7 @@ class Scorer(Immutable):
         try:
             arguments.whole_number("version", version, 1)
             coef = dict(zip(stored["features"], stored["coef"], strict=True))
-            return cls(coef, **{name: stored[name] for name in _SETTINGS})
+            return cls(coef, **{name: stored[name] for name in _SETTINGS}, takes_missing=stored.get("takes_missing"))
         except KeyError as error:
             raise ValueError(f"the scorer is damaged (it lacks {error}); save it again") from None
         except (TypeError, ValueError, OverflowError) as error:

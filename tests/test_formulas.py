@@ -116,7 +116,7 @@ def test_formulas_run_no_code(code, tmp_path):
         ("y ~ a | b", "must have the form"),
         ("y + a ~ b", "one response"),
         ("y ~ (a", "cannot be read"),
-        ("y ~ 1", "at least one row and one column"),
+        ("y ~ 0", "nothing to fit"),
         ("y ~ log(z)", "no column 'z'"),
         ("y ~ log(a)", r"'log\(a\)' cannot be worked out: it is nan in row"),
         ("y ~ log(g)", "can only be compared"),
@@ -138,3 +138,87 @@ def test_transforms_need_the_frame():
         mode.scorer()
     with pytest.raises(TypeError, match="must be a data frame"):
         mode.predict(np.ones((2, 1)))
+
+
+@pytest.mark.parametrize(
+    "response", ["log(`sale.price`)", "scale(`sale.price`)", "I(`sale.price` / k)", "`sale.price`"]
+)
+def test_a_dot_leaves_out_every_column_of_the_response(response):
+    data = DATA[["a", "k"]].assign(**{"sale.price": DATA["b"]})
+    assert encoding_of(f"{response} ~ .", data).names == (("a",) if "/ k" in response else ("a", "k"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a + y", "uses the response 'y' as a feature"),
+        ("log(b) ~ a + a:b", "uses the response 'b'"),
+        ("y ~ I(y > 0)", "uses the response"),
+        ("I(a / b) ~ a + log(b)", "uses the response 'a', 'b'"),
+        ("y ~ . - typo", "no column 'typo'"),
+        ("y ~ a - log(typo)", "no column 'typo'"),
+        ("y ~ I(g == 'P')", "no row has the level 'P'"),
+        ("y ~ a + a**2", r"write I\(a \*\* 2\)"),
+        ("y ~ a + a^2", r"write I\(a \*\* 2\)"),
+        ("y ~ log(b)**2", r"write I\(log\(b\) \*\* 2\)"),
+        ("y ~ b**0.5", r"write I\(b \*\* 0.5\)"),
+        ("y ~ a * a", r"write I\(a \* a\)"),
+        ("y ~ a:a", r"write I\(a \* a\)"),
+        ("y ~ a / 10", r"write I\(a / 10\)"),
+        ("y - a ~ b", r"inside I\(\)"),
+        ("y**2 ~ b", r"inside I\(\)"),
+        ("y ~ I(a^2)", r"write \*\* for a power"),
+        ("y ~ I(a > 2 & k)", "its own parentheses"),
+        ("y ~ I(k | a > 2)", "its own parentheses"),
+        ("y ~ where(~a > 0, a, b)", "its own parentheses"),
+        ("y ~ I(a > 0 & b < 2)", "its own parentheses"),
+        ("y ~ I(a > 0 and b < 2)", "its own parentheses"),
+        ("y ~ a + offset(b)", "offset="),
+        ("y ~ as.factor(k)", r"write C\(x\)"),
+        ("y ~ log(sale.price)", "`sale.price`"),
+        ("y ~ a + (1 | g)", r"no \|"),
+    ],
+)
+def test_a_formula_that_cannot_be_meant_is_refused(formula, message):
+    with pytest.raises(ValueError, match=message):
+        br.Model.from_formula(formula, DATA)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [("y ~ a / b", r"write I\(a / b\)"), ("y ~ a - b", "nothing is removed"), ("y ~ . - C(k)", "nothing is removed")],
+)
+def test_a_formula_that_may_be_meant_is_warned_of(formula, message):
+    with pytest.warns(br.ModelWarning, match=message):
+        br.Model.from_formula(formula, DATA)
+
+
+@pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
+@pytest.mark.parametrize(
+    ("formula", "names"),
+    [
+        ("I(y - a) ~ a", ["a"]),
+        ("y ~ (a + b)**2", ["a", "b", "a:b"]),
+        ("y ~ a * b - b:a", ["a", "b"]),
+        ("y ~ -1 + C(k) / a", ["k[1]", "k[2]", "k[1]:a", "k[2]:a"]),
+        ("y ~ . - y - g - k", ["a", "b"]),
+        ("y ~ I(((a > 0) & (b > 2)) == 1)", ["I((a > 0) & (b > 2) == 1)"]),
+    ],
+)
+def test_ordinary_formulas_pass_in_silence(formula, names):
+    assert list(encoding_of(formula, standardize=True).names) == names
+
+
+@pytest.mark.parametrize("right", ["*".join(f"v{j}" for j in range(25)), ".**25", "(.**3):(.**3)", "v0:.**999999999"])
+def test_a_formula_too_large_to_expand_is_refused(right):
+    data = pd.DataFrame(np.eye(26), columns=["y", *(f"v{j}" for j in range(25))])
+    with pytest.raises(ValueError, match="over the limit of"):
+        br.Model.from_formula(f"y ~ {right}", data)
+
+
+def test_the_intercept_alone(tmp_path):
+    br.Model.from_formula("y ~ 1", DATA).sample(seed=0).save(tmp_path / "fit.nc")
+    post, error = br.load(tmp_path / "fit.nc"), DATA["y"].sem()
+    assert post.mode.predict(DATA[:2]) == pytest.approx([DATA["y"].mean()] * 2)
+    assert list(post.summary().index) == ["intercept", "sigma"] and "intercept" in repr(post.compare())
+    assert post.summary().loc["intercept", "sd"] == pytest.approx(error, rel=0.1)

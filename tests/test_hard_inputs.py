@@ -208,7 +208,6 @@ def spoiled(values, place, value):
         ({"y": np.ones(200), "family": "binomial"}, "y has one class"),
         ({"y": ["a"] * 200, "family": "binomial"}, "y has one class"),
         ({"y": np.arange(200), "family": "binomial"}, "y has 200 distinct"),
-        ({"y": np.ones(200)}, "y - offset is constant"),
         ({"X": spoiled(np.ones((200, 5)), (7, 2), np.nan)}, r"X\[7, 2\] is nan"),
         ({"X": sparse.csr_array(spoiled(np.ones((200, 5)), (7, 2), np.inf))}, r"X\[7, 2\] is inf"),
         ({"X": pd.DataFrame({"age": spoiled(np.ones(200), 7, np.nan)})}, "'age' has 2 missing .* row 7"),

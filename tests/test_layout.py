@@ -11,7 +11,7 @@ import bayesreg
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
-    {"alerts", "arguments", "labels", "files", "front_end", "limits", "memory"},
+    {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory"},
     {"compiled"},
     {"priors", "families", "data"},
     {"optimize", "sampling", "approximate", "pymc"},

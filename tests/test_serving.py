@@ -73,13 +73,13 @@ def test_levels_score_their_one_hot_features():
     [
         ({"price": "3"}, "finite number"),
         ({"price": np.nan}, "finite number"),
-        ({"hour": 7.0}, "text or an integer"),
+        ({"hour": None}, "is missing"),
         ({0: 1.0}, "feature names"),
         (np.zeros(9), "9 columns"),
         (sparse.csr_array((2, 8)), "9 columns"),
         (np.full((1, 9), np.nan), "row 0"),
         (pd.DataFrame({"price": [1]}), "lacks the column 'site"),
-        (pd.DataFrame({"price": [1], "site": ["a"], "hour": [7.0], "new": [True]}), "'hour'] holds 7.0"),
+        (pd.DataFrame({"price": [1], "site": ["a"], "hour": [np.nan], "new": [True]}), "'hour'] is missing"),
     ],
 )
 def test_bad_rows(rows, message):

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesreg import arguments
+from bayesreg import arguments, front_end
 from bayesreg.arguments import Array
 from bayesreg.data.dense import DenseDesign
 from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
+from bayesreg.data.roles import warn_of_declared_order
 from bayesreg.data.sparse import SparseDesign
 from bayesreg.data.tables import read_table
 from bayesreg.families import Family
@@ -41,21 +42,26 @@ class Dataset:
     family: Family
     encoding: Encoding
     classes: tuple[Any, Any] | None
+    places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
 
     @classmethod
     def read(
         cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
     ) -> "Dataset":
-        encoding, matrix, roles = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
+        encoding, matrix, roles, places, order = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
         y, weights, offset = roles["y"], roles["weights"], roles["offset"]
         rows = matrix.shape[0]
-        require_some(matrix.shape)
-        response, classes = family.read_response(y, rows, event)
-        weights = read_weights(weights, rows)
+        if encoding.labels is None:  # A frame has been checked, and a formula may ask for the intercept alone.
+            require_some(matrix.shape)
+        with arguments.numbering_rows(places):
+            response, classes = family.read_response(y, rows, event)
+            weights = read_weights(weights, rows)
+            offset = None if offset is None else arguments.row_values("offset", offset, rows)
         if not weights.any():
             raise ValueError(NO_WEIGHT)
-        offset = None if offset is None else arguments.row_values("offset", offset, rows)
-        return cls(matrix, response, weights, offset, family, encoding, classes)
+        if event is None:
+            warn_of_declared_order(order, classes)
+        return cls(matrix, response, weights, offset, family, encoding, classes, places)
 
     @property
     def offset_or_zeros(self) -> Array:
@@ -63,7 +69,12 @@ class Dataset:
 
     def take(self, rows: Array) -> "Dataset":
         offset = None if self.offset is None else self.offset[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], offset=offset)
+        places = (np.arange(self.y.size) if self.places is None else self.places)[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], offset=offset, places=places)
+
+    def name_row(self, row: Any) -> str:
+        """For a message."""
+        return front_end.row(row if self.places is None else self.places[row])
 
     def weighted_rows(self) -> "Dataset":
         """Without the rows of weight 0."""

@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg import arguments
+from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array
-from bayesreg.data.frames import Frame, column_gaps, describe_gaps, is_frame, listing
+from bayesreg.data.frames import Frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.data.matrices import Matrix, read_matrix
 from bayesreg.data.terms import Reader, Term, Variable, assemble, read_term, sparse_columns
+from bayesreg.front_end import option
+from bayesreg.labels import listing
 
 
 class Unseen(NamedTuple):
@@ -84,14 +87,22 @@ class Encoding:
         return self.read(X)[0]
 
     def read(self, X: Any) -> tuple[Matrix, Unseen | None]:
+        refuse_lazy_frame("X", X)
         if is_frame(X) and self.labels is not None:
-            return self._read_frame(Frame.of(X))
+            return self._read_frame(Frame(X))
+        if is_frame(X):  # By position, but still with its gaps.
+            frame = Frame(X)
+            self._require_width(len(frame.labels))
+            return Encoding(self.count, tuple(frame.labels))._read_frame(frame)
         if self.derived:
             raise TypeError(f"X must be a data frame with the columns {listing(self.columns)}, got {type(X).__name__}")
         matrix = read_matrix(X, copy=False)
-        if matrix.shape[1] != self.count:
-            raise ValueError(f"X has {matrix.shape[1]} columns but the model was fitted with {self.count}")
+        self._require_width(matrix.shape[1])
         return matrix, None
+
+    def _require_width(self, columns: int) -> None:
+        if columns != self.count:
+            raise ValueError(f"X has {columns} columns but the model was fitted with {self.count}")
 
     def _read_frame(self, frame: Frame) -> tuple[Matrix, Unseen | None]:
         if absent := [name for name in self.columns if name not in frame.labels]:
@@ -100,7 +111,7 @@ class Encoding:
         if plain is not None and np.isfinite(plain).all():
             return np.ascontiguousarray(plain), None
         if self.fills is None and (gaps := describe_gaps(column_gaps(frame, self.columns))):
-            raise ValueError(f"{gaps}; fill or drop those rows, or fit with missing='indicate'")
+            raise ValueError(f"{gaps}; fill or drop those rows, or fit with {option('missing', 'indicate')}")
         reader = Reader(frame, set(self.categorical).__contains__, self.fills or {})
         parts = [read_term(term, reader) for term in self.terms or [Term((Variable(name),)) for name in self.columns]]
         matrix = read_matrix(assemble([known for known, _, _ in parts], frame.rows), self.labels, copy=False)
@@ -124,6 +135,15 @@ class Encoding:
         for name in given.keys() & places.keys():
             values[places[name]] = given[name]
         return values
+
+    def in_order(self, argument: str, values: Any) -> Array:
+        """One number for each column, matched by name if both have names."""
+        array, own = arguments.finite_array(argument, values), column_labels(values)
+        if own is None or self.labels is None or array.shape != (self.count,):
+            return array
+        if absent := [name for name in self.labels if name not in own]:
+            raise ValueError(f"{argument} has no value labelled {listing(absent)}; label it by feature_names")
+        return self.by_column(argument, dict(zip(own, array, strict=True)), 0.0)
 
     def with_prior(self, center: Any, factor: Any) -> "Encoding":
         """With the center and factor that a level not seen in training gets."""
@@ -155,7 +175,7 @@ class Encoding:
             fills, offset = stored["fills"], stored["offset"]
             fills = None if fills is None else {name: arguments.number("a mean", v) for name, v in fills.items()}
             rest = _texts(stored["categorical"]), fills, None if offset is None else _texts([offset])[0]
-            count, labels = arguments.whole_number("count", stored["count"], 1), stored["labels"]
+            count, labels = arguments.whole_number("count", stored["count"], 0), stored["labels"]
             if terms := [_stored_term(term) for term in stored["terms"]]:
                 if sum(term.size for term in terms) != count:
                     raise ValueError(f"its terms do not make {count} columns")

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.data.frames import Levels, level_name
+from bayesreg.arguments import ElementError
+from bayesreg.data.frames import Levels
 from bayesreg.data.transforms import STATEFUL, State
+from bayesreg.labels import level_name, listing
 
 _ONE_ARGUMENT = ["log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "square", "abs", "sign", "floor", "ceil"]
 _ONE_ARGUMENT += ["sin", "cos", "tan", "tanh"]
@@ -24,6 +26,17 @@ _OPERATORS: dict[type, Any] = {
 }  # fmt: skip
 _QUOTED = re.compile(r"""`([^`]*)`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _LONGEST, _DEEPEST = 1000, 50
+_LOGIC = (ast.BitAnd, ast.BitOr, ast.Invert)
+_OTHER_SPELLINGS = {  # R's and patsy's.
+    "offset": "make it a column and give its name as offset=",
+    "weights": "give the column's name as weights=",
+    "cbind": "give the proportion as the response, and the trials as weights=",
+    "Q": "put an odd name in `backticks`",
+    "ifelse": "write where(condition, a, b)",
+    "standardize": "write scale(x)",
+    **dict.fromkeys(["factor", "as.factor", "ordered"], "write C(x)"),
+    **dict.fromkeys(["s", "ns", "cr", "rcs"], "write bs(x, df=5)"),
+}
 
 
 class Expression:
@@ -75,6 +88,8 @@ class Expression:
                 parts = args + [option.value for option in options] if all(o.arg for o in options) else None
             case ast.Call(function, args, []) if _FUNCTIONS.get(_dotted(function), (None, -1))[1] == len(args):
                 parts = args
+        if parts is None and (spelling := _right_spelling(node)):
+            raise ValueError(f"the formula's {self.text!r} cannot be read; {spelling}")
         if parts is None or depth > _DEEPEST:
             raise ValueError(
                 f"the formula's {self.text!r} is not allowed, because formulas run no code. They take column names, "
@@ -90,8 +105,45 @@ class Expression:
             with np.errstate(all="ignore"):
                 value = _Evaluation(lambda name: read(self._quoted.get(name, name)), states, learning).value(self._root)
             return value if isinstance(value, Levels) else _finite(value)
+        except _NotFinite as error:
+            cause = f"the formula's {self.text!r} cannot be worked out: it is {error.value}"
+            raise ElementError(cause, (error.row,), "and must be finite", by_row=True) from None
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             raise ValueError(f"the formula's {self.text!r} cannot be worked out: {error}") from None
+
+
+class _NotFinite(ArithmeticError):
+    def __init__(self, value: float, row: int) -> None:
+        self.value, self.row = value, row
+
+
+def _right_spelling(node: ast.expr) -> str | None:
+    """For what other tools' formulas allow."""
+    match node:
+        case ast.Call(function) if ast.unparse(function) in _OTHER_SPELLINGS:
+            return _OTHER_SPELLINGS[ast.unparse(function)]
+        case ast.BinOp(op=ast.BitXor()):
+            return "write ** for a power"
+        case ast.BoolOp() | ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[_, _, *_]):
+            return "join comparisons by &, | and ~, each in its own parentheses, as in I((a > 1) & (a < 3))"
+        case ast.Attribute(ast.Name()):
+            return f"put a name with a dot in backticks, as in `{ast.unparse(node)}`"
+    return None
+
+
+def refuse_loose_logic(text: str) -> None:
+    """& and | bind more tightly than comparisons, so a > 2 & t is a > (2 & t). Stored formulas are not held to this."""
+    for node in ast.walk(Expression(text)._root):
+        if not isinstance(node, ast.Compare):
+            continue
+        left, right = node.left, node.comparators[0]
+        # A side in parentheses ends short of the comparison's own end.
+        sides = (left, left.col_offset == node.col_offset), (right, right.end_col_offset == node.end_col_offset)
+        if any(bare and isinstance(getattr(side, "op", None), _LOGIC) for side, bare in sides):
+            raise ValueError(
+                f"in the formula's {text!r}, &, | and ~ act before the comparison; put each comparison in its own "
+                "parentheses, as in I((a > 2) & t)"
+            )
 
 
 def _dotted(node: ast.expr) -> str:
@@ -114,7 +166,7 @@ def _finite(value: Any) -> Any:
     if not value.ndim:
         raise ValueError("it uses no column")
     if not (finite := np.isfinite(value)).all():
-        raise ValueError(f"it is {value[~finite][0]} in row {np.nonzero(~finite)[0][0]}; every value must be finite")
+        raise _NotFinite(value[~finite][0], int(np.nonzero(~finite)[0][0]))
     return value
 
 
@@ -147,6 +199,8 @@ class _Evaluation:
     def _binary(self, op: ast.AST, left: Any, right: Any) -> Any:
         levels, other = (right, left) if isinstance(right, Levels) else (left, right)
         if isinstance(levels, Levels) and isinstance(op, ast.Eq | ast.NotEq) and isinstance(other, str | int | float):
+            if self.learning and level_name(other) not in levels.names:
+                raise ValueError(f"no row has the level {other!r}; the levels are {listing(sorted(levels.names), 10)}")
             equal = np.array([name == level_name(other) for name in levels.names], dtype=bool)[levels.codes]
             return _numbers(equal == isinstance(op, ast.Eq))
         return self._apply(_OPERATORS[type(op)], [left, right])

@@ -1,26 +1,23 @@
-"""Columns of a pandas or Polars frame, as numbers or as levels. Neither library is loaded for the other's frames."""
+"""Columns of a data frame as numbers or as levels. narwhals reads every kind: pandas, Polars and Arrow."""
 
+import datetime
+import numbers
+import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import front_end
 from bayesreg.arguments import Array
+from bayesreg.labels import level_name, listing
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")  # As pandas infers them.
-_TEXT = ("string", "mixed", "mixed-integer")
-
-
-def listing(names: Sequence[Any], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
-
-
-def level_name(value: Any) -> str:
-    """7, 7.0 and "7" are one level."""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+KINDS = "a pandas, Polars or Arrow data frame"
 
 
 class Levels(NamedTuple):
@@ -36,146 +33,218 @@ class Levels(NamedTuple):
         return cls(np.array([*merged, -1])[codes], list(places))
 
 
+def _is_a(value: Any, library: str, *classes: str) -> bool:
+    """Without importing the library: if it is not loaded, the value is not one of its own."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, name) for name in classes))
+
+
+def _native_frame(X: Any) -> Any:
+    """Tables that narwhals does not take as they are, as ones that it does."""
+    if _is_a(X, "pyarrow", "RecordBatch"):
+        return sys.modules["pyarrow"].table(X)
+    if _is_a(X, "xarray", "DataArray") and X.ndim == 2 and X.get_index(X.dims[1]).inferred_type == "string":
+        return X.to_pandas()
+    return X
+
+
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and (hasattr(X, "iloc") or hasattr(X, "get_column"))
+    return nw.dependencies.is_into_dataframe(_native_frame(X))
+
+
+def refuse_lazy_frame(name: str, X: Any) -> None:
+    if is_frame(X) or not isinstance(lazy := nw.from_native(X, pass_through=True), nw.LazyFrame):
+        return
+    if lazy.implementation.is_dask():
+        raise TypeError(
+            f"{name} is a Dask data frame; give {name}.compute(), or, if it holds only numbers and is too large for "
+            f"that, give Model {name}.to_dask_array(lengths=True)"
+        )
+    raise TypeError(f"{name} is a lazy frame ({type(X).__name__}); read its rows first, as by {name}.collect()")
+
+
+def column_frame(values: Any, name: str) -> "Frame | None":
+    """A series, or a frame of one column, as a frame with that name. None for anything else."""
+    if _is_a(values, "pyarrow", "Array"):
+        values = sys.modules["pyarrow"].chunked_array([values])
+    elif _is_a(values, "pandas", "Categorical"):
+        values = sys.modules["pandas"].Series(values)
+    elif is_frame(values) and len((frame := Frame(values)).labels) == 1:
+        values = frame.series(next(iter(frame.labels))).to_native()
+    if not nw.dependencies.is_into_series(values):
+        return None
+    return Frame(nw.from_native(values, series_only=True).alias(name).to_frame().to_native())
 
 
 class Frame:
-    """A frame whose columns go by their labels as text."""
+    """A frame whose columns go by their labels as text. With ``places``, only the rows at those positions."""
 
-    def __init__(self, native: Any) -> None:
-        self.native, self.rows = native, len(native)
-        self.labels = {str(label): label for label in native.columns}
-        if len(self.labels) < len(native.columns):
-            repeated = [name for name, count in Counter(map(str, native.columns)).items() if count > 1]
-            raise ValueError(f"X has more than one column named {listing(repeated)}; give each its own name")
+    def __init__(self, native: Any, places: Array | None = None) -> None:
+        self.native, self.places = _native_frame(native), places
+        readable = self.native
+        if nw.dependencies.is_pandas_like_dataframe(readable):  # Its labels may be numbers or tuples.
+            names = list(map(str, readable.columns))
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"X has more than one column named {listing(repeated)}; give each its own name")
+            if names != list(readable.columns):
+                readable = readable.copy(deep=False)
+                readable.columns = names
+        self._table = nw.from_native(readable, eager_only=True)
+        self.labels = {name: j for j, name in enumerate(self._table.columns)}
+        self.rows = len(self._table) if places is None else places.size
+        self._kinds: dict[str, str] = {}
 
-    @staticmethod
-    def of(native: Any) -> "Frame":
-        return _PandasFrame(native) if hasattr(native, "iloc") else _PolarsFrame(native)
+    @cached_property
+    def _types(self) -> Any:
+        return self._table.schema
 
-    def column(self, name: str) -> Any:
-        return self.native[self.labels[name]]
+    def series(self, name: str) -> Any:
+        """The narwhals series of all the rows."""
+        return self._table.get_column(name)
+
+    def take(self, kept: Array) -> "Frame":
+        return Frame(self.native, np.flatnonzero(kept) if self.places is None else self.places[kept])
+
+    def place(self, row: Any) -> int:
+        """The row's position in the frame that the user gave."""
+        return int(row if self.places is None else self.places[row])
+
+    def _kept(self, values: Array) -> Array:
+        return values if self.places is None else values[self.places]
+
+    def kind(self, name: str) -> str:
+        """One of "number", "text", "category", "date" and "other"."""
+        if name not in self._kinds:
+            self._kinds[name] = _kind_of_type(self._types[name]) or _kind_of_values(self.series(name))
+        return self._kinds[name]
 
     def is_categorical(self, name: str) -> bool:
         kind = self.kind(name)
-        if kind == "other":
+        if kind == "date":
             raise TypeError(
-                f"X's column {name!r} holds {self.column(name).dtype}; convert it to numbers or text, or leave it out"
+                f"X's column {name!r} holds datetime values; turn each date into a number, such as the days since a "
+                "start, or a category, such as the month, or leave the column out"
+            )
+        if kind == "other":
+            example = self.series(name).drop_nulls().head(1).to_list()[0]
+            raise TypeError(
+                f"X's column {name!r} holds {type(example).__name__} values; convert it to numbers or text, or leave "
+                "it out"
             )
         return kind != "number"
 
+    def declared_order(self, name: str) -> list[str] | None:
+        """The levels of an ordered category, from the lowest."""
+        series = self.series(name)
+        if self.kind(name) != "category" or not nw.is_ordered_categorical(series):
+            return None
+        return list(map(level_name, series.cat.get_categories().to_list()))
+
+    def gaps(self, name: str) -> Array:
+        """Where a value is null or NaN."""
+        series = self.series(name)
+        return np.isnan(self._floats(series)) if self._types[name].is_float() else self._kept(_nulls(series))
+
     def numbers(self, name: str) -> Array:
         """With NaN in the gaps."""
-        if not self.is_categorical(name):
-            return self._floats(self.column(name))
+        if self.kind(name) == "number":
+            return self._floats(self.series(name))
         if self.gaps(name).all():
             return np.full(self.rows, np.nan)
+        self.is_categorical(name)
         raise TypeError(
             f"the column {name!r} must hold numbers, but has the text or categories "
             f"{listing(self.levels(name).names, 3)}; convert it"
         )
 
+    def _floats(self, series: Any) -> Array:
+        if _is_plain(series.dtype):
+            return self._kept(np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float))
+        values, present = np.full(len(series), np.nan), ~_nulls(series)
+        values[present] = series.to_numpy()[present]
+        return self._kept(values)
+
     def plain_numbers(self, names: Sequence[str]) -> Array | None:
         """These columns in one step, if all have numeric types. It may share the frame's memory."""
-        raise NotImplementedError
-
-    def kind(self, name: str) -> str:
-        """One of "number", "text", "category" and "other"."""
-        raise NotImplementedError
-
-    def gaps(self, name: str) -> Array:
-        raise NotImplementedError
-
-    def levels(self, name: str) -> Levels:
-        raise NotImplementedError
-
-    def take(self, kept: Array) -> "Frame":
-        raise NotImplementedError
-
-    def _floats(self, column: Any) -> Array:
-        raise NotImplementedError
-
-
-class _PandasFrame(Frame):
-    def plain_numbers(self, names: Sequence[str]) -> Array | None:
-        part = self.native if list(names) == list(self.labels) else self.native[[self.labels[name] for name in names]]
-        if any(dtype.kind not in "biuf" for dtype in part.dtypes):
+        if not names or not all(_is_plain(self._types[name]) for name in names):
             return None
-        return part.to_numpy(dtype=float, na_value=np.nan)
-
-    def kind(self, name: str) -> str:
-        from pandas.api.types import infer_dtype
-
-        column = self.column(name)
-        found = "floating" if column.dtype.kind in "biuf" else infer_dtype(column, skipna=True)
-        if found == "categorical":
-            return "category"
-        return "number" if found in _NUMBERS else "text" if found in _TEXT else "other"
-
-    def gaps(self, name: str) -> Array:
-        return self.column(name).isna().to_numpy(dtype=bool)
+        part = self._table if list(names) == list(self.labels) else self._table[:, [self.labels[n] for n in names]]
+        with suppress(TypeError):  # pandas' NA is no number: such columns are read one at a time.
+            return self._kept(np.asarray(part.to_numpy(), dtype=float))
+        return None
 
     def levels(self, name: str) -> Levels:
-        codes, values = self.column(name).factorize()
-        return Levels.of(codes, values.tolist())
+        return Levels.of(*self._distinct(name))
 
-    def take(self, kept: Array) -> Frame:
-        return _PandasFrame(self.native.iloc[kept])
+    def values(self, name: str) -> Array:
+        """As the column holds them, so that class labels keep their type. Gaps are NaN in numbers, else None."""
+        if _is_plain(self._types[name]):
+            plain = self._kept(self.series(name).to_numpy())
+            if plain.dtype.kind in "biuf":
+                return plain
+            if self.gaps(name).any():
+                return self.numbers(name)
+        codes, values = self._distinct(name)
+        labels = np.fromiter([*values, None], dtype=object)
+        typed = (codes >= 0).all() and all(isinstance(value, int | float) for value in values)
+        return (np.array(values) if typed else labels)[codes]
 
-    def _floats(self, column: Any) -> Array:
-        return column.to_numpy(dtype=float, na_value=np.nan)
+    def _distinct(self, name: str) -> tuple[Array, list[Any]]:
+        """Codes, with -1 in the gaps, and the values that they stand for."""
+        codes, values = _factorise(self.series(name))
+        codes = np.where(self.gaps(name), -1, self._kept(codes))
+        used = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
+        return np.append(np.cumsum(used) - 1, -1)[codes], [values[k] for k in np.flatnonzero(used)]
 
 
-class _PolarsFrame(Frame):
-    def plain_numbers(self, names: Sequence[str]) -> Array | None:
-        import polars as pl
+def _nulls(series: Any) -> Array:
+    return np.asarray(series.is_null().to_numpy(), dtype=bool)
 
-        part = self.native if list(names) == list(self.labels) else pl.DataFrame([self.column(name) for name in names])
-        if not all(dtype.is_numeric() or dtype == pl.Boolean for dtype in part.dtypes):
-            return None
-        return arguments.real_array("X", part.to_numpy())
 
-    def column(self, name: str) -> Any:
-        return self.native.get_column(name)
+def _is_plain(dtype: Any) -> bool:
+    return dtype.is_float() or dtype.is_integer() or isinstance(dtype, nw.Boolean)
 
-    def kind(self, name: str) -> str:
-        import polars as pl
 
-        dtype = self.column(name).dtype
-        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-            return "number"
-        return "text" if dtype == pl.String else "category" if dtype in (pl.Categorical, pl.Enum) else "other"
+def _kind_of_type(dtype: Any) -> str | None:
+    if _is_plain(dtype) or dtype.is_numeric():
+        return "number"
+    if isinstance(dtype, nw.Categorical | nw.Enum):
+        return "category"
+    return "text" if isinstance(dtype, nw.String) else "date" if dtype.is_temporal() else None
 
-    def _with_nulls(self, name: str) -> Any:
-        column = self.column(name)
-        return column.fill_nan(None) if column.dtype.is_float() else column
 
-    def gaps(self, name: str) -> Array:
-        return self._with_nulls(name).is_null().to_numpy()
+def _kind_of_values(series: Any) -> str:
+    """For a column whose type does not say, such as pandas' object."""
+    values = series.to_numpy()
+    if values.dtype.kind in "biuf":
+        return "number"
+    types = set(map(type, values[~_nulls(series)].tolist()))
+    if all(issubclass(each, numbers.Real | Decimal | np.bool_) for each in types):
+        return "number"
+    if any(issubclass(each, str) for each in types):
+        return "text"
+    dates = datetime.date | datetime.time | datetime.timedelta
+    return "date" if all(issubclass(each, dates) or each.__name__ == "Period" for each in types) else "other"
 
-    def levels(self, name: str) -> Levels:
-        import polars as pl
 
-        column = self._with_nulls(name)
-        if column.null_count() == self.rows:
-            return Levels(np.full(self.rows, -1), [])
-        column = column.cast(pl.String) if self.kind(name) == "category" else column
-        values = column.drop_nulls().unique(maintain_order=True)
-        codes = column.replace_strict(values, np.arange(len(values)), default=-1, return_dtype=pl.Int64)
-        return Levels.of(codes.to_numpy(), values.to_list())
+def _factorise(series: Any) -> tuple[Array, list[Any]]:
+    """Each row's place among the distinct values. Arrow is ten times faster, but holds only the plainer ones."""
+    import pyarrow as pa
 
-    def take(self, kept: Array) -> Frame:
-        return _PolarsFrame(self.native.filter(kept))
-
-    def _floats(self, column: Any) -> Array:
-        return column.cast(float).to_numpy()
+    with suppress(pa.ArrowException, UnicodeError, OverflowError):
+        column = series.to_arrow()
+        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        if not isinstance(column.type, pa.BaseExtensionType) and not isinstance(series.dtype, nw.Object):
+            encoded = column.dictionary_encode(null_encoding="encode")
+            return np.from_dlpack(encoded.indices), encoded.dictionary.to_pylist()
+    places: dict[Any, int] = {}
+    return np.array([places.setdefault(value, len(places)) for value in series.to_list()], dtype=int), list(places)
 
 
 def describe_gaps(gaps: dict[str, Array]) -> str:
     """Empty if there are none. The keys say what each column is."""
-    found = [(name, int(rows.sum()), int(rows.argmax())) for name, rows in gaps.items() if rows.any()]
-    parts = [f"{name} has {n} missing value{'s' * (n > 1)} (first in row {first})" for name, n, first in found[:5]]
+    found = [(name, int(rows.sum()), front_end.row(rows.argmax())) for name, rows in gaps.items() if rows.any()]
+    parts = [f"{name} has {n} missing value{'s' * (n > 1)} (first in {first})" for name, n, first in found[:5]]
     return ", ".join(parts) + (f", and {len(found) - 5} more columns have some" if len(found) > 5 else "")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg import arguments
+from bayesreg.data.roles import as_arrays
 
 _FAN_IN = 4  # Results merged by one task.
 
@@ -95,7 +96,7 @@ class Partitions:
     def __init__(self, X: Any, *, optimise: bool = True, **per_row: Any) -> None:
         require_row_partitions(X)
         self.sources = [values for values in (X, *per_row.values()) if is_dask(values)]
-        self.heights = X.chunks[0]
+        self.heights, per_row = X.chunks[0], as_arrays(None, per_row)
         self.pieces = {name: _pieces(name, values, self.heights, optimise) for name, values in per_row.items()}
         self.pieces["X"] = list(X.to_delayed(optimize_graph=optimise)[:, 0])
         self.starts = np.cumsum((0, *self.heights)).tolist()

@@ -1,40 +1,65 @@
 """From a user's X to a matrix and its encoding: named columns are taken out, and missing values dealt with."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
+from bayesreg.arguments import Array, numbering_rows
 from bayesreg.data.encoding import Encoding, columns_of
 from bayesreg.data.formulas import Formula
-from bayesreg.data.frames import Frame, column_gaps, describe_gaps, is_frame, listing
+from bayesreg.data.frames import (
+    KINDS,
+    Frame,
+    Levels,
+    column_frame,
+    column_gaps,
+    describe_gaps,
+    is_frame,
+    refuse_lazy_frame,
+)
 from bayesreg.data.matrices import Matrix, read_matrix
+from bayesreg.data.roles import Roles, as_arrays, gaps_in
 from bayesreg.data.terms import Block, Reader, Term, Variable, as_number, assemble, learn_term
+from bayesreg.front_end import option
+from bayesreg.labels import listing
 
-Roles = dict[str, Any]  # y, weights and offset: each None, values, or the name of a column.
+
+class Table(NamedTuple):
+    """The rows that are kept: ``places`` has their positions in X, or is None if that is all of them."""
+
+    encoding: Encoding
+    matrix: Matrix
+    roles: Roles  # As values.
+    places: Array | None
+    order: list[str] | None  # The response's levels, if it is an ordered category.
 
 
 def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
+    refuse_lazy_frame("X", X)
     if isinstance(X, Formula) or is_frame(X):
         return
     asked = [f"{role}={value!r}" for role, value in roles.items() if isinstance(value, str)]
     if asked := asked + [f"missing={missing!r}"] * (missing != "raise"):
-        raise TypeError(f"{asked[0]} needs X to be a pandas or Polars data frame, got {type(X).__name__}")
+        raise TypeError(f"{asked[0]} needs X to be {KINDS}, got {type(X).__name__}")
 
 
-def read_table(X: Any, roles: Roles, missing: str) -> tuple[Encoding, Matrix, Roles]:
-    """The roles come back as values, for the rows that are kept."""
+def read_table(X: Any, roles: Roles, missing: str) -> Table:
+    given = column_frame(roles["y"], "y")
+    order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
         matrix = read_matrix(X)
-        return Encoding(matrix.shape[1], None), matrix, roles
+        return Table(Encoding(matrix.shape[1], None), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
-    frame = formula.frame if formula else Frame.of(X)
+    frame = formula.frame if formula else Frame(X)
     named = {role: value for role, value in roles.items() if isinstance(value, str)}
-    features = columns_of(formula.terms) if formula else tuple(n for n in frame.labels if n not in named.values())
+    response = formula.response if formula else Variable(named["y"]) if "y" in named else None
     others = [*named.values(), *(formula.response.columns if formula else [])]
-    _require_columns(frame, features, others)
+    roles, title = as_arrays(frame.native, roles), getattr(roles["y"], "name", None)
+    taken = {*named.values(), *_own_column(frame, title, roles["y"])}
+    features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
+    _require_columns(frame, [*others, *features], bool(features or formula))
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
     complete = others if plain is not None or missing == "indicate" else [*others, *features]
@@ -43,42 +68,57 @@ def read_table(X: Any, roles: Roles, missing: str) -> tuple[Encoding, Matrix, Ro
         encoding, matrix = Encoding(len(features), features), np.array(plain, order="C")
     else:
         terms = formula.terms if formula else tuple(Term((Variable(name),)) for name in features)
-        encoding, matrix = _learn(frame, terms, missing == "indicate")
-    values = {role: _response(frame, Variable(n)) if role == "y" else frame.numbers(n) for role, n in named.items()}
-    values |= {"y": _response(frame, formula.response)} if formula else {}
-    return replace(encoding, offset=named.get("offset")), matrix, roles | values
+        with numbering_rows(frame.places):
+            encoding, matrix = _learn(frame, terms, missing == "indicate")
+    roles |= {role: frame.numbers(name) for role, name in named.items() if role != "y"}
+    if response is not None:
+        roles["y"] = _response(frame, response)
+        order = frame.declared_order(response.text) if response.source == "column" else None
+    return Table(replace(encoding, offset=named.get("offset")), matrix, roles, frame.places, order)
 
 
-def _require_columns(frame: Frame, features: tuple[str, ...], others: list[str]) -> None:
-    if absent := [name for name in dict.fromkeys([*others, *features]) if name not in frame.labels]:
+def _own_column(frame: Frame, title: Any, y: Any) -> list[str]:
+    """The response's column, if it was given as ``frame["y"]`` and left in X."""
+    name = str(title)
+    if title is None or name not in frame.labels or np.shape(y) != (frame.rows,):
+        return []
+    present = ~frame.gaps(name)
+    if not np.array_equal(frame.values(name)[present], np.asarray(y)[present]):
+        return []
+    warn(f"X holds the response's own column {name!r}, which was left out. Give y={name!r} to say so.", ModelWarning)
+    return [name]
+
+
+def _require_columns(frame: Frame, names: list[str], has_features: bool) -> None:
+    if absent := [name for name in dict.fromkeys(names) if name not in frame.labels]:
         raise ValueError(f"the data have no column {listing(absent)}; they have {listing(list(frame.labels), 10)}")
-    if not features or not frame.rows:
-        raise ValueError(f"X has shape {(frame.rows, len(features))}; it needs at least one row and one column")
+    if not has_features or not frame.rows:
+        raise ValueError(
+            f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row and "
+            "one column besides the response"
+        )
 
 
 def _response(frame: Frame, variable: Variable) -> Array:
     if variable.source == "expression":
-        return Reader(frame, frame.is_categorical, {}).read(variable, learning=True)
-    return np.asarray(frame.column(variable.text))
+        with numbering_rows(frame.places):
+            values = Reader(frame, frame.is_categorical, {}).read(variable, learning=True)
+        return np.array(values.names)[values.codes] if isinstance(values, Levels) else values
+    return frame.values(variable.text)
 
 
 def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) -> tuple[Frame, Roles]:
-    gaps = column_gaps(frame, columns)
     arrays = {role: np.asarray(value) for role, value in roles.items() if missing == "drop" and np.ndim(value)}
-    for role, values in arrays.items():
-        import pandas as pd
-
-        if len(values) != frame.rows or values.size != frame.rows:
-            raise ValueError(f"{role} has shape {values.shape} but X has {frame.rows} rows; give one value per row")
-        gaps[role] = pd.isna(values).ravel()
+    gaps = column_gaps(frame, columns) | {role: gaps_in(role, values, frame.rows) for role, values in arrays.items()}
     if not (found := describe_gaps(gaps)):
         return frame, roles
+    drop, indicate = option("missing", "drop"), option("missing", "indicate")
     if missing != "drop":
-        other = "" if missing == "indicate" else ", or, for gaps in features, missing='indicate' to model them"
-        raise ValueError(f"{found}; fill them, or give missing='drop' to drop those rows{other}")
+        other = "" if missing == "indicate" else f", or, for gaps in features, {indicate} to model them"
+        raise ValueError(f"{found}; fill them, or give {drop} to drop those rows{other}")
     kept = ~np.logical_or.reduce(list(gaps.values()))
     if not kept.any():
-        raise ValueError(f"missing='drop' leaves no rows: {found}; use missing='indicate', or leave columns out")
+        raise ValueError(f"{drop} leaves no rows: {found}; use {indicate}, or leave columns out")
     warn(f"Dropped {frame.rows - kept.sum()} of {frame.rows} rows: {found}.", ModelWarning)
     return frame.take(kept), roles | {role: values[kept] for role, values in arrays.items()}
 

@@ -13,8 +13,8 @@ from bayesreg.data.expressions import Expression
 from bayesreg.data.frames import Frame, Levels
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.transforms import State
+from bayesreg.labels import MISSING
 
-MISSING = "missing"
 _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25  # A matrix is sparse with more columns, and a smaller share of entries.
 Cell = tuple[str, ...]  # One level of each categorical variable in a term.
 
@@ -193,7 +193,7 @@ def assemble(blocks: Sequence[Block], rows: int) -> Matrix:
     if sum(sizes) > _SPARSE_COLUMNS and sum(widths) < _SPARSE_SHARE * sum(sizes):
         return sparse_columns(blocks)
     matrix = np.zeros((rows, sum(sizes)))
-    for (codes, _, values), width, start in zip(blocks, widths, np.cumsum([0, *sizes]), strict=False):
+    for (codes, _, values), width, start in zip(blocks, widths, np.cumsum([0, *sizes], dtype=int), strict=False):
         present = np.flatnonzero(codes >= 0)
         matrix[present[:, None], start + codes[present, None] * width + np.arange(width)] = values[present]
     return matrix

@@ -33,7 +33,7 @@ class Model(Specification):
 
     Parameters
     ----------
-    X : (n, p) array, SciPy sparse matrix, pandas or Polars data frame, or Dask array
+    X : (n, p) array, SciPy sparse matrix, pandas, Polars or Arrow data frame, or Dask array
         A frame's column names label the results, and each level of a text or categorical column becomes a penalised
         column named ``column[level]``. A Dask array's rows are never gathered.
     y : (n,) array or column name
@@ -63,7 +63,7 @@ class Model(Specification):
     def from_formula(
         cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str = "gaussian", **options: Any
     ) -> Self:
-        """A model such as ``"y ~ a * group + log(b) + poly(c, 2)"`` of a pandas or Polars frame.
+        """A model such as ``"y ~ a * group + log(b) + poly(c, 2)"`` of a data frame.
 
         Every level gets a penalised column, and ``- 1`` removes the intercept. A formula runs no code: it takes
         arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``.
@@ -196,7 +196,7 @@ class Model(Specification):
         Give ``intercept`` if the model has one, and ``sigma`` and each strength by name if they are sampled.
         Under ``SpikeSlab`` it is taken against that prior's own measure, which changes with the slab's width.
         """
-        coef, problem = arguments.finite_array("coef", coef), self._problem
+        coef, problem = self._data.encoding.in_order("coef", coef), self._problem
         if coef.shape != (self._data.encoding.count,):
             raise ValueError(
                 f"coef has shape {coef.shape}; give one value for each of {self._data.encoding.count} columns"

@@ -22,7 +22,7 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
         sampler, draws, scales = run_plan(model, plan)
         coef, intercept = model._problem.coordinates.to_user(draws.u)
         blocks = [intercept[..., None]] * model.intercept + [coef] + [values[..., None] for values in scales.values()]
-        rhat, ess = np.hstack([mixing(block, plan.cores) for block in blocks])
+        rhat, ess = np.hstack([mixing(block, plan.cores) for block in blocks if block.size])
         run = Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning)
         return posterior_from(model, coef, intercept, scales, run, draws.moments)
 

@@ -9,15 +9,16 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
-from bayesreg.data.balance import warn_if_lopsided
+from bayesreg.data.column_checks import warn_if_lopsided, warn_if_response_is_a_column, warn_of_constants
 from bayesreg.data.dataset import Dataset
-from bayesreg.data.encoding import listing
 from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
 from bayesreg.data.tables import require_frame_for
 from bayesreg.families import FAMILIES, Family
+from bayesreg.front_end import either, option
+from bayesreg.labels import listing
 from bayesreg.optimize.choose import choose_solver
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
 from bayesreg.priors.base import Signal, is_symbolic
@@ -65,20 +66,25 @@ class Specification(Immutable):
         self._match_prior_to_columns()
         if intercept_prior is None:
             self._data.check_varies()
-        if likelihood.has_sigma and sigma is None and self._data.response_sd() == 0:
-            raise ValueError("y - offset is constant, so there is no scale for sigma's default prior; give sigma=")
+        warn_of_constants(self._data, self.prior._columns(self._data.encoding.count)[1], intercept)
+        if isinstance(self._data, Dataset):
+            warn_if_response_is_a_column(self._data)
         if not standardize and not prior._ignores_standardize:
             warn_if_lopsided(self._data, self.prior._columns(self._data.encoding.count)[1])
 
     def _match_prior_to_columns(self) -> None:
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
-        prior, encoding = self.prior, self._data.encoding
+        encoding = self._data.encoding
+        prior = self.prior if encoding.count else Laplace(0.0)  # The intercept alone leaves no strength to learn.
         if prior._features and encoding.labels and prior._features != encoding.labels:
             prior = _reordered(prior, prior._features, encoding.labels)
+        given = {name: getattr(prior, name) for name in ("center", "factor")}
+        if encoding.labels:
+            given |= {name: dict(zip(own, given[name].tolist(), strict=True)) for name, own in prior._labels.items()}
         by_name = {
-            name: encoding.by_column(name, getattr(prior, name), default)
+            name: encoding.by_column(name, given[name], default)
             for name, default in (("center", 0.0), ("factor", 1.0))
-            if isinstance(getattr(prior, name), dict)
+            if isinstance(given[name], dict)
         }
         self._set(prior=prior._replace(**by_name) if by_name else prior)
         self.prior._columns(encoding.count)
@@ -136,7 +142,14 @@ class Specification(Immutable):
     def _sigma(self) -> float | Hyperprior:
         if self.sigma is not None:
             return self.sigma
-        return HalfStudentT(3, self._setting.response_sd) if self._data.family.has_sigma else 1.0
+        if not self._data.family.has_sigma:
+            return 1.0
+        if self._setting.response_sd == 0:
+            raise ValueError(
+                f"{either('y - offset', 'the target')} is constant, so there is no scale for sigma's default prior; "
+                f"give {option('sigma')}"
+            )
+        return HalfStudentT(3, self._setting.response_sd)
 
     @cached_property
     def _scales(self) -> Scales:
@@ -145,7 +158,9 @@ class Specification(Immutable):
     @property
     def _fixed_sigma(self) -> float:
         """NaN if sigma is sampled."""
-        return self._sigma if isinstance(self._sigma, float) else math.nan
+        if isinstance(self.sigma, float):
+            return self.sigma
+        return math.nan if self._data.family.has_sigma else 1.0
 
     @property
     def _needs_passes(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from bayesreg import arguments, limits
+from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array, Immutable
 from bayesreg.priors.hyperpriors import Hyperprior, LogDensity, LogNormal, Powered
 from bayesreg.priors.interfaces import PriorState, Theta
@@ -111,6 +112,7 @@ class Prior(Immutable, ABC):
     factor: Any
     units: str
     _given: dict[str, Any]
+    _labels: dict[str, tuple[str, ...]]  # Of a center or factor that came as a labelled series.
 
     _pymc_module: ClassVar[str]  # Where in bayesreg.pymc its distribution lives.
     _mode_method: str | None = "convex"  # Which solver in bayesreg.optimize finds its mode, if it has one.
@@ -130,6 +132,8 @@ class Prior(Immutable, ABC):
             cause = next((name for name in _ABSOLUTE_FORMS if name in self._given), type(self).__name__)
             raise ValueError(f"{cause} goes with units='absolute' or 'noise'; units='penalty' is for a mode's strength")
         self._set(center=_per_column("center", center), factor=_per_column("factor", factor), units=units)
+        labels = {"center": column_labels(center), "factor": column_labels(factor)}
+        self._set(_labels={name: own for name, own in labels.items() if own})
 
     def _default_units(self) -> str:
         by_density = self._mode_method is None or any(name in self._given for name in _ABSOLUTE_FORMS)

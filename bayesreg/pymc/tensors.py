@@ -21,7 +21,7 @@ def real(value: Any) -> Tensor:
 
 def collapsed(values: Any) -> Any:
     """One number in place of an array of equal ones, so that what depends on it is computed once."""
-    return values.flat[0] if isinstance(values, np.ndarray) and np.ptp(values) == 0 else values
+    return values.flat[0] if isinstance(values, np.ndarray) and values.size and np.ptp(values) == 0 else values
 
 
 def draw_shape(size: Tensor, *parameters: Tensor) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.encoding import Encoding
-from bayesreg.data.frames import listing
 from bayesreg.data.partitions import is_dask, predict_lazily
+from bayesreg.labels import listing
 from bayesreg.priors import Prior
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
@@ -95,6 +95,7 @@ class Mode(Immutable):
         return Scorer._from_fit(
             self.feature_names, self.coef, setting.family.name, intercept=self.intercept, classes=setting.classes,
             named=setting.encoding.labels is not None, needs_offset=setting.has_offset,
+            takes_missing=setting.encoding.fills is not None,
         )  # fmt: skip
 
     def summary(self) -> "pd.DataFrame":

@@ -11,6 +11,7 @@ from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
+from bayesreg.data.roles import at_prediction
 from bayesreg.priors import Gaussian
 from bayesreg.results.convergence import Run
 from bayesreg.results.loo import Loo, leave_one_out
@@ -81,7 +82,7 @@ class Posterior(Immutable):
     @cached_property
     def _flat(self) -> FlatDraws:
         sigma = self._scales.get("sigma", np.full(self._intercept.shape, self._fixed_sigma))
-        return FlatDraws(self._coef.reshape(-1, self._coef.shape[2]), self._intercept.ravel(), sigma.ravel())
+        return FlatDraws(self._coef.reshape(sigma.size, self._coef.shape[2]), self._intercept.ravel(), sigma.ravel())
 
     @cached_property
     def idata(self) -> Any:
@@ -145,7 +146,7 @@ class Posterior(Immutable):
         """
         mean, variance = self._flat.coef.mean(axis=0), self._flat.coef.var(axis=0)
         # A coefficient that never left a point mass is known to within the chance of one draw doing so.
-        variance = np.where(variance > 0, variance, variance.max() / len(self._flat.coef))
+        variance = np.where(variance > 0, variance, variance.max(initial=0) / len(self._flat.coef))
         if not variance.all():
             raise ValueError("as_prior needs draws that vary; sample more of them")
         prior = Gaussian(scale=1.0, center=mean, factor=1 / variance)
@@ -240,7 +241,7 @@ class Posterior(Immutable):
             return predict_lazily(predict, X, offset=offset, trials=trials)
         levels = interval_levels(arguments.probability("prob", prob))
         matrix, offset, unseen = self._read_rows(X, offset)
-        trials = arguments.row_values("trials", trials, matrix.shape[0])
+        trials = at_prediction(X, "trials", trials, matrix.shape[0])
         arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
         if (trials != 1).any() and not self._setting.family.has_trials:
             raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")

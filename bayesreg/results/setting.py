@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding, Unseen
-from bayesreg.data.frames import Frame, column_gaps, describe_gaps, is_frame
 from bayesreg.data.matrices import Matrix
+from bayesreg.data.novelty import warn_of_novelty
+from bayesreg.data.roles import at_prediction
 from bayesreg.families import Family
 from bayesreg.priors import Prior
 
@@ -37,19 +37,14 @@ class Setting:
 
     def read_with_unseen(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         matrix, unseen = self.encoding.read(X)
-        offset = arguments.row_values("offset", self._offset(X, offset), matrix.shape[0])
+        offset = at_prediction(X, "offset", self._offset(offset), matrix.shape[0])
         if unseen is not None:
+            warn_of_novelty(self.encoding, unseen)
             offset = offset + unseen.matrix @ np.array([self.encoding.terms[place].center for place in unseen.terms])
         return matrix, offset, unseen
 
-    def _offset(self, X: Any, offset: Any) -> Any:
-        name = self.encoding.offset if offset is None else offset
-        if isinstance(name, str):
-            if not is_frame(X) or name not in (frame := Frame.of(X)).labels:
-                raise ValueError(f"X lacks the offset's column {name!r}; add it, or give offset= (0 for none)")
-            if gaps := describe_gaps(column_gaps(frame, [name])):
-                raise ValueError(f"the offset's {gaps}; fill or drop those rows")
-            return frame.numbers(name)
+    def _offset(self, offset: Any) -> Any:
+        offset = self.encoding.offset if offset is None else offset
         if offset is None and self.has_offset:
             raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
         return 0 if offset is None else offset

@@ -28,7 +28,7 @@ def over_shrinkage(mode: Mode, draws: Array) -> list[str]:
     setting, removed = mode._setting, mode._removed()
     center, factor = setting.centers_and_factors()
     kept = np.flatnonzero(~removed & (factor > 0) & (setting.column_variance > 0))
-    if removed.mean() < 0.5 or not kept.size:
+    if not kept.size or removed.mean() < 0.5:
         return []
     effect, effects = mode.coef[kept] - center[kept], draws[:, kept] - center[kept]
     weight = effect * setting.column_variance[kept]

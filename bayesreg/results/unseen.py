@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Unseen
-from bayesreg.data.frames import listing
+from bayesreg.labels import listing
 from bayesreg.results.setting import Setting
 
 

@@ -1,0 +1,50 @@
+"""Telling the user where rows to predict are unlike those that the model was fitted to."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.data.encoding import Encoding, Unseen
+from bayesreg.data.terms import as_number
+from bayesreg.labels import listing
+
+
+def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
+    terms = [encoding.terms[place] for place in unseen.terms]
+    gap = np.array([term.variables[0].source == "gaps" for term in terms])
+    if not gap.all():
+        names = [unseen.names[j] for j in np.flatnonzero(~gap)]
+        warn(
+            f"{_rows_with(unseen, ~gap)} have levels that the fit never saw: {listing(names, 3)}. Their effects come "
+            f"from the prior alone.{_respelling(encoding, unseen)}",
+            ModelWarning,
+        )
+    if gap.any():
+        warn(
+            f"{_rows_with(unseen, gap)} lack a value of {listing([terms[j].name for j in np.flatnonzero(gap)])}, which "
+            "no training row did. The training mean stands in as if it were known, so the predictions are rough and "
+            "their intervals too narrow. Fill the gaps, or do not rely on those rows.",
+            ModelWarning,
+        )
+
+
+def _rows_with(unseen: Unseen, columns: Array) -> str:
+    return f"{np.count_nonzero(np.diff(unseen.matrix[:, columns].indptr)):,} of {unseen.matrix.shape[0]:,} rows"
+
+
+def _loosely(name: str) -> Any:
+    """Codes lose their leading zeros on the way through a spreadsheet, and text changes its case and padding."""
+    term, _, level = name.removesuffix("]").partition("[")
+    level = level.strip().casefold()
+    number = {"true": 1.0, "false": 0.0}.get(level, as_number(level))
+    return term, level if number is None else number
+
+
+def _respelling(encoding: Encoding, unseen: Unseen) -> str:
+    known = {_loosely(name): name for place in set(unseen.terms) for name in encoding.names[encoding.spans[place]]}
+    for name in unseen.names:
+        if like := known.get(_loosely(name)):
+            return f" If {name!r} is the fit's {like!r}, give the column the type and spelling it had in training."
+    return ""
