@@ -21,7 +21,8 @@ from bayesreg.data.frames import (
 )
 from bayesreg.data.matrices import Matrix, read_matrix
 from bayesreg.data.roles import Roles, as_arrays, gaps_in
-from bayesreg.data.terms import Block, Reader, Term, Variable, as_number, assemble, learn_term
+from bayesreg.data.suspects import warn_of_suspects
+from bayesreg.data.terms import Reader, Term, Variable, assemble, learn_term
 from bayesreg.front_end import option
 from bayesreg.labels import listing
 
@@ -62,6 +63,7 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     _require_columns(frame, [*others, *features], bool(features or formula))
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
+    warn_of_suspects(frame, features, roles["y"], formula=formula, missing=missing, all_numbers=plain is not None)
     complete = others if plain is not None or missing == "indicate" else [*others, *features]
     frame, roles = _without_gaps(frame, complete, roles, missing)
     if plain is not None:
@@ -133,9 +135,6 @@ def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encod
         terms += tuple(Term((Variable(name, "gaps"),)) for name in fills)
     reader = Reader(frame, set(categorical).__contains__, fills or {})
     learned = [learn_term(term, reader) for term in terms]
-    for term, block in learned:
-        if term.name in categorical and term.name not in declared and frame.kind(term.name) == "text":
-            _warn_of_stray_words(term, block, frame.gaps(term.name))
     encoding = Encoding.of_terms([term for term, _ in learned], categorical, fills)
     matrix = read_matrix(assemble([block for _, block in learned], frame.rows), encoding.labels, copy=False)
     if not indicate and not categorical and not declared and not encoding.derived:
@@ -148,15 +147,3 @@ def _mean(frame: Frame, name: str) -> float:
     if np.isnan(values).all():
         raise ValueError(f"column {name!r} has only missing values, so it has no mean to fill them; leave it out")
     return float(values[np.isfinite(values)].mean())
-
-
-def _warn_of_stray_words(term: Term, block: Block, gaps: Array) -> None:
-    numeric = np.array([as_number(level) is not None for (level,) in term.cells])
-    codes = block.codes[~gaps]
-    words = [term.cells[code][0] for code in np.unique(codes[~numeric[codes]])]
-    if words and numeric.mean() > 0.5 and numeric[codes].mean() > 0.5:
-        warn(
-            f"Column {term.name!r} holds mostly numbers but also {listing(words, 3)}, so it became a category with "
-            f"{numeric.size} levels. Convert it to numbers, or give it a categorical type if that is meant.",
-            ModelWarning,
-        )
