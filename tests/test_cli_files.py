@@ -38,6 +38,10 @@ def assert_same_fit(name, clean, *more):
     np.testing.assert_allclose(predictions("out", name, *more)["prediction"], clean.predict(HOMES), rtol=1e-9)
 
 
+def grouped(between, mark):
+    return HOMES.assign(price=[f"{price:,}".translate({44: between, 46: mark}) for price in HOMES["price"]])
+
+
 SAME = {
     "clean": CLEAN,
     "semicolons and decimal commas": EUROPEAN,
@@ -57,6 +61,13 @@ SAME = {
     "row labels": HOMES.to_csv(),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "upper-case booleans": CLEAN.replace("True", "TRUE"),
+    "spaces": HOMES.to_csv(index=False, sep=" "),
+    "aligned": "  " + HOMES.to_csv(index=False, sep="\t", quoting=2).replace("\t", "   ").replace("\n", " \n  "),
+    "R's write.table": HOMES.to_csv(sep=" ", index_label=False),
+    "thousands commas": grouped(",", ".").to_csv(index=False),
+    "thousands points": grouped(".", ",").to_csv(index=False, sep=";", decimal=","),
+    "thousands apostrophes": grouped("'", ".").to_csv(index=False, sep=";"),
+    "thousands spaces": grouped("\N{NO-BREAK SPACE}", ",").to_csv(index=False, sep=";", decimal=","),
     "all quoted": HOMES.to_csv(index=False, quoting=1).replace('","', '", "'),
 }
 
@@ -84,8 +95,6 @@ def test_zip(clean):
 def test_parquet(clean):
     HOMES.astype({"town": "category"}).set_axis(np.arange(len(HOMES)) ** 2).to_parquet("homes.parquet")
     assert_same_fit("homes.parquet", clean)
-    HOMES.assign(sold=pd.Timestamp("2020-01-01")).to_parquet("dated.parquet")
-    assert "'sold' holds timestamp" in fails("fit", "dated.parquet", *QUICK)
 
 
 def test_workbook_with_notes_before_an_indented_table(clean):
@@ -113,7 +122,13 @@ REFUSED = [
     (with_cell("rooms", "two").to_csv(index=False), r"'rooms'.* line 5 \('two'\)"),
     (with_cell("garden", "maybe").to_csv(index=False), r"'garden'.* line 5 \('maybe'\)"),
     (with_cell("price", "sold").to_csv(index=False), r"'price'.* line 5 \('sold'\)"),
-    (with_cell("area", "1,234.5").to_csv(index=False), r"line 5 .*thousands"),
+    (with_cell("area", "12,34.5").to_csv(index=False), r"line 5 .*decimal point"),
+    (with_cell("rooms", "Total").to_csv(index=False), r"line 5 \('Total'\).*remove that row"),
+    (HOMES.assign(area=HOMES["area"].map("CHF {:.0f}".format)).to_csv(index=False), r"'CHF \d+'.*no units"),
+    (HOMES.assign(rooms=HOMES["rooms"].map("{}00 EUR".format)).to_csv(index=False), r"'rooms'.*--categorical"),
+    (HOMES.assign(price="14.03.2024").to_csv(index=False), r"'price' has a date in line 2"),
+    ("town,sale price\nEast Side,1\nWest Side,2\n", r"no column 'price'.*'sale price'"),
+    (CLEAN.replace(",", ":"), r"no column 'price'.*--separator"),
     (with_cell("area", "inf").to_csv(index=False), r"'area' is infinite in line 5"),
     (with_cell("area", "n/a").to_csv(index=False), r"'area' \(1, first in line 5\).*--missing indicate"),
     (with_cell("price", None).to_csv(index=False), r"'price' \(1, first in line 5\).*--missing drop"),

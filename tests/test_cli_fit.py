@@ -128,13 +128,14 @@ def test_exposure_is_remembered(rng):
     assert "the exposure 'area' is not in the file" in fails("predict", "out", "new.csv")
 
 
-def test_new_levels_are_matched_loosely_or_reported():
+def test_new_levels_are_matched_loosely():
     HOMES.assign(rooms=HOMES["rooms"].map("{:03}".format)).to_csv("homes.csv", index=False)
     succeeds(*MODE, "--prior", "ridge", "--categorical", "rooms")
     HOMES.assign(town=HOMES["town"].str.upper(), rooms=HOMES["rooms"] * 1.0).to_csv("new.csv", index=False)
     pd.testing.assert_frame_equal(predictions("out", "new.csv"), predictions("out", "homes.csv"))
     HOMES.assign(town="Atlantis").to_csv("new.csv", index=False)
-    assert "never saw, in 40 rows: 'Atlantis'" in succeeds("predict", "out", "new.csv")[1]
+    expected = br.load("out/model.nc").predict(HOMES.assign(town="Atlantis", rooms=HOMES["rooms"].map("{:03}".format)))
+    np.testing.assert_allclose(predictions("out", "new.csv")["prediction"], expected, rtol=1e-9)
 
 
 def test_predict_reads_a_fit_made_by_formula():

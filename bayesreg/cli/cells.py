@@ -1,7 +1,8 @@
 """Cells as numbers or as levels. A column that could be either is an error, never a guess."""
 
+import argparse
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesreg.arguments import Array
-from bayesreg.cli.table import Table, tidy
-from bayesreg.data.frames import Levels, level_name
+from bayesreg.cli.console import say
+from bayesreg.cli.table import Table, as_text, fold, tidy
+from bayesreg.data.frames import Levels
+from bayesreg.data.text import MISSING_MARKS, amounts, is_date, is_summary_label
 
-GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "?", ".")  # Among numbers. In a category, "NA" may be a country.
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(GAPS, np.nan)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?")
-_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*(e[-+]?\d+)?\D{0,8}")  # Such as 1,234.5 or $12 or (3) or 70 kg.
-_MOST_CODES = 12  # Up to this many values such as "1st" or "3A" are levels, not amounts with a unit.
-_GROUPED = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"  # The mark may be a decimal or a thousands separator.
-_DECIMAL = r"^[-+]?\d*[%s]\d+([eE][-+]?\d+)?$"
+_SAMPLED_ROWS = 2000
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?")
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"  # The mark may be a decimal or a thousands separator.
+_DECIMAL = {  # Numbers that go with each decimal mark.
+    ".": r"^[-+]?(\d*\.\d+([eE][-+]?\d+)?|\d{1,3}([,'’ \x{a0}\x{202f}]\d{3})+\.\d+|\d{1,3}(,\d{3}){2,})$",
+    ",": r"^[-+]?(\d*,\d+([eE][-+]?\d+)?|\d{1,3}([.'’ \x{a0}\x{202f}]\d{3})+,\d+)$",
+}
 
 
 def _is_text(column: Any) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    return pa.types.is_large_string(column.type)
 
 
 def _is_number(column: Any) -> bool:
@@ -33,42 +37,55 @@ def _is_number(column: Any) -> bool:
 
 def _distinct(column: Any) -> tuple[Array, list[Any]]:
     """Codes, with -1 for nulls, and the values that they stand for."""
-    encoded = (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).dictionary_encode()
+    encoded = column.dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
 
 
 def decimal_mark(table: Table, names: Iterable[str]) -> str:
     """The mark that some number in these columns proves: 1,5 and 0.125 prove theirs, but 1,234 does not."""
-    texts = [table.columns[name].cast(pa.large_string()) for name in names if _is_text(table.columns[name])]
+    texts = [table.columns[name] for name in names if _is_text(table.columns[name])]
     cells = pa.chunked_array(texts, pa.large_string())
     doubtful: list[str] = []
     for mark in ".,":
         for start in range(0, len(cells), 2**16):
             part = cells.slice(start, 2**16)
-            decimals = part.filter(pc.match_substring_regex(part, _DECIMAL % mark))
-            if not pc.all(pc.match_substring_regex(decimals, _GROUPED % mark), min_count=0).as_py():
+            decimals = part.filter(pc.match_substring_regex(part, _DECIMAL[mark]))
+            if not pc.all(pc.match_substring_regex(decimals, _AMBIGUOUS % mark), min_count=0).as_py():
                 return mark
             doubtful += decimals[:1].to_pylist() if mark == "," or table.separator == ";" else []
     if doubtful:
         raise ValueError(
             f"the mark in {doubtful[0]!r} could stand before decimals or between thousands; give --decimal point or "
-            "--decimal comma, and save the file without thousands separators"
+            "--decimal comma to say which mark this file has before decimals"
         )
     return "."
 
 
 class Cells:
-    """Reads the columns of a table whose numbers have the decimal ``mark``."""
+    """Reads the columns of a table whose numbers have the decimal ``mark``, and where ``na_values`` are gaps."""
 
-    def __init__(self, table: Table, mark: str) -> None:
-        self.table, self.mark = table, mark
+    def __init__(self, table: Table, mark: str, na_values: Iterable[str]) -> None:
+        self.table, self.mark, self.na_values = table, mark, {"", *map(fold, na_values)}
+        self._words = _TRUTHS | dict.fromkeys(MISSING_MARKS | self.na_values, np.nan)
+        # A workbook's own numbers come here with a decimal point, whatever mark its text has.
+        between = "'’ " + ("," if mark == "." else "." if table.separator else "")
+        self._grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{between}])\d{{3}}(\1\d{{3}})*([{mark}]\d*)?")
 
-    def levels(self, name: str, gaps: Sequence[str] = ("",)) -> pd.Categorical:
+    def levels(self, name: str, gaps: Collection[str] = ()) -> pd.Categorical:
+        """``gaps`` are missing too, in lower case."""
         codes, values = _distinct(self.table.columns[name])
         whole = re.compile(rf"^(-?\d+)[{self.mark}]0*$")  # 7.0 is the level 7.
-        texts = ["" if value != value else whole.sub(r"\1", tidy(level_name(value))) for value in values]
-        levels = pd.Categorical.from_codes(*Levels.of(codes, texts))
+        levels = pd.Categorical.from_codes(*Levels.of(codes, [whole.sub(r"\1", tidy(as_text(v))) for v in values]))
+        gaps = self.na_values.union(gaps)
         return levels.remove_categories([level for level in levels.categories if level.casefold() in gaps])
+
+    def sample(self, name: str) -> list[str]:
+        """The distinct texts in rows from all over the column; none if the file holds it as numbers."""
+        column = self.table.columns[name]
+        if _is_number(column):
+            return []
+        texts = map(as_text, column[:: 1 + len(column) // _SAMPLED_ROWS].unique().to_pylist())
+        return [text for text in texts if text.casefold() not in self.na_values]
 
     def numbers(self, name: str, remedy: str = "") -> Array:
         """With NaN in the gaps."""
@@ -84,17 +101,13 @@ class Cells:
     def holds_numbers(self, name: str) -> bool:
         """Whether it is meant to. ``numbers`` then objects to what is not one."""
         column = self.table.columns[name]
-        if pa.types.is_dictionary(column.type):
-            return False
         if _is_number(column) or self._plain_numbers(column) is not None:
             return True
         codes, values = _distinct(column)
         texts = [tidy(str(value)).casefold() for value in values]
-        present = np.array([text not in GAPS for text in texts], bool)
-        amounts = np.array([bool(_AMOUNT.fullmatch(text)) for text in texts], bool)
-        if amounts.sum() <= _MOST_CODES:
-            amounts &= np.array([not re.search(r"[^\W\d]", text) for text in texts], bool)
-        numeric = present & (amounts | np.array([self._number(text) is not None for text in texts], bool))
+        present = np.array([text in _TRUTHS or text not in self._words for text in texts], bool)
+        parsed = np.array([self._number(text) is not None for text in texts], bool)
+        numeric = present & (parsed | np.array(amounts(texts), bool))
         rows = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         return 2 * numeric.sum() >= present.sum() or rows[numeric].sum() > 0.9 * rows[present].sum()
 
@@ -112,9 +125,11 @@ class Cells:
             return None
 
     def _number(self, text: str) -> float | None:
-        text = text.strip().casefold().replace("\N{MINUS SIGN}", "-")
-        if text in _WORDS:
-            return _WORDS[text]
+        text = fold(text).replace("\N{MINUS SIGN}", "-")
+        if text in self._words:
+            return self._words[text]
+        if grouped := self._grouped.fullmatch(text):
+            text = text.replace(grouped[1], "")
         text = text.replace(".", "point").replace(",", ".") if self.mark == "," else text
         return float(text) if _NUMBER.fullmatch(text) else None
 
@@ -125,25 +140,33 @@ class Cells:
             return plain, np.zeros(plain.size, bool)
         codes, values = _distinct(column)
         parsed = [*(self._number(str(value)) for value in values), np.nan]
+        if None not in parsed and (grouped := next(filter(self._grouped.fullmatch, map(str, values)), None)):
+            say(f"Column {name!r} has thousands separators: took {grouped!r} as {as_text(self._number(grouped))}.")
         return np.array(parsed, float)[codes], np.array([value is None for value in parsed])[codes]
 
     def _stray(self, name: str, words: Array, remedy: str) -> ValueError:
         row, count = int(words.argmax()), int(words.sum())
         others = f" and in {count - 1:,} more" if count > 1 else ""
+        cell = as_text(self.table.columns[name][row].as_py())
+        mark = "point" if self.mark == "." else "comma"
+        what, fix = "something other than a number", f"write plain numbers with a decimal {mark} and no units"
+        if is_date(cell):
+            what, fix = "a date", "it needs a number there, such as a count of days"
+        elif is_summary_label(cell):
+            fix = "remove that row if it sums up the others"
         return ValueError(
-            f"column {name!r} has something other than a number in {self.table.where(row)} "
-            f"({str(self.table.columns[name][row])[:40]!r}){others}; write plain numbers with a decimal "
-            f"{'point' if self.mark == '.' else 'comma'} and no units or thousands separators{remedy}"
+            f"column {name!r} has {what} in {self.table.where(row)} ({cell[:40]!r}){others}; {fix}{remedy}"
         )
 
 
-def read_cells(table: Table, numeric: Iterable[str], decimal: str | None) -> Cells:
+def read_cells(table: Table, numeric: Iterable[str], options: argparse.Namespace) -> Cells:
     """``numeric`` names the columns that may hold numbers."""
     for name in (numeric := list(numeric)):
         kind = table.columns[name].type
-        if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
+        if pa.types.is_duration(kind) or pa.types.is_nested(kind):
             raise ValueError(f"column {name!r} holds {kind}; convert it to numbers or text, or --ignore it")
-    return Cells(table, {"point": ".", "comma": ","}[decimal] if decimal else decimal_mark(table, numeric))
+    mark = {"point": ".", "comma": ","}[options.decimal] if options.decimal else decimal_mark(table, numeric)
+    return Cells(table, mark, options.na_values)
 
 
 def describe_gaps(table: Table, columns: dict[str, Any]) -> str:

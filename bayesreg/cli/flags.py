@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -40,9 +41,16 @@ def _encoding(text: str) -> str:
 
 
 def _separator(text: str) -> str:
-    text = "\t" if text in ("tab", r"\t") else text
+    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
     if len(text) != 1 or text in '"\r\n':
-        raise argparse.ArgumentTypeError(f"must be one character, or tab; got {text!r}")
+        raise argparse.ArgumentTypeError(f"must be one character, tab or space; got {text!r}")
+    return text
+
+
+def _missing_mark(text: str) -> str:
+    """A saved fit does not hold these marks, and predict would take a forgotten -999 for a value without a word."""
+    if re.fullmatch(r"\s*[-+]?[\d.,]*\d\s*", text):
+        raise argparse.ArgumentTypeError(f"takes words, got the number {text!r}; empty those cells in the file")
     return text
 
 
@@ -54,8 +62,10 @@ def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="CSV, TSV, Parquet, Excel or svmlight; text may be compressed")
     add = parser.add_argument_group("reading the file").add_argument
     add("--format", choices=("csv", "parquet", "excel", "svmlight"), help="default: from the file's extension")
-    add("--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; | and tab fits")
+    add("--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; | tab and space fits")
     add("--decimal", choices=("point", "comma"), help="default: the mark that the numbers show")
+    add("--na-values", type=_missing_mark, metavar="TEXT", nargs="+", action="extend", default=[],
+        help="words that mark a missing value in any column, such as NA")  # fmt: skip
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the columns)")
 
@@ -67,6 +77,7 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add("--target", metavar="COLUMN", help="what to predict; needed for all but svmlight files")
     add_columns(columns, "--ignore", "leave these out, such as identifiers")
     add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
+    add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")
     add("--weights", metavar="COLUMN", help="row weights, or the trials behind proportions")
     offsets = columns.add_mutually_exclusive_group()
     offsets.add_argument("--offset", metavar="COLUMN", help="added to the linear predictor")

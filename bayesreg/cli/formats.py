@@ -1,6 +1,7 @@
 """Opens CSV, TSV, Parquet, spreadsheet and svmlight files."""
 
 import argparse
+import base64
 import bz2
 import csv
 import gzip
@@ -12,12 +13,16 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from bayesreg import front_end
 from bayesreg.cli.console import say
-from bayesreg.cli.table import HEAD_ROWS, Row, Table, filled, find_header, fold, from_rows, named_table, tidy
-from bayesreg.data.frames import level_name, listing
+from bayesreg.cli.table import HEAD_ROWS, Row, Table, as_text, filled, find_header, fold, from_rows, named_table, tidy
+from bayesreg.data.frames import listing
 
 _FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -25,6 +30,7 @@ _FORMATS = {
     **dict.fromkeys([".svm", ".svmlight", ".libsvm"], "svmlight"),
 }
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, as commas also stand within numbers and names.
+_LONGEST_CELL = 2**31 - 1  # The most that the csv module accepts on every system.
 
 
 def _unzipped(path: Path) -> Any:
@@ -57,18 +63,24 @@ def _opened(path: Path, *failures: type[Exception]) -> Iterator[Any]:
         ) from error
 
 
-def read_table(options: argparse.Namespace, expected: Sequence[str]) -> Table:
-    """The header is the row with one of the ``expected`` names."""
-    return {"csv": _read_text, "parquet": _read_parquet, "excel": _read_sheet}[format_of(options)](options, expected)
+def read_table(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool = False) -> Table:
+    """The header is the row with one of the ``expected`` names. From here on, messages name rows as the file does."""
+    if (kind := format_of(options)) == "parquet":
+        table = _read_parquet(options.data)
+    else:
+        table = (_read_text if kind == "csv" else _read_sheet)(options, expected, keep_empty)
+    front_end.locate_rows(replace(table, columns={}).where)  # Without the cells, which are soon freed.
+    return table
 
 
-def _read_text(options: argparse.Namespace, expected: Sequence[str]) -> Table:
+def _read_text(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool) -> Table:
+    csv.field_size_limit(_LONGEST_CELL)
     with _opened(options.data) as stream:
         try:
             text = io.TextIOWrapper(stream, options.encoding, newline="")
             head = list(itertools.islice(text, HEAD_ROWS))
-            separator = options.separator or max(_SEPARATORS, key=lambda candidate: _evenness(head, candidate))
-            return from_rows(_split(itertools.chain(head, text), separator), expected, "line", separator)
+            separator = options.separator or _separator(head, expected)
+            return from_rows(_split(itertools.chain(head, text), separator), expected, "line", separator, keep_empty)
         except UnicodeError as error:
             raise ValueError(
                 f"{options.data} is not {options.encoding.removesuffix('-sig')} text ({error}); save it as UTF-8, or "
@@ -88,34 +100,64 @@ def _split(lines: Any, separator: str) -> Iterator[Row]:
         raise ValueError(f"line {line} has a quotation mark that is unclosed or misplaced ({error})") from error
 
 
-def _evenness(lines: list[str], separator: str) -> int:
-    """How many of these lines it splits into the commonest number of fields, beyond one."""
-    try:
-        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
-    except csv.Error:
-        return 0
-    return max((count for width, count in widths.items() if width > 1), default=0)
+def _separator(lines: list[str], expected: Sequence[str]) -> str:
+    """The one that splits the lines most evenly. Spaces stand within cells too, so they are the last resort."""
+    wanted = set(map(fold, expected))
+    splits = {
+        mark: list(csv.reader(map(str.rstrip, lines) if mark == " " else lines, delimiter=mark, skipinitialspace=True))
+        for mark in _SEPARATORS + " "
+    }
+
+    def header_widths(mark: str) -> list[int]:
+        return [len(cells) for cells in splits[mark] if wanted.intersection(map(fold, cells))]
+
+    best = max(_SEPARATORS, key=lambda mark: _evenness(splits[mark]))
+    if not header_widths(best):
+        even = max(1, _evenness(splits[best]))
+        return next((mark for mark in splits if header_widths(mark) and _evenness(splits[mark]) > even), best)
+    return "\t" if best == "," and set(header_widths(best)) == {1} else best  # A lone column's commas are in numbers.
 
 
-def _read_parquet(options: argparse.Namespace, expected: Sequence[str]) -> Table:
+def _evenness(rows: list[list[str]]) -> int:
+    """How many rows have the commonest number of fields, beyond one."""
+    return max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
+
+
+def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
-    with _opened(options.data, pyarrow.ArrowException) as stream:
-        table = pyarrow.parquet.ParquetFile(stream).read()
+    with _opened(path, pa.ArrowException) as stream:
+        file = pyarrow.parquet.ParquetFile(stream)
+        table = file.read()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    columns = [column.combine_chunks() for column in table.columns]
-    return named_table([tidy(name) for name in table.column_names], columns, range(1, len(table) + 1))
+    # Reading gives a category of numbers back as plain numbers; the schema that the writer stored still tells.
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else table.schema
+    names, columns = [tidy(name) for name in table.column_names], list(map(_plain, table.columns))
+    stored_as = {name: "text" for name, column in zip(names, columns, strict=True) if column.type == pa.large_string()}
+    stored_as |= {tidy(column.name): "category" for column in schema if pa.types.is_dictionary(column.type)}
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    stored_as |= {tidy(name): "index" for name in index if isinstance(name, str)}
+    return replace(named_table(names, columns, range(1, len(table) + 1)), stored_as=stored_as)
 
 
-def _read_sheet(options: argparse.Namespace, expected: Sequence[str]) -> Table:
+def _plain(column: Any) -> Any:
+    """One array, without a dictionary, and with one type for all of Arrow's kinds of text."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return column.cast(pa.large_string() if kind in (pa.string(), pa.string_view()) else kind).combine_chunks()
+
+
+def _read_sheet(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    def rows_of(name: str, count: int | None = None) -> Iterator[Row]:
-        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=count)
-        return filled((place, list(map(level_name, cells))) for place, cells in enumerate(values, 1))
+    def values_of(name: str, count: int | None = None) -> list[list[Any]]:
+        return book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=count)
+
+    def rows_of(values: list[list[Any]]) -> Iterator[Row]:
+        return ((place, list(map(as_text, cells))) for place, cells in enumerate(values, 1))
 
     def has_header(name: str) -> bool:
-        head = list(rows_of(name, HEAD_ROWS))
+        head = list(filled(rows_of(values_of(name, HEAD_ROWS))))
         return bool(head) and find_header(head, expected) is not None
 
     with _opened(options.data, CalamineError) as stream, CalamineWorkbook.from_filelike(stream) as book:
@@ -125,12 +167,18 @@ def _read_sheet(options: argparse.Namespace, expected: Sequence[str]) -> Table:
         chosen = next(filter(has_header, names), names[0]) if len(names) > 1 else names[0]
         if len(names) > 1:
             say(f"Read the sheet {chosen!r}, one of {len(names)}; --sheet chooses another.")
-        return from_rows(rows_of(chosen), expected, "row")
+        values = values_of(chosen)
+    table = from_rows(rows_of(values), expected, "row", keep_empty=keep_empty)
+    texts = (
+        name for j, name in enumerate(table.header) if all(isinstance(values[i - 1][j], str) for i in table.places)
+    )
+    return replace(table, stored_as=dict.fromkeys(texts, "text"))
 
 
 def read_svmlight(path: Path) -> tuple[Any, Any]:
     """Index j is always column j, so that files agree whether they count from 0 or 1."""
     from sklearn.datasets import load_svmlight_file
 
+    front_end.locate_rows(lambda row: f"row {row + 1}")
     with _opened(path, ValueError, OverflowError) as stream:
         return load_svmlight_file(stream, zero_based=True)

@@ -5,13 +5,15 @@ import re
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from bayesreg.cli.cells import GAPS, Cells, describe_gaps, log_exposure, read_cells
+from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import say
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
-from bayesreg.cli.table import Table, fold
+from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.data.encoding import Encoding
 from bayesreg.data.frames import listing
+from bayesreg.data.text import MISSING_MARKS, are_dates
 from bayesreg.results.setting import Setting
 
 
@@ -20,12 +22,14 @@ def read_new_rows(options: argparse.Namespace, setting: Setting) -> tuple[Any, A
     encoding = setting.encoding
     if format_of(options) == "svmlight":
         return _sparse_rows(options, encoding), None, {}
-    table = read_table(options, encoding.columns)
+    predicts_empty = encoding.fills is not None and not setting.has_offset
+    table = read_table(options, encoding.columns, predicts_empty)
+    _say_empty_rows(table, predicts_empty)
     names = _match(table, encoding)
     offset, is_exposure = _offset_column(table, options.offset, setting)
     known = _known_levels(encoding)
     numeric = [own for name, own in names.items() if name not in known]
-    cells = read_cells(table, numeric + [offset] * bool(offset), options.decimal)
+    cells = read_cells(table, numeric + [offset] * bool(offset), options)
     columns = {
         name: _levels(cells, own, known[name]) if name in known else cells.numbers(own) for name, own in names.items()
     }
@@ -36,8 +40,28 @@ def read_new_rows(options: argparse.Namespace, setting: Setting) -> tuple[Any, A
         raise ValueError(f"{gaps}; every row needs one")
     if offsets is not None and is_exposure:
         offsets = log_exposure(table, offset, offsets)
-    kept = {name: table.columns[name].to_pylist() for name in table.find_all(options.keep, "--keep")}
+    kept = {name: _copied(table.columns[name]) for name in table.find_all(options.keep, "--keep")}
     return pd.DataFrame(columns), offsets, kept
+
+
+def _say_empty_rows(table: Table, predicted: bool) -> None:
+    if not (count := len(table.empty_rows)):
+        return
+    rows = f"{table.unit} {table.empty_rows[0]}" + (f" and {count - 1:,} more" if count > 1 else "")
+    if predicted:
+        say(f"Empty rows ({rows}) are predicted with every value missing.")
+    else:
+        say(
+            f"Warning: empty rows ({rows}) get no prediction, so later rows move up in the output. "
+            "--keep copies an identifier beside each prediction."
+        )
+
+
+def _copied(column: Any) -> list[Any]:
+    """As the file shows them: in Python, a single-precision 0.1 would become 0.10000000149."""
+    if pa.types.is_floating(column.type):
+        return list(column.to_numpy(zero_copy_only=False))
+    return list(map(as_text, column.to_pylist()))
 
 
 def _sparse_rows(options: argparse.Namespace, encoding: Encoding) -> Any:
@@ -87,8 +111,21 @@ def _known_levels(encoding: Encoding) -> dict[str, set[str]]:
 
 
 def _loosely(level: str) -> str:
-    """Spreadsheets change the case of true and false, and drop leading zeros."""
-    return re.sub(r"^0+(?=\d+$)", "", fold(level))
+    """Spreadsheets change the case of true and false, and drop leading zeros and a date's midnight."""
+    return re.sub(r"^0+(?=\d+$)", "", fold(level)).removesuffix(" 00:00:00")
+
+
+def _check_date_spelling(name: str, levels: list[str], known: list[str]) -> None:
+    """Dates are matched as text, since 01/02/2024 could be either of two."""
+
+    def forms(dates: list[str]) -> set[str]:
+        return {re.sub(r"[^\W\d]+", "a", re.sub(r"\d\d?", "0", date)) for date in dates}
+
+    if levels and are_dates(known) and forms(levels).isdisjoint(forms(known)):
+        say(
+            f"Warning: {name!r} has {levels[0][:40]!r} where the fit had dates such as {known[0]!r}, so none matches. "
+            "Write them in the same way."
+        )
 
 
 def _levels(cells: Cells, name: str, known: set[str]) -> pd.Series:
@@ -96,13 +133,9 @@ def _levels(cells: Cells, name: str, known: set[str]) -> pd.Series:
     spellings: dict[str, list[str]] = {}
     for level in known:
         spellings.setdefault(_loosely(level), []).append(level)
-    values = cells.levels(name, [gap for gap in GAPS if gap not in spellings] + [""])
+    values = cells.levels(name, MISSING_MARKS.difference(spellings))
     renamed = {
         own: (like[0] if len(like := spellings.get(_loosely(own), [])) == 1 else own) for own in values.categories
     }
-    if known and (unseen := [level for level in renamed.values() if level not in known]):
-        say(
-            f"Column {name!r} has levels that the fit never saw, in {values.isin(unseen).sum():,} rows: "
-            f"{listing(unseen, 3)}. Their effects come from the prior."
-        )
+    _check_date_spelling(name, list(renamed.values()), sorted(known))
     return pd.Series(values).map(renamed).astype("category")

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -14,11 +15,12 @@ from bayesreg.files import replacing
 from bayesreg.labels import printable
 
 Writer = Callable[[Path], Any]
+_SIGNED_NUMBER = re.compile(r"[-+][.,]?\d[\d.,'’ \xa0\u202f]*([eE][-+]?\d+)?%?")
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    if isinstance(value, str):
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text; -5.25 needs none."""
+    if isinstance(value, str) and not _SIGNED_NUMBER.fullmatch(value):
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r") else value
     return "" if value != value else value
 

@@ -1,11 +1,12 @@
 """A file's columns by name, before anything is decided about their types."""
 
+import datetime
 import itertools
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesreg.cli.console import say
-from bayesreg.data.frames import listing
+from bayesreg.data.frames import level_name, listing
 
 Row = tuple[int, list[str]]  # Its line in the file, and its cells.
 HEAD_ROWS = 100  # The header must be among this many.
@@ -26,18 +27,32 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def as_text(value: Any) -> str:
+    """A typed cell as a text file would have it: 7.0 is 7, and a date has no midnight."""
+    if value is None or value != value:
+        return ""
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else level_name(value)
+
+
 def fold(name: str) -> str:
     return tidy(name).casefold()
 
 
 @dataclass(frozen=True)
 class Table:
-    """``columns`` are Arrow arrays. Row i is at ``unit`` number ``places[i]`` of the file."""
+    """``columns`` are Arrow arrays. Row i is at ``unit`` number ``places[i]`` of the file.
+
+    ``header`` has every column's name, even if empty, and ``empty_rows`` the places of rows without values. Where
+    the file has types, ``stored_as`` says which columns it holds as "text", as a "category" or as its "index".
+    """
 
     columns: dict[str, Any]
     places: Sequence[int]
     unit: str = "row"
     separator: str = ""
+    header: Sequence[str] = ()
+    empty_rows: Sequence[int] = ()
+    stored_as: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:
@@ -67,8 +82,12 @@ class Table:
         return f"{self.unit} {self.places[int(row)]}"
 
 
+def _is_filled(row: Row) -> bool:
+    return any(map(str.strip, row[1]))
+
+
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row[1])))
+    return filter(_is_filled, rows)
 
 
 def find_header(head: Sequence[Row], expected: Sequence[str]) -> int | None:
@@ -81,22 +100,54 @@ def find_header(head: Sequence[Row], expected: Sequence[str]) -> int | None:
     return None
 
 
-def from_rows(rows: Iterable[Row], expected: Sequence[str], unit: str, separator: str = "") -> Table:
-    rows = filled(rows)
-    if not (head := list(itertools.islice(rows, HEAD_ROWS))):
+def from_rows(
+    rows: Iterable[Row], expected: Sequence[str], unit: str, separator: str = "", keep_empty: bool = False
+) -> Table:
+    rows, ahead = itertools.tee(rows)
+    if not (head := list(itertools.islice(filled(ahead), HEAD_ROWS))):
         raise ValueError("the file is empty; it needs a header and rows of data")
+    del ahead  # Or it would keep every row in memory.
     if (start := find_header(head, expected)) is None:
         place, cells = head[find_header(head, ()) or 0]
+        unsplit = "; if that is several names, give --separator" * bool(separator and len(cells) == 1)
         raise ValueError(
             f"the file has no column {listing(expected)}: the header, in {unit} {place}, has "
-            f"{listing([tidy(cell) for cell in cells], 12)}"
+            f"{listing([tidy(cell)[:80] for cell in cells], 12)}{unsplit}"
         )
     place, names = head[start][0], [tidy(cell) for cell in head[start][1]]
     if start:
         say(f"Took {unit} {place} as the header, and skipped what stands above it.")
-    places, cells = _gather(itertools.chain(head[start + 1 :], rows), names, unit)
+    if separator in (" ", "\t") and _have_row_names(head[start + 1 :], len(names)):
+        names.insert(0, "")
+    empty: list[int] = []
+    body = _data_rows(itertools.dropwhile(lambda row: row[0] <= place, rows), len(names), empty, keep_empty)
+    places, cells = _gather(body, names, unit)
     columns = [cells.take(np.arange(j, len(cells), len(names))) for j in range(len(names))]
-    return named_table(names, columns, places, unit, separator)
+    return replace(named_table(names, columns, places, unit, separator), empty_rows=empty)
+
+
+def _have_row_names(rows: Sequence[Row], width: int) -> bool:
+    """R's write.table starts each row with its name, and gives that column no place in the header."""
+    longer = all(len(cells) == width + 1 and cells[-1] for _, cells in rows)
+    return longer and len({cells[0] for _, cells in rows}) == len(rows) > 1
+
+
+def _data_rows(rows: Iterable[Row], width: int, empty: list[int], keep_empty: bool) -> Iterator[Row]:
+    """Adds to ``empty`` the places of rows with fields but no values. A blank line is one only in a lone column."""
+    waiting: list[Row] = []  # Empty rows count once it is known that the data go on below them.
+    for row in rows:
+        if not _is_filled(row):
+            waiting += [row] if len(row[1]) >= width or width == 1 else []
+            continue
+        if waiting:
+            empty += [place for place, _ in waiting]
+            yield from ((place, [""] * width) for place, _ in waiting if keep_empty)
+            waiting = []
+        yield row
+    for place, cells in waiting:
+        if keep_empty and cells:
+            empty.append(place)
+            yield place, [""] * width
 
 
 def _gather(rows: Iterator[Row], names: list[str], unit: str) -> tuple[Sequence[int], Any]:
@@ -130,4 +181,5 @@ def named_table(
     for j, (name, column) in enumerate(zip(names, columns, strict=True)):
         if not name and any(column.unique().to_pylist()):
             say(f"Left out column {j + 1}, which has no name. If it is more than row labels, give it one.")
-    return Table({name: column for name, column in zip(names, columns, strict=True) if name}, places, unit, separator)
+    named = {name: column for name, column in zip(names, columns, strict=True) if name}
+    return Table(named, places, unit, separator, names)

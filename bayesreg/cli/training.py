@@ -1,7 +1,6 @@
 """From a file and flags to a model, saying each thing that was chosen for the user."""
 
 import argparse
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import pandas as pd
 
 from bayesreg import priors
 from bayesreg.arguments import Array
-from bayesreg.cli.cells import GAPS, Cells, describe_gaps, log_exposure, read_cells
+from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
+from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
-from bayesreg.cli.table import fold
 from bayesreg.data.frames import listing
 from bayesreg.data.terms import as_number
+from bayesreg.data.text import MISSING_MARKS, are_dates
 from bayesreg.model import Model
 from bayesreg.sampling.storage import require_memory
 
@@ -87,7 +87,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("ignore", "categorical", "weights", "offset", "exposure"):
+    for flag in ("ignore", "categorical", "numeric", "weights", "offset", "exposure"):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -105,14 +105,22 @@ def _frame(options: argparse.Namespace) -> tuple[pd.DataFrame, Any, dict[str, An
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"{' and '.join(f'--{flag}' for flag in roles)} must name different columns")
     unused = {*roles.values(), *table.find_all(options.ignore, "--ignore")}
-    if not (features := [name for name in table.columns if name not in unused]):
-        raise ValueError("no column is left to predict from; check --ignore and --separator")
     everything = options.categorical == ["all"] and not table.has("all")
-    declared = set(features if everything else table.find_all(options.categorical, "--categorical"))
-    cells = read_cells(table, [*roles.values(), *(name for name in features if name not in declared)], options.decimal)
-    columns = _features(cells, features, declared)
+    declared = set() if everything else set(table.find_all(options.categorical, "--categorical"))
+    numeric = set(table.find_all(options.numeric, "--numeric"))
+    if both := sorted(declared & numeric):
+        raise ValueError(f"--categorical and --numeric both name {listing(both)}; choose one")
+    features = [name for name in table.columns if name not in unused]
+    if index := [name for name in features if table.stored_as.get(name) == "index" and name not in declared | numeric]:
+        say(f"Left out {listing(index)}, the file's index. To fit it, name it in --numeric or --categorical.")
+    if not (features := [name for name in features if name not in index]):
+        raise ValueError("no column is left to predict from; check --ignore and --separator")
+    declared = set(features) - numeric if everything else declared
+    cells = read_cells(table, [*roles.values(), *(name for name in features if name not in declared)], options)
+    columns = read_features(cells, features, declared, numeric)
     target = roles.pop("target")
-    y = _target(cells, target, target in declared)
+    labelled = table.stored_as.get(target) == "category" and bool(cells.sample(target)) and target not in numeric
+    y = _target(cells, target, target in declared or labelled)
     others = {name: cells.numbers(name) for name in roles.values()} | {target: y}
     _check_gaps(cells, options.missing, columns, others)
     if exposure := roles.pop("exposure", None):
@@ -123,35 +131,12 @@ def _frame(options: argparse.Namespace) -> tuple[pd.DataFrame, Any, dict[str, An
     return pd.DataFrame(columns | others), y, roles | {"y": target, "missing": options.missing}
 
 
-def _features(cells: Cells, names: list[str], declared: set[str]) -> dict[str, Any]:
-    remedy = ", or name the column in --categorical or --ignore"
-    columns = {
-        name: cells.numbers(name, remedy) if name not in declared and cells.holds_numbers(name) else cells.levels(name)
-        for name in names
-    }
-    if empty := [name for name, values in columns.items() if pd.isna(values).all()]:
-        say(f"Left out {listing(empty)}, with no values.")
-        for name in empty:
-            del columns[name]
-    levels = {name: list(values.categories) for name, values in columns.items() if isinstance(values, pd.Categorical)}
-    if levels:
-        shown = ", ".join(f"{name} ({len(own):,})" for name, own in list(levels.items())[:30])
-        say(f"Categories, with their numbers of levels: {shown}{', ...' * (len(levels) > 30)}")
-    for name, own in levels.items():
-        if name not in declared and len(own) > max(10, 0.9 * len(columns[name])):
-            say(f"Warning: {name!r} differs in nearly every row. If it is an identifier or a date, --ignore it.")
-        spellings = Counter(map(fold, own))
-        if twins := sorted((level for level in own if spellings[fold(level)] > 1), key=fold):
-            say(f"Warning: {name!r} has levels that differ only in letter case, and stay apart: {listing(twins, 4)}.")
-    return columns
-
-
 def _target(cells: Cells, name: str, declared: bool) -> Any:
-    if not declared and cells.holds_numbers(name):
+    if not declared and (are_dates(cells.sample(name)) or cells.holds_numbers(name)):
         return cells.numbers(name, ", or name the column in --categorical if it has two labels")
     labels = cells.levels(name)
     if len(labels.categories) > 2:
-        labels = cells.levels(name, GAPS)
+        labels = cells.levels(name, MISSING_MARKS)
     if len(labels.categories) > 2:
         raise ValueError(
             f"--target {name!r} has {len(labels.categories):,} different labels ({listing(list(labels.categories))}); "

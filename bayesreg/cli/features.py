@@ -1,0 +1,89 @@
+"""Which of a file's columns are quantities and which are categories, saying so wherever one could be either."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arguments import Array
+from bayesreg.cli.cells import Cells
+from bayesreg.cli.console import say
+from bayesreg.cli.table import fold
+from bayesreg.data import text
+from bayesreg.data.frames import listing
+
+_CHOICES = {
+    "padded": "Took {} as codes, because of leading zeros; --numeric reads a column as a quantity.",
+    "codes": "Took {} as codes, which the file stores as text; --numeric reads a column as a quantity.",
+    "measurements": "Took {} as numbers, though the file stores text; --categorical reads a column as codes.",
+    "dates": "Warning: took {} as a quantity, but the numbers look like dates. --ignore leaves a column out, "
+    "--categorical makes each date a level, and --numeric confirms the quantity.",
+}
+
+
+def read_features(cells: Cells, names: list[str], categorical: Collection[str], numeric: Collection[str]) -> dict:
+    """Only declared categories get a categorical type. The rest stay text, which ``Model`` looks at more closely."""
+    columns: dict[str, Any] = {}
+    chosen = defaultdict(list)
+    for name in names:
+        if name in numeric:
+            columns[name] = cells.numbers(name)
+        elif name in categorical or cells.table.stored_as.get(name) == "category":
+            columns[name] = cells.levels(name)
+        else:
+            columns[name], choice = _undeclared(cells, name)
+            chosen[choice].append(name)
+    for choice, message in _CHOICES.items():
+        if chosen[choice]:
+            say(message.format(listing(chosen[choice])))
+    if empty := [name for name, values in columns.items() if pd.isna(values).all()]:
+        say(f"Left out {listing(empty)}, with no values.")
+        for name in empty:
+            del columns[name]
+    levels = {name: list(values.categories) for name, values in columns.items() if isinstance(values, pd.Categorical)}
+    _describe_categories(levels)
+    for name in levels.keys() & {name for own in chosen.values() for name in own}:
+        columns[name] = pd.array(levels[name], "string[pyarrow]").take(columns[name].codes, allow_fill=True)
+    return columns
+
+
+def _undeclared(cells: Cells, name: str) -> tuple[Any, str]:
+    """Its values, and the key of what there is to say about them."""
+    sample = cells.sample(name)
+    if text.are_dates(sample):
+        return cells.levels(name, text.MISSING_MARKS), ""
+    if not cells.holds_numbers(name):
+        return cells.levels(name), ""
+    if text.are_padded_codes(sample):
+        return cells.levels(name, text.MISSING_MARKS), "padded"
+    stored_as_text = cells.table.stored_as.get(name) == "text" and text.are_numerals(sample)
+    if stored_as_text and not text.are_measurements(sample):
+        return cells.levels(name, text.MISSING_MARKS), "codes"
+    values = cells.numbers(name, ", or name the column in --categorical or --ignore")
+    return values, "dates" if _are_date_numbers(name, values) else "measurements" if stored_as_text else ""
+
+
+def _are_date_numbers(name: str, values: Array) -> bool:
+    """20240314; or a spreadsheet's count of days, within 2009 to 2031, or 1954 to 2064 if the name says so."""
+    if not (values := values[~np.isnan(values)]).size:
+        return False
+    least, most = values.min(), values.max()
+    if least > 20_000 and most < 60_000:
+        recent = least > 40_000 and most < 48_000 and least < most and not (values % 1).any()
+        return bool(recent or re.search(r"(\b|_)dat(e|um)(\b|_)", name, re.IGNORECASE))
+    if least < 1900_00_00 or most > 2100_00_00 or (values % 1).any():
+        return False
+    return bool(np.isin(values // 100 % 100, range(1, 13)).all() and np.isin(values % 100, range(1, 32)).all())
+
+
+def _describe_categories(levels: dict[str, list[str]]) -> None:
+    if levels:
+        shown = ", ".join(f"{name} ({len(own):,})" for name, own in list(levels.items())[:30])
+        say(f"Categories, with their numbers of levels: {shown}{', ...' * (len(levels) > 30)}")
+    for name, own in levels.items():
+        spellings = Counter(map(fold, own))
+        if twins := sorted((level for level in own if spellings[fold(level)] > 1), key=fold):
+            say(f"Warning: {name!r} has levels that differ only in letter case, and stay apart: {listing(twins, 4)}.")
