@@ -12,6 +12,10 @@ class ModelWarning(UserWarning):
     """The computation succeeded, but the model or its answer is doubtful."""
 
 
+class DegeneratePosteriorError(ValueError):
+    """The posterior collapses, or nearly, in some direction, as when the columns fit y exactly."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller outside the package, however deep the cause lies."""
     frame, level = sys._getframe(), 1

@@ -9,6 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from bayesreg.alerts import DegeneratePosteriorError
 from bayesreg.arguments import Array
 from bayesreg.compiled.decorators import inline, inner
 from bayesreg.compiled.special import fused
@@ -110,7 +111,7 @@ def cholesky(matrix: Array, size: int) -> bool:
 def factor_precision(matrix: Array, size: int) -> None:
     """``cholesky`` for a sampler, which cannot go on without it."""
     if not cholesky(matrix, size):
-        raise ValueError(
+        raise DegeneratePosteriorError(
             "the posterior is too ill-conditioned to sample: the prior is over 1e7 times wider than the data "
             "allow in some direction. Use a stronger prior or standardize=True, or drop redundant columns"
         )

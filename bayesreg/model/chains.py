@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg import arguments
+from bayesreg.alerts import DegeneratePosteriorError
 from bayesreg.arguments import Array
 from bayesreg.front_end import option
 from bayesreg.model.specification import Specification
@@ -47,7 +48,7 @@ def run_plan(model: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Ar
 
 def require_noise(model: Specification, log_sigma: float) -> None:
     if log_sigma < model._scales.floor + 1:
-        raise ValueError(
+        raise DegeneratePosteriorError(
             "the posterior is improper: the columns fit y exactly, so sigma collapses to 0. "
             f"Give {option('sigma')} a number, or drop the column that y was computed from"
         )
