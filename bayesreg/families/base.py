@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
+from bayesreg.front_end import option
 
 
 class RowLoss(Protocol):
@@ -19,6 +20,17 @@ class RowLoss(Protocol):
 
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         """The loss, its negative derivative in eta (the residual) and its second derivative."""
+
+
+class Tally(NamedTuple):
+    """What each row records: ``copies`` observations, each of ``count`` events in ``size`` trials or units of exposure.
+
+    So y = count / size and weight = copies * size. A measurement is its own ``count``, of size 1.
+    """
+
+    count: Array
+    size: Array
+    copies: Array
 
 
 @kernel
@@ -39,6 +51,7 @@ class Family(ABC):
     row_loss: RowLoss
     has_sigma = False
     has_trials = False
+    has_exposure = False
 
     def evaluate(self, eta: Array, y: Array, weights: Array) -> tuple[float, Array, Array]:
         """The summed loss, and each row's weighted residual and curvature."""
@@ -73,7 +86,7 @@ class Family(ABC):
 
     @abstractmethod
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
-        """New responses, on the scale of y."""
+        """New responses, on the scale of y. ``trials`` is the size in each row's ``tally``."""
 
     @abstractmethod
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
@@ -83,9 +96,17 @@ class Family(ABC):
     def error(self, eta: Array, y: Array) -> Array:
         """Each row's prediction error, as cross-validation reports it."""
 
+    def least_error(self, y: Array) -> Array:
+        """Each row's ``error`` under a perfect fit. What is left without it is proportional to the deviance."""
+        return np.zeros(y.size)
+
     @abstractmethod
-    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
-        """Those of the scikit-learn estimator with this penalty; empty if it has none."""
+    def information(self, total_weight: float, mean: float) -> float:
+        """The Fisher information about an intercept alone, at sigma = 1, where y has this weighted mean."""
+
+    def tally(self, y: Array, weights: Array) -> Tally:
+        """What the weights mean: copies, trials or exposures. Give all the rows, as they decide it together."""
+        return Tally(y, np.ones(y.size), weights)
 
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
         """About the best intercept when no column is used. ``shares`` are the weights, scaled to sum to 1."""
@@ -100,9 +121,16 @@ class Family(ABC):
         return self.name
 
 
+def is_whole(values: Array) -> Array:
+    """To within what single precision loses."""
+    return np.abs(values - np.round(values)) <= 3e-7 * np.abs(values)
+
+
 def refuse_event(family: str, event: Any) -> None:
     if event is not None:
-        raise ValueError(f"event={event!r} applies to family='binomial' only, not {family!r}; leave it out")
+        raise ValueError(
+            f"{option('event', event)} applies to {option('family', 'binomial')} only, not {family!r}; leave it out"
+        )
 
 
 def count_quantile(cdf: Callable[[Array], Array], mean: Array, variance: Array, level: float) -> Array:

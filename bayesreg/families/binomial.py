@@ -9,7 +9,8 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.special import exp, log1p_unit
-from bayesreg.families.base import Family, count_quantile
+from bayesreg.families.base import Family, Tally, count_quantile, is_whole
+from bayesreg.front_end import either, option
 
 
 @with_methods
@@ -42,14 +43,17 @@ def distinct_labels(labels: Array) -> Array:
 def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
     classes = distinct_labels(labels).tolist()
     if len(classes) == 1:
-        raise ValueError(f"y has one class only ({classes[0]!r}); family='binomial' needs rows of both classes")
+        raise ValueError(
+            f"y has one class only ({classes[0]!r}); {option('family', 'binomial')} needs rows of both classes"
+        )
     if len(classes) > 2:
         raise ValueError(
-            f"y has {len(classes)} distinct values ({', '.join(map(repr, classes[:3]))}, ...); family='binomial' "
-            "needs two classes, or proportions within [0, 1] with the trials as weights"
+            f"y has {len(classes)} distinct values ({', '.join(map(repr, classes[:3]))}, ...); "
+            f"{option('family', 'binomial')} needs two classes, or proportions within [0, 1] with the trials as "
+            + either("weights", "--weights")
         )
     if event is not None and event not in classes:
-        raise ValueError(f"event={event!r} is not a label in y; choose {classes[0]!r} or {classes[1]!r}")
+        raise ValueError(f"{option('event', event)} is not a label in y; choose {classes[0]!r} or {classes[1]!r}")
     other, event = classes if event is None or event == classes[1] else classes[::-1]
     return (labels == event).astype(float), (other, event)
 
@@ -74,7 +78,7 @@ class Binomial(Family):
         if y.max() == 0 or y.min() == 1:
             raise ValueError(
                 f"y has one class only ({'no' if y[0] == 0 else 'every'} row of positive weight is an event); "
-                "family='binomial' needs rows of both classes"
+                f"{option('family', 'binomial')} needs rows of both classes"
             )
 
     def escape_direction(self, y: Array) -> Array:
@@ -95,8 +99,20 @@ class Binomial(Family):
     def error(self, eta: Array, y: Array) -> Array:
         return np.logaddexp(0, eta) - y * eta
 
-    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
-        return {"alpha": l1 + l2, "C": 1 / (l1 + l2) if l1 + l2 else math.inf, "l1_ratio": l1 / (l1 + l2 or 1)}
+    def least_error(self, y: Array) -> Array:
+        from scipy.special import entr
+
+        return entr(y) + entr(1 - y)
+
+    def information(self, total_weight: float, mean: float) -> float:
+        return total_weight * (mean * (1 - mean) or 0.5 / total_weight)  # With one class, as if half a row differed.
+
+    def tally(self, y: Array, weights: Array) -> Tally:
+        """A weight counts a row's trials if it is a positive whole number; any other row has one."""
+        counted = (weights > 0) & is_whole(weights)
+        trials = np.where(counted, np.round(weights), 1.0)
+        events = y * trials
+        return Tally(np.where(is_whole(events), np.round(events), events), trials, weights / trials)
 
     def observations(self, y: Array, weights: Array) -> tuple[Array, Array, Array]:
         counts = np.column_stack([weights * (1 - y), weights * y])

@@ -8,6 +8,7 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.families.base import Family, refuse_event
+from bayesreg.front_end import option
 
 
 @with_methods
@@ -29,7 +30,7 @@ class Normal(Family):
         try:
             return arguments.one_per_row("y", arguments.finite_array("y", y), rows), None
         except TypeError as error:
-            raise TypeError(f"{error}. For two classes, use family='binomial'") from None
+            raise TypeError(f"{error}. For two classes, use {option('family', 'binomial')}") from None
 
     def check_varies(self, y: Array) -> None:
         """A constant response has an optimum like any other."""
@@ -52,10 +53,8 @@ class Normal(Family):
     def error(self, eta: Array, y: Array) -> Array:
         return (y - eta) ** 2
 
-    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
-        if l1 == 0:
-            return {"Ridge alpha": l2}
-        return {"alpha": (l1 + l2) / total_weight, "l1_ratio": l1 / (l1 + l2)}
+    def information(self, total_weight: float, mean: float) -> float:
+        return total_weight
 
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
         return eta + sigma * rng.standard_normal(eta.shape)

@@ -9,7 +9,8 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.special import exp
-from bayesreg.families.base import Family, count_quantile, refuse_event
+from bayesreg.families.base import Family, Tally, count_quantile, is_whole, refuse_event
+from bayesreg.front_end import either, option
 
 _LARGEST_COUNT = 2.0**52  # Floats hold every whole number up to here.
 _MOST_SUMMED = 400  # Up to this count, adding probabilities is cheaper than a few incomplete gamma functions.
@@ -28,18 +29,21 @@ class Poisson(Family):
     name = "poisson"
     error_name = "deviance"
     row_loss = PoissonLoss()
+    has_exposure = True
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
         refuse_event(self.name, event)
         counts = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
-        arguments.require("y", counts, counts >= 0, "family='poisson' needs counts or rates that are zero or positive")
+        rule = f"{option('family', 'poisson')} needs counts or rates that are zero or positive"
+        arguments.require("y", counts, counts >= 0, rule)
         return counts, None
 
     def check_varies(self, y: Array) -> None:
         if not y.any():
             raise ValueError(
                 "every count in y is zero, so no optimum exists and the posterior is improper; "
-                "family='poisson' needs a positive count in a row of positive weight, or an intercept_prior"
+                f"{option('family', 'poisson')} needs a positive count in a row of positive weight"
+                + either(", or an intercept_prior", "")
             )
 
     def escape_direction(self, y: Array) -> Array:
@@ -69,12 +73,25 @@ class Poisson(Family):
 
         return 2 * (xlogy(y, y) - y * eta - y + self.mean(eta))
 
-    def sklearn_arguments(self, l1: float, l2: float, total_weight: float) -> dict[str, float]:
-        return {} if l1 else {"PoissonRegressor alpha": l2 / total_weight}
+    def information(self, total_weight: float, mean: float) -> float:
+        return total_weight * mean or 0.5  # With no events, as if there were half of one.
+
+    def tally(self, y: Array, weights: Array) -> Tally:
+        """The weights are exposures if every y * weight is a count, and some row's y or weight is not whole.
+
+        A rate may have been rounded for print, so its count may be off by a hundredth of itself, up to 0.05.
+        """
+        events = y * weights
+        counts = np.round(events)
+        counted = is_whole(events) | ((np.abs(events - counts) <= np.minimum(0.01 * counts, 0.05)) & (weights != 1))
+        if counted.all() and not (is_whole(y) & is_whole(weights))[counts > 0].all():
+            return Tally(counts, np.where(weights > 0, weights, 1.0), (weights > 0).astype(float))
+        return super().tally(y, weights)
 
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
-        rate = self.mean(eta)  # A wide prior draws rates that NumPy refuses; their noise is below 1e-7 of them.
-        return np.where(rate < _LARGEST_COUNT, rng.poisson(np.minimum(rate, _LARGEST_COUNT)), rate)
+        # A wide prior draws means that NumPy refuses; their noise is below 1e-7 of them.
+        mean = self.mean(eta + np.log(trials))
+        return np.where(mean < _LARGEST_COUNT, rng.poisson(np.minimum(mean, _LARGEST_COUNT)), mean) / trials
 
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         rate = self.mean(eta)
