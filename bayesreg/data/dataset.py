@@ -91,6 +91,9 @@ class Dataset:
     def check_varies(self) -> None:
         self.family.check_varies(self.y[self.weights > 0])
 
+    def response_mean(self) -> float:
+        return float(np.average(self.y, weights=self.weights))
+
     def response_sd(self) -> float:
         """The weighted standard deviation of y - offset."""
         response = self.y - self.offset_or_zeros

@@ -164,6 +164,9 @@ class PartitionedDataset:
     def check_varies(self) -> None:
         self.family.check_varies(np.array([self.summary.lowest, self.summary.highest]))
 
+    def response_mean(self) -> float:
+        return float(self.summary.mean[-2])
+
     def response_sd(self) -> float:
         return float(np.sqrt(self.summary.variance[-1]))
 

@@ -118,7 +118,9 @@ class Specification(Immutable):
     @cached_property
     def _signal(self) -> Signal:
         problem, expected_sd = self._problem, self._data.family.predictor_sd(self._data.response_sd())
-        return Signal(problem.variance[problem.free :] / (expected_sd or 1.0) ** 2, problem.likelihood.total_weight)
+        information = self._data.family.information(problem.likelihood.total_weight, self._data.response_mean())
+        expected_variance = (expected_sd or 1.0) ** 2
+        return Signal(problem.variance[problem.free :] / expected_variance, information * expected_variance)
 
     @cached_property
     def _setting(self) -> Setting:

@@ -36,7 +36,7 @@ class Signal(NamedTuple):
     """What default hyperpriors know of the data."""
 
     shares: Array  # Each penalised column's variance, over the variance that the linear predictor is expected to have.
-    total_weight: float
+    information: float  # About an intercept alone, at sigma = 1, times that expected variance.
 
     def typical(self, multiples: Array) -> float:
         """The median of shares * multiples, over the columns that vary."""
@@ -122,6 +122,8 @@ class Prior(Immutable, ABC):
     _has_point_mass = False
     _widens_exactly = True  # Dividing each strength by c^degree just multiplies the state's variances by c^2.
     _ignores_standardize = False
+    _default_sigma_power = 0.0  # The default hyperprior is the law of (strength in absolute units) * sigma^this.
+    _source: Any = None  # What another library's fit assumes of the model, if it came from ``conventions``.
     _features: tuple[str, ...] | None = None  # The named columns that center and factor are for, if it came from a fit.
 
     def __init__(self, given: Mapping[str, Any], center: Any, factor: Any, units: str | None) -> None:
