@@ -131,7 +131,7 @@ class Horseshoe(Prior):
     ----------
     expected_nonzero : float, optional
         How many effects to expect; by default 10, or half the columns if that is fewer. It centres the log-normal
-        hyperprior under which tau is learned.
+        hyperprior under which tau is learned, in proportion to the noise's standard deviation.
     slab_scale : float, optional
         The standard deviation that the largest effects are held to. By default, 2.5 standard deviations of the linear
         predictor per standard deviation of a typical column. ``inf`` gives the plain horseshoe.
@@ -149,6 +149,7 @@ class Horseshoe(Prior):
     _mode_method = None
     _sampling = "selective"
     _widens_exactly = False
+    _default_sigma_power = 1.0
 
     def __init__(
         self, *, expected_nonzero: float | None = None, slab_scale: float | None = None, scale: Any = None,
@@ -187,10 +188,14 @@ class Horseshoe(Prior):
         return self._replace(slab_scale=_SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
 
     def _default_hyperprior(self, strength: Strength, factor: Array, signal: Signal) -> LogDensity:
-        """Centred on tau = expected / (p - expected) times a typical standard error (Piironen and Vehtari)."""
+        """Centred on tau = expected / (p - expected) * sigma / (sqrt(n) sd(x)), as Piironen and Vehtari have it.
+
+        Sigma is the noise's sd, so this is the law of sigma / tau. Without one, a pseudo-variance stands in for its
+        square: 1 / (m (1 - m)) for proportions of mean m, and 1 / m for counts.
+        """
         count = max(factor.size, 1)
         expected = self.expected_nonzero or min(_EXPECTED_COUNT, count / 2)
-        median = (count - expected) / expected * math.sqrt(signal.total_weight * signal.typical(factor**-2))
+        median = (count - expected) / expected * math.sqrt(signal.information * signal.typical(factor**-2))
         return LogNormal(math.log(median), DEFAULT_LOG_SD)._log_density()
 
     def _total_penalty(self, u: Array, factor: Array, theta: Theta) -> Array:

@@ -79,6 +79,7 @@ class Scales:
         for strength in self.strengths:
             if strength.value is None:
                 law = prior._default_hyperprior(strength, problem.factor[problem.free :], signal)
+                self.sigma_powers[strength.slot] = prior._default_sigma_power
             else:
                 law, self.sigma_powers[strength.slot] = strength.value, prior._sigma_power(strength)
             self._place(strength.name, strength.slot + 1, law)
