@@ -8,15 +8,20 @@ from typing import ClassVar
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.front_end import either, option
 
 RHAT_LIMIT = 1.01
 ESS_PER_CHAIN = 100
 DIVERGENT_SHARE = 0.001
 
 
+def _stronger() -> str:
+    return either("a stronger prior or standardize=True", "a stronger prior")  # The command line standardises unasked.
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
-    """How the draws were made. ``rhat`` and ``ess`` follow the rows of the posterior's summary."""
+    """How the draws were made. ``rhat``, ``ess`` and ``ess_tail`` follow the rows of the posterior's summary."""
 
     sampler: str
     diverging: Array  # (chains, draws)
@@ -24,6 +29,8 @@ class Run:
     ess: Array
     interrupted: bool = False
     thinning: int = 1
+    ess_tail: Array | None = None  # A saved fit may lack it.
+    backed_up: int = 0  # Divergences in chains whose sweeps reach wherever a trajectory fails to.
     approximate: ClassVar[bool] = False
 
     def caveats(self) -> list[str]:
@@ -53,23 +60,26 @@ class Run:
         chains, draws = self.diverging.shape
         found = [f"Sampling was interrupted; the first {draws} draws of each chain are kept."] * self.interrupted
         if np.isnan(self.ess).all():
-            return [*found, f"Mixing cannot be judged from these {draws} draws a chain. Take more, as in draws=1000."]
+            more_draws = f"Take more, as in {option('draws', 1000)}."
+            return [*found, f"Mixing cannot be judged from these {draws} draws a chain. {more_draws}"]
         limit = self.rhat_limit()
-        worst, fewest, needed = int(np.nanargmax(self.rhat)), int(np.nanargmin(self.ess)), ESS_PER_CHAIN * chains
-        if self.rhat[worst] > limit or self.ess[fewest] < needed:
-            count = np.sum((self.rhat > limit) | (self.ess < needed))
-            more = np.clip(max(2 * needed / self.ess[fewest], 200 * (self.rhat[worst] - 1)), 2, 20)
+        ess = self.ess if self.ess_tail is None else np.fmin(self.ess, self.ess_tail)
+        worst, fewest, needed = int(np.nanargmax(self.rhat)), int(np.nanargmin(ess)), ESS_PER_CHAIN * chains
+        if self.rhat[worst] > limit or ess[fewest] < needed:
+            count = np.sum((self.rhat > limit) | (ess < needed))
+            more = np.clip(max(2 * needed / ess[fewest], 200 * (self.rhat[worst] - 1)), 2, 20)
+            kind = "tail " if ess[fewest] < self.ess[fewest] else ""
             found.append(
                 f"The chains did not mix well for {count} of {len(labels)} parameters. The largest R-hat is "
-                f"{self.rhat[worst]:.3f} ({labels[worst]}; should be at most {limit}) and the smallest effective "
-                f"sample size is {self.ess[fewest]:.0f} ({labels[fewest]}; should be at least {needed}). "
-                f"Sample again with draws={int(np.ceil(draws * more / 500) * 500)} and a longer warmup; if that is "
-                "not enough, use a stronger prior or standardize=True."
+                f"{self.rhat[worst]:.3f} ({labels[worst]}; should be at most {limit}) and the smallest {kind}"
+                f"effective sample size is {ess[fewest]:.0f} ({labels[fewest]}; should be at least {needed}). "
+                f"Sample again with {option('draws', int(np.ceil(draws * more / 500) * 500))}"
+                f"{either(' and a longer warmup', '')}; if that is not enough, use {_stronger()}."
             )
-        if self.diverging.mean() > DIVERGENT_SHARE:
+        if self.diverging.sum() - self.backed_up > DIVERGENT_SHARE * self.diverging.size:
             found.append(
                 f"{self.diverging.sum()} of {self.diverging.size} trajectories diverged, so the tails may be missed. "
-                "Use a longer warmup, a stronger prior or standardize=True."
+                f"Use {either('a longer warmup, ', '')}{_stronger()}."
             )
         return found
 
@@ -88,7 +98,7 @@ class ApproximateRun(Run):
         found = [
             f"This posterior is an approximation: a normal fitted by {self.sampler}. It leaves out skew and heavy "
             "tails, and R-hat and effective sample sizes do not apply. "
-            "With the rows in memory, method='auto' gives exact draws."
+            f"With the rows in memory, {option('method', 'auto')} gives exact draws."
         ]
         if self.estimated:
             found.append(f"The uncertainty of {' and '.join(self.estimated)} is left out: one estimate stands in.")
@@ -104,6 +114,6 @@ class ApproximateRun(Run):
             return []
         return [
             f"The approximation did not converge: after {self.passes} passes over the rows it still moves by "
-            f"{self.change:.2g} posterior sds (should be at most {self.tolerance:g}). Use method='auto', a stronger "
-            "prior or standardize=True."
+            f"{self.change:.2g} posterior sds (should be at most {self.tolerance:g}). "
+            f"Use {option('method', 'auto')}{either(',', ' or')} {_stronger()}."
         ]

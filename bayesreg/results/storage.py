@@ -183,6 +183,8 @@ def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
     variables["sample_stats/diverging"] = Variable(_DRAWS, run.diverging)
     variables["diagnostics/r_hat"] = Variable(("parameter",), run.rhat)
     variables["diagnostics/ess_bulk"] = Variable(("parameter",), run.ess)
+    if run.ess_tail is not None:
+        variables["diagnostics/ess_tail"] = Variable(("parameter",), run.ess_tail)
     approximation = None
     if isinstance(run, ApproximateRun):
         approximation = {
@@ -195,6 +197,7 @@ def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
         "sampler": run.sampler,
         "interrupted": bool(run.interrupted),
         "thinning": int(run.thinning),
+        "backed_up": int(run.backed_up),
         "approximation": approximation,
     }
 
@@ -207,6 +210,8 @@ def _read_run(stored: Fields, arrays: Arrays, shape: tuple[int, ...], parameters
         "ess": _shaped(arrays, "diagnostics/ess_bulk", parameters),
         "interrupted": bool(stored["interrupted"]),
         "thinning": int(stored["thinning"]),
+        "ess_tail": _shaped(arrays, "diagnostics/ess_tail", parameters) if "diagnostics/ess_tail" in arrays else None,
+        "backed_up": int(stored.get("backed_up", 0)),
     }
     if (approximation := stored["approximation"]) is None:
         return Run(**common)

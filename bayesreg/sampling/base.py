@@ -15,7 +15,7 @@ from bayesreg.data.problem import Problem
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.scales import Hyper, Scales
 
-DIVERGED = 3  # A draw's record is z, then whether its trajectory diverged.
+DIVERGED = 3  # A draw's record is z, then 1 if a trajectory diverged, or -1 if it did where sweeps back the chain up.
 RECORD_SIZE = 4
 
 

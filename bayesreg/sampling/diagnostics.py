@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat and bulk effective sample size (Vehtari et al. 2021).
+"""Rank-normalised split R-hat, and bulk and tail effective sample sizes (Vehtari et al. 2021).
 
 These are ArviZ's figures, compiled: on thousands of parameters its own take longer than the sampling.
 """
@@ -17,6 +17,7 @@ from bayesreg.compiled.linalg import dot
 
 _BATCH_NUMBERS = 2**17
 FEWEST_DRAWS = 8
+_TAILS = np.array([0.05, 0.95])
 
 
 class Mixing(NamedTuple):
@@ -24,12 +25,13 @@ class Mixing(NamedTuple):
 
     rhat: Array
     ess: Array
+    ess_tail: Array  # The lesser of those for the 5% and 95% quantiles.
 
 
 def mixing(draws: Array, cores: int = 1) -> Mixing:
     """From draws of shape (chains, draws, parameters)."""
     chains, length, count = draws.shape
-    figures = np.full((count, 2), np.nan)
+    figures = np.full((count, 3), np.nan)
     if length < FEWEST_DRAWS:
         return Mixing(*figures.T)
     half = length // 2
@@ -39,7 +41,13 @@ def mixing(draws: Array, cores: int = 1) -> Mixing:
         part = draws[:, :, start : start + batch].transpose(2, 0, 1)
         series = np.ascontiguousarray(part if length == 2 * half else np.delete(part, half, axis=2))
         series = series.reshape(len(part), -1)
-        _judge(series, _order(series), scores, half, np.empty((3, series.shape[1])), figures[start : start + batch])
+        order, ranks = _order(series), (_TAILS * (chains * length - 1)).astype(int)
+        if length == 2 * half:
+            cuts = np.take_along_axis(series, order[:, ranks].astype(int), axis=1)
+        else:  # The quantiles count the middle draws too, which splitting leaves out.
+            cuts = np.sort(part.reshape(len(part), -1), axis=1)[:, ranks]
+        work, out = np.empty((3, series.shape[1])), figures[start : start + batch]
+        _judge(series, order, np.ascontiguousarray(cuts), scores, half, work, out)
 
     if count <= batch:
         judge(0)
@@ -70,7 +78,7 @@ def _order(series: Array) -> Array:
 
 
 @kernel
-def _judge(series: Array, orders: Array, scores: Array, half: int, work: Array, out: Array) -> None:
+def _judge(series: Array, orders: Array, cuts: Array, scores: Array, half: int, work: Array, out: Array) -> None:
     ordered, bulk, folded = work[0], work[1], work[2]
     for k in range(series.shape[0]):
         values, order = series[k], orders[k]
@@ -83,6 +91,18 @@ def _judge(series: Array, orders: Array, scores: Array, half: int, work: Array, 
             folded_within, folded_pooled = _centre_chains(folded, half)
             out[k, 0] = math.sqrt(max(pooled / within, folded_pooled / folded_within if folded_pooled > 0.0 else 0.0))
             out[k, 1] = _effective_size(bulk, half, within, pooled)
+            out[k, 2] = min(
+                _quantile_size(values, cuts[k, 0], half, bulk), _quantile_size(values, cuts[k, 1], half, bulk)
+            )
+
+
+@inner
+def _quantile_size(values: Array, cut: float, length: int, below: Array) -> float:
+    """The effective sample size of the indicator that a draw is at most ``cut``."""
+    for i in range(values.size):
+        below[i] = 1.0 if values[i] <= cut else 0.0
+    within, pooled = _centre_chains(below, length)
+    return _effective_size(below, length, within, pooled) if pooled > 0.0 else float(values.size)
 
 
 @inner

@@ -55,6 +55,7 @@ def _advance(
     for draw in range(u.shape[0]):
         if draw % 16 == 0:  # Updates to eta add up their rounding.
             rows.predictor(walker.u, eta)
+        records[draw, DIVERGED] = 0.0
         for _ in range(extras.rounds):
             apply_if_any(extras.radial, walker, rows, eta, tuning, rng)
             apply_if_any(extras.sweep, walker, rows, eta, tuning, rng)
@@ -70,7 +71,8 @@ def _advance(
             error = fly(walker, rows, eta, metric, flight, extras.whole, extras.tiles, rng)
             if tuning:
                 tune(rows, eta, flight, error)
-            records[draw, DIVERGED] = error > 1000.0
+            if error > 1000.0:
+                records[draw, DIVERGED] = 1.0
         walker.record(u[draw], records[draw])
 
 
@@ -179,7 +181,7 @@ class _HmcChain(Chain):
         if tuning:
             self.history.add(u)
         if self.sweep_chance[0]:  # Sweeps reach wherever a trajectory fails to.
-            records[:, DIVERGED] = 0
+            records[:, DIVERGED] *= -1
 
     def adapt(self) -> None:
         count = self.flight.tuning[TUNED]
