@@ -10,13 +10,17 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.data.dataset import Dataset
+from bayesreg.front_end import either
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
+from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.base import Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver, require_mode
+from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import has_full_rank, is_separated, require_optimum
 from bayesreg.priors import Laplace, Prior
+from bayesreg.priors.conventions import warn_if_unlike_source
 from bayesreg.results.convergence import Run
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
@@ -29,9 +33,11 @@ _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes w
 
 def find_mode(model: Specification, seed: Any) -> Mode:
     require_mode(model.prior)
+    warn_if_unlike_source(model.prior, model.intercept, model.standardize and model._data.encoding.indicators.any())
     needs_sigma = depends_on_sigma(model) and math.isnan(model._fixed_sigma)
     if needs_sigma or any(strength.learned for strength in model.prior._strengths()):
         mode = mode_at(model, short_run_medians(model, seed))
+        warn_if_not_counts(model, mode.coef, mode.intercept)
     else:
         require_optimum(model._problem)
         mode = mode_at(model, {})
@@ -65,6 +71,11 @@ def mode_at(model: Specification, scales: dict[str, float], after_draws: bool = 
 
 def as_mode(model: Specification, prior: Prior, sigma: float, solver: Solver, solution: Solution) -> Mode:
     """``sigma`` is NaN if the mode does not need it and it is not known."""
+    coding, penalty = (
+        Coding(model._data, model._problem),
+        prior._penalty_kernel(prior._in_penalty_units(sigma)._theta()),
+    )
+    solution = coding.canonical(solver, penalty, solution)
     coef, intercept = model._problem.coordinates.to_user(solution.u.copy())
     warn_if_unconverged(solution.optimality)
     return Mode(
@@ -76,7 +87,7 @@ def as_mode(model: Specification, prior: Prior, sigma: float, solver: Solver, so
         objective=solution.objective,
         optimality=solution.optimality,
         converged=solution.optimality <= CONVERGED,
-        unique=solver.is_unique(prior._penalty_kernel(prior._in_penalty_units(sigma)._theta()), solution),
+        unique=coding.is_unique(solver, penalty, solution),
         local=solution.local,
     )
 
@@ -85,7 +96,8 @@ def warn_if_unconverged(optimality: float) -> None:
     if not optimality <= CONVERGED:
         warn(
             f"The optimiser stopped with an optimality violation of {optimality:.1e}, above the {CONVERGED:.0e} that "
-            "certifies a mode. Use a stronger prior or standardize=True, or drop nearly redundant columns.",
+            f"certifies a mode. Use a stronger prior{either(' or standardize=True', '')}, or drop nearly redundant "
+            "columns.",
             ConvergenceWarning,
         )
 
@@ -94,8 +106,8 @@ def warn_if_not_unique(mode: Mode) -> None:
     if not mode.unique:
         warn(
             "The mode is not unique: some columns are copies or combinations of others, and other coefficients reach "
-            "the same objective and the same fitted values. Drop the redundant columns, or use an ElasticNet, which "
-            "shares the effect among them.",
+            "the same objective and the same fitted values. Drop the redundant columns, or use "
+            f"{either('an ElasticNet', '--prior elastic-net')}, which shares the effect among them.",
             ModelWarning,
         )
 
@@ -113,7 +125,8 @@ def short_run_medians(model: Specification, seed: Any) -> dict[str, float]:
     if figures.rhat.max() > 1.1 or figures.ess.min() < 30:
         warn(
             f"The short run that sets {' and '.join(scales)} for the mode did not mix (R-hat {figures.rhat.max():.2f}, "
-            f"effective sample size {figures.ess.min():.0f}). Use sample(draws=4000).mode, or give the strength.",
+            f"effective sample size {figures.ess.min():.0f}). "
+            f"Use {either('sample(draws=4000).mode', 'the posterior with --draws 4000')}, or give the strength.",
             ConvergenceWarning,
         )
     return medians(scales)

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood
+from bayesreg.optimize.certificate import CONVERGED
 
 TIGHT = 1e-9  # A single mode goes well past the certificate: the last Newton step is nearly free.
 
@@ -20,6 +23,10 @@ class Solution(NamedTuple):
 class Solver(ABC):
     """Minimises loss(u) + penalty(u) + sum ridge * u^2 / 2. It remembers its last answer, and starts from there."""
 
+    is_convex = False  # With a separable penalty too. Then it has ``certify``.
+    has_zeros = True
+    null_norm: float  # Of the residuals at u = 0, in the solvers that have a certificate.
+
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
         self.likelihood, self.factor, self.ridge = likelihood, factor, ridge
 
@@ -27,8 +34,20 @@ class Solver(ABC):
     def solve(self, penalty: Any, tolerance: float = TIGHT) -> Solution: ...
 
     @abstractmethod
-    def is_unique(self, penalty: Any, solution: Solution) -> bool:
-        """False when other coefficients are known to reach the same objective."""
+    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
+        """False when other coefficients are known to reach the same objective, with the ``pinned`` ones held."""
+
+    def loose(self, penalty: Any, solution: Solution, slack: float = CONVERGED) -> Array:
+        """The columns along which the penalty is linear at the mode.
+
+        They are the free ones, the nonzero ones, and the zeros that are pulled exactly as hard as their kink holds.
+        """
+        linear = (self.ridge == 0) & ((self.factor == 0) | (penalty.curvature(1.0) == 0))
+        return linear & ((solution.u != 0) | (np.abs(solution.score) >= self.factor * penalty.kink() * (1 - slack)))
+
+    def certify(self, penalty: Any, u: Array) -> Solution:
+        """The objective and optimality at ``u``. The solver stays where it was."""
+        raise NotImplementedError
 
     def start_at(self, u: Array) -> None:  # noqa: B027
         """A hint, which a solver may ignore."""

@@ -20,6 +20,8 @@ _MOST_RANK = 2000
 
 
 class BoundSolver(Solver):
+    has_zeros = False
+
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
         super().__init__(likelihood, factor, ridge)
         if min(likelihood.design.shape) > _MOST_RANK:
@@ -53,11 +55,13 @@ class BoundSolver(Solver):
             stalled = 0 if self._step(score, point.curvature, strength) else stalled + 1
         return Solution(self.u, self._objective(self.u, self.bound, strength), max(unsettled, inward.max()), score)
 
-    def is_unique(self, penalty: Any, solution: Solution) -> bool:
-        """An empty column aside, which is free within the bound whatever the others do."""
+    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
+        return has_full_rank(self.likelihood.take(np.flatnonzero(self.loose(penalty, solution) & ~pinned)))
+
+    def loose(self, penalty: Any, solution: Solution, slack: float = CONVERGED) -> Array:
+        """Those inside the bound. An empty column aside, which is free there whatever the others do."""
         size = self.factor * np.abs(solution.u)
-        inside = ((size < size.max() * (1 - CONVERGED)) | (self.factor == 0)) & (self.norms > 0) & (self.ridge == 0)
-        return has_full_rank(self.likelihood.take(np.flatnonzero(inside)))
+        return ((size < size.max() * (1 - slack)) | (self.factor == 0)) & (self.norms > 0) & (self.ridge == 0)
 
     def _objective(self, u: Array, bound: float, strength: float) -> float:
         return self.likelihood.at(u).loss + strength * bound + 0.5 * float(self.ridge @ u**2)

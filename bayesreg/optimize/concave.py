@@ -34,8 +34,8 @@ class ConcaveSolver(Solver):
         self.starts[0] = best.u
         return best
 
-    def is_unique(self, penalty: Any, solution: Solution) -> bool:
-        return not has_copies(self.likelihood, solution.u != 0, solution.u == 0)
+    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
+        return not has_copies(self.likelihood, (solution.u != 0) & ~pinned, (solution.u == 0) & ~pinned)
 
     def _search(self, u: Array, penalty: Any, tolerance: float) -> Solution:
         best = self._descend(u, penalty, tolerance)

@@ -8,9 +8,6 @@ from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood, Point, gram_root
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.problem import Problem
-from bayesreg.optimize.base import Solution
-from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.priors.interfaces import Penalty
 
 _MOST_PASSES = 30
 _RANK_TOLERANCE = 1e-12
@@ -127,15 +124,13 @@ def _has_escape(likelihood: Likelihood, escape: Array) -> bool:
     return not result.success or -result.fun > 0.5  # An escape can be scaled until one row reaches 1.
 
 
-def is_unique(likelihood: Likelihood, factor: Array, ridge: Array, penalty: Penalty, solution: Solution) -> bool:
+def is_unique(likelihood: Likelihood, factor: Array, u: Array, loose: Array) -> bool:
     """False when the objective is flat along some direction from the mode.
 
-    Such a direction leaves eta alone and uses only columns whose penalty is linear there: the free ones, the nonzero
-    ones, and the zeros that are pulled exactly as hard as their kink holds.
+    Such a direction leaves eta alone and uses only ``loose`` columns, whose penalty is linear there.
     """
-    linear = (ridge == 0) & ((factor == 0) | (penalty.curvature(1.0) == 0))
-    active = linear & ((factor == 0) | (solution.u != 0))
-    tied = linear & ~active & (np.abs(solution.score) >= factor * penalty.kink() * (1 - CONVERGED))
+    active = loose & ((factor == 0) | (u != 0))
+    tied = loose & ~active
     if np.sum(active | tied) > _RANK_COLUMNS:
         return active.sum() <= likelihood.shape[0] and not has_copies(likelihood, active, tied)
     rank = independent_columns(likelihood.take(np.flatnonzero(active))).size if active.any() else 0

@@ -52,6 +52,7 @@ class PartitionedSolver(Solver):
     """For convex, separable penalties. It keeps the last pass's sums, so a nearby penalty starts without a pass."""
 
     likelihood: Any
+    is_convex = True
 
     def __init__(self, likelihood: Any, factor: Array, ridge: Array) -> None:
         super().__init__(likelihood, factor, ridge)
@@ -79,8 +80,14 @@ class PartitionedSolver(Solver):
             gained = self._line_search(target, self._next_set(target, violations, penalty.kink() > 0), terms)
         return Solution(self.u.copy(), self._objective(self.sums, self.u, terms), worst, score)
 
-    def is_unique(self, penalty: Penalty, solution: Solution) -> bool:
-        return is_unique(self.likelihood, self.factor, self.ridge, penalty, solution)
+    def is_unique(self, penalty: Penalty, solution: Solution, pinned: Array) -> bool:
+        return is_unique(self.likelihood, self.factor, solution.u, self.loose(penalty, solution) & ~pinned)
+
+    def certify(self, penalty: Penalty, u: Array) -> Solution:
+        sums = self._pass(u, np.flatnonzero(self.always))
+        terms = Terms(penalty, self.factor, self.norms, math.sqrt(sums.residual_squares), self.null_norm)
+        score = sums.score - self.ridge * u
+        return Solution(u, self._objective(sums, u, terms), assess(terms, u, score, np.empty(u.size))[0], score)
 
     def _pass(self, u: Array, chosen: Array) -> Sums:
         if chosen.size > _MOST_DENSE_COLUMNS and not self.likelihood.data.summary.sparse:

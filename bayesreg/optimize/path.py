@@ -12,6 +12,7 @@ from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import TIGHT, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver
+from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.partitioned import fit_free_partitioned
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.priors import Prior
@@ -47,16 +48,23 @@ class PathSolver:
     def solve(self, strength: float, tolerance: float = TIGHT) -> Solution:
         return self.solver.solve(self.ray.prior._penalty_kernel(self.ray.theta(strength)), tolerance)
 
-    def follow(self, strengths: Array) -> PathSolution:
+    def follow(self, strengths: Array, coding: Coding | None = None) -> PathSolution:
+        """Without a ``coding``, a mode is any of those with the same fitted values."""
         u, optimality = np.empty((strengths.size, self.problem.size)), np.empty(strengths.size)
         for k in np.argsort(-strengths, kind="stable"):
-            u[k], _, optimality[k], _, local = self.solve(strengths[k], CONVERGED)
+            solution = self.solve(strengths[k], CONVERGED)
+            if coding is not None:
+                penalty = self.ray.prior._penalty_kernel(self.ray.theta(strengths[k]))
+                if coding.may_change(self.solver, penalty, solution):
+                    solution = self.solve(strengths[k])
+                solution = coding.canonical(self.solver, penalty, solution)
+            u[k], _, optimality[k], _, local = solution
         return PathSolution(u, optimality, local)
 
-    def span(self) -> tuple[float, float]:
+    def span(self, observations: float) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""
         problem, prior, unit = self.problem, self.ray.prior, self.ray.theta(1.0)
-        likelihood, penalised = self.solver.likelihood, slice(problem.free, None)
+        penalised = slice(problem.free, None)
         null, stiffness = self._null_fit()
         self.solver.start_at(null.u)  # From anywhere else, the first mode may keep a coefficient of rounding size.
         pull, factor = np.abs(null.score[penalised]), problem.factor[penalised]
@@ -65,7 +73,7 @@ class PathSolver:
         stiffness = stiffness[penalised]
         top = prior._zeroing_strength(pull, stiffness, factor, unit)
         # Weak strengths are slow with many columns, and overfit.
-        depth = 1e-4 if problem.size < min(likelihood.total_weight, 1000) else 1e-2
+        depth = 1e-4 if problem.size < min(observations, 1000) else 1e-2
         if prior._mode_method != "convex":
             bottom = depth * top
             while self.solve(top, CONVERGED).u[penalised].any():  # Columns may gain more together than any does alone.
@@ -89,8 +97,8 @@ class PathSolver:
             return null, squares
         return null, np.maximum(squares - with_intercept**2 / (squares[0] + ridge[0]), 1e-12 * squares)
 
-    def grid(self, count: int) -> Array:
-        return np.geomspace(*self.span(), count)
+    def grid(self, count: int, observations: float) -> Array:
+        return np.geomspace(*self.span(observations), count)
 
 
 def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float) -> tuple[float, Solution, bool]:
@@ -106,7 +114,7 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
 
     if direct := path.solver.meet_budget(path.ray.prior._penalty_kernel(path.ray.theta(1.0)), budget):
         return *direct, True
-    top, bottom = path.span()
+    top, bottom = path.span(path.solver.likelihood.total_weight)
     high = math.log(top)
     while (over := excess(high)) > 0 and high < 600:
         high += 3

@@ -46,9 +46,9 @@ class SubsetSolver(Solver):
         price = strength * float(self.factor @ (chosen.u != 0))
         return strength, self._checked(chosen._replace(objective=chosen.objective + price), penalty)
 
-    def is_unique(self, penalty: Any, solution: Solution) -> bool:
+    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
         used = solution.u != 0
-        return not has_copies(self.likelihood, used, ~used) or (penalty.l2 > 0 and bool(used.all()))
+        return not has_copies(self.likelihood, used & ~pinned, ~used & ~pinned) or (penalty.l2 > 0 and bool(used.all()))
 
     def _checked(self, solution: Solution, penalty: Any) -> Solution:
         if penalty.l2 == 0 and is_separated(

@@ -24,6 +24,8 @@ _GRAM_COLUMNS = 400  # Beyond this a Gram matrix pays only for tall, dense colum
 class WorkingSetSolver(Solver):
     """Keeps its point, working set and Hessian between calls of ``solve``, so a nearby penalty starts warm."""
 
+    is_convex = True
+
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
         super().__init__(likelihood, factor, ridge)
         self.norms = np.sqrt(likelihood.squares)
@@ -58,8 +60,15 @@ class WorkingSetSolver(Solver):
         objective = self.point.loss + cost + 0.5 * float(self.ridge @ self.u**2)
         return Solution(self.u.copy(), objective, worst, self.score)
 
-    def is_unique(self, penalty: Penalty, solution: Solution) -> bool:
-        return is_unique(self.likelihood, self.factor, self.ridge, penalty, solution)
+    def is_unique(self, penalty: Penalty, solution: Solution, pinned: Array) -> bool:
+        return is_unique(self.likelihood, self.factor, solution.u, self.loose(penalty, solution) & ~pinned)
+
+    def certify(self, penalty: Penalty, u: Array) -> Solution:
+        point = self.likelihood.at(u)
+        score = self.likelihood.design.scores(point.residual) - self.ridge * u
+        terms = Terms(penalty, self.factor, self.norms, self.likelihood.residual_norm(point), self.null_norm)
+        worst, cost = assess(terms, u, score, np.empty(u.size))
+        return Solution(u, point.loss + cost + 0.5 * float(self.ridge @ u**2), worst, score)
 
     def residual_norm(self) -> float:
         if self.measured[0] is not self.point:

@@ -1,0 +1,196 @@
+"""One mode out of the many that differ only because every level of a category has a column.
+
+A category's columns add up to the intercept's, and an interaction's to those of the terms within it. Effect can pass
+between the two sides without changing any prediction or contrast, and often without changing an L1 penalty either.
+Of such modes, the one returned has as few nonzero coefficients as the ties allow, with zeros at the earlier levels.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.arguments import Array
+from bayesreg.data.dataset import Dataset
+from bayesreg.data.encoding import Encoding
+from bayesreg.data.partitioned import PartitionedDataset
+from bayesreg.data.problem import Problem
+from bayesreg.optimize.base import Solution, Solver
+from bayesreg.optimize.certificate import CONVERGED
+
+_ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
+_NEARLY_TIED = 1e-3
+_MOST_SUMS = 2000  # Beyond this many, their combinations are not worked out.
+
+_Columns = list[tuple[int, dict[str, str]]]  # Each one's place in u, and its level of each category in its term.
+
+
+class Coding:
+    """Each column of ``sums`` is a change of the user's intercept and coefficients, in u's order, that keeps eta."""
+
+    def __init__(self, data: Dataset | PartitionedDataset, problem: Problem) -> None:
+        self.problem = problem
+        self.first = int(problem.coordinates.has_intercept)
+        self.sd = np.append(np.ones(self.first), problem.coordinates.sd[problem.coordinates.order])
+        self.flat = np.isin(np.arange(problem.size), problem.flat)
+        sums = (
+            list(_equal_sums(self._terms(data))) if data.encoding.categorical or data.encoding.indicators.any() else []
+        )
+        entries = [(place, k, sign) for k, signs in enumerate(sums) for place, sign in signs.items()]
+        places, numbers, signs = np.array(entries, dtype=int).reshape(-1, 3).T
+        self.sums = sparse.csr_array((signs.astype(float), (places, numbers)), shape=(problem.size, len(sums)))
+
+    def _terms(self, data: Dataset | PartitionedDataset) -> dict[Any, dict[frozenset[str], _Columns]]:
+        """The columns by the numbers that they multiply, then by their categories. The intercept has neither."""
+        terms: dict[Any, dict[frozenset[str], _Columns]] = defaultdict(lambda: defaultdict(list))
+        if self.first:
+            terms[frozenset()][frozenset()].append((0, {}))
+        mean, variance, _ = data.weighted_rows().column_moments()
+        places = self.first + np.argsort(self.problem.coordinates.order)
+        for j, numbers, levels in _columns(data.encoding):
+            if mean[j] or variance[j]:  # A level with no rows of positive weight takes no part.
+                terms[numbers][frozenset(levels)].append((places[j], levels))
+        return terms
+
+    def _within(self, loose: Array) -> Any:
+        """The sums that may have a part in a change of the ``loose`` columns alone."""
+        sums = self.sums
+        while sums.shape[1]:
+            fixed = abs(sums[~loose])
+            blocked = fixed[fixed.sum(axis=1) == 1].sum(axis=0) > 0  # No other sum can undo its change there.
+            if not blocked.any():
+                break
+            sums = sums[:, ~blocked]
+        return sums
+
+    def _changes(self, loose: Array) -> Array | None:
+        """Columns that span the changes of the ``loose`` columns alone; None if there are too many to work out."""
+        sums = self._within(loose)
+        if sums.shape[1] > _MOST_SUMS:
+            return None
+        values, vectors = np.linalg.eigh((sums[~loose].T @ sums[~loose]).toarray())
+        return sums @ vectors[:, values < 1e-9]
+
+    def _moved(self, u: Array, change: Array) -> Array:
+        coordinates, u = self.problem.coordinates, u + self.sd * change
+        if self.first:
+            u[0] += coordinates.shift[coordinates.order] @ change[1:]
+        return u
+
+    def may_change(self, solver: Solver, penalty: Any, solution: Solution) -> bool:
+        """Whether ``canonical`` needs this rough solution made precise, to tell its ties."""
+        if not solver.is_convex or not self.sums.shape[1]:
+            return False
+        return bool(self._within(solver.loose(penalty, solution, _NEARLY_TIED)).shape[1])
+
+    def canonical(self, solver: Solver, penalty: Any, solution: Solution) -> Solution:
+        """The chosen mode among those as good as this one, without coefficients that are only rounding."""
+        if not solver.is_convex:
+            return solution._replace(u=self._later_twins(solution.u)) if solver.has_zeros else solution
+        u = solution.u
+        if self.sums.shape[1]:
+            u, pinned = self._unpenalised_references(u)
+            u = self._vertex(u, np.sign(solution.score), solver.loose(penalty, solution) & ~pinned)
+        if penalty.kink() > 0:
+            size = np.abs(u) * np.sqrt(solver.likelihood.squares) * (solver.factor > 0)
+            u = np.where((size <= _ROUNDING * max(size.max(), solver.null_norm)) & (solver.factor > 0), 0.0, u)
+        if np.array_equal(u, solution.u):
+            return solution
+        chosen = solver.certify(penalty, u)
+        return chosen if chosen.optimality <= max(solution.optimality, CONVERGED) else solution
+
+    def _unpenalised_references(self, u: Array) -> tuple[Array, Array]:
+        """With the first level of each unpenalised category at zero, and which columns that pins."""
+        changes = self._changes(self.flat)
+        if changes is None or not changes.size:
+            return u, np.zeros(u.size, dtype=bool)
+        pinned = _first_independent(changes, self.flat & (np.arange(u.size) >= self.first))
+        steps = np.linalg.lstsq(changes[pinned], -(u / self.sd)[pinned], rcond=1e-9)[0]
+        return np.where(pinned, 0.0, self._moved(u, np.where(self.flat, changes @ steps, 0.0))), pinned
+
+    def _vertex(self, u: Array, signs: Array, loose: Array) -> Array:
+        """The modes form a polytope, on which the loose columns keep the signs of their scores. Find a corner of it.
+
+        Charging the earlier columns a little more picks the same corner wherever the solver stopped.
+        """
+        sums = self._within(loose)
+        touched = abs(sums).sum(axis=1) > 0
+        moving = np.flatnonzero(touched & loose & ~self.flat)
+        if not u[moving].any():
+            return u
+        from scipy.optimize import LinearConstraint, milp
+
+        size = np.abs(u / self.sd)[moving]
+        unit, outward = size.max(), sparse.diags_array(signs[moving]) @ sums[moving]
+        cost = (self.problem.factor * self.sd)[moving] / np.sqrt(1 + np.arange(moving.size))
+        limits = [LinearConstraint(outward, -size / unit), LinearConstraint(sums[touched & ~loose], 0, 0)]
+        steps = milp(cost / cost.max() @ outward, constraints=limits, bounds=(-np.inf, np.inf)).x
+        if steps is None:
+            return u
+        u = self._moved(u, np.where(loose, unit * (sums @ steps), 0.0))
+        u[moving[size / unit + outward @ steps < 1e-12]] = 0.0
+        return u
+
+    def _twins(self) -> Iterator[tuple[int, int, Array]]:
+        """Pairs of equally penalised columns that stand for each other, as a category's two levels do."""
+        factor, sums = self.problem.factor * self.sd, self.sums.tocsc()
+        for k in np.flatnonzero(abs(sums[~self.flat]).sum(axis=0) == 2):
+            change = sums[:, [k]].toarray().ravel()
+            first, second = np.flatnonzero(change * ~self.flat)
+            if factor[first] == factor[second] > 0 and self.sd[first] == self.sd[second]:
+                yield first, second, change
+
+    def _later_twins(self, u: Array) -> Array:
+        for first, second, change in self._twins():
+            if u[first] and not u[second]:
+                u = self._moved(u, -u[first] / self.sd[first] * change[first] * change)
+                u[first] = 0.0
+        return u
+
+    def is_unique(self, solver: Solver, penalty: Any, solution: Solution) -> bool:
+        """Apart from what the coding leaves open: just enough columns are pinned to close that."""
+        pinned = np.zeros(solution.u.size, dtype=bool)
+        if self.sums.shape[1] and solver.has_zeros and not solver.is_convex:
+            pinned[[first for first, _, _ in self._twins()]] = True
+        elif self.sums.shape[1]:
+            loose = solver.loose(penalty, solution)
+            spare = loose & (solution.u == 0) if solver.is_convex else loose
+            changes = self._changes(loose)
+            pinned = spare if changes is None else _first_independent(changes, spare)
+        return solver.is_unique(penalty, solution, pinned)
+
+
+def _columns(encoding: Encoding) -> Iterator[tuple[int, Any, dict[str, str]]]:
+    """Each column's place in X, the numbers that it multiplies, and its levels. Marks of gaps are left out."""
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if all(variable.source != "gaps" for variable in term.variables):
+            categories = [variable.text for variable in term.variables if variable.categorical]
+            bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
+            for j, (cell, *numbers) in enumerate(itertools.product(term.cells, *bases), span.start):
+                yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
+
+
+def _equal_sums(terms: dict[Any, dict[frozenset[str], _Columns]]) -> Iterator[dict[int, int]]:
+    """Two terms of the same numbers have the same sum of columns within each cell of the categories they share."""
+    for alike in terms.values():
+        for one, other in itertools.combinations(alike, 2):
+            if (shared := one & other) in alike and shared not in (one, other):
+                continue  # It follows from the sums that each has with the shared term.
+            cells: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
+            for sign, categories in ((1, one), (-1, other)):
+                for place, levels in alike[categories]:
+                    cells[tuple(levels[name] for name in sorted(shared))][place] = sign
+            yield from cells.values()
+
+
+def _first_independent(changes: Array, candidates: Array) -> Array:
+    """Which rows of ``changes``, among the ``candidates``, are no combination of earlier ones."""
+    chosen, basis = np.zeros(candidates.size, dtype=bool), np.empty((0, changes.shape[1]))
+    for j in np.flatnonzero(candidates & changes.any(axis=1)):
+        rest = changes[j] - basis @ changes[j] @ basis
+        if (length := np.linalg.norm(rest)) > 1e-7:
+            chosen[j], basis = True, np.vstack([basis, rest / length])
+    return chosen
