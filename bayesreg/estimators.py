@@ -1,6 +1,7 @@
 """scikit-learn estimators, for pipelines and grid searches."""
 
 import numbers
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -11,21 +12,18 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesreg import arguments
-from bayesreg.alerts import ModelWarning, warn
+from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.model import Model
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.prediction import predictor_chunks
+from bayesreg.results.prediction import predictive_sd, predictor_chunks
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
 
-_NO_NOISE = ("sigma collapses", "too ill-conditioned to sample")  # The two refusals that an exact fit meets.
-
 
 class _BayesianLinearModel(BaseEstimator):
-    coef_: Array
     intercept_: Any
     mode_: Mode | None
     posterior_: Posterior | None
@@ -53,7 +51,33 @@ class _BayesianLinearModel(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return "coef_" in self.__dict__
+
+    @property
+    def coef_(self) -> Array:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError(f"this {type(self).__name__} has no coef_ until it is fitted")
+        coef = self.__dict__["coef_"]
+        # scikit-learn's selectors take coef_ for one value a column whenever it exists, and offer no way to decline.
+        # Hidden from them, it gives way to feature_importances_.
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        if asker.startswith("sklearn.feature_selection.") and coef.shape[-1] != self.n_features_in_:
+            raise AttributeError("coef_ has a value for each level of a category; use feature_importances_")
+        return coef
+
+    @coef_.setter
+    def coef_(self, coef: Array) -> None:
+        self.__dict__["coef_"] = coef
+
+    @property
+    def feature_importances_(self) -> Array:
+        """One for each column of X: the size of its coefficient, or the largest contrast between its levels."""
+        coef, fit = self.coef_.ravel(), self.posterior_ or self.mode_
+        encoding = fit._setting.encoding  # type: ignore[union-attr]
+        if not encoding.terms:
+            return np.abs(coef)
+        spans = zip(encoding.terms, encoding.spans, strict=True)
+        return np.array([np.ptp(coef[span]) if term.is_indicator else abs(coef[span][0]) for term, span in spans])
 
     def _rows(self, X: Any, *, fitting: bool) -> Any:
         """A frame with named columns reaches the model whole, which encodes its categories and keeps its names."""
@@ -131,6 +155,8 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
     ----------
     coef_ : (p,) array
         The posterior mean or the mode, by ``inference``. A categorical column has one for each level.
+    feature_importances_ : (n_features_in_,) array
+        The size of each column's coefficient, or the largest contrast between its levels.
     intercept_ : float
     mode_ : Mode or None
         None if the prior has no mode.
@@ -163,8 +189,8 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         family = arguments.choice("family", self.family, ("gaussian", "poisson"))
         try:
             self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
-        except ValueError as error:
-            if family != "gaussian" or self.sigma is not None or not any(sign in str(error) for sign in _NO_NOISE):
+        except DegeneratePosteriorError:
+            if family != "gaussian" or self.sigma is not None:
                 raise
             # Model refuses data without noise, but one such fold must not end a search.
             sigma = Gamma(0.001, float(np.var(y)) * 1e-6, power=-2)  # About 1 / sigma, down to sd(y) / 1000.
@@ -177,25 +203,20 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean response. With ``return_std``, also the standard deviation of a new observation, noise included."""
+        """The mean response. With ``return_std``, also the standard deviation of a new observation, noise included.
+
+        For "poisson", that observation is the count in one unit of exposure.
+        """
         X = self._rows(X, fitting=False)
         fit: Any = self.posterior_ or self.mode_
-        return (fit.predict(X), _predictive_sd(self._posterior("return_std"), X)) if return_std else fit.predict(X)
+        if not return_std:
+            return fit.predict(X)
+        post = self._posterior("return_std")
+        return post.predict(X), predictive_sd(post._setting.family, post._flat, *post._read_rows(X, None))
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
         """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean."""
         return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, kind)
-
-
-def _predictive_sd(post: Posterior, X: Any) -> Array:
-    """var(y) = var(mean) + E[noise variance], which is sigma^2 for a normal and the mean for a count."""
-    family, draws = post._setting.family, post._flat
-    matrix, offset, unseen = post._read_rows(X, None)
-    variance = np.empty(offset.size)
-    for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
-        mean = family.mean(eta)
-        variance[rows] = mean.var(axis=0) + (np.mean(draws.sigma**2) if family.has_sigma else mean.mean(axis=0))
-    return np.sqrt(variance)
 
 
 class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):

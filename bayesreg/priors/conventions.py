@@ -1,13 +1,51 @@
 """Priors that reproduce other libraries' penalties."""
 
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg import arguments
+from bayesreg.alerts import ModelWarning, warn
 from bayesreg.priors.base import Prior
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
+
+
+class Source(NamedTuple):
+    """What another library's fit assumes that is the model's to say, and not the prior's."""
+
+    library: str
+    intercept: bool | None  # None if the prior is right either way.
+
+
+def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: Any) -> None:
+    """``unscaled_indicators`` says that the model standardises, and has columns that mark levels, which it does not."""
+    if (source := prior._source) is None:
+        return
+    if source.intercept is False and intercept:
+        warn(
+            f"The prior comes from a {source.library} fit without an intercept, but this model has one, so their "
+            "coefficients differ. Give the Model intercept=False.",
+            ModelWarning,
+        )
+    if source.intercept and not intercept:
+        warn(
+            "Without an intercept glmnet scales y about 0, which changes its ridge term, so this fit differs from "
+            "glmnet's. Give from_glmnet intercept=False too.",
+            ModelWarning,
+        )
+    if source.library == "glmnet" and unscaled_indicators:
+        warn(
+            "glmnet standardises the columns that mark a category's levels, and standardize=True here does not, so "
+            "this fit differs from glmnet's. Give the Model the numeric matrix that glmnet had, such as "
+            "pandas.get_dummies(X, drop_first=True, dtype=float) for R's model.matrix.",
+            ModelWarning,
+        )
+
+
+def _from(source: Source, prior: Prior) -> Prior:
+    prior._set(_source=source)
+    return prior
 
 
 def _mixed(l1: float, l2: float, factor: Any = 1) -> Prior:
@@ -32,6 +70,19 @@ def _chosen(estimator: Any, name: str, default: Any = None) -> Any:
 def _logistic_strengths(estimator: Any) -> tuple[float, float]:
     if getattr(estimator, "class_weight", None) is not None:
         raise ValueError("class_weight is not part of a prior; leave it out and give the Model weights instead")
+    if len(getattr(estimator, "classes_", ())) > 2:
+        raise ValueError(f"the estimator has {len(estimator.classes_)} classes, and family='binomial' has two")
+    if getattr(estimator, "refit", True) is False:
+        raise ValueError(
+            "with refit=False the estimator's coefficients are an average over folds of fits at different strengths, "
+            "which is no prior's mode; fit it with refit=True"
+        )
+    if estimator.solver == "liblinear" and estimator.fit_intercept:
+        warn(
+            "solver='liblinear' penalises the intercept, so its fit differs from this prior's mode. Use another "
+            "solver, or give the Model intercept=False and a column of ones.",
+            ModelWarning,
+        )
     inverse = _chosen(estimator, "C")
     if not isinstance(inverse, numbers.Real):  # scikit-learn is replacing C with alpha = 1 / C.
         alpha = _chosen(estimator, "alpha")
@@ -55,8 +106,16 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
         cross-validating version of one.
     n_samples : float
         The number of rows, or their total weight. scikit-learn's lasso and elastic net average the loss.
+
+    Notes
+    -----
+    For an estimator with ``fit_intercept=False``, give the Model ``intercept=False``; it warns otherwise.
     """
-    total = arguments.positive("n_samples", n_samples)
+    prior = _sklearn_prior(estimator, arguments.positive("n_samples", n_samples))
+    return _from(Source("scikit-learn", None if estimator.fit_intercept else False), prior)
+
+
+def _sklearn_prior(estimator: Any, total: float) -> Prior:
     kinds = {cls.__name__ for cls in type(estimator).__mro__ if cls.__module__.startswith("sklearn.")}
     if getattr(estimator, "positive", False):
         raise ValueError("positive=True constrains the coefficients, which no prior here does; leave it out")
@@ -78,25 +137,46 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
 
 
 def from_glmnet(
-    lambda_: float, alpha: float, y: Any, *, family: str = "gaussian", weights: Any = None, penalty_factor: Any = None
-) -> Prior:
+    lambda_: float, alpha: float, y: Any, *, family: str = "gaussian", weights: Any = None, penalty_factor: Any = None,
+    intercept: bool = True,
+) -> Prior:  # fmt: skip
     """The prior whose mode is glmnet's fit. glmnet standardises by default: pass ``standardize=True`` to the Model.
 
     With n the total weight, l1 = n lambda alpha and l2 = n lambda (1 - alpha). For the Gaussian family glmnet
     scales y to unit variance, which divides l2 by sd(y); with an offset, pass y minus the offset. It also rescales
     ``penalty_factor`` to sum to the number of columns.
+
+    For glmnet's ``intercept=FALSE``, give ``intercept=False`` here and to the Model: y is then scaled about 0.
+    glmnet standardises dummy columns too, so give the Model those as numbers, and not as a category.
     """
     lambda_, alpha = arguments.non_negative("lambda_", lambda_), _mix("alpha", alpha)
     arguments.choice("family", family, ("gaussian", "binomial", "poisson"))
+    intercept = arguments.flag("intercept", intercept)
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        raise ValueError(
+            f"y has shape {np.shape(y)}; for counts of two classes, give the proportions as y and the totals as weights"
+        )
     weights = arguments.row_values("weights", 1 if weights is None else weights, len(y))
     arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
     l1, l2 = weights.sum() * lambda_ * alpha, weights.sum() * lambda_ * (1 - alpha)
-    if family == "gaussian" and l2 > 0:
+    if scales_y := family == "gaussian" and l2 > 0:
         y = arguments.row_values("y", y, len(y))
-        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        variance = np.average((y - intercept * np.average(y, weights=weights)) ** 2, weights=weights)
         l2 /= arguments.positive("the standard deviation of y", np.sqrt(variance))
-    if penalty_factor is None:
-        return _mixed(l1, l2)
-    factor = arguments.finite_array("penalty_factor", penalty_factor)
+    factor = 1 if penalty_factor is None else _glmnet_factor(penalty_factor, lambda_)
+    return _from(Source("glmnet", intercept if scales_y or not intercept else None), _mixed(l1, l2, factor))
+
+
+def _glmnet_factor(penalty_factor: Any, lambda_: float) -> Any:
+    factor = arguments.real_array("penalty_factor", penalty_factor)
+    excluded = factor == np.inf
+    factor = arguments.finite_array("penalty_factor", np.where(excluded, 1.0, factor))
     arguments.require("penalty_factor", factor, factor >= 0, "factors must be zero or positive")
-    return _mixed(l1, l2, factor / arguments.positive("the mean of penalty_factor", factor.mean()))
+    factor = factor / arguments.positive("the mean of penalty_factor", factor.mean())
+    if excluded.any():  # glmnet counts each as 1 when it rescales, so dropping them changes lambda.
+        raise ValueError(
+            f"penalty_factor is infinite at {np.flatnonzero(excluded).tolist()}, which makes glmnet exclude those "
+            "columns. For its fit, drop them from X and from penalty_factor, and give "
+            f"lambda_={lambda_ * factor[~excluded].sum() / max(np.sum(~excluded), 1):.10g}"
+        )
+    return factor
