@@ -12,6 +12,7 @@ from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
+from bayesreg.front_end import either
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import (
     as_mode,
@@ -21,16 +22,19 @@ from bayesreg.model.modes import (
     warn_if_not_unique,
     warn_if_unconverged,
 )
-from bayesreg.model.posteriors import find_posterior, warn_if_not_exact
+from bayesreg.model.posteriors import draw_posterior, warn_if_not_exact
 from bayesreg.model.specification import Specification
+from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import require_mode
+from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import require_optimum
 from bayesreg.optimize.path import PathSolver, Ray, meet_budget
 from bayesreg.priors import ElasticNet
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import Bands, CrossValidation, Path
-from bayesreg.selection.cross_validation import choose, fold_errors
+from bayesreg.selection.counts import as_counts
+from bayesreg.selection.cross_validation import choose, fold_errors, mean_over_folds
 from bayesreg.selection.folds import make_splits
 
 _POINTS, _POSTERIOR_POINTS = 100, 20
@@ -52,9 +56,18 @@ def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]
     return model, Ray(prior, origin, direction, model._problem.ridge(sigma)), sigma
 
 
-def _grid(solver: PathSolver, strengths: Any, count: int) -> Array:
+def _observations(model: Specification) -> float:
+    """A row is at least one, however small its weight, and just one if its weight is an exposure."""
+    data, setting = model._data, model._setting
+    return max(
+        setting.rows, float(as_counts(data).weights.sum()) if isinstance(data, Dataset) else setting.total_weight
+    )
+
+
+def _grid(model: Specification, solver: PathSolver, strengths: Any, count: int) -> Array:
     if strengths is None or isinstance(strengths, numbers.Integral):
-        return solver.grid(count if strengths is None else arguments.whole_number("strengths", strengths, 2))
+        count = count if strengths is None else arguments.whole_number("strengths", strengths, 2)
+        return solver.grid(count, _observations(model))
     grid = np.atleast_1d(arguments.finite_array("strengths", strengths))
     if grid.ndim != 1 or not grid.size:
         raise ValueError(f"strengths must be a list of one or more numbers, got shape {grid.shape}")
@@ -63,7 +76,7 @@ def _grid(solver: PathSolver, strengths: Any, count: int) -> Array:
 
 
 def _follow(model: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> Path:
-    u, optimality, local = solver.follow(grid)
+    u, optimality, local = solver.follow(grid, Coding(model._data, model._problem))
     warn_if_unconverged(optimality.max())
     coef, intercept = model._problem.coordinates.to_user(u)
     return Path(
@@ -82,7 +95,7 @@ def trace_path(model: Specification, strengths: Any, draws: int, seed: Any) -> P
     """With posteriors of this many ``draws`` a chain, unless that is 0."""
     model, ray, _ = _on_ray(model, seed)
     solver = PathSolver(model._problem, ray)
-    grid = _grid(solver, strengths, _POSTERIOR_POINTS if draws else _POINTS)
+    grid = _grid(model, solver, strengths, _POSTERIOR_POINTS if draws else _POINTS)
     return _follow(model, solver, grid, _bands(model, ray, grid, draws, seed) if draws else None)
 
 
@@ -91,7 +104,7 @@ def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -
     coefficients = slice(model.intercept, model.intercept + bands.shape[2])
     for k, strength in enumerate(grid):
         plan = Plan(draws, 4, None, available_cores(), seed)
-        posterior = find_posterior(model._with(prior=ray.prior._at(ray.theta(strength))), plan)
+        posterior = draw_posterior(model._with(prior=ray.prior._at(ray.theta(strength))), plan)
         if posterior._run.interrupted:
             raise KeyboardInterrupt
         statistics = posterior._statistics(0.95)
@@ -102,6 +115,7 @@ def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
         warn(where + troubled[strength], ConvergenceWarning)
     warn_if_not_exact(model)
+    warn_if_not_counts(model, posterior._flat.coef.mean(axis=0), float(posterior._flat.intercept.mean()))
     return Bands(*bands)
 
 
@@ -130,9 +144,9 @@ def cross_validate(
 
     with single_threaded_blas():
         solvers = [PathSolver(model._problem, ray) for ray in rays]
-        grids = np.array([_grid(solver, strengths, _POINTS) for solver in solvers])
+        grids = np.array([_grid(model, solver, strengths, _POINTS) for solver in solvers])
         by_fold, optimality = fold_errors(data, splits, restate, rays, grids, cores)
-        error, se = by_fold.mean(axis=2), by_fold.std(axis=2, ddof=1) / math.sqrt(len(splits))
+        error, se = mean_over_folds(data, splits, by_fold)
         mix, best, one_se = choose(error, se, grids)
         path = _follow(model, solvers[mix], grids[mix])
     warn_if_unconverged(optimality)
@@ -141,7 +155,8 @@ def cross_validate(
     lead = np.sort(error[mix])[min(1, grid.size - 1)] - error[mix, best]
     if grid[best] == grid.min() and lead > 0.02 * se[mix, best]:
         warn(
-            f"The error still falls at the weakest strength tried, {grid[best]:.4g}; try weaker strengths=.",
+            f"The error still falls at the weakest strength tried, {grid[best]:.4g}; "
+            f"try {either('weaker strengths=', 'weaker --strengths, in the cv command')}.",
             ModelWarning,
         )
     return CrossValidation(

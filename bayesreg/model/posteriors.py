@@ -7,6 +7,8 @@ from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.model.chains import Plan, run_plan
 from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
+from bayesreg.model.weights import warn_if_not_counts
+from bayesreg.priors.conventions import warn_if_unlike_source
 from bayesreg.results.convergence import Run
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.base import DIVERGED
@@ -14,6 +16,13 @@ from bayesreg.sampling.diagnostics import mixing
 
 
 def find_posterior(model: Specification, plan: Plan) -> Posterior:
+    warn_if_unlike_source(model.prior, model.intercept, model.standardize and model._data.encoding.indicators.any())
+    posterior = draw_posterior(model, plan)
+    warn_if_not_counts(model, posterior._flat.coef.mean(axis=0), float(posterior._flat.intercept.mean()))
+    return posterior
+
+
+def draw_posterior(model: Specification, plan: Plan) -> Posterior:
     if plan.method == "approx" or (plan.method == "auto" and model._needs_passes):
         from bayesreg.model.approximation import approximate_posterior
 
@@ -22,8 +31,11 @@ def find_posterior(model: Specification, plan: Plan) -> Posterior:
         sampler, draws, scales = run_plan(model, plan)
         coef, intercept = model._problem.coordinates.to_user(draws.u)
         blocks = [intercept[..., None]] * model.intercept + [coef] + [values[..., None] for values in scales.values()]
-        rhat, ess = np.hstack([mixing(block, plan.cores) for block in blocks if block.size])
-        run = Run(sampler, draws.records[..., DIVERGED] > 0, rhat, ess, draws.interrupted, draws.thinning)
+        rhat, ess, ess_tail = np.hstack([mixing(block, plan.cores) for block in blocks if block.size])
+        diverged = draws.records[..., DIVERGED]
+        run = Run(
+            sampler, diverged != 0, rhat, ess, draws.interrupted, draws.thinning, ess_tail, int(np.sum(diverged < 0))
+        )
         return posterior_from(model, coef, intercept, scales, run, draws.moments)
 
 

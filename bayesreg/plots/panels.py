@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.labels import short_label
 from bayesreg.plots.inputs import labelled_priors, require_model
 from bayesreg.plots.paths import plot_path
-from bayesreg.plots.style import row_of_axes
+from bayesreg.plots.style import PLAIN_TEXT, row_of_axes
 from bayesreg.priors import ElasticNet, Gaussian, Laplace
 
 
@@ -41,6 +42,8 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     for panel, (label, _), path in zip(axes, pairs, paths, strict=True):
         panel.set_ylim(low - margin, high + margin)
         plot_path(path.strengths, path.coef, path.feature_names, effects, title=label, ax=panel)
+    if (classes := model._data.classes) is not None:
+        axes[0].set_ylabel(f"coefficient, event {short_label(repr(classes[1]), 40)}", **PLAIN_TEXT)
     for panel in axes[1:]:
         panel.set_ylabel("")
     return axes

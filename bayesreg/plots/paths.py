@@ -66,7 +66,7 @@ def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
 
 def plot_error_curve(
     strengths: Array, error: Array, se: Array, error_name: str, *, label: str | None,
-    others: Mapping[str, tuple[Array, Array]], marks: Mapping[str, float], ax: "Axes | None" = None,
+    others: Mapping[str, tuple[Array, Array]], marks: Mapping[str, float], title: str, ax: "Axes | None" = None,
 ) -> "Axes":  # fmt: skip
     ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(-strengths)
     x, error, se = strengths[order], error[order], se[order]
@@ -74,7 +74,7 @@ def plot_error_curve(
     ax.plot(x, error, color=POSTERIOR, linewidth=2, label=label or "mean over folds, with its standard error")
     for (name, (grid, curve)), color, style in zip(others.items(), cycle(SERIES[2:]), cycle(["--", "-.", ":"])):
         ax.plot(np.sort(grid), curve[np.argsort(grid)], color=color, linewidth=1, linestyle=style, label=name)
-    _finish(ax, f"held-out {error_name}", "Cross-validation", marks)
+    _finish(ax, f"held-out {error_name}", title, marks)
     return ax
 
 

@@ -14,7 +14,14 @@ _MOST_NAMED = 35
 
 
 def plot_sizes(
-    sizes: Array, difference: Array, se: Array, added: Sequence[str], *, chosen: int, ax: "Axes | None" = None
+    sizes: Array,
+    difference: Array,
+    se: Array,
+    added: Sequence[str],
+    *,
+    chosen: int,
+    title: str,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Each size is labelled with the column that it adds, while the names have room."""
     ax = axes_or_new(ax, 7.5, 4.5)
@@ -27,5 +34,5 @@ def plot_sizes(
         labels = [f"{short_label(name, 20)}  {size}".lstrip() for size, name in zip(sizes, added, strict=True)]
         ax.set_xticks(sizes, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **PLAIN_TEXT)
     ax.set(xlabel="column added, and size" if named else "size", ylabel="elpd minus the whole posterior's")
-    add_heading(ax, "Size against performance")
+    add_heading(ax, title)
     return ax

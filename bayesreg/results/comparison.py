@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from bayesreg.arguments import Immutable
 from bayesreg.results.estimates import Estimates
+from bayesreg.results.event import event_note
 from bayesreg.results.printout import Printout
 from bayesreg.results.remarks import remarks
 
@@ -30,7 +31,7 @@ class Comparison(Immutable):
     def __init__(self, posterior: "Posterior", prob: float) -> None:
         estimates, setting = Estimates.gather(posterior, prob), posterior._setting
         self._set(_estimates=estimates, notes=remarks(posterior, estimates))
-        self._set(_title=f"{setting.prior!r} prior, {setting.family.name} family")
+        self._set(_title=f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}")
 
     @property
     def table(self) -> "pd.DataFrame":

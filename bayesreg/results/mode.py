@@ -10,6 +10,7 @@ from bayesreg.data.encoding import Encoding
 from bayesreg.data.partitions import is_dask, predict_lazily
 from bayesreg.labels import listing
 from bayesreg.priors import Prior
+from bayesreg.results.event import event_note
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.serving import Scorer
@@ -33,7 +34,9 @@ class Mode(Immutable):
     converged : bool
         Whether ``optimality`` is at most 1e-6.
     unique : bool
-        False when other coefficients reach the same objective, as with copied columns under L1.
+        False when other coefficients reach the same objective, as with copied columns under L1. Effect that can
+        pass between a category's levels and the intercept does not count: it changes no contrast or prediction, and
+        under L1 the mode returned has an exact zero at the earliest level that can have one.
     local : bool
         True when the penalty is not convex and the search was not exhaustive, so a better mode may lie elsewhere.
     prior
@@ -118,8 +121,9 @@ class Mode(Immutable):
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
         return (
-            f"Mode({self.prior!r}, {self._setting.family.name}: {np.sum(~self._removed())} of {self.coef.size} "
-            f"coefficients nonzero, objective {self.objective:.6g}, {state} with optimality {self.optimality:.1e}"
+            f"Mode({self.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
+            f"{np.sum(~self._removed())} of {self.coef.size} coefficients nonzero, objective {self.objective:.6g}, "
+            f"{state} with optimality {self.optimality:.1e}"
             f"{'' if self.unique else ', not unique'}{', a local mode' * self.local})\n  strength: {self.strength}"
         )
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
+from bayesreg.results.event import event_note
 from bayesreg.results.setting import Setting
 
 
@@ -64,8 +65,10 @@ class Path(Immutable):
         from bayesreg.plots.paths import plot_path
 
         bands = None if self.mean is None else (self.mean, self.lower, self.upper)
-        effects = self._effects()
-        return plot_path(self.strengths, self.coef, self.feature_names, effects, bands=bands, marks=marks, ax=ax)
+        effects, title = self._effects(), f"Coefficient path{event_note(self._setting)}"
+        return plot_path(
+            self.strengths, self.coef, self.feature_names, effects, bands=bands, marks=marks, title=title, ax=ax
+        )
 
     def _effects(self) -> Array:
         """How much each column moves the linear predictor, on average over the path."""
@@ -75,8 +78,9 @@ class Path(Immutable):
     def __repr__(self) -> str:
         nonzero = self._nonzero()
         return (
-            f"Path({type(self._setting.prior).__name__}: {self.strengths.size} strengths from {self.strengths[0]:.4g} "
-            f"to {self.strengths[-1]:.4g}, {nonzero[0]} to {nonzero[-1]} of {self.coef.shape[1]} coefficients nonzero"
+            f"Path({type(self._setting.prior).__name__}{event_note(self._setting)}: "
+            f"{self.strengths.size} strengths from {self.strengths[0]:.4g} to {self.strengths[-1]:.4g}, "
+            f"{nonzero[0]} to {nonzero[-1]} of {self.coef.shape[1]} coefficients nonzero"
             f"{'' if self.mean is None else ', with posteriors'}{', local modes' * self.local}"
             f"{'' if self.converged.all() else ', NOT converged'})"
         )
@@ -94,6 +98,8 @@ class CrossValidation(Immutable):
         The best mix, if mixes were given. The arrays below are for that mix.
     strengths, error, se : (k,) arrays
         The mean over folds of the weighted mean squared error, log loss or deviance, and its standard error.
+        Where rows differ in weight, folds count by their weight. The standard error of a log loss leaves out the
+        entropy of proportions, which no fit changes. Rates with exposures are scored as their counts.
     fold_error : (k, folds) array
     path : Path
         The modes on all the rows.
@@ -124,9 +130,9 @@ class CrossValidation(Immutable):
 
         others = {f"l1_ratio {ratio:g}": curve for ratio, curve in self._others.items()}
         label = None if self.l1_ratio is None else f"l1_ratio {self.l1_ratio:g}"
-        name = self.path._setting.family.error_name
+        name, title = self.path._setting.family.error_name, f"Cross-validation{event_note(self.path._setting)}"
         return plot_error_curve(
-            self.strengths, self.error, self.se, name, label=label, others=others, marks=self._marks, ax=ax
+            self.strengths, self.error, self.se, name, label=label, others=others, marks=self._marks, title=title, ax=ax
         )
 
     def plot_path(self, ax: Any = None) -> Any:
@@ -134,7 +140,8 @@ class CrossValidation(Immutable):
         return self.path._plot(ax, self._marks)
 
     def __repr__(self) -> str:
-        lines = [f"CrossValidation({self.fold_error.shape[1]} folds, {self.path._setting.family.error_name})"]
+        setting = self.path._setting
+        lines = [f"CrossValidation({self.fold_error.shape[1]} folds, {setting.family.error_name}{event_note(setting)})"]
         for name, model, strength in (
             ("best", self.best, self.best_strength),
             ("one_se", self.one_se, self.one_se_strength),

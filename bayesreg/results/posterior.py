@@ -14,6 +14,7 @@ from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
 from bayesreg.data.roles import at_prediction
 from bayesreg.priors import Gaussian
 from bayesreg.results.convergence import Run
+from bayesreg.results.event import event_note
 from bayesreg.results.loo import Loo, leave_one_out
 from bayesreg.results.mode import Mode
 from bayesreg.results.prediction import (
@@ -153,11 +154,13 @@ class Posterior(Immutable):
         return prior._in_own_units()._for_features(self._setting.encoding.labels)
 
     def loo(self) -> Loo:
-        """Leave-one-out accuracy by Pareto-smoothed importance sampling. A weight of k leaves out one of k copies."""
+        """Leave-one-out accuracy by Pareto-smoothed importance sampling.
+
+        A weight of k leaves out one of k copies or trials. A rate is left out whole, and scored as its count.
+        """
         ess = self._run.ess[np.isfinite(self._run.ess)]
-        return leave_one_out(
-            self._rows("loo"), self._flat, min(ess.mean() / self._intercept.size, 1) if ess.size else 1
-        )
+        relative_ess = min(ess.mean() / self._intercept.size, 1) if ess.size else 1
+        return leave_one_out(self._rows("loo"), self._flat, relative_ess, event_note(self._setting))
 
     def select(self, *, max_size: int | None = None) -> Selection:
         """The fewest columns whose projection of the posterior predicts about as well as the whole.
@@ -209,13 +212,15 @@ class Posterior(Immutable):
         """A row for the intercept, each coefficient and each sampled scale.
 
         The columns are mean, sd, the equal-tailed interval (lower, upper) around the median, the probability of
-        being positive, the bulk effective sample size and R-hat.
+        being positive, the bulk effective sample size and R-hat. Then come ``inclusion``, if the prior has a point
+        mass, and ``ess_tail``: the effective sample size of the 5% and 95% quantiles, whichever is less.
         """
         import pandas as pd
 
         columns = self._statistics(prob) | {"ess_bulk": self._run.ess, "r_hat": self._run.rhat}
         if (inclusion := self.inclusion) is not None:
             columns["inclusion"] = np.append(self._setting.with_intercept(1.0, inclusion), [np.nan] * len(self._scales))
+        columns["ess_tail"] = np.nan * self._run.ess if self._run.ess_tail is None else self._run.ess_tail
         return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
 
     def _read_rows(self, X: Any, offset: Any) -> tuple[Any, Array, UnseenEffects | None]:
@@ -223,7 +228,10 @@ class Posterior(Immutable):
         return matrix, offset, unseen and UnseenEffects(self._setting, unseen, self._scales, self._flat.sigma)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one."""
+        """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one.
+
+        Where a Poisson rate has no finite mean, as for a level that training lacked, it gives the median and warns.
+        """
         if is_dask(X):
             return predict_lazily(self._without_rows().predict, X, offset=offset)
         return mean_response(self._setting.family, self._flat, *self._read_rows(X, offset))
@@ -234,6 +242,7 @@ class Posterior(Immutable):
         """Equal-tailed intervals, shape (rows, 2), on the scale of y. A given fit always gives the same ones.
 
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
+        For "poisson" it is a count: in one unit of exposure, unless ``offset`` holds log(exposure).
         ``kind="mean"`` bounds the mean response.
         """
         if is_dask(X):
@@ -261,10 +270,12 @@ class Posterior(Immutable):
         run = self._run
         judged = not np.isnan(run.ess).all()
         mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
+        if judged and run.ess_tail is not None:
+            mixing += f", tail ESS >= {np.nanmin(run.ess_tail):.0f}"
         source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
         return (
-            f"Posterior({self._setting.prior!r}, {self._setting.family.name}: {count} coefficients, "
-            f"{source} by {run.sampler}{mixing})\n  strength: {self.strength}"
+            f"Posterior({self._setting.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
+            f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {self.strength}"
         )
 
 

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.matrices import Matrix
 from bayesreg.families import Family
+from bayesreg.front_end import either, row
 from bayesreg.results.unseen import UnseenEffects
+from bayesreg.selection.counts import warn_if_uncounted
 
 _CHUNK_NUMBERS = 2**20
 
@@ -38,21 +41,82 @@ def predictor_chunks(
         yield rows, (eta if unseen is None else eta + unseen.at(rows)).T
 
 
-def mean_response(
-    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
-) -> Array:
+def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
+    """The plain average over the draws. Levels that training lacked are taken at their prior's centre."""
     if family.row_loss.quadratic:  # The link is the identity, so averaging commutes with it.
-        return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0) + (unseen.means() if unseen else 0)
+        return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0)
     result = np.empty(X.shape[0])
-    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+    for rows, eta in predictor_chunks(draws, X, offset):
         result[rows] = family.mean(eta).mean(axis=0)
     return result
 
 
+def mean_response(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Array:
+    """The posterior mean of each row's mean response, or its median where the draws show no mean."""
+    if family.row_loss.quadratic:  # Every prior is symmetric about its centre.
+        return average_response(family, draws, X, offset)
+    result, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        response = family.mean(eta)
+        result[rows] = response.mean(axis=0)
+        if family.has_exposure:  # Probabilities are bounded, and always have a mean.
+            wild[rows] = _has_no_mean(response, rows, unseen, exponential=True)
+            result[rows][wild[rows]] = np.median(response[:, wild[rows]], axis=0)
+    _warn_of_wild(wild, "The rate has no mean", "its posterior median is given")
+    return result
+
+
+def predictive_sd(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Array:
+    """var(y) = var(mean) + E[noise variance], which is sigma^2 for a normal and the mean for a count."""
+    variance, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        response = np.minimum(family.mean(eta), 1e150)
+        center = response.mean(axis=0)
+        squares = (response - center) ** 2
+        spread = squares.mean(axis=0)
+        wild[rows] = _has_no_mean(squares, rows, unseen, exponential=family.has_exposure)
+        low, center[wild[rows]], high = np.quantile(response[:, wild[rows]], [0.1587, 0.5, 0.8413], axis=0)
+        spread[wild[rows]] = ((high - low) / 2) ** 2
+        variance[rows] = spread + (np.mean(draws.sigma**2) if family.has_sigma else center)
+    _warn_of_wild(wild, "The prediction has no standard deviation", "half the width of its central 68% stands in")
+    return np.sqrt(variance)
+
+
+def _has_no_mean(values: Array, rows: slice, unseen: UnseenEffects | None, exponential: bool) -> Array:
+    """For positive values (draws, rows): whether their mean is infinite, or is set by a tail that the draws miss.
+
+    The sign of that is one draw with a large share of the sum. An unseen level's effect is drawn from the prior, and
+    exp(effect) has no mean at all if the prior's scale is learned, however well the draws behave.
+    """
+    total, count = values.sum(axis=0), len(values)
+    largest = values.max(axis=0)
+    wild = largest > max(0.1, 20 / count) * total
+    wild[wild] = (values[:, wild] > total[wild] / count).mean(axis=0) < 0.025  # It lies outside its 95% interval.
+    if unseen is None:
+        return wild
+    heavy = (exponential and unseen.scale_is_learned) | (largest > max(0.05, 20 / count) * total)
+    return wild | (unseen.present(rows) & heavy)
+
+
+def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
+    if wild.any():
+        warn(
+            f"{lack} that draws can estimate for {wild.sum():,} of {wild.size:,} rows (the first is "
+            f"{row(wild.argmax())}), so {instead}. The prior's tails set it, as for a level that training did not "
+            f"have or a row far from the data. Quote {either('predict_interval', 'the interval')} for those rows.",
+            ModelWarning,
+        )
+
+
 def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Array:
-    """(draws, rows). A weight counts a row's trials if it is a positive whole number; any other row has one."""
+    """(draws, rows), on the scale of y, each with the trials or exposure of its row."""
+    warn_if_uncounted(data, "Drawing new responses")
     result = np.empty((draws.intercept.size, data.y.size))
-    trials = np.where((data.weights >= 1) & (data.weights % 1 == 0), data.weights, 1)
+    trials = data.family.tally(data.y, data.weights).size
     for rows, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         result[:, rows] = data.family.simulate(rng, eta, draws.sigma[:, None], trials[rows])
     return result

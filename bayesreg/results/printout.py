@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from bayesreg.front_end import either
 from bayesreg.labels import short_label
 from bayesreg.results.estimates import Estimates
 
@@ -38,7 +39,7 @@ class Printout(NamedTuple):
         if len(shown) < count:
             footnotes.append(
                 f"These {len(shown)} lie the most posterior sds from {center}; "
-                f"{count - len(shown):,} more coefficients are in .table."
+                f"{count - len(shown):,} more coefficients are in {either('.table', 'coefficients.csv')}."
             )
         return cls(
             title, ["", *("mode " if key == "mode" else key for key in keys)], coefficients, others, footnotes, notes

@@ -10,8 +10,10 @@ from bayesreg.arguments import Array, Immutable
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.data.dataset import Dataset
 from bayesreg.labels import short_label
-from bayesreg.results.prediction import FlatDraws, mean_response, predictor_chunks
+from bayesreg.results.event import event_note
+from bayesreg.results.prediction import FlatDraws, average_response, predictor_chunks
 from bayesreg.results.setting import Setting
+from bayesreg.selection.counts import as_counts, warn_if_uncounted
 from bayesreg.selection.projection import Reference, Step, trace_sizes
 
 if TYPE_CHECKING:
@@ -85,13 +87,15 @@ class Selection(Immutable):
 
         curve = self.curve
         sizes, difference, se = (curve[name].to_numpy() for name in ("size", "elpd_diff", "dse"))
-        return plot_sizes(sizes, difference, se, list(curve["feature"]), chosen=self.size, ax=ax)
+        title = f"Size against performance{event_note(self._setting)}"
+        return plot_sizes(sizes, difference, se, list(curve["feature"]), chosen=self.size, title=title, ax=ax)
 
     def __repr__(self) -> str:
         chosen, setting = self._chosen, self._setting
         names = [short_label(name) for name in self.features[:_MOST_NAMED]] + ["..."] * (self.size > _MOST_NAMED)
         lines = [
-            f"Selection({self.size} of {setting.encoding.count} columns: {', '.join(names) or 'none'})",
+            f"Selection({self.size} of {setting.encoding.count} columns{event_note(setting)}: "
+            f"{', '.join(names) or 'none'})",
             f"  elpd {self._scale * chosen.difference:+.1f} +- {self._scale * chosen.se:.1f} against the whole "
             f"posterior{'' if chosen.suffices else ': NO size tried predicts as well'}",
         ]
@@ -105,14 +109,16 @@ def select_columns(setting: Setting, data: Dataset, draws: FlatDraws, max_size: 
     max_size = _checked_size(max_size, int(np.sum(factor == 0)))
     if draws.intercept.size < _FEWEST_DRAWS:
         raise ValueError(f"select needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
-    data = data.weighted_rows()
+    warn_if_uncounted(data, "select")
+    data = as_counts(data).weighted_rows()
+    total_weight = data.weights.sum()
     if data.y.size > _MOST_ROWS:
         data = data.take(np.sort(np.random.default_rng(0).choice(data.y.size, _MOST_ROWS, replace=False)))
     with single_threaded_blas():
         steps, pareto_k = trace_sizes(
             data, _reference(data, draws), center, factor, intercept=setting.has_intercept, max_size=max_size
         )
-    selection = Selection(setting, steps, data.y.size, setting.total_weight / data.weights.sum())
+    selection = Selection(setting, steps, data.y.size, total_weight / data.weights.sum())
     _warn_of_doubts(selection, pareto_k)
     return selection
 
@@ -131,7 +137,7 @@ def _reference(data: Dataset, draws: FlatDraws) -> Reference:
     eta = np.empty((count, data.y.size))
     for rows, chunk in predictor_chunks(thinned, data.X, offset):
         eta[:, rows] = chunk
-    return Reference(mean_response(data.family, draws, data.X, offset), eta, thinned.sigma)
+    return Reference(average_response(data.family, draws, data.X, offset), eta, thinned.sigma)
 
 
 def _warn_of_doubts(selection: Selection, pareto_k: Array) -> None:

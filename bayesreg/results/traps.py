@@ -3,23 +3,30 @@
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.front_end import either
 from bayesreg.results.mode import Mode
 
-_REMEDY = "For a sparse fit use cv(); for honest intervals use a heavier-tailed prior, such as Horseshoe()."
 _SHRUNK = 0.9  # In simulated sparse designs shrunk further, 95% intervals covered at most 3 of 5 true effects.
 _CROWDED = 0.7
+
+
+def _remedy() -> str:
+    return (
+        f"For a sparse fit use {either('cv()', '--strength cv')}; for honest intervals use a heavier-tailed prior, "
+        f"such as {either('Horseshoe()', '--prior horseshoe')}."
+    )
 
 
 def interpolation(mode: Mode) -> list[str]:
     """A learned strength so weak that the mode uses nearly as many columns as there are rows."""
     setting, removed = mode._setting, mode._removed()
-    kept, rows = np.sum(~removed), min(setting.rows, setting.total_weight)
+    kept, rows = np.sum(~removed), setting.rows
     learned = any(strength.learned for strength in setting.prior._strengths())
     if not (learned and removed.any() and removed.size >= rows >= 10 and kept >= _CROWDED * rows):
         return []
     return [
-        f"The learned strength is so weak that the mode keeps {kept} coefficients for {rows:.0f} rows and nearly "
-        f"interpolates the data. That strength suits the dense posterior, not a sparse fit. {_REMEDY}"
+        f"The learned strength is so weak that the mode keeps {kept} coefficients for {rows} rows and nearly "
+        f"interpolates the data. That strength suits the dense posterior, not a sparse fit. {_remedy()}"
     ]
 
 
@@ -39,5 +46,5 @@ def over_shrinkage(mode: Mode, draws: Array) -> list[str]:
     return [
         f"The posterior over-shrinks the mode's {kept.size} nonzero coefficients: their posterior means are "
         f"{along.mean():.0%} of their size at the mode, and the rest is spread over the other columns or put down to "
-        f"noise. If the truth is sparse, these intervals will miss it. {_REMEDY}"
+        f"noise. If the truth is sparse, these intervals will miss it. {_remedy()}"
     ]

@@ -1,6 +1,6 @@
 """What levels that training did not have add to a posterior's predictions: draws from the prior."""
 
-import hashlib
+import math
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,18 @@ class UnseenEffects:
         # A level times a number is standardised like the others of its term.
         spans = {place: setting.sd[encoding.spans[place]] for place in set(unseen.terms)}
         self._sd = {place: float(np.median(sd)) if sd.size else 1.0 for place, sd in spans.items()}
+        self._widths = {place: math.prod(v.width or 1 for v in encoding.terms[place].variables) for place in spans}
+        self._starts = {place: unseen.terms.index(place) for place in spans}
+        self.scale_is_learned = any(strength.learned for strength in prior._strengths())
         self._prior, self._unseen, self._factors, self._draws = prior, unseen, factors, sigma.size
 
     def _coefficient(self, j: int) -> Array:
-        """One for each posterior draw. The name is the seed, so the other rows of X make no difference."""
-        digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
-        rng = np.random.default_rng(int.from_bytes(digest))
+        """One for each posterior draw. A row has one level of each term, so a term's levels can share their draws.
+
+        Then neither a level's name nor the other rows of X make any difference.
+        """
+        place = self._unseen.terms[j]
+        rng = np.random.default_rng([place, (j - self._starts[place]) % self._widths[place]])
         u = self._prior._draw(rng, np.full(self._draws, self._factors[j]), self._theta)
         return u / self._sd[self._unseen.terms[j]]
 
@@ -46,5 +52,6 @@ class UnseenEffects:
         used = np.unique(part.indices)
         return part[:, used] @ np.array([self._coefficient(j) for j in used]) if used.size else 0.0
 
-    def means(self) -> Array:
-        return self._unseen.matrix @ np.array([self._coefficient(j).mean() for j in range(len(self._factors))])
+    def present(self, rows: slice) -> Array:
+        """Which of the rows have an unseen level."""
+        return abs(self._unseen.matrix[rows]) @ np.ones(len(self._factors)) > 0

@@ -11,6 +11,7 @@ from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
 from bayesreg.optimize.path import PathSolver, Ray
+from bayesreg.selection.counts import as_counts
 from bayesreg.selection.folds import Split
 
 _PREDICTIONS = 2**22
@@ -27,17 +28,18 @@ def fold_errors(
 ) -> FoldErrors:  # fmt: skip
     """``build`` centres and standardises each fold's training rows on their own.
 
-    The loss is a sum, so the strengths are multiplied by each fold's share of the weight.
+    The loss is a sum, so the strengths are multiplied by each fold's share of the observations.
     """
-    abandoned = threading.Event()
+    abandoned, counted = threading.Event(), as_counts(data)
 
     def one_fold(number: int) -> FoldErrors:
-        train, test = data.take(splits[number][0]), data.take(splits[number][1])
+        train, test = data.take(splits[number][0]), counted.take(splits[number][1])
         try:
             problem = build(train)
         except ValueError as error:
             raise ValueError(f"in the training rows of fold {number}, {error}") from None
-        share, errors, worst = train.weights.sum() / data.weights.sum(), np.empty(grids.shape), 0.0
+        share = counted.weights[splits[number][0]].sum() / counted.weights.sum()
+        errors, worst = np.empty(grids.shape), 0.0
         for k, ray in enumerate(rays):
             if not abandoned.is_set():
                 scaled = ray._replace(origin=share * ray.origin, direction=share * ray.direction)
@@ -61,6 +63,22 @@ def _held_out(test: Dataset, coef: Array, intercept: Array) -> Array:
         eta = (test.X @ coef[some].T).T + intercept[some, None] + test.offset_or_zeros
         errors[some] = test.family.error(eta, test.y) @ test.weights / test.weights.sum()
     return errors
+
+
+def mean_over_folds(data: Dataset, splits: list[Split], by_fold: Array) -> tuple[Array, Array]:
+    """The mean of errors (..., folds), and its standard error.
+
+    Where rows differ in weight, a fold counts by its weight, as in glmnet. The standard error is that of the deviance:
+    the log loss of proportions also holds their entropy, which differs between folds but not between fits.
+    """
+    data, tests = as_counts(data), [test for _, test in splits]
+    unequal = np.ptp(data.weights[data.weights > 0]) > 0
+    weights = [data.weights[test].sum() for test in tests] if unequal else None
+    least = data.family.least_error(data.y)
+    excess = by_fold - [np.average(least[test], weights=data.weights[test]) for test in tests]
+    spread = (excess - np.average(excess, axis=-1, weights=weights, keepdims=True)) ** 2
+    variance = np.average(spread, axis=-1, weights=weights) / (len(tests) - 1)
+    return np.average(by_fold, axis=-1, weights=weights), np.sqrt(variance)
 
 
 def choose(error: Array, standard_error: Array, grids: Array) -> tuple[int, int, int]:

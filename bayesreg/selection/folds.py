@@ -10,6 +10,7 @@ from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
+from bayesreg.front_end import either, option
 
 Split = tuple[Array, Array]
 
@@ -47,19 +48,21 @@ def _deal(data: Dataset, count: int, seed: Any) -> list[Split]:
     """Deal shuffled rows in turn. Sorting by the response first is what stratifies."""
     rows = np.random.default_rng(arguments.seed_sequence(seed)).permutation(np.flatnonzero(data.weights))
     if count > rows.size:
-        raise ValueError(f"folds={count} is more than the {rows.size} rows of positive weight; use fewer")
+        raise ValueError(f"{option('folds', count)} is more than the {rows.size} rows of positive weight; use fewer")
     if data.family.has_trials:
-        rows = rows[np.argsort(data.y[rows], kind="stable")]
+        # Each round of the deal holds rows of like weight, in random order, so the folds get like weights of events.
+        rounds = np.argsort(np.lexsort((data.weights[rows], data.y[rows]))) // count
+        rows = rows[np.lexsort((rounds, data.y[rows]))]
         rarer = min(np.sum(data.y[rows] > 0), np.sum(data.y[rows] < 1))
         if rarer < 2:
             raise ValueError(
                 f"cannot stratify: the rarer class is in {rarer} row, so the fold that tests it would train without "
-                "it. Give the strength, or learn it with sample()"
+                f"it. Give the strength, or {either('learn it with sample()', 'leave --strength out to learn it')}"
             )
         if rarer < count:
             warn(
                 f"The rarer class is in only {rarer} rows, so some of the {count} folds test on none of it and the "
-                f"standard errors are rough. Use folds={rarer}.",
+                f"standard errors are rough. Use {option('folds', int(rarer))}.",
                 ModelWarning,
             )
     fold = np.full(data.y.size, -1)

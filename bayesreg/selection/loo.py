@@ -6,6 +6,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 
+_NEGLIGIBLE = 0.02  # In elpd, where differences below 2 are not told apart.
+
 
 def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array]:
     """For observations by draws: the unnormalised log weights that leave each one out, and its Pareto k.
@@ -17,7 +19,7 @@ def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) 
     removed = np.minimum(counts, 1)[:, None] * log_likelihood
     # Where a fit is certain, most draws tie and there is no tail to smooth, nor any need to.
     tail = np.sort(removed, axis=1)[:, : int(min(removed.shape[1] / 5, 3 * removed.shape[1] ** 0.5))]
-    varies = tail[:, -1] - tail[:, 0] > 1e-12
+    varies = tail[:, -1] - tail[:, 0] > 1e-6
     log_weights, pareto_k = -removed, np.zeros(len(removed))
     if varies.any():
         with warnings.catch_warnings():
@@ -36,6 +38,14 @@ def left_out_density(log_likelihood: Array, counts: Array, relative_ess: float) 
     left_out = logsumexp(log_weights + log_likelihood, axis=1) - logsumexp(log_weights, axis=1)
     kept_in = logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
     return left_out, kept_in, pareto_k
+
+
+def matters(kept_in: Array, left_out: Array) -> Array:
+    """Whether leaving an observation out changes its log density enough for an error in that change to count.
+
+    Pareto k judges a tail's shape and not its size, so it is often large for rows that every draw fits perfectly.
+    """
+    return kept_in - left_out > _NEGLIGIBLE
 
 
 def total_and_error(values: Array, counts: Array) -> tuple[float, float]:

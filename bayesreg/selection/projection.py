@@ -15,7 +15,7 @@ from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
 from bayesreg.families import Family
-from bayesreg.selection.loo import left_out_weights, total_and_error
+from bayesreg.selection.loo import left_out_weights, matters, total_and_error
 
 NEGLIGIBLE_GAP = 2.0  # In elpd. Near the whole posterior the standard error vanishes along with the difference.
 _SIZES_AFTER = 3
@@ -155,15 +155,16 @@ class _Scorer:
     """Left-out densities of any projection of the draws, by the whole posterior's importance weights."""
 
     def __init__(self, data: Dataset, reference: Reference) -> None:
-        from scipy.special import log_softmax
+        from scipy.special import log_softmax, logsumexp
 
         self.family = data.family
         self.rows, self.y, self.counts = data.family.observations(data.y, data.weights)
-        log_weights, self.pareto_k = left_out_weights(
-            self._log_likelihood(reference.eta, reference.sigma), self.counts, 1.0
-        )
+        log_likelihood = self._log_likelihood(reference.eta, reference.sigma)
+        log_weights, pareto_k = left_out_weights(log_likelihood, self.counts, 1.0)
         self.log_weights = log_softmax(log_weights, axis=1)
         self.whole = self.left_out(reference.eta, reference.sigma)
+        kept_in = logsumexp(log_likelihood, axis=1) - np.log(len(reference.eta))
+        self.pareto_k = np.where(matters(kept_in, self.whole), pareto_k, 0.0)
 
     def _log_likelihood(self, eta: Array, sigma: Array) -> Array:
         return self.family.log_likelihood(eta.T[self.rows], self.y[:, None], np.ones(1), sigma)
@@ -177,7 +178,7 @@ class _Scorer:
 def trace_sizes(
     data: Dataset, reference: Reference, center: Array, factor: Array, *, intercept: bool, max_size: int
 ) -> tuple[list[Step], Array]:
-    """The steps until a few past the first that suffices, and each observation's Pareto k.
+    """The steps until a few past the first that suffices, and the Pareto k of each observation that matters.
 
     Every row needs a positive weight. Columns of factor 0 are in every step; those left out stay at their center.
     """
