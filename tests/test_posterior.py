@@ -119,6 +119,7 @@ def test_diagnostics_match_arviz(shape, tied, rng):
     figures, axes = mixing(draws), {"chain_axis": 0, "draw_axis": 1}
     np.testing.assert_allclose(figures.rhat, array_stats.rhat(draws, **axes), rtol=1e-8)
     np.testing.assert_allclose(figures.ess, array_stats.ess(draws, method="bulk", **axes), rtol=1e-8)
+    np.testing.assert_allclose(figures.ess_tail, array_stats.ess(draws, method="tail", prob=0.05, **axes), rtol=1e-8)
 
 
 @every_family

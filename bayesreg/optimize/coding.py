@@ -139,7 +139,7 @@ class Coding:
         factor, sums = self.problem.factor * self.sd, self.sums.tocsc()
         for k in np.flatnonzero(abs(sums[~self.flat]).sum(axis=0) == 2):
             change = sums[:, [k]].toarray().ravel()
-            first, second = np.flatnonzero(change * ~self.flat)
+            first, second = np.flatnonzero(change * ~self.flat).tolist()
             if factor[first] == factor[second] > 0 and self.sd[first] == self.sd[second]:
                 yield first, second, change
 
@@ -169,7 +169,7 @@ def _columns(encoding: Encoding) -> Iterator[tuple[int, Any, dict[str, str]]]:
         if all(variable.source != "gaps" for variable in term.variables):
             categories = [variable.text for variable in term.variables if variable.categorical]
             bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
-            for j, (cell, *numbers) in enumerate(itertools.product(term.cells, *bases), span.start):
+            for j, (cell, numbers) in enumerate(itertools.product(term.cells, itertools.product(*bases)), span.start):
                 yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
 
 
