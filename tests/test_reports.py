@@ -88,9 +88,9 @@ def test_tail_ess_is_listed_and_saved(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 def test_divergences_are_kept_where_sweeps_back_the_chain_up(rng):
     X = rng.standard_normal((60, 3))
-    post = br.Model(X, (X[:, 0] > 1.2) * 1000, br.Gaussian(scale=30), "poisson").sample(seed=0)
+    X[:, 0] = X[:, 0] <= 0  # Its rows have no events, so its coefficient meets a wall on one side only.
+    post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
     assert post.idata.sample_stats["diverging"].sum() == post._run.backed_up > 4
     assert "diverged" not in " ".join(post._troubles())

@@ -8,6 +8,7 @@ Of such modes, the one returned has as few nonzero coefficients as the ties allo
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Coding:
 
     def __init__(self, data: Dataset | PartitionedDataset, problem: Problem) -> None:
         self.problem = problem
+        self._last: tuple[Any, Any] = None, None
         self.first = int(problem.coordinates.has_intercept)
         self.sd = np.append(np.ones(self.first), problem.coordinates.sd[problem.coordinates.order])
         self.flat = np.isin(np.arange(problem.size), problem.flat)
@@ -57,6 +59,8 @@ class Coding:
 
     def _within(self, loose: Array) -> Any:
         """The sums that may have a part in a change of the ``loose`` columns alone."""
+        if np.array_equal(loose, self._last[0]):  # Along a path it seldom changes.
+            return self._last[1]
         sums = self.sums
         while sums.shape[1]:
             fixed = abs(sums[~loose])
@@ -64,6 +68,7 @@ class Coding:
             if not blocked.any():
                 break
             sums = sums[:, ~blocked]
+        self._last = loose, sums
         return sums
 
     def _changes(self, loose: Array) -> Array | None:
@@ -73,6 +78,10 @@ class Coding:
             return None
         values, vectors = np.linalg.eigh((sums[~loose].T @ sums[~loose]).toarray())
         return sums @ vectors[:, values < 1e-9]
+
+    @cached_property
+    def _unpenalised_changes(self) -> Array | None:
+        return self._changes(self.flat)
 
     def _moved(self, u: Array, change: Array) -> Array:
         coordinates, u = self.problem.coordinates, u + self.sd * change
@@ -104,7 +113,7 @@ class Coding:
 
     def _unpenalised_references(self, u: Array) -> tuple[Array, Array]:
         """With the first level of each unpenalised category at zero, and which columns that pins."""
-        changes = self._changes(self.flat)
+        changes = self._unpenalised_changes
         if changes is None or not changes.size:
             return u, np.zeros(u.size, dtype=bool)
         pinned = _first_independent(changes, self.flat & (np.arange(u.size) >= self.first))
@@ -117,6 +126,8 @@ class Coding:
         Charging the earlier columns a little more picks the same corner wherever the solver stopped.
         """
         sums = self._within(loose)
+        if not sums.shape[1]:
+            return u
         touched = abs(sums).sum(axis=1) > 0
         moving = np.flatnonzero(touched & loose & ~self.flat)
         if not u[moving].any():

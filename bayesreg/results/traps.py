@@ -38,6 +38,11 @@ def over_shrinkage(mode: Mode, draws: Array) -> list[str]:
     if not kept.size or removed.mean() < 0.5:
         return []
     effect, effects = mode.coef[kept] - center[kept], draws[:, kept] - center[kept]
+    for term, span in zip(setting.encoding.terms, setting.encoding.spans, strict=True):
+        # Draws share an effect between a category's levels; only contrasts with those at zero compare with the mode.
+        levels, zeros = (span.start <= kept) & (kept < span.stop), span.start + np.flatnonzero(removed[span])
+        if term.is_indicator and levels.any() and zeros.size:
+            effects[:, levels] -= (draws[:, zeros] - center[zeros]).mean(axis=1, keepdims=True)
     weight = effect * setting.column_variance[kept]
     # Each draw's size along the mode's own direction, where the mode has size 1.
     along = effects @ weight / (effect @ weight)
