@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayesreg import arguments
 from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
 from bayesreg.arguments import Array
+from bayesreg.data.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.results.mode import Mode
@@ -88,14 +89,15 @@ class _BayesianLinearModel(BaseEstimator):
         validate_data(self, X, reset=fitting, skip_check_array=True)
         return X if hasattr(self, "feature_names_in_") else check_array(X, estimator=self, input_name="X")
 
-    def _training_rows(self, X: Any, y: Any, dtype: Any) -> tuple[Any, Array]:
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Any, Array, Any]:
         self.__dict__.pop("coef_", None)  # A failed fit must not leave old coefficients beside new column names.
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        y, sample_weight = as_arrays(X, {"y": y, "sample_weight": sample_weight}).values()
         X = self._rows(X, fitting=True)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self), warn=True)
         check_consistent_length(X, y)
-        return X, y
+        return X, y, sample_weight
 
     def _infer(self, X: Any, y: Array, sample_weight: Any, family: str, **options: Any) -> tuple[Array, float]:
         """Set ``mode_`` and ``posterior_``, and return the coefficients and intercept that ``inference`` asks for."""
@@ -185,7 +187,7 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of k counts as k copies of the row."""
-        X, y = self._training_rows(X, y, float)
+        X, y, sample_weight = self._training_rows(X, y, sample_weight, float)
         family = arguments.choice("family", self.family, ("gaussian", "poisson"))
         try:
             self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
@@ -245,7 +247,7 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of k counts as k copies of the row."""
-        X, y = self._training_rows(X, y, None)
+        X, y, sample_weight = self._training_rows(X, y, sample_weight, None)
         check_classification_targets(y)
         classes = np.unique(y)
         if classes.size > 2:

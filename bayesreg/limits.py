@@ -16,6 +16,9 @@ MOST_CORES = 4096
 MOST_STRENGTHS = 10**5
 MOST_FOLDS = 10**4
 MOST_FITS = 10**7  # Of one cross-validation.
+MOST_TERMS = 10**5  # From one product in a formula.
+MOST_POWER_PRODUCTS = 10**6  # formulaic expands (n terms)**k through all n^k ordered products.
+MOST_TERM_COLUMNS = 10**7
 
 _MEMORY_SHARE = 0.8
 _SMALL_BYTES = 2**24  # Not worth asking the system about.

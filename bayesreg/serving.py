@@ -14,6 +14,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.alignment import align
 from bayesreg.arguments import Array, Immutable
+from bayesreg.files import replacing
 from bayesreg.labels import MISSING, level_name
 
 __all__ = ["Scorer"]
@@ -185,7 +186,7 @@ class Scorer(Immutable):
                 raise ValueError(f"X lacks the column {name!r}, which the model uses; add it")
         for field in fields:
             codes, levels = frame.levels(field)
-            levels += [self._level(field, None)] if (codes < 0).any() else []
+            levels = [*levels, self._level(field, None)] if (codes < 0).any() else levels
             eta += np.array([self._coef.get(f"{field}[{level}]", 0.0) for level in levels])[codes]
         return eta
 
@@ -223,15 +224,8 @@ class Scorer(Immutable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part."""
-        text, draft = self.to_json(), Path(f"{os.fspath(path)}.{os.urandom(6).hex()}.tmp")
-        try:
-            with draft.open("x", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -134,6 +134,7 @@ def test_new_levels_are_matched_loosely():
     HOMES.assign(town=HOMES["town"].str.upper(), rooms=HOMES["rooms"] * 1.0).to_csv("new.csv", index=False)
     pd.testing.assert_frame_equal(predictions("out", "new.csv"), predictions("out", "homes.csv"))
     HOMES.assign(town="Atlantis").to_csv("new.csv", index=False)
+    assert succeeds("predict", "out", "new.csv")[1].count("never saw: 'town[Atlantis]'") == 1
     expected = br.load("out/model.nc").predict(HOMES.assign(town="Atlantis", rooms=HOMES["rooms"].map("{:03}".format)))
     np.testing.assert_allclose(predictions("out", "new.csv")["prediction"], expected, rtol=1e-9)
 

@@ -222,3 +222,8 @@ def test_the_intercept_alone(tmp_path):
     assert post.mode.predict(DATA[:2]) == pytest.approx([DATA["y"].mean()] * 2)
     assert list(post.summary().index) == ["intercept", "sigma"] and "intercept" in repr(post.compare())
     assert post.summary().loc["intercept", "sd"] == pytest.approx(error, rel=0.1)
+
+
+def test_a_basis_too_large_to_hold_is_refused():
+    with pytest.raises(ValueError, match="GB of memory, but the limit here is"):
+        br.Model.from_formula("y ~ bs(a, df=1000):bs(b, df=1000):bs(k, df=1000)", DATA)

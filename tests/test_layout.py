@@ -55,6 +55,6 @@ def test_every_library_that_is_imported_is_declared():
     extras, providers = project["optional-dependencies"], packages_distributions()
     declared = set(map(plain, project["dependencies"] + extras["dask"] + extras["nutpie"]))
     libraries = {module[0] for _, _, module in imports()} - sys.stdlib_module_names - {"bayesreg"}
-    libraries -= {"polars"}  # Imported only to read a frame that the user made with it.
+
     assert "numpy" in libraries
     assert not {name for name in libraries if declared.isdisjoint(map(plain, providers.get(name, [name])))}

@@ -73,7 +73,7 @@ def test_ctrl_c_stops_the_workers(monkeypatch):
 
     monkeypatch.setattr(run, "wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        base_model().sample(warmup=10**9, seed=0)
+        base_model().sample(warmup=10**7, seed=0)
 
 
 @pytest.mark.parametrize("progress", [True, False, None])

@@ -10,10 +10,14 @@ from bayesreg.approximate.sparse import PROBES, SparseNormal
 from bayesreg.approximate.wide import WideNormal
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
-from bayesreg.sampling.storage import require_memory
+from bayesreg.front_end import either, option
+from bayesreg.limits import require_memory
 
 MOST_DENSE_COLUMNS = 2000
-_JOB, _REMEDY = "method='approx'", "use fewer columns, or map()"
+
+
+def _require_room(needed: float) -> None:
+    require_memory(needed, option("method", "approx"), f"use fewer columns, or {either('map()', '--mode-only')}")
 
 
 def choose_normal(design: Any, free: int) -> Normal:
@@ -21,7 +25,7 @@ def choose_normal(design: Any, free: int) -> Normal:
     cheap_in_row_space = rows**2 * columns <= MOST_DENSE_COLUMNS**3 / 4
     if hasattr(design, "to_scipy") and columns > MOST_DENSE_COLUMNS and not cheap_in_row_space:
         return _sparse_normal(_pairs(design), columns)
-    require_memory(48 * min(rows, columns) * columns, _JOB, _REMEDY)
+    _require_room(48 * min(rows, columns) * columns)
     return WideNormal(design, free) if 2 * rows < columns else DenseNormal(columns)
 
 
@@ -30,7 +34,7 @@ def choose_partitioned_normal(likelihood: PartitionedLikelihood) -> Normal:
     columns = likelihood.shape[1]
     if likelihood.data.summary.sparse and columns > MOST_DENSE_COLUMNS:
         return _sparse_normal(likelihood.total(_partition_pairs), columns)
-    require_memory(48 * columns**2, _JOB, _REMEDY)
+    _require_room(48 * columns**2)
     return DenseNormal(columns)
 
 
@@ -44,5 +48,5 @@ def _partition_pairs(likelihood: Likelihood) -> float:
 
 
 def _sparse_normal(pairs: float, columns: int) -> Normal:
-    require_memory(60 * min(pairs, columns**2) + 100 * PROBES * columns, _JOB, _REMEDY)
+    _require_room(60 * min(pairs, columns**2) + 100 * PROBES * columns)
     return SparseNormal(columns)

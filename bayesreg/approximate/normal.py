@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayesreg.arguments import Array
+from bayesreg.front_end import option
 
 
 class Curvature(NamedTuple):
@@ -57,8 +58,8 @@ def inverse_root(precision: Array) -> Array:
     root, failure = lapack.dpotrf(precision, lower=True)
     if failure:
         raise ValueError(
-            "method='approx' met a singular precision matrix: some columns are redundant and the prior barely "
-            "constrains them. Use a stronger prior or standardize=True, or method='auto'"
+            f"{option('method', 'approx')} met a singular precision matrix: some columns are redundant and the prior "
+            f"barely constrains them. Use a stronger prior, standardise the columns, or use {option('method', 'auto')}"
         )
     return lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
 

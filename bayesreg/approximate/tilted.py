@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import erfcx, expit, log_ndtr
 
 from bayesreg.arguments import Array
+from bayesreg.front_end import option
 from bayesreg.priors import Prior
 from bayesreg.priors.interfaces import Theta
 
@@ -30,8 +31,9 @@ def require_log_concave(prior: Prior) -> None:
     """Sites need a prior that is a product over coefficients, and one normal cannot stand for several modes."""
     if prior._mode_method != "convex":
         raise ValueError(
-            f"method='approx' cannot approximate the posterior under {prior!r}: it needs a convex penalty on each "
-            "coefficient separately. Use method='auto', or Laplace, Gaussian, ElasticNet or Bridge with power >= 1"
+            f"{option('method', 'approx')} cannot approximate the posterior under {prior!r}: it needs a convex penalty "
+            f"on each coefficient separately. Use {option('method', 'auto')}, or the Laplace, Gaussian or elastic-net "
+            "prior, or the bridge with a power of at least 1"
         )
 
 

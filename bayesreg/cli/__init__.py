@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from bayesreg import __version__, front_end
 from bayesreg.cli import cv, demo, explore, fit, path, predict
-from bayesreg.cli.console import as_flags, plain_warnings
+from bayesreg.cli.console import plain_warnings
 from bayesreg.labels import printable
 
 _COMMANDS = {"fit": fit, "predict": predict, "path": path, "cv": cv, "demo": demo, "explore": explore}
@@ -50,7 +50,7 @@ def _run(options: argparse.Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (OSError, TypeError, ValueError) as error:
-        print(f"bayesreg: error: {as_flags(str(error))}", file=sys.stderr)
+        print(f"bayesreg: error: {printable(str(error))}", file=sys.stderr)
         return 1
     except MemoryError:
         print("bayesreg: error: out of memory; use fewer rows, columns or --draws, or --mode-only", file=sys.stderr)

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import progress
 from bayesreg.cli.output import check_destinations, csv_file, figure_file, write_all
@@ -12,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="a folder for cv.csv, cv.png and cv-path.png")
     model = flags.add_model(parser)
     flags.add_strengths(model)
-    model.add_argument("--folds", type=flags.whole(2), default=10, metavar="K", help="default: 10")
+    model.add_argument("--folds", type=flags.whole(2, limits.MOST_FOLDS), default=10, metavar="K", help="default: 10")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -13,7 +13,7 @@ from bayesreg.cli.cells import Cells
 from bayesreg.cli.console import say
 from bayesreg.cli.table import fold
 from bayesreg.data import text
-from bayesreg.data.frames import listing
+from bayesreg.labels import listing
 
 _CHOICES = {
     "padded": "Took {} as codes, because of leading zeros; --numeric reads a column as a quantity.",

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
@@ -21,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add = parser.add_argument_group("posterior").add_argument
     add("--mode-only", action="store_true", help="only the penalised fit: fast, but with no intervals")
-    add("--draws", type=flags.whole(1), default=1000, metavar="N", help="from each of 4 chains (default: 1000)")
+    add("--draws", type=flags.whole(1, limits.MOST_DRAWS), default=1000, metavar="N",
+        help="from each of 4 chains (default: 1000)")  # fmt: skip
     add("--method", choices=("auto", "nuts", "approx"), default="auto", help="approx is fast on large data, not exact")
 
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from bayesreg import limits
+
 PRIORS = ("laplace", "gaussian", "elastic-net", "bridge", "max-norm", "spike-slab", "horseshoe")
 _ALIASES = {"lasso": "laplace", "l1": "laplace", "ridge": "gaussian", "l2": "gaussian"}
 _ALIASES |= {name.replace("-", joint): name for name in PRIORS for joint in ("", "_")}
@@ -24,8 +26,9 @@ def number(what: str, holds: Callable[[float], bool], kind: type = float) -> Cal
     return parse
 
 
-def whole(least: int) -> Callable[[str], float]:
-    return number(f"a whole number from {least}", lambda value: value >= least, int)
+def whole(least: int, most: float = math.inf) -> Callable[[str], float]:
+    span = f"from {least}" + (f" to the limit of {most:,}" if most < math.inf else "")
+    return number(f"a whole number {span}", lambda value: least <= value <= most, int)
 
 
 def _prior(text: str) -> str:
@@ -102,5 +105,11 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 def add_strengths(group: argparse._ArgumentGroup) -> None:
     add = group.add_mutually_exclusive_group().add_argument
-    add("--points", type=whole(2), default=100, metavar="N", help="how many strengths (default: 100)")
+    add(
+        "--points",
+        type=whole(2, limits.MOST_STRENGTHS),
+        default=100,
+        metavar="N",
+        help="how many strengths (default: 100)",
+    )
     add("--strengths", type=number("positive", lambda value: value > 0), nargs="+", metavar="S", help="or which")

@@ -22,7 +22,7 @@ import pyarrow as pa
 from bayesreg import front_end
 from bayesreg.cli.console import say
 from bayesreg.cli.table import HEAD_ROWS, Row, Table, as_text, filled, find_header, fold, from_rows, named_table, tidy
-from bayesreg.data.frames import listing
+from bayesreg.labels import listing
 
 _FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),

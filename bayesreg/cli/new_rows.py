@@ -12,8 +12,8 @@ from bayesreg.cli.console import say
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.data.encoding import Encoding
-from bayesreg.data.frames import listing
 from bayesreg.data.text import MISSING_MARKS, are_dates
+from bayesreg.labels import listing
 from bayesreg.results.setting import Setting
 
 

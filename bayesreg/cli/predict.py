@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesreg.cli import flags
-from bayesreg.cli.console import as_flags, say
+from bayesreg.cli.console import say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
 
 
@@ -53,7 +53,7 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
         return columns
     for trouble in fit._troubles():
-        say(f"Warning, from the fit: {as_flags(trouble)}")
+        say(f"Warning, from the fit: {trouble}")
     kind = options.interval or ("mean" if setting.family.has_trials else "observation")
     bounded = "a new observation" if kind == "observation" else "the mean response"
     say(f"lower, upper: the {'approximate ' * fit._run.approximate}{100 * options.prob:g}% interval of {bounded}.")

@@ -12,11 +12,11 @@ from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
-from bayesreg.data.frames import listing
 from bayesreg.data.terms import as_number
 from bayesreg.data.text import MISSING_MARKS, are_dates
+from bayesreg.labels import listing
+from bayesreg.limits import require_memory
 from bayesreg.model import Model
-from bayesreg.sampling.storage import require_memory
 
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 

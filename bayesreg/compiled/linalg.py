@@ -113,7 +113,7 @@ def factor_precision(matrix: Array, size: int) -> None:
     if not cholesky(matrix, size):
         raise DegeneratePosteriorError(
             "the posterior is too ill-conditioned to sample: the prior is over 1e7 times wider than the data "
-            "allow in some direction. Use a stronger prior or standardize=True, or drop redundant columns"
+            "allow in some direction. Use a stronger prior, standardise the columns, or drop redundant ones"
         )
 
 

@@ -11,9 +11,7 @@ from typing import Any
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.data.expressions import refuse_loose_logic
 from bayesreg.data.frames import Frame
-
-MOST_TERMS = 100_000  # From one product.
-MOST_POWER_PRODUCTS = 1_000_000  # formulaic expands (n terms)**k through all n^k ordered products.
+from bayesreg.limits import MOST_POWER_PRODUCTS, MOST_TERMS, require_at_most
 
 Terms = set[frozenset[str]]
 _INTERCEPT = frozenset({"1"})
@@ -118,8 +116,5 @@ def _not_arithmetic(spelled: str) -> ValueError:
 
 
 def _require_few(count: int, limit: int) -> None:
-    if count > limit:
-        raise ValueError(
-            f"the formula multiplies out to over the limit of {limit:,} terms; ask for fewer interactions, as in "
-            "(a + b + c)**2 for all pairs"
-        )
+    remedy = "ask for fewer interactions, as in (a + b + c)**2 for all pairs"
+    require_at_most("the number of terms that the formula multiplies out to", count, limit, remedy)

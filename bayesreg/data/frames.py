@@ -93,6 +93,7 @@ class Frame:
         self.labels = {name: j for j, name in enumerate(self._table.columns)}
         self.rows = len(self._table) if places is None else places.size
         self._kinds: dict[str, str] = {}
+        self._levels: dict[str, Levels] = {}
 
     @cached_property
     def _types(self) -> Any:
@@ -174,7 +175,9 @@ class Frame:
         return None
 
     def levels(self, name: str) -> Levels:
-        return Levels.of(*self._distinct(name))
+        if name not in self._levels:
+            self._levels[name] = Levels.of(*self._distinct(name))
+        return self._levels[name]
 
     def values(self, name: str) -> Array:
         """As the column holds them, so that class labels keep their type. Gaps are NaN in numbers, else None."""

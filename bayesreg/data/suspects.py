@@ -13,9 +13,10 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.data import text
 from bayesreg.data.formulas import Formula
-from bayesreg.data.frames import Frame, Levels, listing
+from bayesreg.data.frames import Frame, Levels
 from bayesreg.data.summary_rows import find_summary_rows, titled_rows
 from bayesreg.front_end import either
+from bayesreg.labels import listing
 
 _FEWEST_ROWS = 10  # In fewer, values differ or count up by chance.
 _OUTER_COLUMNS = 200  # Row labels stand within this many of either side.

@@ -22,7 +22,7 @@ from bayesreg.data.frames import (
 from bayesreg.data.matrices import Matrix, read_matrix
 from bayesreg.data.roles import Roles, as_arrays, gaps_in
 from bayesreg.data.suspects import warn_of_suspects
-from bayesreg.data.terms import Reader, Term, Variable, assemble, learn_term
+from bayesreg.data.terms import Reader, Term, Variable, assemble, learn_term, require_room
 from bayesreg.front_end import option
 from bayesreg.labels import listing
 
@@ -126,6 +126,7 @@ def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) 
 
 
 def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encoding, Matrix]:
+    require_room(terms, frame.rows)
     categorical = tuple(name for name in columns_of(terms) if frame.is_categorical(name))
     declared = {v.text for term in terms for v in term.variables if v.categorical}
     fills = None

@@ -1,6 +1,7 @@
 """Terms: products of a frame's columns, or of expressions in them, and the matrix columns that they become."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from bayesreg import limits
 from bayesreg.arguments import Array
 from bayesreg.data.expressions import Expression
 from bayesreg.data.frames import Frame, Levels
@@ -16,6 +18,7 @@ from bayesreg.data.transforms import State
 from bayesreg.labels import MISSING
 
 _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25  # A matrix is sparse with more columns, and a smaller share of entries.
+_COPIES = 3  # Of the numbers: by term, assembled, and centred.
 Cell = tuple[str, ...]  # One level of each categorical variable in a term.
 
 
@@ -147,6 +150,11 @@ def _combine(values: list[Any], rows: int) -> tuple[Array, list[Cell], Array]:
     return codes, cells, numbers
 
 
+def require_room(terms: Sequence[Term], rows: int) -> None:
+    """Each term has at least one number in each row."""
+    limits.require_memory(_COPIES * 8 * rows * len(terms), f"encoding {len(terms):,} terms", "use fewer terms or rows")
+
+
 def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
     variables = [replace(variable, states=[]) for variable in term.variables]
     values = [reader.read(variable, learning=True) for variable in variables]
@@ -156,7 +164,11 @@ def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
         else replace(variable, width=sum(value.shape[1:]))
         for variable, value in zip(variables, values, strict=True)
     )
+    width, what = math.prod(variable.width or 1 for variable in learned), f"the term {term.name!r}"
+    limits.require_memory(_COPIES * 8 * reader.frame.rows * width, what, "use smaller bases or fewer rows")
     codes, cells, numbers = _combine(values, reader.frame.rows)
+    what = f"{what}, with {len(cells) * width:,} columns,"
+    limits.require_at_most(what, len(cells) * width, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
     term = Term(learned, tuple(sorted(cells, key=_sort_key)))
     return term, _block(codes, cells, term.cells, numbers)
 

@@ -23,6 +23,7 @@ from bayesreg.model.modes import (
     warn_if_unconverged,
 )
 from bayesreg.model.posteriors import draw_posterior, warn_if_not_exact
+from bayesreg.model.sizes import PATH_CHAINS, POINTS, POSTERIOR_POINTS
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.certificate import CONVERGED
@@ -36,8 +37,6 @@ from bayesreg.results.path import Bands, CrossValidation, Path
 from bayesreg.selection.counts import as_counts
 from bayesreg.selection.cross_validation import choose, fold_errors, mean_over_folds
 from bayesreg.selection.folds import make_splits
-
-_POINTS, _POSTERIOR_POINTS = 100, 20
 
 
 def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]:
@@ -95,7 +94,7 @@ def trace_path(model: Specification, strengths: Any, draws: int, seed: Any) -> P
     """With posteriors of this many ``draws`` a chain, unless that is 0."""
     model, ray, _ = _on_ray(model, seed)
     solver = PathSolver(model._problem, ray)
-    grid = _grid(model, solver, strengths, _POSTERIOR_POINTS if draws else _POINTS)
+    grid = _grid(model, solver, strengths, POSTERIOR_POINTS if draws else POINTS)
     return _follow(model, solver, grid, _bands(model, ray, grid, draws, seed) if draws else None)
 
 
@@ -103,7 +102,7 @@ def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -
     bands, troubled = np.empty((3, grid.size, model._data.encoding.count)), {}
     coefficients = slice(model.intercept, model.intercept + bands.shape[2])
     for k, strength in enumerate(grid):
-        plan = Plan(draws, 4, None, available_cores(), seed)
+        plan = Plan(draws, PATH_CHAINS, None, available_cores(), seed)
         posterior = draw_posterior(model._with(prior=ray.prior._at(ray.theta(strength))), plan)
         if posterior._run.interrupted:
             raise KeyboardInterrupt
@@ -144,7 +143,7 @@ def cross_validate(
 
     with single_threaded_blas():
         solvers = [PathSolver(model._problem, ray) for ray in rays]
-        grids = np.array([_grid(model, solver, strengths, _POINTS) for solver in solvers])
+        grids = np.array([_grid(model, solver, strengths, POINTS) for solver in solvers])
         by_fold, optimality = fold_errors(data, splits, restate, rays, grids, cores)
         error, se = mean_over_folds(data, splits, by_fold)
         mix, best, one_se = choose(error, se, grids)

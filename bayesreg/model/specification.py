@@ -209,7 +209,10 @@ def _checked_prior(prior: Any) -> Prior:
 
 def _checked_sigma(sigma: Any, family: Family) -> float | Hyperprior | None:
     if sigma is not None and not family.has_sigma and sigma != 1:
-        raise ValueError(f"sigma={sigma!r} applies to family='gaussian' only, not {family.name!r}; leave it out")
+        raise ValueError(
+            f"{option('sigma', sigma)} applies to {option('family', 'gaussian')} only, not {family.name!r}; "
+            "leave it out"
+        )
     return sigma if sigma is None or isinstance(sigma, Hyperprior) else arguments.positive("sigma", sigma)
 
 

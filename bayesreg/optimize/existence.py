@@ -8,6 +8,7 @@ from bayesreg.arguments import Array
 from bayesreg.data.likelihood import Likelihood, Point, gram_root
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.problem import Problem
+from bayesreg.front_end import either
 
 _MOST_PASSES = 30
 _RANK_TOLERANCE = 1e-12
@@ -22,7 +23,8 @@ def require_optimum(problem: Problem) -> None:
     elif flat.size and is_separated(problem.likelihood.take(flat)):
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
-            "so the fit improves for ever as their coefficients grow. Give them a positive strength and factor"
+            "so the fit improves for ever as their coefficients grow. Give them a positive "
+            + either("strength and factor", "--strength")
         )
 
 
@@ -31,7 +33,8 @@ def require_proper(problem: Problem) -> None:
     if not has_full_rank(problem.likelihood.take(problem.flat)):
         raise ValueError(
             "the posterior is improper: the unpenalised columns and the intercept are rank deficient (one is "
-            "constant or a combination of others). Drop it, or give it a positive strength and factor"
+            "constant or a combination of others). Drop it, or give it a positive "
+            + either("strength and factor", "--strength")
         )
 
 

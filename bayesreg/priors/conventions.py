@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
+from bayesreg.alignment import align, column_labels
 from bayesreg.priors.base import Prior
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
 
@@ -156,6 +157,7 @@ def from_glmnet(
         raise ValueError(
             f"y has shape {np.shape(y)}; for counts of two classes, give the proportions as y and the totals as weights"
         )
+    weights = align(None, y=y, weights=weights)["weights"]
     weights = arguments.row_values("weights", 1 if weights is None else weights, len(y))
     arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
     l1, l2 = weights.sum() * lambda_ * alpha, weights.sum() * lambda_ * (1 - alpha)
@@ -164,6 +166,8 @@ def from_glmnet(
         variance = np.average((y - intercept * np.average(y, weights=weights)) ** 2, weights=weights)
         l2 /= arguments.positive("the standard deviation of y", np.sqrt(variance))
     factor = 1 if penalty_factor is None else _glmnet_factor(penalty_factor, lambda_)
+    if column_labels(penalty_factor):
+        factor = penalty_factor * 0 + factor  # It keeps its labels.
     return _from(Source("glmnet", intercept if scales_y or not intercept else None), _mixed(l1, l2, factor))
 
 

@@ -10,7 +10,6 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.families import FAMILIES
-from bayesreg.front_end import row
 from bayesreg.results.prediction import FlatDraws, predictor_chunks
 from bayesreg.selection.counts import as_counts, warn_if_uncounted
 from bayesreg.selection.loo import left_out_density, matters, stacking_weights, total_and_error
@@ -80,7 +79,10 @@ def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: s
     good_k = min(1 - 1 / math.log10(draws.intercept.size), 0.7)
     leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), data.y.size)
     if doubtful := np.count_nonzero(leaned_on):
-        named = [f"{row(i)} with k = {pareto_k[i]:.2f}" for i in np.argsort(-leaned_on)[: min(doubtful, _MOST_NAMED)]]
+        named = [
+            f"{data.name_row(i)} with k = {pareto_k[i]:.2f}"
+            for i in np.argsort(-leaned_on)[: min(doubtful, _MOST_NAMED)]
+        ]
         warn(
             f"Pareto k is above {good_k:.2f} for {doubtful} of {pareto_k.size} rows that matter (most of all "
             f"{', '.join(named)}): the fit leans on them too much for this estimate, which is then too optimistic. "

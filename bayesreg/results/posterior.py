@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import arguments, limits
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
@@ -186,6 +186,7 @@ class Posterior(Immutable):
 
         chains, length = self._intercept.shape
         draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
+        limits.require_room_for_responses(chains * draws, *self._rows("sample_posterior_predictive").X.shape)
         kept = np.arange(draws) * length // draws
         flat = FlatDraws(*(values[np.add.outer(length * np.arange(chains), kept).ravel()] for values in self._flat))
         y = simulate_responses(
