@@ -15,7 +15,7 @@ LAYERS = [
     {"compiled"},
     {"priors", "families", "data"},
     {"optimize", "sampling", "approximate", "pymc"},
-    {"selection", "plots", "serving"},
+    {"analysis", "selection", "plots", "serving"},
     {"results"},
     {"model"},
     {"estimators", "explorer", "cli", "__main__"},

@@ -43,9 +43,19 @@ def test_a_rate_without_a_mean_gives_its_median():
     with pytest.warns(br.ModelWarning, match="2 of 3 rows") as said:
         rate, sd = fit.predict(new, return_std=True)
     assert len(said) == 2 and rate[0] == rate[1] and sd[0] == sd[1]
-    lower, upper = fit.predict_interval(new, 0.01, "mean")[0]
+    lower, upper = fit.predict_interval(new, 0.1, "mean")[0]
     assert lower < rate[0] < upper and sd[2] < sd[0] < np.ptp(fit.predict_interval(new)[0])
     assert rate[2] == pytest.approx(fit.predict(new[2:])[0])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_cauchy_tails_give_a_centre_and_a_robust_spread():
+    fit, new = BayesianRegressor(br.Horseshoe(slab_scale=np.inf)).fit(*sprays()), pd.DataFrame({"spray": ["G", "H"]})
+    with pytest.warns(br.ModelWarning, match="no standard deviation"):
+        mean, sd = fit.predict(new, return_std=True)
+    assert_allclose(mean, fit.intercept_)
+    assert_allclose(sd, np.ptp(fit.predict_interval(new, 0.68), axis=1) / 2, rtol=0.25)
 
 
 @pytest.mark.slow

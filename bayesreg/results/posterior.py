@@ -221,7 +221,8 @@ class Posterior(Immutable):
         columns = self._statistics(prob) | {"ess_bulk": self._run.ess, "r_hat": self._run.rhat}
         if (inclusion := self.inclusion) is not None:
             columns["inclusion"] = np.append(self._setting.with_intercept(1.0, inclusion), [np.nan] * len(self._scales))
-        columns["ess_tail"] = np.nan * self._run.ess if self._run.ess_tail is None else self._run.ess_tail
+        if self._run.ess_tail is not None:  # A file saved without it summarises as it did then.
+            columns["ess_tail"] = self._run.ess_tail
         return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
 
     def _read_rows(self, X: Any, offset: Any) -> tuple[Any, Array, UnseenEffects | None]:

@@ -42,7 +42,7 @@ def predictor_chunks(
 
 
 def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
-    """The plain average over the draws. Levels that training lacked are taken at their prior's centre."""
+    """The plain average over the draws."""
     if family.row_loss.quadratic:  # The link is the identity, so averaging commutes with it.
         return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0)
     result = np.empty(X.shape[0])
@@ -55,8 +55,10 @@ def mean_response(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
 ) -> Array:
     """The posterior mean of each row's mean response, or its median where the draws show no mean."""
-    if family.row_loss.quadratic:  # Every prior is symmetric about its centre.
-        return average_response(family, draws, X, offset)
+    if family.row_loss.quadratic:
+        return average_response(family, draws, X, offset) + (unseen.means() if unseen else 0)
+    if unseen is not None and family.has_exposure:
+        unseen = unseen.nameless()
     result, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
         response = family.mean(eta)
@@ -72,6 +74,7 @@ def predictive_sd(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
 ) -> Array:
     """var(y) = var(mean) + E[noise variance], which is sigma^2 for a normal and the mean for a count."""
+    unseen = unseen and unseen.nameless()
     variance, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
         response = np.minimum(family.mean(eta), 1e150)

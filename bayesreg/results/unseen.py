@@ -1,5 +1,7 @@
 """What levels that training did not have add to a posterior's predictions: draws from the prior."""
 
+import copy
+import hashlib
 import math
 from typing import Any
 
@@ -8,11 +10,14 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Unseen
 from bayesreg.labels import listing
+from bayesreg.priors import Horseshoe
 from bayesreg.results.setting import Setting
 
 
 class UnseenEffects:
     """Their coefficients less the prior's centre. They are made when needed, so that few are held at once."""
+
+    _by_name = True
 
     def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array) -> None:
         prior, encoding = setting.prior, setting.encoding
@@ -36,13 +41,18 @@ class UnseenEffects:
         self.scale_is_learned = any(strength.learned for strength in prior._strengths())
         self._prior, self._unseen, self._factors, self._draws = prior, unseen, factors, sigma.size
 
-    def _coefficient(self, j: int) -> Array:
-        """One for each posterior draw. A row has one level of each term, so a term's levels can share their draws.
+    def nameless(self) -> "UnseenEffects":
+        """The same, with one set of draws for all of a term's levels: for averages that the largest draws sway."""
+        shared = copy.copy(self)
+        shared._by_name = False
+        return shared
 
-        Then neither a level's name nor the other rows of X make any difference.
-        """
+    def _coefficient(self, j: int) -> Array:
+        """One for each posterior draw. The seed is the name or the term, so the other rows of X make no difference."""
         place = self._unseen.terms[j]
-        rng = np.random.default_rng([place, (j - self._starts[place]) % self._widths[place]])
+        digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
+        within_level = (j - self._starts[place]) % self._widths[place]
+        rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
         u = self._prior._draw(rng, np.full(self._draws, self._factors[j]), self._theta)
         return u / self._sd[self._unseen.terms[j]]
 
@@ -51,6 +61,12 @@ class UnseenEffects:
         part = self._unseen.matrix[rows]
         used = np.unique(part.indices)
         return part[:, used] @ np.array([self._coefficient(j) for j in used]) if used.size else 0.0
+
+    def means(self) -> Array:
+        """The plain horseshoe has Cauchy tails and no mean, so its centre stands in."""
+        if isinstance(self._prior, Horseshoe) and self._prior.slab_scale == math.inf:
+            return np.zeros(self._unseen.matrix.shape[0])
+        return self._unseen.matrix @ np.array([self._coefficient(j).mean() for j in range(len(self._factors))])
 
     def present(self, rows: slice) -> Array:
         """Which of the rows have an unseen level."""
