@@ -23,12 +23,12 @@ class RowLoss(Protocol):
 
 
 class Tally(NamedTuple):
-    """What each row records: ``copies`` observations, each of ``count`` events in ``size`` trials or units of exposure.
+    """What each row records: ``copies`` observations, each of ``total`` events in ``size`` trials or units of exposure.
 
-    So y = count / size and weight = copies * size. A measurement is its own ``count``, of size 1.
+    So y = total / size and weight = copies * size. A measurement is its own ``total``, of size 1.
     """
 
-    count: Array
+    total: Array
     size: Array
     copies: Array
 
