@@ -39,8 +39,9 @@ def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
         scales = model._scales.to_user(np.tile(fit.z, (*shape, 1)))
         unjudged = np.full(problem.size + len(scales), np.nan)
         run = ApproximateRun(
-            "expectation propagation", np.zeros(shape, dtype=bool), unjudged, unjudged, thinning=step, ess_tail=unjudged,
+            "expectation propagation", np.zeros(shape, dtype=bool), unjudged, unjudged, thinning=step,
             passes=fit.passes, change=fit.change, tolerance=fit.normal.tolerance, estimated=tuple(scales),
+            ess_tail=unjudged,
         )  # fmt: skip
         return posterior_from(model, coef, intercept, scales, run, _moments(fit, problem.coordinates))
 
