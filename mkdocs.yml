@@ -36,6 +36,7 @@ nav:
       - Choosing the strength: strength.md
       - Coming from other tools: coming-from.md
       - Tables and formulas: tables.md
+      - Effects: effects.md
       - Saving and loading: storage.md
       - Command line: command-line.md
   - Learn:

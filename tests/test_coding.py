@@ -45,13 +45,12 @@ def test_map_path_and_budget_agree_on_one_sparse_mode(formula, family, standardi
         assert not used.size or np.linalg.matrix_rank(used) == used.shape[1]
 
 
-def test_an_unpenalised_category_has_its_first_level_as_reference():
+def test_an_unpenalised_category_is_a_classical_fit_s_dummies():
     frame = table(0)
     mode = br.Model(frame[["b", "x"]], frame.y, br.Gaussian(5, factor={"b": 0})).map()
-    dummies = pd.get_dummies(frame[["b", "x"]], drop_first=True, dtype=float)
+    dummies = pd.get_dummies(frame[["b", "x"]], dtype=float).drop(columns=f"b_{frame.b.mode()[0]}")
     reference = br.Model(dummies, frame.y, br.Gaussian(5, factor=[1, 0, 0, 0])).map()
-    assert mode.coef[0] == 0
-    assert_allclose(mode.coef[1:], reference.coef[[1, 2, 3, 0]])
+    assert_allclose(mode.coef, reference.coef[[1, 2, 3, 0]])
 
 
 @pytest.mark.slow

@@ -180,7 +180,7 @@ X0, Y0 = simulate("binomial")
         {"y": spoiled(Y0, -1), "family": "poisson"},
         {"y": spoiled(np.where(Y0, "a", "b").astype(object), None)},
         {"y": 0 * Y0},
-        {"y": 0 * Y0 + 0.1, "family": "gaussian"},
+        {"y": 0 * Y0 + 0.1, "family": "gaussian", "prior": br.Laplace(scale=1.0)},
         {"y": Y0[1:]},
         {"event": "yes"},
         {"weights": spoiled(Y0, -1)},

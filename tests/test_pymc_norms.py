@@ -106,7 +106,7 @@ def test_the_default_l0_draws_a_uniform_inclusion_probability():
 
 
 def test_what_cannot_work_says_why():
-    with pytest.raises(ValueError, match=r'SpikeSlab.*NUTS.*method="auto"'):
+    with pytest.raises(ValueError, match="SpikeSlab.*NUTS.*method='auto'"):
         br.Model(X, Y, br.SpikeSlab()).sample(method="nuts")
     with pytest.raises(ValueError, match="flat slab"):
         br.Model(X, Y, br.SpikeSlab(1.0, 0.0)).to_pymc()

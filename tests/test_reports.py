@@ -14,7 +14,7 @@ from bayesreg.results.loo import leave_one_out
 from bayesreg.results.prediction import FlatDraws, mean_response
 from tests.regressions import regression
 
-pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
+pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning", "ignore:.*levels that the fit never saw")
 
 
 def test_every_printout_and_title_names_the_event():
@@ -42,7 +42,8 @@ def test_a_rate_without_a_mean_gives_its_median():
     fit, new = BayesianRegressor(family="poisson").fit(*sprays()), pd.DataFrame({"spray": ["G", "other", "A"]})
     with pytest.warns(br.ModelWarning, match="2 of 3 rows") as said:
         rate, sd = fit.predict(new, return_std=True)
-    assert len(said) == 2 and rate[0] == rate[1] and sd[0] == sd[1]
+    assert sum("draws can estimate" in str(warning.message) for warning in said) == 2
+    assert rate[0] == rate[1] and sd[0] == sd[1]
     lower, upper = fit.predict_interval(new, 0.1, "mean")[0]
     assert lower < rate[0] < upper and sd[2] < sd[0] < np.ptp(fit.predict_interval(new)[0])
     assert rate[2] == pytest.approx(fit.predict(new[2:])[0])
@@ -52,8 +53,9 @@ def test_a_rate_without_a_mean_gives_its_median():
 @pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 def test_cauchy_tails_give_a_centre_and_a_robust_spread():
     fit, new = BayesianRegressor(br.Horseshoe(slab_scale=np.inf)).fit(*sprays()), pd.DataFrame({"spray": ["G", "H"]})
-    with pytest.warns(br.ModelWarning, match="no standard deviation"):
+    with pytest.warns(br.ModelWarning) as said:
         mean, sd = fit.predict(new, return_std=True)
+    assert any("no standard deviation" in str(warning.message) for warning in said)
     assert_allclose(mean, fit.intercept_)
     assert_allclose(sd, np.ptp(fit.predict_interval(new, 0.68), axis=1) / 2, rtol=0.25)
 

@@ -41,7 +41,10 @@ def cycled(*values):
         ("g", SHOPS["price"].map(str), "numbers as text"),
         ("g", SHOPS["staff"].map(str), "numbers as text"),
         *(("g", SHOPS["price"].map(form.format), "numbers as text") for form in ("CHF {}", "${}", "{} kg", "{}%")),
-        *(("g", cycled(day), "holds dates") for day in ("2024-03-14", "14.03.2024", "3/14/24 9:30", "14 Mar 2024")),
+        *(
+            ("g", cycled(day, day.replace("14", "15")), "holds dates")
+            for day in ("2024-03-14", "14.03.2024", "3/14/24 9:30", "14 Mar 2024")
+        ),
         *((name, range(1, ROWS + 1), "numbers the rows") for name in ("Unnamed: 0", "rownames", "X", "id", "obs_no")),
         ("Unnamed: 0", [*range(30), *range(30)], "numbers the rows"),
         ("PassengerId", RNG.choice(10**6, ROWS, replace=False), "numbers the rows"),

@@ -14,6 +14,7 @@ from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.roles import warn_of_declared_order
+from bayesreg.data.sources import HeldColumns
 from bayesreg.data.sparse import SparseDesign
 from bayesreg.data.tables import read_table
 from bayesreg.families import Family
@@ -43,12 +44,14 @@ class Dataset:
     encoding: Encoding
     classes: tuple[Any, Any] | None
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
+    held: HeldColumns | None = None  # The columns behind transforms and interactions.
 
     @classmethod
     def read(
         cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
     ) -> "Dataset":
-        encoding, matrix, roles, places, order = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
+        table = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
+        encoding, matrix, roles, places, order, held = table
         y, weights, offset = roles["y"], roles["weights"], roles["offset"]
         rows = matrix.shape[0]
         if encoding.labels is None:  # A frame has been checked, and a formula may ask for the intercept alone.
@@ -61,7 +64,7 @@ class Dataset:
             raise ValueError(NO_WEIGHT)
         if event is None:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places)
+        return cls(matrix, response, weights, offset, family, encoding, classes, places, held)
 
     @property
     def offset_or_zeros(self) -> Array:
@@ -70,7 +73,8 @@ class Dataset:
     def take(self, rows: Array) -> "Dataset":
         offset = None if self.offset is None else self.offset[rows]
         places = (np.arange(self.y.size) if self.places is None else self.places)[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], offset=offset, places=places)
+        rest: dict[str, Any] = {"offset": offset, "places": places, "held": self.held and self.held.take(rows)}
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], **rest)
 
     def name_row(self, row: Any) -> str:
         """For a message."""

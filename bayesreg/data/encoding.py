@@ -1,8 +1,9 @@
 """The columns that a model was given, so that new rows can be read the same way."""
 
 import copy
+import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -42,6 +43,8 @@ class Encoding:
     categorical: tuple[str, ...] = ()
     fills: dict[str, float] | None = field(default=None, hash=False)
     offset: str | None = None
+    response: str | None = None  # Its name, if it had one.
+    references: dict[str, str] = field(default_factory=dict, hash=False)  # The levels that have no column.
 
     @classmethod
     def of_terms(cls, terms: Sequence[Term], *rest: Any) -> "Encoding":
@@ -50,7 +53,7 @@ class Encoding:
             raise ValueError(f"more than one feature would be named {listing(repeated)}; rename or drop a column")
         return cls(len(labels), labels, tuple(terms), *rest)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return self.labels or tuple(f"x{j}" for j in range(self.count))
 
@@ -81,6 +84,16 @@ class Encoding:
             for term in self.terms
             if term.cells and (len(term.variables) > 1 or term.variables[0].source != "column")
         ]
+
+    def describe_features(self) -> Iterator[tuple[int, frozenset[tuple[str, int]], dict[str, str]]]:
+        """Each feature's place, the numbers that it multiplies, and its levels. Marks of gaps are left out."""
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.variables[0].source != "gaps":
+                categories = [variable.text for variable in term.categories]
+                bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
+                features = itertools.product(term.cells, itertools.product(*bases))
+                for j, (cell, numbers) in enumerate(features, span.start):
+                    yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
 
     def transform(self, X: Any) -> Matrix:
         """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
@@ -161,11 +174,17 @@ class Encoding:
                 "cells": [list(cell) for cell in term.cells],
                 "center": term.center,
                 "factor": term.factor,
+                "omitted": [list(cell) for cell in term.omitted],
             }
             for term in self.terms
         ]
         labels = None if self.labels is None or terms else list(self.labels)
-        rest = {"categorical": list(self.categorical), "fills": copy.copy(self.fills), "offset": self.offset}
+        rest: dict[str, Any] = {
+            "categorical": list(self.categorical),
+            "fills": copy.copy(self.fills),
+            "offset": self.offset,
+        }
+        rest |= {"response": self.response, "references": dict(self.references)}
         return {"count": self.count, "labels": labels, "terms": terms} | rest
 
     @classmethod
@@ -174,7 +193,9 @@ class Encoding:
         try:
             fills, offset = stored["fills"], stored["offset"]
             fills = None if fills is None else {name: arguments.number("a mean", v) for name, v in fills.items()}
-            rest = _texts(stored["categorical"]), fills, None if offset is None else _texts([offset])[0]
+            references = {name: _texts([level])[0] for name, level in stored.get("references", {}).items()}
+            names = (None if name is None else _texts([name])[0] for name in (offset, stored.get("response")))
+            rest: tuple[Any, ...] = _texts(stored["categorical"]), fills, *names, references
             count, labels = arguments.whole_number("count", stored["count"], 0), stored["labels"]
             if terms := [_stored_term(term) for term in stored["terms"]]:
                 if sum(term.size for term in terms) != count:
@@ -225,7 +246,8 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
         for v in stored["variables"]
     )
     cells, levels = tuple(map(_texts, stored["cells"])), sum(variable.categorical for variable in variables)
-    if not variables or any(len(cell) != levels for cell in cells):
+    omitted = tuple(map(_texts, stored.get("omitted", [])))
+    if not variables or any(len(cell) != levels for cell in cells + omitted):
         raise ValueError("a term's levels do not match its variables")
     center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
-    return Term(variables, cells, center, factor)
+    return Term(variables, cells, center, factor, omitted)

@@ -61,6 +61,13 @@ class Expression:
         """The column, if it is nothing more than one."""
         return self.columns[0] if isinstance(self._root, ast.Name) else None
 
+    @property
+    def stepped(self) -> set[str]:
+        """The columns in which it may jump."""
+        steps = [self._root] if self.categorical else filter(_is_step, ast.walk(self._root))
+        names = {node.id for step in steps for node in ast.walk(step) if isinstance(node, ast.Name)}
+        return {self._quoted.get(name, name) for name in names}.intersection(self.columns)
+
     def _alias(self, found: re.Match[str]) -> str:
         if found[1] is None:
             return found[0]
@@ -110,6 +117,12 @@ class Expression:
             raise ElementError(cause, (error.row,), "and must be finite", by_row=True) from None
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             raise ValueError(f"the formula's {self.text!r} cannot be worked out: {error}") from None
+
+
+def _is_step(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return _dotted(node.func).removeprefix("np.") in ("sign", "floor", "ceil")
+    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), (ast.FloorDiv, ast.Mod, *_LOGIC))
 
 
 class _NotFinite(ArithmeticError):

@@ -32,6 +32,12 @@ class Levels(NamedTuple):
         merged = [places.setdefault(level_name(value), len(places)) for value in values]
         return cls(np.array([*merged, -1])[codes], list(places))
 
+    @classmethod
+    def present(cls, codes: Array, names: list[Any]) -> "Levels":
+        """Without the names that no row has."""
+        used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+        return cls(np.append(np.cumsum(used) - 1, -1)[codes], [names[k] for k in np.flatnonzero(used)])
+
 
 def _is_a(value: Any, library: str, *classes: str) -> bool:
     """Without importing the library: if it is not loaded, the value is not one of its own."""
@@ -195,9 +201,7 @@ class Frame:
     def _distinct(self, name: str) -> tuple[Array, list[Any]]:
         """Codes, with -1 in the gaps, and the values that they stand for."""
         codes, values = _factorise(self.series(name))
-        codes = np.where(self.gaps(name), -1, self._kept(codes))
-        used = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
-        return np.append(np.cumsum(used) - 1, -1)[codes], [values[k] for k in np.flatnonzero(used)]
+        return Levels.present(np.where(self.gaps(name), -1, self._kept(codes)), values)
 
 
 def _nulls(series: Any) -> Array:

@@ -21,6 +21,7 @@ from bayesreg.data.frames import (
 )
 from bayesreg.data.matrices import Matrix, read_matrix
 from bayesreg.data.roles import Roles, as_arrays, gaps_in
+from bayesreg.data.sources import HeldColumns
 from bayesreg.data.suspects import warn_of_suspects
 from bayesreg.data.terms import Reader, Term, Variable, assemble, learn_term, require_room
 from bayesreg.front_end import option
@@ -35,6 +36,7 @@ class Table(NamedTuple):
     roles: Roles  # As values.
     places: Array | None
     order: list[str] | None  # The response's levels, if it is an ordered category.
+    held: HeldColumns | None = None
 
 
 def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
@@ -47,17 +49,18 @@ def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
 
 
 def read_table(X: Any, roles: Roles, missing: str) -> Table:
-    given = column_frame(roles["y"], "y")
+    given, title = column_frame(roles["y"], "y"), getattr(roles["y"], "name", None)
+    title = str(title) if isinstance(title, str | int) and title != "" else None
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
         matrix = read_matrix(X)
-        return Table(Encoding(matrix.shape[1], None), matrix, as_arrays(X, roles), None, order)
+        return Table(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
     frame = formula.frame if formula else Frame(X)
     named = {role: value for role, value in roles.items() if isinstance(value, str)}
     response = formula.response if formula else Variable(named["y"]) if "y" in named else None
     others = [*named.values(), *(formula.response.columns if formula else [])]
-    roles, title = as_arrays(frame.native, roles), getattr(roles["y"], "name", None)
+    roles = as_arrays(frame.native, roles)
     taken = {*named.values(), *_own_column(frame, title, roles["y"])}
     features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
     _require_columns(frame, [*others, *features], bool(features or formula))
@@ -76,13 +79,13 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     if response is not None:
         roles["y"] = _response(frame, response)
         order = frame.declared_order(response.text) if response.source == "column" else None
-    return Table(replace(encoding, offset=named.get("offset")), matrix, roles, frame.places, order)
+    encoding = replace(encoding, offset=named.get("offset"), response=response.text if response else title)
+    return Table(encoding, matrix, roles, frame.places, order, HeldColumns.of(frame, encoding))
 
 
-def _own_column(frame: Frame, title: Any, y: Any) -> list[str]:
+def _own_column(frame: Frame, name: str | None, y: Any) -> list[str]:
     """The response's column, if it was given as ``frame["y"]`` and left in X."""
-    name = str(title)
-    if title is None or name not in frame.labels or np.shape(y) != (frame.rows,):
+    if name is None or name not in frame.labels or np.shape(y) != (frame.rows,):
         return []
     present = ~frame.gaps(name)
     if not np.array_equal(frame.values(name)[present], np.asarray(y)[present]):

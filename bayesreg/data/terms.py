@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from scipy import sparse
 from bayesreg import limits
 from bayesreg.arguments import Array
 from bayesreg.data.expressions import Expression
-from bayesreg.data.frames import Frame, Levels
+from bayesreg.data.frames import Levels
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.transforms import State
 from bayesreg.labels import MISSING
@@ -44,13 +44,15 @@ class Variable:
 class Term:
     """It has a column for each of the ``cells`` seen in training, times each column of its numeric variables.
 
-    ``center`` and ``factor`` are the prior's for a cell that was not seen.
+    ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
+    reference level and have no column.
     """
 
     variables: tuple[Variable, ...]
     cells: tuple[Cell, ...] = ((),)
     center: float = 0.0
     factor: float = 1.0
+    omitted: tuple[Cell, ...] = ()
 
     @property
     def name(self) -> str:
@@ -61,8 +63,18 @@ class Term:
         return all(variable.categorical for variable in self.variables)
 
     @property
+    def categories(self) -> list[Variable]:
+        """The variables that its cells have a level of."""
+        return [variable for variable in self.variables if variable.categorical and variable.source != "gaps"]
+
+    @property
+    def width(self) -> int:
+        """Its columns for each cell."""
+        return math.prod(variable.width or 1 for variable in self.variables)
+
+    @property
     def size(self) -> int:
-        return len(self.cells) * int(np.prod([variable.width or 1 for variable in self.variables]))
+        return len(self.cells) * self.width
 
     def names(self, cells: Sequence[Cell]) -> list[str]:
         names: list[str] = []
@@ -84,10 +96,22 @@ class Block(NamedTuple):
     values: Array
 
 
+class Columns(Protocol):
+    """What a ``Reader`` needs of a frame."""
+
+    rows: int
+
+    def numbers(self, name: str) -> Array: ...
+
+    def levels(self, name: str) -> Levels: ...
+
+    def gaps(self, name: str) -> Array: ...
+
+
 class Reader:
     """Reads a frame's columns as they were read in training. ``fills`` stand in for missing numbers."""
 
-    def __init__(self, frame: Frame, is_categorical: Callable[[str], bool], fills: dict[str, float]) -> None:
+    def __init__(self, frame: Columns, is_categorical: Callable[[str], bool], fills: dict[str, float]) -> None:
         self.frame, self.is_categorical, self.fills = frame, is_categorical, fills
 
     def _levels(self, name: str) -> Levels:
@@ -134,6 +158,10 @@ def _sort_key(cell: Cell) -> list[tuple[float, str]]:
     return [(np.inf if (value := as_number(level)) is None else value, level) for level in cell]
 
 
+def level_order(levels: Iterable[str]) -> list[str]:
+    return sorted(levels, key=lambda level: _sort_key((level,)))
+
+
 def _combine(values: list[Any], rows: int) -> tuple[Array, list[Cell], Array]:
     """Each row's cell, the cells that occur, and the products of the numeric values."""
     codes, cells, numbers = np.broadcast_to(0, rows), [Cell()], np.broadcast_to(1.0, (rows, 1))
@@ -164,7 +192,7 @@ def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
         else replace(variable, width=sum(value.shape[1:]))
         for variable, value in zip(variables, values, strict=True)
     )
-    width, what = math.prod(variable.width or 1 for variable in learned), f"the term {term.name!r}"
+    width, what = Term(learned).width, f"the term {term.name!r}"
     limits.require_memory(_COPIES * 8 * reader.frame.rows * width, what, "use smaller bases or fewer rows")
     codes, cells, numbers = _combine(values, reader.frame.rows)
     what = f"{what}, with {len(cells) * width:,} columns,"
@@ -177,7 +205,7 @@ def read_term(term: Term, reader: Reader) -> tuple[Block, Block | None, list[str
     """The term's own columns; and columns for the cells that were not seen in training, with their names."""
     codes, cells, numbers = _combine([reader.read(variable) for variable in term.variables], reader.frame.rows)
     known = _block(codes, cells, term.cells, numbers)
-    if unseen := sorted(set(cells).difference(term.cells)):
+    if unseen := sorted(set(cells).difference(term.cells, term.omitted)):
         return known, _block(codes, cells, unseen, numbers), term.names(unseen)
     return known, None, []
 

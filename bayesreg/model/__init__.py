@@ -57,6 +57,9 @@ class Model(Specification):
     missing : {"raise", "drop", "indicate"}
         For a frame's missing values. "drop" leaves out their rows, with a warning. "indicate" makes a missing category
         a level, and a missing number the column's mean plus an indicator ``column[missing]``.
+    reference : dict or "first", optional
+        Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first in sort order. The
+        other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
     """
 
     @classmethod

@@ -10,6 +10,7 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.data.dataset import Dataset
+from bayesreg.data.references import identified
 from bayesreg.front_end import either
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
@@ -141,6 +142,19 @@ def unpenalised_mode(model: Specification) -> Mode | None:
     return mode_at(model._with(prior=Laplace(0.0), intercept_prior=None), {})
 
 
+def classical_mode(model: Specification) -> Mode | None:
+    """``unpenalised_mode``, with each category's reference level held at 0, without which it is never unique."""
+    if not isinstance(model._data, Dataset) or not model._data.encoding.terms:
+        return unpenalised_mode(model)
+    data, kept = identified(model._data, np.ones(model._data.encoding.count, dtype=bool), model.intercept)
+    if (mode := unpenalised_mode(model._with(_data=data, prior=Laplace(0.0), intercept_prior=None))) is None:
+        return None
+    coef = np.zeros(kept.size)
+    coef[kept] = mode.coef
+    state = {name: getattr(mode, name) for name in ("objective", "optimality", "converged", "unique", "local")}
+    return Mode(model._setting, mode.prior, coef, mode.intercept, sigma=mode._sigma, **state)
+
+
 def posterior_from(
     model: Specification, coef: Array, intercept: Array, scales: dict[str, Array], run: Run, moments: Moments | None
 ) -> Posterior:
@@ -155,5 +169,5 @@ def posterior_from(
         moments=moments,
         mode=mode_at(model, medians(scales), after_draws=True) if model.prior._mode_method else None,
         data=model._data if isinstance(model._data, Dataset) else None,
-        find_unpenalised=partial(unpenalised_mode, model),
+        find_unpenalised=partial(classical_mode, model),
     )

@@ -15,6 +15,8 @@ from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.problem import Problem
+from bayesreg.data.profile import Training
+from bayesreg.data.references import identified, with_references
 from bayesreg.data.tables import require_frame_for
 from bayesreg.families import FAMILIES, Family
 from bayesreg.front_end import either, option
@@ -53,6 +55,7 @@ class Specification(Immutable):
         standardize: bool = False,
         sigma: float | Hyperprior | None = None,
         missing: str = "raise",
+        reference: Any = None,
     ) -> None:
         likelihood = FAMILIES[arguments.choice("family", family, FAMILIES)]
         self._set(prior=_checked_prior(prior), family=family, sigma=_checked_sigma(sigma, likelihood))
@@ -63,7 +66,10 @@ class Specification(Immutable):
         require_frame_for(X, {"y": y, "weights": weights, "offset": offset}, missing)
         given = X, y, likelihood, weights, offset, event
         self._set(_data=PartitionedDataset.read(*given) if is_dask(X) else Dataset.read(*given, missing))
+        if reference is not None:
+            self._set(_data=with_references(self._data.in_memory("reference="), reference))
         self._match_prior_to_columns()
+        self._identify_unpenalised()
         if intercept_prior is None:
             self._data.check_varies()
         warn_of_constants(self._data, self.prior._columns(self._data.encoding.count)[1], intercept)
@@ -90,6 +96,16 @@ class Specification(Immutable):
         self.prior._columns(encoding.count)
         if encoding.terms:
             self._set(_data=replace(self._data, encoding=encoding.with_prior(prior.center, prior.factor)))
+
+    def _identify_unpenalised(self) -> None:
+        """With no prior to share it out, the effect common to a category's levels could not be told from the rest."""
+        if not isinstance(self._data, Dataset) or not self._data.encoding.terms:
+            return
+        flat = self.prior._columns(self._data.encoding.count)[1] == 0
+        data, kept = identified(self._data, flat, self.intercept and self.intercept_prior is None)
+        given = {name: getattr(self.prior, name) for name in ("center", "factor")}
+        fewer = {name: values[kept] for name, values in given.items() if np.ndim(values) and not kept.all()}
+        self._set(_data=data, prior=self.prior._replace(**fewer) if fewer else self.prior)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived from the rest."""
@@ -138,6 +154,7 @@ class Specification(Immutable):
             problem.likelihood.total_weight,
             data.response_sd(),
             isinstance(data, PartitionedDataset),
+            Training(data if isinstance(data, Dataset) else None),
         )
 
     @cached_property

@@ -16,7 +16,6 @@ from scipy import sparse
 
 from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
-from bayesreg.data.encoding import Encoding
 from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import Solution, Solver
@@ -25,6 +24,7 @@ from bayesreg.optimize.certificate import CONVERGED
 _ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
 _NEARLY_TIED = 1e-3
 _MOST_SUMS = 2000  # Beyond this many, their combinations are not worked out.
+_NO_COLUMN = -1  # The place of a reference level. A sum that needs one does not hold.
 
 _Columns = list[tuple[int, dict[str, str]]]  # Each one's place in u, and its level of each category in its term.
 
@@ -52,9 +52,14 @@ class Coding:
             terms[frozenset()][frozenset()].append((0, {}))
         mean, variance, _ = data.weighted_rows().column_moments()
         places = self.first + np.argsort(self.problem.coordinates.order)
-        for j, numbers, levels in _columns(data.encoding):
+        for j, numbers, levels in data.encoding.describe_features():
             if mean[j] or variance[j]:  # A level with no rows of positive weight takes no part.
                 terms[numbers][frozenset(levels)].append((places[j], levels))
+        for term in data.encoding.terms:
+            bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
+            for cell, product in itertools.product(term.omitted, itertools.product(*bases)):
+                levels = {variable.text: level for variable, level in zip(term.categories, cell, strict=True)}
+                terms[frozenset(product)][frozenset(levels)].append((_NO_COLUMN, levels))
         return terms
 
     def _within(self, loose: Array) -> Any:
@@ -174,16 +179,6 @@ class Coding:
         return solver.is_unique(penalty, solution, pinned)
 
 
-def _columns(encoding: Encoding) -> Iterator[tuple[int, Any, dict[str, str]]]:
-    """Each column's place in X, the numbers that it multiplies, and its levels. Marks of gaps are left out."""
-    for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if all(variable.source != "gaps" for variable in term.variables):
-            categories = [variable.text for variable in term.variables if variable.categorical]
-            bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
-            for j, (cell, numbers) in enumerate(itertools.product(term.cells, itertools.product(*bases)), span.start):
-                yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
-
-
 def _equal_sums(terms: dict[Any, dict[frozenset[str], _Columns]]) -> Iterator[dict[int, int]]:
     """Two terms of the same numbers have the same sum of columns within each cell of the categories they share."""
     for alike in terms.values():
@@ -194,7 +189,7 @@ def _equal_sums(terms: dict[Any, dict[frozenset[str], _Columns]]) -> Iterator[di
             for sign, categories in ((1, one), (-1, other)):
                 for place, levels in alike[categories]:
                     cells[tuple(levels[name] for name in sorted(shared))][place] = sign
-            yield from cells.values()
+            yield from (signs for signs in cells.values() if _NO_COLUMN not in signs)
 
 
 def _first_independent(changes: Array, candidates: Array) -> Array:

@@ -79,11 +79,7 @@ def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], c
         ax.plot(columns["mode"][chosen], chosen - 0.25, markersize=5, **look)
     for chosen, values, look in _unpenalised(columns, "<>"):
         ax.plot(values, chosen + 0.25, markersize=5, **look)
-    for row in rows[::2]:
-        ax.axhspan(row - 0.5, row + 0.5, color=style.GUIDE, alpha=0.5, linewidth=0, zorder=0)
-    ax.set_yticks(rows, [short_label(name) for name in names], **style.PLAIN_TEXT)
-    ax.tick_params(axis="y", length=0)
-    ax.set_ylim(len(names) - 0.5, -0.5)
+    style.name_rows(ax, [short_label(name, 52) for name in names])
 
 
 def _choose_scale(ax: "Axes", sizes: Array) -> None:

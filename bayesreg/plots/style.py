@@ -1,5 +1,6 @@
 """What all figures share. Colours are Okabe and Ito's colour-blind safe ones, and shape always repeats colour."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,3 +71,12 @@ def add_heading(ax: "Axes", title: str, *, width: int | None = None, handle: flo
         text.set(**PLAIN_TEXT)
     extra_rows = max(len(legend.texts) - 1, 0) // columns
     ax.set_title(title, loc="left", fontsize=11, pad=22 + 12 * extra_rows, **PLAIN_TEXT)
+
+
+def name_rows(ax: "Axes", names: Sequence[str]) -> None:
+    """For a figure with a row for each name, from the top, on alternating stripes."""
+    for row in range(0, len(names), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color=GUIDE, alpha=0.5, linewidth=0, zorder=0)
+    ax.set_yticks(range(len(names)), names, **PLAIN_TEXT)
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)

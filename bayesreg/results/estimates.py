@@ -1,11 +1,14 @@
 """The numbers that a comparison sets side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesreg.analysis.contrasts import Contrasts
+from bayesreg.analysis.draws import combinations, describe
 from bayesreg.arguments import Array
+from bayesreg.labels import short_label
 from bayesreg.results.mode import Mode
 
 if TYPE_CHECKING:
@@ -22,11 +25,12 @@ class Estimates:
     center: Array
     above_center: Array  # The posterior probability that each coefficient exceeds its centre.
     prob: float
+    against: tuple[str, ...] = ()  # If rows are differences between levels: what each is one from, as in " vs male".
+    groups: dict[str, Array] = field(default_factory=dict)  # The rows of each term that has categories.
 
     @classmethod
-    def gather(cls, posterior: "Posterior", prob: float) -> "Estimates":
-        setting, mode = posterior._setting, posterior.mode
-        statistics, unpenalised = posterior._statistics(prob), posterior._find_unpenalised()
+    def gather(cls, posterior: "Posterior", prob: float, unpenalised: Mode | None) -> "Estimates":
+        setting, mode, statistics = posterior._setting, posterior.mode, posterior._statistics(prob)
         first, count = int(setting.has_intercept), setting.encoding.count
         columns = {
             "mode": np.full(count, np.nan) if mode is None else mode.coef,
@@ -44,6 +48,38 @@ class Estimates:
         center = setting.centers_and_factors()[0]
         above = (posterior._flat.coef > center).mean(axis=0) if center.any() else columns["p_positive"]
         return cls(posterior.feature_names, columns, others, center, above, float(prob))
+
+    def contrasted(self, posterior: "Posterior", contrasts: Contrasts, unpenalised: Mode | None) -> "Estimates":
+        """With categories as differences from their reference levels, and the intercept at those."""
+        setting, draws, matrix = posterior._setting, posterior._flat, contrasts.matrix
+        center, factor = (matrix @ self.center, abs(matrix) @ setting.centers_and_factors()[1])
+        columns = {"mode": matrix @ self.columns["mode"]}
+        columns["exact_zero"] = (columns["mode"] == center) & (factor > 0)
+        columns |= describe(combinations(matrix, draws.coef, 0 * center), self.prob)
+        shifted = describe(combinations(matrix, draws.coef, -center), self.prob) if center.any() else columns
+        if unpenalised is not None:
+            columns["unpenalised"] = matrix @ unpenalised.coef
+        others = list(self.others)
+        if setting.has_intercept:
+            figures = describe([(draws.intercept + draws.coef @ contrasts.baseline)[None]], self.prob)
+            fits = {"mode": posterior.mode, "unpenalised": unpenalised}
+            points = {name: fit.intercept + fit.coef @ contrasts.baseline for name, fit in fits.items() if fit}
+            others[0] = others[0][0], {name: values[0] for name, values in figures.items()} | points
+        against = [f" vs {short_label(', '.join(levels), 20)}" * bool(levels) for levels in contrasts.against]
+        terms = setting.encoding.terms
+        return replace(
+            self,
+            names=tuple(self.names[j] for j in contrasts.features),
+            columns=columns,
+            others=others,
+            center=center,
+            above_center=shifted["p_positive"],
+            against=tuple(against[k] for k in contrasts.terms),
+            groups={term.name: np.flatnonzero(contrasts.terms == k) for k, term in enumerate(terms) if term.categories},
+        )
+
+    def label(self, row: int) -> str:
+        return short_label(self.names[row]) + (self.against[row] if self.against else "")
 
     @property
     def level(self) -> str:

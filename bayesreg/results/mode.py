@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arguments import Array, Immutable
+from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding
 from bayesreg.data.partitions import is_dask, predict_lazily
 from bayesreg.labels import listing
 from bayesreg.priors import Prior
+from bayesreg.results.effects import Coefficients, Fitted
 from bayesreg.results.event import event_note
+from bayesreg.results.fit import Fit
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.serving import Scorer
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Mode(Immutable):
+class Mode(Fit):
     """The coefficients that minimise loss + penalty.
 
     Attributes
@@ -75,6 +77,10 @@ class Mode(Immutable):
     def as_prior(self) -> Prior:
         """The same prior, centred on these coefficients: the next model is shrunk towards this one."""
         return self.prior._replace(center=self.coef)._for_features(self._setting.encoding.labels)
+
+    def _fitted(self) -> Fitted:
+        mode = Coefficients(self.coef[None], np.array([self.intercept]))
+        return Fitted(self._setting, self._setting.training.data, mode, None)
 
     def _removed(self) -> Array:
         """Which coefficients the penalty holds exactly at their centre."""

@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg import arguments, limits
-from bayesreg.arguments import Array, Immutable
+from bayesreg.analysis.draws import describe, in_blocks, interval_levels
+from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
 from bayesreg.data.roles import at_prediction
 from bayesreg.priors import Gaussian
 from bayesreg.results.convergence import Run
+from bayesreg.results.effects import Coefficients, Fitted
 from bayesreg.results.event import event_note
+from bayesreg.results.fit import Fit
 from bayesreg.results.loo import Loo, leave_one_out
 from bayesreg.results.mode import Mode
 from bayesreg.results.prediction import (
     FlatDraws,
-    interval_levels,
     mean_response,
+    response_draws,
     response_quantiles,
     simulate_responses,
-    sorted_quantiles,
 )
 from bayesreg.results.selection import Selection, select_columns
 from bayesreg.results.setting import Setting
@@ -37,11 +39,8 @@ if TYPE_CHECKING:
 
     from bayesreg.results.comparison import Comparison
 
-_SUMMARY_NUMBERS = 2**20
-_STATISTICS = ("mean", "sd", "lower", "median", "upper", "p_positive")
 
-
-class Posterior(Immutable):
+class Posterior(Fit):
     """Draws from the posterior, beside its mode.
 
     Attributes
@@ -96,6 +95,10 @@ class Posterior(Immutable):
         from bayesreg.results.comparison import Comparison
 
         return Comparison(self, prob)
+
+    def _fitted(self) -> Fitted:
+        mode = None if self.mode is None else self.mode._fitted().mode
+        return Fitted(self._setting, self._data, mode, Coefficients(self._flat.coef, self._flat.intercept))
 
     def _labels(self) -> list[str]:
         return self._setting.row_labels() + list(self._scales)
@@ -197,13 +200,10 @@ class Posterior(Immutable):
 
     def _statistics(self, prob: float) -> dict[str, Array]:
         """The columns of ``summary`` that describe the draws, in the order of ``_labels``."""
-        levels = np.insert(interval_levels(arguments.probability("prob", prob)), 1, 0.5)
         coef = self._flat.coef
-        step = max(1, _SUMMARY_NUMBERS // len(coef))
-        blocks = [self._flat.intercept[None]] * self._setting.has_intercept
-        blocks += [coef[:, start : start + step].T for start in range(0, coef.shape[1], step)]
+        blocks = [self._flat.intercept[None]] * self._setting.has_intercept + list(in_blocks(coef.T))
         blocks += [draws.reshape(1, -1) for draws in self._scales.values()]
-        columns = dict(zip(_STATISTICS, np.vstack([_describe(block, levels) for block in blocks]).T, strict=True))
+        columns = describe(blocks, arguments.probability("prob", prob))
         if self._moments is not None:
             rows = slice(self._setting.has_intercept, self._setting.has_intercept + coef.shape[1])
             columns["mean"][rows], columns["sd"][rows], columns["p_positive"][rows] = self._moments[:3]
@@ -252,13 +252,49 @@ class Posterior(Immutable):
             return predict_lazily(predict, X, offset=offset, trials=trials)
         levels = interval_levels(arguments.probability("prob", prob))
         matrix, offset, unseen = self._read_rows(X, offset)
-        trials = at_prediction(X, "trials", trials, matrix.shape[0])
-        arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
-        if (trials != 1).any() and not self._setting.family.has_trials:
-            raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
+        trials = self._trials(X, trials, matrix.shape[0])
         of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
         return response_quantiles(
             self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials, unseen
+        )
+
+    def _trials(self, X: Any, trials: Any, rows: int) -> Array:
+        trials = at_prediction(X, "trials", trials, rows)
+        arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
+        if (trials != 1).any() and not self._setting.family.has_trials:
+            raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
+        return trials
+
+    def predict_draws(
+        self, X: Any, *, kind: str = "mean", offset: Any = None, trials: Any = 1, seed: Any = None
+    ) -> Array:
+        """A prediction of each row for each posterior draw, to work out any quantity with its uncertainty.
+
+        Parameters
+        ----------
+        X, offset, trials
+            As for ``predict_interval``.
+        kind : {"mean", "link", "observation"}
+            The mean response, the linear predictor, or a new response with its noise.
+        seed : int, optional
+            For that noise.
+
+        Returns
+        -------
+        (draws, rows) array
+            The chains lie end to end, so row k goes with the k-th draw of ``idata`` in that order.
+        """
+        kind = arguments.choice("kind", kind, ("mean", "link", "observation"))
+        rng = np.random.default_rng(arguments.seed_sequence(seed))
+        if is_dask(X):
+            raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
+        matrix, offset, unseen = self._read_rows(X, offset)
+        count = self._intercept.size
+        job = f"{count:,} draws for each of {offset.size:,} rows"
+        limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
+        trials = self._trials(X, trials, offset.size)
+        return response_draws(
+            self._setting.family, self._flat, matrix, offset, unseen, kind=kind, trials=trials, rng=rng
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -279,10 +315,3 @@ class Posterior(Immutable):
             f"Posterior({self._setting.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
             f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {self.strength}"
         )
-
-
-def _describe(series: Array, levels: Array) -> Array:
-    ordered = np.array(series, order="C")
-    ordered.sort(axis=1)
-    sd = ordered.std(axis=1, ddof=min(1, ordered.shape[1] - 1))
-    return np.column_stack([ordered.mean(axis=1), sd, sorted_quantiles(ordered, levels), (ordered > 0).mean(axis=1)])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.draws import sorted_quantiles
 from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.matrices import Matrix
@@ -118,11 +119,10 @@ def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
 def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Array:
     """(draws, rows), on the scale of y, each with the trials or exposure of its row."""
     warn_if_uncounted(data, "Drawing new responses")
-    result = np.empty((draws.intercept.size, data.y.size))
     trials = data.family.tally(data.y, data.weights).size
-    for rows, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
-        result[:, rows] = data.family.simulate(rng, eta, draws.sigma[:, None], trials[rows])
-    return result
+    return response_draws(
+        data.family, draws, data.X, data.offset_or_zeros, None, kind="observation", trials=trials, rng=rng
+    )
 
 
 def response_quantiles(
@@ -144,12 +144,15 @@ def response_quantiles(
     return result
 
 
-def sorted_quantiles(ordered: Array, levels: Array) -> Array:
-    """NumPy's default quantiles of rows that are sorted already. Sorting is faster than NumPy's own selection."""
-    place = levels * (ordered.shape[1] - 1)
-    below, above = ordered[:, np.floor(place).astype(int)], ordered[:, np.ceil(place).astype(int)]
-    return below + (above - below) * (place % 1)
-
-
-def interval_levels(prob: float) -> Array:
-    return np.array([(1 - prob) / 2, (1 + prob) / 2])
+def response_draws(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None, *, kind: str,
+    trials: Array, rng: np.random.Generator,
+) -> Array:  # fmt: skip
+    """(draws, rows) of the "link", the "mean" response or a new "observation"."""
+    result = np.empty((draws.intercept.size, X.shape[0]))
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        if kind == "observation":
+            result[:, rows] = family.simulate(rng, eta, draws.sigma[:, None], trials[rows])
+        else:
+            result[:, rows] = eta if kind == "link" else family.mean(eta)
+    return result

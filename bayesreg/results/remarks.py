@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.labels import printable, short_label
+from bayesreg.labels import printable
 from bayesreg.results.estimates import Estimates
 from bayesreg.results.mode import Mode
 
@@ -63,8 +63,7 @@ def _zeros(estimates: Estimates) -> Iterator[str]:
     if (leaning := _ranked(removed & (lean >= CLEAR_LEAN), lean)).size:
         sides = ("below the centre", "above the centre") if estimates.center.any() else ("negative", "positive")
         named = [
-            f"{short_label(estimates.names[j])} ({_percent(lean[j])} {sides[int(above[j] > 0.5)]})"
-            for j in leaning[:_MOST_NAMED]
+            f"{estimates.label(j)} ({_percent(lean[j])} {sides[int(above[j] > 0.5)]})" for j in leaning[:_MOST_NAMED]
         ]
         yield f"The posterior leans clearly one way for {leaning.size:,} of those: {_listed(named, leaning.size)}."
 
@@ -73,7 +72,7 @@ def _uncertain_survivors(estimates: Estimates) -> Iterator[str]:
     kept, center = ~estimates.columns["exact_zero"], _center_word(estimates)
     distance = estimates.in_sds(estimates.columns["mode"] - estimates.center)
     if (unsure := _ranked(kept & _covers_center(estimates), distance)).size:
-        named = [short_label(estimates.names[j]) for j in unsure[:_MOST_NAMED]]
+        named = [estimates.label(j) for j in unsure[:_MOST_NAMED]]
         yield (
             f"The {estimates.level} interval covers {center} for {unsure.size:,} of the "
             f"{_count(kept.sum(), 'coefficient')} that the mode keeps away from it: {_listed(named, unsure.size)}."
@@ -91,7 +90,7 @@ def _gap(estimates: Estimates, normal: bool) -> Iterator[str]:
         yield f"Mode and posterior mean agree: the largest gap is {gaps[j]:.2f} posterior sds."
     else:
         yield (
-            f"Mode and posterior mean are furthest apart for {short_label(estimates.names[j])}: "
+            f"Mode and posterior mean are furthest apart for {estimates.label(j)}: "
             f"{mode[j]:.4g} against {mean[j]:.4g}, a gap of {gaps[j]:.2f} posterior sds."
         )
     if normal:

@@ -1,6 +1,6 @@
-"""What a result remembers of its model, without the rows."""
+"""What a result remembers of its model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding, Unseen
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.novelty import warn_of_novelty
+from bayesreg.data.profile import Profile, Training, guessed_profile
 from bayesreg.data.roles import at_prediction
 from bayesreg.families import Family
 from bayesreg.priors import Prior
@@ -30,6 +31,7 @@ class Setting:
     total_weight: float
     response_sd: float
     partitioned: bool = False  # Whether X was a Dask array.
+    training: Training = field(default_factory=lambda: Training(None))
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array]:
         """New rows and their offsets, checked. Levels that training did not have add the prior's centre to those."""
@@ -48,6 +50,15 @@ class Setting:
         if offset is None and self.has_offset:
             raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
         return 0 if offset is None else offset
+
+    @property
+    def profile(self) -> Profile:
+        return self.training.profile or guessed_profile(self.encoding, self.column_variance)
+
+    @property
+    def references(self) -> dict[str, str]:
+        """For each category, the level that the others are shown as differences from."""
+        return self.profile.commonest() | self.encoding.references
 
     def centers_and_factors(self) -> tuple[Array, Array]:
         return self.prior._columns(self.encoding.count)

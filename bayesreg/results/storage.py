@@ -9,6 +9,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding
+from bayesreg.data.profile import Profile, Spread, Training
+from bayesreg.data.sources import sources_of
 from bayesreg.families import FAMILIES
 from bayesreg.results.convergence import ApproximateRun, Run
 from bayesreg.results.mode import Mode
@@ -42,7 +44,9 @@ def save(fit: Mode | Posterior, path: str | os.PathLike[str]) -> None:
         description["unpenalised"] = _write_mode(fit._find_unpenalised(), "unpenalised", variables)
         if fit._run.approximate:
             labels["approximation"] = " ".join(fit._troubles() + fit._run.caveats())
-    write_file(path, description, variables, fit.feature_names, labels)
+    # A reader of version 1 would take a level without a column for one that training lacked.
+    version = 2 if fit._setting.encoding.references else 1
+    write_file(path, description, variables, fit.feature_names, labels, version)
 
 
 def load(path: str | os.PathLike[str]) -> Mode | Posterior:
@@ -77,7 +81,10 @@ def _shaped(arrays: Arrays, key: str, *shape: int) -> Array:
 def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
     variables["columns/prior_unit"] = Variable(_FEATURE, setting.sd)
     variables["columns/variance"] = Variable(_FEATURE, setting.column_variance)
+    if (profile := setting.training.profile) is not None:
+        variables["profile/numbers"] = Variable(("number", "statistic"), profile.numbers)
     return {
+        "profile": profile and {"levels": profile.levels, "total": profile.total, "per_weight": profile.per_weight},
         "family": setting.family.name,
         "encoding": setting.encoding.to_dict(),
         "classes": None if setting.classes is None else [write_label(label) for label in setting.classes],
@@ -106,7 +113,17 @@ def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
         total_weight=float(stored["total_weight"]),
         response_sd=float(stored["response_sd"]),
         partitioned=bool(stored["partitioned"]),
+        training=Training(None, _read_profile(stored.get("profile"), arrays, encoding)),
     )
+
+
+def _read_profile(stored: Fields | None, arrays: Arrays, encoding: Encoding) -> Profile | None:
+    if stored is None:
+        return None
+    count = sum(not source.categorical for source in sources_of(encoding))
+    levels = {name: {level: float(weight) for level, weight in own.items()} for name, own in stored["levels"].items()}
+    numbers = _shaped(arrays, "profile/numbers", count, len(Spread._fields))
+    return Profile(numbers, levels, float(stored["total"]), float(stored["per_weight"]))
 
 
 def _write_mode(mode: Mode | None, group: str, variables: dict[str, Variable]) -> Fields | None:

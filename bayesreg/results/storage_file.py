@@ -18,7 +18,7 @@ from bayesreg.files import replacing
 from bayesreg.labels import printable
 from bayesreg.limits import require_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The newest.
 _VERSION, _DESCRIPTION, _CHECKSUM = "bayesreg_format", "bayesreg_description", "bayesreg_sha256"
 
 
@@ -29,7 +29,7 @@ class Variable(NamedTuple):
 
 def write_file(
     path: Any, description: dict[str, Any], variables: Mapping[str, Variable], features: Sequence[str],
-    labels: Mapping[str, str],
+    labels: Mapping[str, str], version: int,
 ) -> None:  # fmt: skip
     """``variables`` are keyed by "group/name". ``features`` and the attributes ``labels`` are for other readers."""
     text = json.dumps(description | {"arrays": list(variables)}, allow_nan=False).encode("ascii")
@@ -40,7 +40,7 @@ def write_file(
     require_memory(size, f"saving to {str(path)!r}", "save the mode alone, or a run of fewer draws")
     image = io.BytesIO()  # HDF5 crashes the process after a write that fails, so it never meets the disk.
     with h5netcdf.File(image, "w") as file:
-        file.attrs.update({_VERSION: FORMAT_VERSION, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
+        file.attrs.update({_VERSION: version, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
         file.attrs.update({"inference_library": "bayesreg", "inference_library_version": __version__, **labels})
         for key, variable in variables.items():
             group, name = key.split("/")

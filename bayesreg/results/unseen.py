@@ -36,7 +36,7 @@ class UnseenEffects:
         # A level times a number is standardised like the others of its term.
         spans = {place: setting.sd[encoding.spans[place]] for place in set(unseen.terms)}
         self._sd = {place: float(np.median(sd)) if sd.size else 1.0 for place, sd in spans.items()}
-        self._widths = {place: math.prod(v.width or 1 for v in encoding.terms[place].variables) for place in spans}
+        self._widths = {place: encoding.terms[place].width for place in spans}
         self._starts = {place: unseen.terms.index(place) for place in spans}
         self.scale_is_learned = any(strength.learned for strength in prior._strengths())
         self._prior, self._unseen, self._factors, self._draws = prior, unseen, factors, sigma.size
