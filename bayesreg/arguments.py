@@ -129,7 +129,8 @@ def seed_sequence(seed: Any) -> np.random.SeedSequence:
 
 def real_array(name: str, values: Any) -> Array:
     """The values as float64, sharing memory with them if they already are."""
-    if np.ma.is_masked(values):
+    parts = values if isinstance(values, list | tuple) and values and np.ndim(values[0]) else [values]
+    if any(map(np.ma.is_masked, parts)):
         raise ValueError(f"{name} has masked entries; fill them or drop their rows")
     try:
         array = np.asarray(values)

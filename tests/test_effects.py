@@ -287,3 +287,11 @@ def test_a_curve_is_the_average_prediction(tmp_path):
     np.testing.assert_allclose(drawn(loaded, "x", by="$g_$").lines[2].get_ydata(), y - y[0], atol=1e-9)
     with pytest.raises(ValueError, match="depends on the rows"):
         loaded.plot_effect("x")
+
+
+def test_a_gap_is_a_level_or_a_difference_from_the_mean():
+    data = DATA[["x", "g", "y"]].assign(x=DATA["x"].shift(20), g=DATA["g"].shift(9))
+    mode = br.Model(data, "y", RIDGE, missing="indicate").map()
+    coef, effects = dict(zip(mode.feature_names, mode.coef, strict=True)), mode.effects()
+    assert effects.loc["g[missing]", ["rows", "mode"]].tolist() == pytest.approx([9, coef["g[missing]"] - coef["g[b]"]])
+    assert mode.effects(columns="x")["mode"].to_dict() == {name: coef[name] for name in ("x", "x[missing]")}

@@ -151,6 +151,8 @@ def test_a_dot_leaves_out_every_column_of_the_response(response):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
+        ("y ~ ", "must have the form"),
+        ("y ~ C(g, Treatment('p'))", "reference="),
         ("y ~ a + y", "uses the response 'y' as a feature"),
         ("log(b) ~ a + a:b", "uses the response 'b'"),
         ("y ~ I(y > 0)", "uses the response"),

@@ -141,7 +141,7 @@ def test_text_where_numbers_belong():
 def test_memory_grows_with_the_stored_entries():
     frame = pd.DataFrame({"id": pd.Categorical(np.arange(100_000) % 50_000), "x": np.linspace(0, 1, 100_000)})
     tracemalloc.start()
-    model = br.Model(frame, np.sin(frame["x"]), NET)
+    model = br.Model(frame, np.sin(np.arange(100_000)), NET)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert sparse.issparse(model._data.X) and model._data.X.shape == (100_000, 50_001) and peak < 60e6

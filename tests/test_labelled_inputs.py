@@ -83,6 +83,10 @@ TABLES = {
     "string view": lambda g: arrow(pa.array(g, pa.string_view())),
     "pandas dictionary": lambda g: arrow(pa.array(g).dictionary_encode()).to_pandas(types_mapper=pd.ArrowDtype),
     "pandas string view": lambda g: arrow(pa.array(g, pa.string_view())).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas in chunks": lambda g: arrow(pa.chunked_array([g[:9], g[9:]])).to_pandas(types_mapper=pd.ArrowDtype),
+    "arrow in chunks": lambda g: arrow(
+        pa.chunked_array([pa.array(part).dictionary_encode() for part in (g[:9], g[9:])])
+    ),
     "pandas sparse": lambda g: arrow(g).to_pandas().astype({"x": "Sparse[float]"}),
     "decimal": lambda g: pd.DataFrame({"x": list(map(Decimal, X["x"])), "g": g}),
     "polars": lambda g: pl.from_arrow(arrow(g)).cast({"g": pl.Categorical}),
@@ -110,8 +114,10 @@ def test_xarray_columns_are_matched_by_name():
 
 def test_lazy_frames_are_told_how_to_load():
     frame = X.assign(y=Y)
-    with pytest.raises(TypeError, match=r"Dask data frame; give data.compute\(\)"):
+    with pytest.raises(TypeError, match=r"Dask DataFrame; give data.compute\(\)"):
         br.Model.from_formula("y ~ x", dd.from_pandas(frame))
+    with pytest.raises(TypeError, match=r"Dask Series; give y.compute\(\)"):
+        br.Model(X, dd.from_pandas(Y))
     with pytest.raises(TypeError, match=r"X.collect\(\)"):
         br.Model(pl.from_pandas(frame).lazy(), "y")
     with pytest.raises(TypeError, match=r"X.collect\(\)"):
@@ -168,8 +174,13 @@ def test_an_ordered_response_that_disagrees_with_sort_order(make):
 
 def test_the_response_is_never_a_feature():
     frame = X.assign(y=Y)
-    with pytest.warns(br.ModelWarning, match="response's own column 'y', which was left out"):
-        assert fit(frame, frame["y"]).feature_names == ("x", "z")
+    labelled = X.assign(y=np.where(Y > 0, "up", "down"))
+    given = [(frame, y) for y in (frame["y"], frame[["y"]], np.exp(frame["y"]), frame["y"] > 0)]
+    for rows, y in [*given, (labelled, labelled["y"] == "up")]:
+        with pytest.warns(br.ModelWarning, match="response's own column 'y', which was left out"):
+            assert fit(rows, y).feature_names == ("x", "z")
+    with pytest.raises(ValueError, match="offset='y' is the response"):
+        br.Model(frame, "y", offset="y")
     for rows, name in ((frame, "y"), (frame.to_numpy(), "x2")):
         with pytest.warns(br.ModelWarning, match=f"'{name}' equals the response"):
             br.Model(rows, Y.to_numpy())
@@ -180,6 +191,16 @@ def test_the_response_is_never_a_feature():
 def test_a_constant_column_is_named(value, name):
     with pytest.warns(br.ModelWarning, match=f"'{name}' has the same value in every row"):
         br.Model(X.assign(c=value), Y)
+
+
+def test_a_term_that_is_never_true_is_named():
+    with pytest.warns(br.ModelWarning, match=r"'I\(x > 100\)' has the same value"):
+        br.Model.from_formula("y ~ z + I(x > 100)", X.assign(y=Y))
+
+
+def test_masked_rows_in_a_list_are_refused():
+    with pytest.raises(ValueError, match="X has masked entries"):
+        br.Model(list(np.ma.masked_greater(X.to_numpy(), 1)), Y)
 
 
 def test_ordinary_constants_are_not_warned_of():
@@ -198,6 +219,10 @@ def test_new_rows_unlike_the_training_rows():
     frame = X.assign(code=pd.Categorical(np.where(Y > 0, "01001", "01002")))
     mode = fit(frame, Y, missing="indicate")
     mode.predict(frame)
+    mode.predict(frame.assign(x=3 * frame["x"]))
+    for x in (100 * frame["x"], frame["x"] + 20):
+        with pytest.warns(br.ModelWarning, match="Column 'x' runs from .* Check the units"):
+            mode.predict(frame.assign(x=x))
     with pytest.warns(
         br.ModelWarning, match=r"60 of 60 rows .* never saw.*'code\[1001\]' is the fit's 'code\[01001\]'"
     ):

@@ -40,7 +40,9 @@ def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, interce
     mean, variance, _ = data.weighted_rows().column_moments()
     constant = (variance == 0) & (factor > 0) & (data.weighted_count > 1)
     # A level or an interaction that no row of positive weight has is empty too, but is not the user's column.
-    own = np.isin(data.encoding.names, data.encoding.columns) if constant.any() else False
+    own = np.full(constant.size, data.encoding.labels is not None)
+    for term, span in zip(data.encoding.terms, data.encoding.spans, strict=True):
+        own[span] = not any(variable.categorical or variable.width for variable in term.variables)
     filled, empty = np.flatnonzero(constant & (mean != 0)), np.flatnonzero(constant & (mean == 0) & own)
     found = np.union1d(filled if intercept or filled.size > 1 else filled[:0], empty)
     if found.size:

@@ -135,6 +135,8 @@ def _right_spelling(node: ast.expr) -> str | None:
     match node:
         case ast.Call(function) if ast.unparse(function) in _OTHER_SPELLINGS:
             return _OTHER_SPELLINGS[ast.unparse(function)]
+        case ast.Call(ast.Name("C"), [_, _]):
+            return "write C(x), and give its reference level as reference="
         case ast.BinOp(op=ast.BitXor()):
             return "write ** for a power"
         case ast.BoolOp() | ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[_, _, *_]):

@@ -56,7 +56,12 @@ def _sides(text: str, frame: Frame, reserved: list[str]) -> tuple[Variable, list
     from formulaic.parser import DefaultFormulaParser
 
     tree: Any = DefaultFormulaParser().get_ast(text, context={})
-    if getattr(tree, "operator", None) is None or tree.operator.symbol != "~" or len(tree.args) != 2:
+    if (
+        getattr(tree, "operator", None) is None
+        or tree.operator.symbol != "~"
+        or len(tree.args) != 2
+        or text.rstrip()[-1] == "~"
+    ):
         raise ValueError(f"formula={text!r} must have the form 'y ~ a + b', with one ~ and no |")
     left, right = tree.args
     if hasattr(left, "operator"):

@@ -59,14 +59,13 @@ def is_frame(X: Any) -> bool:
 
 
 def refuse_lazy_frame(name: str, X: Any) -> None:
-    if is_frame(X) or not isinstance(lazy := nw.from_native(X, pass_through=True), nw.LazyFrame):
-        return
-    if lazy.implementation.is_dask():
+    if _is_a(X, "dask.dataframe", "DataFrame", "Series"):
         raise TypeError(
-            f"{name} is a Dask data frame; give {name}.compute(), or, if it holds only numbers and is too large for "
-            f"that, give Model {name}.to_dask_array(lengths=True)"
+            f"{name} is a Dask {type(X).__name__}; give {name}.compute(), or, if the table holds only numbers and is "
+            f"too large for that, give Model {name}.to_dask_array(lengths=True)"
         )
-    raise TypeError(f"{name} is a lazy frame ({type(X).__name__}); read its rows first, as by {name}.collect()")
+    if not is_frame(X) and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame ({type(X).__name__}); read its rows first, as by {name}.collect()")
 
 
 def column_frame(values: Any, name: str) -> "Frame | None":
@@ -240,6 +239,7 @@ def _factorise(series: Any) -> tuple[Array, list[Any]]:
 
     with suppress(pa.ArrowException, UnicodeError, OverflowError):
         column = series.to_arrow()
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         if not isinstance(column.type, pa.BaseExtensionType) and not isinstance(series.dtype, nw.Object):
             encoded = column.dictionary_encode(null_encoding="encode")

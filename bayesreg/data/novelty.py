@@ -7,8 +7,11 @@ import numpy as np
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding, Unseen
+from bayesreg.data.matrices import Matrix, as_dense
 from bayesreg.data.terms import as_number
 from bayesreg.labels import listing
+
+_FAR = 10  # Training ranges. A long-tailed column often has a new row a few beyond its range.
 
 
 def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
@@ -26,6 +29,24 @@ def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
             f"{_rows_with(unseen, gap)} lack a value of {listing([terms[j].name for j in np.flatnonzero(gap)])}, which "
             "no training row did. The training mean stands in as if it were known, so the predictions are rough and "
             "their intervals too narrow. Fill the gaps, or do not rely on those rows.",
+            ModelWarning,
+        )
+
+
+def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, high: Array) -> None:
+    """Of the features at ``places``, whose training values ran from ``low`` to ``high``."""
+    if not places.size or not matrix.shape[0]:
+        return
+    least, most = (np.ravel(as_dense(extreme(axis=0)))[places] for extreme in (matrix.min, matrix.max))
+    width = high - low
+    one = np.maximum(most - high, low - least) > _FAR * width
+    every = (np.maximum(least - high, low - most) > width) & (matrix.shape[0] > 1)
+    if (far := np.flatnonzero(one | every)).size:
+        j, others = far[0], [encoding.names[place] for place in places[far[1:]]]
+        warn(
+            f"Column {encoding.names[places[j]]!r} runs from {least[j]:.4g} to {most[j]:.4g} here, but from "
+            f"{low[j]:.4g} to {high[j]:.4g} in training{f', and {listing(others, 3)} stray as far' * bool(others)}. "
+            "Check the units: so far out, predictions and intervals rest on the model's form alone.",
             ModelWarning,
         )
 

@@ -118,6 +118,7 @@ class Training:
 
     def __init__(self, data: Dataset | None, profile: Profile | None = None) -> None:
         self.data = data
+        self._ranges: tuple[Array, Array, Array] | None = None
         if data is None:
             self.__dict__["profile"] = profile
 
@@ -126,6 +127,15 @@ class Training:
         assert self.data is not None
         data = self.data.weighted_rows()
         return profile_of(data.encoding, data.X, data.weights, data.held or HeldColumns({}, data.y.size))
+
+    def ranges(self, encoding: Encoding) -> tuple[Array, Array, Array]:
+        """The features that are the user's own numbers and vary, and their least and greatest values."""
+        if self._ranges is None:
+            numeric = [source for source in sources_of(encoding) if not source.categorical]
+            low, high = np.zeros((2, len(numeric))) if self.profile is None else self.profile.numbers[:, 2:4].T
+            kept = np.array([source.plain for source in numeric], dtype=bool) & (low < high)
+            self._ranges = np.array([source.place for source in numeric], dtype=int)[kept], low[kept], high[kept]
+        return self._ranges
 
     def __reduce__(self) -> Any:
         return Training, (None, self.profile)

@@ -8,7 +8,7 @@ from bayesreg import arguments, front_end
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.alignment import align
 from bayesreg.arguments import Array
-from bayesreg.data.frames import Frame, column_frame, describe_gaps, is_frame
+from bayesreg.data.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.labels import level_name
 
 Roles = dict[str, Any]  # Each None, values, or the name of a column.
@@ -20,6 +20,7 @@ def as_arrays(X: Any, roles: Roles) -> Roles:
 
 
 def _as_array(role: str, values: Any) -> Any:
+    refuse_lazy_frame(role, values)
     if (frame := column_frame(values, role)) is not None:
         return frame.values(role)
     if not np.ma.is_masked(values):

@@ -27,6 +27,8 @@ from bayesreg.data.terms import Reader, Term, Variable, assemble, learn_term, re
 from bayesreg.front_end import option
 from bayesreg.labels import listing
 
+_FEWEST_TO_JUDGE = 10  # Fewer rows may be in the same order by chance.
+
 
 class Table(NamedTuple):
     """The rows that are kept: ``places`` has their positions in X, or is None if that is all of them."""
@@ -49,8 +51,7 @@ def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
 
 
 def read_table(X: Any, roles: Roles, missing: str) -> Table:
-    given, title = column_frame(roles["y"], "y"), getattr(roles["y"], "name", None)
-    title = str(title) if isinstance(title, str | int) and title != "" else None
+    given, title = column_frame(roles["y"], "y"), _title(roles["y"])
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
         matrix = read_matrix(X)
@@ -60,6 +61,8 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     named = {role: value for role, value in roles.items() if isinstance(value, str)}
     response = formula.response if formula else Variable(named["y"]) if "y" in named else None
     others = [*named.values(), *(formula.response.columns if formula else [])]
+    if response is not None and response.columns == [named.get("offset")]:
+        raise ValueError(f"offset={named['offset']!r} is the response, which would predict itself; name another column")
     roles = as_arrays(frame.native, roles)
     taken = {*named.values(), *_own_column(frame, title, roles["y"])}
     features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
@@ -83,15 +86,33 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     return Table(encoding, matrix, roles, frame.places, order, HeldColumns.of(frame, encoding))
 
 
+def _title(y: Any) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    title = next(iter(Frame(y).labels), None) if is_frame(y) else getattr(y, "name", None)
+    return str(title) if isinstance(title, str | int) and title != "" else None
+
+
 def _own_column(frame: Frame, name: str | None, y: Any) -> list[str]:
-    """The response's column, if it was given as ``frame["y"]`` and left in X."""
+    """The response's column, if it was given as ``frame["y"]`` or ``np.log(frame["y"])``, and left in X."""
     if name is None or name not in frame.labels or np.shape(y) != (frame.rows,):
         return []
     present = ~frame.gaps(name)
-    if not np.array_equal(frame.values(name)[present], np.asarray(y)[present]):
+    column, y = frame.values(name)[present], np.asarray(y)[present]
+    if not np.array_equal(column, y) and not _is_function(column, y):
         return []
-    warn(f"X holds the response's own column {name!r}, which was left out. Give y={name!r} to say so.", ModelWarning)
+    warn(f"X holds the response's own column {name!r}, which was left out. Drop it from X to say so.", ModelWarning)
     return [name]
+
+
+def _is_function(column: Array, y: Array) -> bool:
+    """Whether y is a recoding of the column's labels, or rises or falls with its numbers without exception."""
+    if y.size < _FEWEST_TO_JUDGE:
+        return False
+    if column.dtype == object or y.dtype.kind not in "biuf":
+        return len(set(zip(column.tolist(), y.tolist(), strict=True))) == len(set(column.tolist())) < y.size / 2
+    order = np.argsort(column)
+    steps, tied = np.diff(y[order].astype(float)), np.diff(column[order].astype(float)) == 0
+    return bool(steps.any() and not steps[tied].any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _require_columns(frame: Frame, names: list[str], has_features: bool) -> None:

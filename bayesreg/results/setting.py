@@ -7,8 +7,9 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.data.encoding import Encoding, Unseen
+from bayesreg.data.frames import is_frame
 from bayesreg.data.matrices import Matrix
-from bayesreg.data.novelty import warn_of_novelty
+from bayesreg.data.novelty import warn_if_far, warn_of_novelty
 from bayesreg.data.profile import Profile, Training, guessed_profile
 from bayesreg.data.roles import at_prediction
 from bayesreg.families import Family
@@ -40,6 +41,8 @@ class Setting:
     def read_with_unseen(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         matrix, unseen = self.encoding.read(X)
         offset = at_prediction(X, "offset", self._offset(offset), matrix.shape[0])
+        if is_frame(X):
+            warn_if_far(self.encoding, matrix, *self.training.ranges(self.encoding))
         if unseen is not None:
             warn_of_novelty(self.encoding, unseen)
             offset = offset + unseen.matrix @ np.array([self.encoding.terms[place].center for place in unseen.terms])
