@@ -98,6 +98,7 @@ class Frame:
         self.labels = {name: j for j, name in enumerate(self._table.columns)}
         self.rows = len(self._table) if places is None else places.size
         self._kinds: dict[str, str] = {}
+        self._gaps: dict[str, Array] = {}
         self._levels: dict[str, Levels] = {}
 
     @cached_property
@@ -148,8 +149,10 @@ class Frame:
 
     def gaps(self, name: str) -> Array:
         """Where a value is null or NaN."""
-        series = self.series(name)
-        return np.isnan(self._floats(series)) if self._types[name].is_float() else self._kept(_nulls(series))
+        if name not in self._gaps:
+            series, is_float = self.series(name), self._types[name].is_float()
+            self._gaps[name] = np.isnan(self._floats(series)) if is_float else self._kept(_nulls(series))
+        return self._gaps[name]
 
     def numbers(self, name: str) -> Array:
         """With NaN in the gaps."""
@@ -164,10 +167,11 @@ class Frame:
         )
 
     def _floats(self, series: Any) -> Array:
-        if _is_plain(series.dtype):
-            return self._kept(np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float))
+        given = series.to_numpy()
+        if given.dtype.kind in "biuf":
+            return self._kept(given.astype(float, copy=False))
         values, present = np.full(len(series), np.nan), ~_nulls(series)
-        values[present] = series.to_numpy()[present]
+        values[present] = given[present]
         return self._kept(values)
 
     def plain_numbers(self, names: Sequence[str]) -> Array | None:

@@ -20,6 +20,7 @@ from bayesreg.data.partitioned import PartitionedDataset
 from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.optimize.corners import Corners
 
 _ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
 _NEARLY_TIED = 1e-3
@@ -35,6 +36,8 @@ class Coding:
     def __init__(self, data: Dataset | PartitionedDataset, problem: Problem) -> None:
         self.problem = problem
         self._last: tuple[Any, Any] = None, None
+        self._corners: Corners | None = None
+        self._corners_key = b""
         self.first = int(problem.coordinates.has_intercept)
         self.sd = np.append(np.ones(self.first), problem.coordinates.sd[problem.coordinates.order])
         self.flat = np.isin(np.arange(problem.size), problem.flat)
@@ -133,21 +136,18 @@ class Coding:
         sums = self._within(loose)
         if not sums.shape[1]:
             return u
-        touched = abs(sums).sum(axis=1) > 0
-        moving = np.flatnonzero(touched & loose & ~self.flat)
-        if not u[moving].any():
+        key = loose.tobytes() + signs[loose & ~self.flat].tobytes()
+        if self._corners is None or key != self._corners_key:
+            self._corners, self._corners_key = (
+                Corners(sums, loose, self.flat, signs, self.problem.factor * self.sd),
+                key,
+            )
+        moving, size = self._corners.moving, np.abs(u / self.sd)[self._corners.moving]
+        if not size.any() or (corner := self._corners.cheapest(size / size.max())) is None:
             return u
-        from scipy.optimize import LinearConstraint, milp
-
-        size = np.abs(u / self.sd)[moving]
-        unit, outward = size.max(), sparse.diags_array(signs[moving]) @ sums[moving]
-        cost = (self.problem.factor * self.sd)[moving] / np.sqrt(1 + np.arange(moving.size))
-        limits = [LinearConstraint(outward, -size / unit), LinearConstraint(sums[touched & ~loose], 0, 0)]
-        steps = milp(cost / cost.max() @ outward, constraints=limits, bounds=(-np.inf, np.inf)).x
-        if steps is None:
-            return u
-        u = self._moved(u, np.where(loose, unit * (sums @ steps), 0.0))
-        u[moving[size / unit + outward @ steps < 1e-12]] = 0.0
+        steps, zeros = corner
+        u = self._moved(u, np.where(loose, size.max() * (sums @ steps), 0.0))
+        u[moving[zeros]] = 0.0
         return u
 
     def _twins(self) -> Iterator[tuple[int, int, Array]]:
