@@ -52,6 +52,7 @@ class Family(ABC):
     has_sigma = False
     has_trials = False
     has_exposure = False
+    is_discrete = False
 
     def evaluate(self, eta: Array, y: Array, weights: Array) -> tuple[float, Array, Array]:
         """The summed loss, and each row's weighted residual and curvature."""
@@ -89,6 +90,18 @@ class Family(ABC):
         """New responses, on the scale of y. ``trials`` is the size in each row's ``tally``."""
 
     @abstractmethod
+    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        """The probability of at most so many ``events`` in ``size`` trials or units of exposure, as in ``tally``."""
+
+    @abstractmethod
+    def variance(self, mean: Array, sigma: Any) -> Array:
+        """Of a response with this mean, in one trial or unit of exposure."""
+
+    def normal_score(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        """The standard normal quantile of ``cdf``."""
+        return normal_quantile(self.cdf(events, eta, sigma, size))
+
+    @abstractmethod
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of sigma (draws,)."""
 
@@ -124,6 +137,13 @@ class Family(ABC):
 def is_whole(values: Array) -> Array:
     """To within what single precision loses."""
     return np.abs(values - np.round(values)) <= 3e-7 * np.abs(values)
+
+
+def normal_quantile(probability: Array) -> Array:
+    """Within +-8, as a probability cannot be told from 1 beyond that."""
+    from scipy.special import ndtri
+
+    return np.clip(ndtri(np.clip(probability, 0, 1)), -8, 8)
 
 
 def refuse_event(family: str, event: Any) -> None:

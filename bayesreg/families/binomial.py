@@ -63,6 +63,7 @@ class Binomial(Family):
     error_name = "log loss"
     row_loss = LogisticLoss()
     has_trials = True
+    is_discrete = True
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
         labels = arguments.one_per_row("y", np.asarray(y), rows)
@@ -121,6 +122,17 @@ class Binomial(Family):
 
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
         return rng.binomial(np.asarray(trials, dtype=np.int64), self.mean(eta)) / trials
+
+    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        from scipy.special import betainc
+
+        failure = self.mean(-eta)
+        if (size != 1).any():
+            failure = betainc(np.maximum(size - events, 1), np.maximum(events + 1, 1), failure)
+        return np.where(events < 0, 0.0, np.where(events < size, failure, 1.0))
+
+    def variance(self, mean: Array, sigma: Any) -> Array:
+        return mean * (1 - mean)
 
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         from scipy.special import betainc

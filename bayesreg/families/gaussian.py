@@ -59,6 +59,17 @@ class Normal(Family):
     def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
         return eta + sigma * rng.standard_normal(eta.shape)
 
+    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr((events - eta) / sigma)
+
+    def variance(self, mean: Array, sigma: Any) -> Array:
+        return np.full(mean.shape, sigma**2)
+
+    def normal_score(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        return (events - eta) / sigma
+
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         """Solves mean(Phi((q - eta) / sigma)) = level by Newton's method, kept inside a shrinking bracket."""
         from scipy.special import ndtr, ndtri

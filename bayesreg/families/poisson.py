@@ -30,6 +30,7 @@ class Poisson(Family):
     error_name = "deviance"
     row_loss = PoissonLoss()
     has_exposure = True
+    is_discrete = True
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
         refuse_event(self.name, event)
@@ -92,6 +93,14 @@ class Poisson(Family):
         # A wide prior draws means that NumPy refuses; their noise is below 1e-7 of them.
         mean = self.mean(eta + np.log(trials))
         return np.where(mean < _LARGEST_COUNT, rng.poisson(np.minimum(mean, _LARGEST_COUNT)), mean) / trials
+
+    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+        from scipy.special import pdtr
+
+        return np.where(events < 0, 0.0, pdtr(np.maximum(events, 0), self.mean(eta + np.log(size))))
+
+    def variance(self, mean: Array, sigma: Any) -> Array:
+        return mean
 
     def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
         rate = self.mean(eta)

@@ -9,6 +9,8 @@ from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.priors.conventions import warn_if_unlike_source
+from bayesreg.results.check_wording import Wording
+from bayesreg.results.checking import quick_findings
 from bayesreg.results.convergence import Run
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.base import DIVERGED
@@ -54,3 +56,7 @@ def warn_of_doubts(posterior: Posterior) -> None:
     # An approximation was asked for by name, so its caveats are labels and not warnings.
     for note in ([] if posterior._run.approximate else posterior._run.caveats()) + posterior._traps():
         warn(note, ModelWarning)
+    if posterior._data is not None and not posterior._run.interrupted:
+        findings = quick_findings(posterior, posterior._data)
+        if misfit := Wording(findings, posterior._setting.family).warning():
+            warn(misfit, ModelWarning)

@@ -119,7 +119,7 @@ class Mode(Immutable):
         save(self, path)
 
     def __repr__(self) -> str:
-        state = "converged" if self.converged else "NOT converged"
+        state = "optimiser converged" if self.converged else "optimiser NOT converged"
         return (
             f"Mode({self.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
             f"{np.sum(~self._removed())} of {self.coef.size} coefficients nonzero, objective {self.objective:.6g}, "

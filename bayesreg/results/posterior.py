@@ -1,6 +1,7 @@
 """The posterior: draws, their summaries, and predictions."""
 
 import os
+import textwrap
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -8,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg import arguments, limits
+from bayesreg.analysis.findings import Findings
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
 from bayesreg.data.roles import at_prediction
 from bayesreg.priors import Gaussian
+from bayesreg.results.check import Check, check_posterior
+from bayesreg.results.check_wording import Wording
+from bayesreg.results.checking import check_own_rows
 from bayesreg.results.convergence import Run
 from bayesreg.results.event import event_note
 from bayesreg.results.loo import Loo, leave_one_out
@@ -107,6 +112,30 @@ class Posterior(Immutable):
         if self.mode is None or self._setting.prior._sampling != "mixture":  # The others are the way out of them.
             return []
         return interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
+
+    def check(self, X: Any = None, y: Any = None, *, weights: Any = None, offset: Any = None) -> Check:
+        """Whether the model describes the data. It prints, and has ``.table``, ``.problems`` and ``.plot()``.
+
+        A given fit always gives the same findings. A loaded fit gives those that were saved with it.
+
+        Parameters
+        ----------
+        X : optional
+            New rows, as for ``predict``. By default the training rows are checked, allowing for having been fitted.
+        y : array or column name, optional
+            Their responses, on the scale that was fitted: for ``"log(price) ~ ..."``, the logarithms.
+        weights, offset : array or column name, optional
+            Of the new rows, as for ``Model``. Trials and exposures are weights.
+        """
+        return check_posterior(self, X, y, weights, offset)
+
+    @cached_property
+    def _findings(self) -> Findings | None:
+        """Of the training rows. None on Dask; ``load`` sets those that were saved."""
+        return None if self._data is None else check_own_rows(self, self._data).findings
+
+    def _problems(self) -> list[str]:
+        return [] if self._findings is None else Wording(self._findings, self._setting.family).problems()
 
     def _without_rows(self) -> "Posterior":
         """A copy to send to Dask's workers, which only predicts."""
@@ -278,6 +307,9 @@ class Posterior(Immutable):
         return (
             f"Posterior({self._setting.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
             f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {self.strength}"
+        ) + "".join(
+            "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
+            for problem in self._problems()
         )
 
 

@@ -15,6 +15,7 @@ from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 from bayesreg.results.setting import Setting
 from bayesreg.results.storage_file import Variable, read_file, reporting_damage, write_file
+from bayesreg.results.storage_findings import read_findings, write_findings
 from bayesreg.results.storage_values import read_label, read_prior, write_label, write_number, write_prior
 from bayesreg.sampling.storage import Moments
 
@@ -151,6 +152,7 @@ def _write_posterior(posterior: Posterior, variables: dict[str, Variable]) -> Fi
         "scales": list(posterior._scales),
         "fixed_sigma": write_number(posterior._fixed_sigma),
         "run": _write_run(posterior._run, variables),
+        "findings": write_findings(posterior._findings),
     }
 
 
@@ -161,7 +163,7 @@ def _read_posterior(
     moments = None
     if _MOMENTS["mean"] in arrays:
         moments = Moments(**{name: _shaped(arrays, key, count) for name, key in _MOMENTS.items()})
-    return Posterior(
+    posterior = Posterior(
         setting,
         _shaped(arrays, "posterior/coef", *shape, count),
         _shaped(arrays, "posterior/intercept", *shape) if setting.has_intercept else np.zeros(shape),
@@ -173,6 +175,8 @@ def _read_posterior(
         find_unpenalised=partial(_already_found, unpenalised),  # A lambda would not pickle.
         moments=moments,
     )
+    posterior._set(_findings=read_findings(stored.get("findings"), setting.family))
+    return posterior
 
 
 def _already_found(mode: Mode | None) -> Mode | None:

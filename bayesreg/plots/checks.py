@@ -1,0 +1,98 @@
+"""The residuals of a fit, four ways."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.analysis.findings import Findings
+from bayesreg.analysis.mean_checks import means_by_fifth
+from bayesreg.analysis.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
+from bayesreg.analysis.observations import Observations
+from bayesreg.analysis.residuals import GROUPS, Residuals
+from bayesreg.arguments import Array
+from bayesreg.data.matrices import as_dense
+from bayesreg.labels import short_label
+from bayesreg.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_POINTS = 2000
+_PREDICTORS = {"gaussian": "prediction", "binomial": "predicted log odds", "poisson": "log of the prediction"}
+
+
+def plot_checks(
+    findings: Findings, rows: Observations, residuals: Residuals, names: Sequence[str], family: str, ax: Any = None
+) -> Array:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(9, 7), layout="constrained").subplots(2, 2)
+    axes = style.row_of_axes(ax, 4, 4.5, 3.5)
+    found = {finding.check: finding for finding in findings.checks}
+    _quantiles(axes[0], residuals.studentised)
+    _scatter(axes[1], residuals.eta[0], residuals, _PREDICTORS.get(family, "linear predictor"), "Along the predictions")
+    if "curvature by column" in found:
+        name = found["curvature by column"].details["column"]
+        column = as_dense(rows.X[:, [names.index(name)]])[:, 0]
+        _scatter(axes[2], column, residuals, short_label(name), "Along the most curved column")
+    else:
+        _scatter(axes[2], rows.places, residuals, "row, from 0", "In the order of the rows")
+    if "coverage" in found and family != "binomial":
+        _coverage(axes[3], residuals)
+    else:
+        _calibration(axes[3], residuals, rows)
+    return axes
+
+
+def _quantiles(ax: "Axes", studentised: Array) -> None:
+    from scipy.special import betaincinv, ndtri
+
+    count = studentised.size
+    ranks = np.arange(count)
+    ends = np.minimum(ranks, ranks[::-1]) < 200  # Every extreme row, and some of the rest.
+    ranks = ranks[ends | (ranks % (count // _MOST_POINTS + 1) == 0)]
+    expected = ndtri((ranks + 0.5) / count)
+    low, high = (ndtri(betaincinv(ranks + 1, count - ranks, level)) for level in (0.005, 0.995))
+    ax.fill_between(expected, low, high, color=style.POSTERIOR_LIGHT, linewidth=0, label="a right model, 99%")
+    ax.plot(expected, np.sort(studentised)[ranks], ".", color=style.POSTERIOR, markersize=3, label="rows")
+    ax.set(xlabel="normal quantile", ylabel="quantile residual")
+    style.add_heading(ax, "Size and shape of the residuals")
+
+
+def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str) -> None:
+    z, shares = residuals.z[0], residuals.shares
+    shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
+    ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
+    ax.axhline(0, color=style.REFERENCE, linewidth=0.6)
+    ax.plot(x[shown], z[shown], ".", color=style.POSTERIOR, markersize=3, alpha=0.5, markeredgewidth=0)
+    edges = np.quantile(x, np.linspace(0, 1, min(max(z.size // 25, 2), 12) + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
+    center, mean = (np.bincount(bins, shares * values) / np.bincount(bins, shares) for values in (x, z))
+    ax.plot(center, mean, "s-", color=style.MODE, markersize=3, label="local mean, should be 0")
+    ax.set_xlabel(label, **style.PLAIN_TEXT)
+    ax.set_ylabel("quantile residual")
+    ax.locator_params(axis="x", nbins=5)
+    style.add_heading(ax, title)
+
+
+def _coverage(ax: "Axes", residuals: Residuals) -> None:
+    covered, weight = coverage_by_fifth(residuals)
+    filled = np.flatnonzero(weight)
+    ax.axhline(100 * LEVEL, color=style.REFERENCE, linestyle="--", linewidth=1, label="95%")
+    ax.plot(filled, 100 * covered[filled], "o-", color=style.POSTERIOR, label="observed", clip_on=False)
+    ax.set_xticks(range(GROUPS), ["lowest", "2", "3", "4", "highest"])
+    ax.set(xlabel="fifth of the predictions", ylabel="rows inside their interval, %")
+    ax.set_ylim(max(min(75, 100 * covered.min() - 5), 0), 100)
+    style.add_heading(ax, "Coverage of 95% intervals", handle=2)
+
+
+def _calibration(ax: "Axes", residuals: Residuals, rows: Observations) -> None:
+    observed, predicted = means_by_fifth(residuals, rows)
+    filled = ~np.isnan(observed)
+    ends = [np.nanmin([observed, predicted]), np.nanmax([observed, predicted])]
+    ax.plot(ends, ends, color=style.REFERENCE, linestyle="--", linewidth=1, label="a right model")
+    ax.plot(predicted[filled], observed[filled], "o-", color=style.POSTERIOR, label="fifths of the predictions")
+    ax.set(xlabel="mean prediction", ylabel="observed mean")
+    style.add_heading(ax, "Calibration", handle=2)

@@ -1,0 +1,251 @@
+"""Findings as sentences: the figure, what it does to the intervals, and the remedy, in the front end's words."""
+
+import math
+
+from bayesreg.analysis.findings import Finding, Findings
+from bayesreg.analysis.noise_checks import HEAVY
+from bayesreg.families import Family
+from bayesreg.front_end import either, option, row
+from bayesreg.labels import short_label
+
+_FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
+_CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
+MEANINGS = {
+    "dispersion": "variance of the residuals over the model's",
+    "zeros": "share of rows that are zero",
+    "spread": "residual sd in the highest fifth of predictions over the lowest",
+    "tails": "residual sd over a robust sd",
+    "outliers": "rows too far out for chance",
+    "coverage": "share of rows inside their 95% interval",
+    "coverage by prediction": "the same, in the {fifth} fifth of predictions",
+    "curvature": "curve left along the predictions, in residual sds",
+    "curvature by column": "curve left along {column}, in residual sds",
+    "calibration": "mean of y in the {fifth} fifth of predictions",
+    "sigma": "share of the degrees of freedom used up, under a fixed penalty",
+    "shrinkage bias": "coefficient of {column}, and with less shrinkage of the rest",
+}
+
+
+def meaning(finding: Finding) -> str:
+    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding))
+
+
+def _fifth(finding: Finding) -> str:
+    return _FIFTHS[finding.details.get("fifth", 0)]
+
+
+def _column(finding: Finding) -> str:
+    return repr(short_label(finding.details.get("column", ""), 60))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+
+
+class Wording:
+    """``new`` says that the rows were not those of the fit."""
+
+    def __init__(self, findings: Findings, family: Family, new: bool = False) -> None:
+        self._all = {finding.check: finding for finding in findings.checks}
+        self._family, self._response, self._new = family, findings.response, new
+        self._failed = {finding.check for finding in findings.checks if finding.problem}
+
+    def problems(self) -> list[str]:
+        return [self._tell(finding)[1] for finding in self._told()]
+
+    def warning(self) -> str:
+        """The worst problem in full, and the others by name. Empty if there is none."""
+        if not (told := [self._tell(finding) for finding in self._told()]):
+            return ""
+        others = f" Also found: {'; '.join(name for name, _ in told[1:])}." if told[1:] else ""
+        return told[0][1] + others + either(" See check() on the result.", "")
+
+    def _told(self) -> list[Finding]:
+        """The problems, worst first, without those that only follow from another."""
+        failed, symptoms = self._failed, set()
+        if failed & _CAUSES:
+            symptoms |= {"coverage", "coverage by prediction"}
+        if "coverage" in failed:
+            symptoms |= {"coverage by prediction"}
+        if "sigma" in failed:
+            symptoms |= {"dispersion"}
+        if "curvature by column" in failed:
+            symptoms |= {"curvature"}
+        if failed & {"curvature", "curvature by column"} and not self._new:
+            symptoms |= {"calibration"}
+        if "outliers" in failed and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
+            symptoms |= {"tails"}
+        elif "dispersion" in failed and self._family.is_discrete:
+            symptoms |= {"spread", "tails"} | ({"outliers"} if "coverage" in failed else set())
+        if "calibration" in failed and self._new and self._all["calibration"].harm > 0.7:
+            symptoms |= {"dispersion"}  # Half its square is the wrong mean.
+        return sorted((self._all[check] for check in failed - symptoms), key=lambda f: (-f.harm, f.check))
+
+    def _tell(self, finding: Finding) -> tuple[str, str]:
+        """A few words for it, and its sentences."""
+        tell = {
+            "dispersion": self._dispersion,
+            "zeros": self._zeros,
+            "spread": self._spread,
+            "tails": self._tails,
+            "outliers": self._outliers,
+            "coverage": self._coverage,
+            "coverage by prediction": self._coverage,
+            "curvature": self._curvature,
+            "curvature by column": self._curvature,
+            "calibration": self._calibration,
+            "sigma": self._sigma,
+            "shrinkage bias": self._bias,
+        }
+        return tell[finding.check](finding)
+
+    def _logarithm(self) -> str:
+        """Empty if y has none that would help."""
+        y = {"positive": "y", "non-negative": "y + 1"}.get(self._response)
+        return "" if y is None else either(f"log({y}), as in 'log({y}) ~ ...'", f"a new column that holds log({y})")
+
+    def _for_gaussian(self, otherwise: str, use_logarithm: bool) -> str:
+        if self._response == "binary":
+            return f"y is 0 or 1: use {option('family', 'binomial')}."
+        return f"Try fitting {self._logarithm()}." if use_logarithm and self._logarithm() else otherwise
+
+    def _other_family(self) -> str:
+        gaussian = f"Use {option('family', 'gaussian')}, which learns the spread,"
+        if self._family.has_trials:
+            return f"{gaussian} on the proportions and without the weights."
+        return f"{gaussian} on y{' or on ' * bool(self._logarithm())}{self._logarithm()}."
+
+    def _dispersion(self, finding: Finding) -> tuple[str, str]:
+        over, factor = finding.figure > 1, math.exp(finding.harm)
+        name = "overdispersion" if over else "underdispersion"
+        covered = self._all.get("coverage")
+        effect = f", and 95% intervals cover {_percent(covered.figure)} of the rows" if covered and over else ""
+        if self._family.is_discrete:
+            remedy = self._other_family()
+        elif self._new:
+            remedy = f"Fit again with rows like these, and without {option('sigma')} if it was given."
+        else:
+            remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
+        return name, (
+            f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
+            f"the dispersion is {_number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
+            f"times too {'narrow' if over else 'wide'}{effect}. {remedy}"
+        )
+
+    def _zeros(self, finding: Finding) -> tuple[str, str]:
+        many = finding.figure > finding.expected
+        remedy = (
+            f"Fit whether y is zero with {option('family', 'binomial')}, and the other rows on their own."
+            if many
+            else f"If zeros cannot occur, fit y - 1. Otherwise use {option('family', 'gaussian')}."
+        )
+        name = "excess zeros" if many else "too few zeros"
+        return name, (
+            f"There are {name}: {_percent(finding.figure)} of the rows are zero, where the model expects "
+            f"{_percent(finding.expected)}. Intervals for new rows give zero too {'little' if many else 'much'} "
+            f"weight. {remedy}"
+        )
+
+    def _spread(self, finding: Finding) -> tuple[str, str]:
+        grows = finding.figure > 1
+        wide, narrow = ("highest", "lowest") if grows else ("lowest", "highest")
+        worst = self._all["coverage by prediction"]
+        effect = f", where 95% intervals cover {_percent(worst.figure)}" if _fifth(worst) == wide else ""
+        apart = "Fit rows with high and low predictions apart, or transform y."
+        remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(apart, grows)
+        name = f"spread that {'grows' if grows else 'falls'} with the mean"
+        return name, (
+            f"The spread {'grows' if grows else 'falls'} with the mean: residuals are "
+            f"{max(finding.figure, 1 / finding.figure):,.1f} times as wide in the {wide} fifth of predictions as in "
+            f"the {narrow}. Intervals are too wide for the {narrow} and too narrow for the {wide}{effect}. {remedy}"
+        )
+
+    def _tails(self, finding: Finding) -> tuple[str, str]:
+        look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
+        remedy = look if self._family.is_discrete else self._for_gaussian(look, finding.details["skewed_up"])
+        return "heavy tails", (
+            f"The residuals have heavy tails: their sd is {finding.figure:,.2f} times what the bulk of the rows "
+            "implies. Intervals are too wide for most rows and miss the extreme ones by far, and those few rows sway "
+            f"the coefficients. {remedy}"
+        )
+
+    def _outliers(self, finding: Finding) -> tuple[str, str]:
+        details = finding.details
+        count, rows = details["count"], ", ".join(map(row, details["rows"]))
+        more = f" and {count - len(details['rows']):,} more" if count > len(details["rows"]) else ""
+        subject, them = ("One row is an outlier", "it") if count == 1 else (f"{count:,} rows are outliers", "them")
+        effect = f"The intervals miss {them} by far" if self._new else "That can move the coefficients and intervals"
+        return f"{'an outlier' if count == 1 else 'outliers'} ({rows}{more})", (
+            f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{_number(details['farthest'])} sds from the "
+            f"prediction, with {_percent(details['share'])} of the squared residuals. {effect}. Check {them} for "
+            f"mistakes{'' if self._new else f', and compare a fit without {them}'}."
+        )
+
+    def _coverage(self, finding: Finding) -> tuple[str, str]:
+        where = f" in the {_fifth(finding)} fifth of predictions" if finding.details else ""
+        look = "Look for a column that explains the rows that they miss."
+        remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(look, False)
+        return "intervals that cover too few rows", (
+            f"95% intervals cover only {_percent(finding.figure)} of the rows{where}, so they are too narrow"
+            f"{' there' * bool(where)}. {remedy}"
+        )
+
+    def _curvature(self, finding: Finding) -> tuple[str, str]:
+        if finding.details:
+            along, name = _column(finding), short_label(finding.details["column"], 60)
+            name = name if name.isidentifier() or "(" in name else f"`{name}`"
+            remedy = either(
+                f"Give it a curve, as with poly({name}, 3) or bs({name}, df=5) in a formula.",
+                "Add columns that hold its square and its cube, or its logarithm.",
+            )
+        else:
+            along = "the predictions"
+            terms = either("interactions or curves, as with a * b or poly(a, 2)", "columns of products or squares")
+            remedy = f"Add {terms}."
+            if not self._family.is_discrete:
+                remedy = self._for_gaussian(remedy, False)
+                remedy += f" Or try fitting {self._logarithm()}." if self._logarithm() else ""
+        return f"curvature along {along}", (
+            f"The relation is not linear: the residuals show curvature along {along}, of typically "
+            f"{finding.figure:.2g} residual sds. Predictions and their intervals are too high in part of that range "
+            f"and too low in the rest. {remedy}"
+        )
+
+    def _calibration(self, finding: Finding) -> tuple[str, str]:
+        what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", _number)
+        if self._new:
+            remedy = "Check that y is on the scale that was fitted; if so, fit again with rows like these."
+        elif finding.details["too_flat"]:
+            remedy = f"The prior shrinks too much: use a weaker one, or {either('Horseshoe()', '--prior horseshoe')}."
+        else:
+            remedy = f"Add {either('an intercept if there is none, or ', '')}columns for curves and interactions."
+        return f"miscalibrated {what}", (
+            f"The {what} are miscalibrated: in the {_fifth(finding)} fifth they average {show(finding.expected)}, but "
+            f"the rows average {show(finding.figure)}. Intervals there are centred too "
+            f"{'low' if finding.figure > finding.expected else 'high'}. {remedy}"
+        )
+
+    def _sigma(self, finding: Finding) -> tuple[str, str]:
+        median, low, high = map(_number, finding.details["sigma"])
+        return "a sigma that the fixed penalty dictates", (
+            f"The fixed penalty dictates sigma, {median} ({low} to {high}): the fit uses up "
+            f"{_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which is relative to sigma, "
+            "stands in for them. Sigma's interval is too narrow, and the others scale with it. Learn the strength, as "
+            f"{either('Laplace() and Horseshoe() do', 'happens without --strength')}, or give {option('sigma')} if the "
+            "noise is known."
+        )
+
+    def _bias(self, finding: Finding) -> tuple[str, str]:
+        column = _column(finding)
+        remedy = f"Add the prediction of {column} from the other columns as one more unpenalised column"
+        if not finding.details["wide"]:
+            remedy = f"Leave the columns that go with {column} unpenalised too (factor 0)"
+        return f"bias in {column} from shrinking the other columns", (
+            f"Shrinking the other columns biases the unpenalised {column}, which takes up their effect: its "
+            f"coefficient is {_number(finding.figure)}, but {_number(finding.expected)} with that undone. That is "
+            f"{finding.details['sds']:,.1f} posterior sds away, so its interval is likely to miss. {remedy}."
+        )

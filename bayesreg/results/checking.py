@@ -1,0 +1,162 @@
+"""Running the checks of a posterior, on its own rows or on new ones."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.analysis import mean_checks, noise_checks, prior_checks
+from bayesreg.analysis.findings import Finding, Findings
+from bayesreg.analysis.observations import Observations, observe, response_kind
+from bayesreg.analysis.residuals import Residuals, fitted_residuals, predictive_residuals
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.data.dataset import NO_WEIGHT, Dataset, read_weights
+from bayesreg.data.encoding import Encoding
+from bayesreg.data.frames import Frame, is_frame
+from bayesreg.data.partitions import is_dask
+from bayesreg.data.roles import as_arrays, at_prediction
+from bayesreg.families.base import is_whole
+from bayesreg.results.prediction import FlatDraws, predictor_chunks
+from bayesreg.results.setting import Setting
+from bayesreg.results.unseen import UnseenEffects
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
+
+_SEED = 20_240_229  # Not a small number, which may have made the user's data.
+_RESIDUALS = 2**19  # The most held at once, unless one draw has more.
+_CURVED_NUMBERS = 2 * 10**7  # The most entries of X that are searched for curvature.
+_MOST_FREE = 20
+_FEWEST_ROWS = 10  # For a pattern among them.
+
+
+class Checked(NamedTuple):
+    findings: Findings
+    rows: Observations
+    residuals: Residuals
+
+
+def _evenly(total: int, count: int) -> Array:
+    count = max(1, min(count, total))
+    return (2 * np.arange(count) + 1) * total // (2 * count)
+
+
+def quick_findings(posterior: "Posterior", data: Dataset) -> Findings:
+    """On as many rows as cost a small part of the fit. If that is all of them, they are ``check_own_rows``'s."""
+    setting = posterior._setting
+    cheap_fit = setting.family.row_loss.quadratic or posterior._run.approximate
+    most = min(max(600, 30 * setting.encoding.count), 5000) if cheap_fit else 5000
+    findings = check_own_rows(posterior, data, most).findings
+    # A learned sigma suits all the rows. If it does not suit these, it was set by a few that the sample missed.
+    if findings.rows < setting.rows and "sigma" in posterior._scales and findings.checks[0].problem:
+        return check_own_rows(posterior, data).findings
+    return findings
+
+
+def check_own_rows(posterior: "Posterior", data: Dataset, most: int = 2**62) -> Checked:
+    setting, flat, rng = posterior._setting, posterior._flat, np.random.default_rng(_SEED)
+    rows = observe(data, most, rng)
+    count, columns = rows.X.shape
+    # Draws are needed in step with the leverage, which they must measure.
+    wanted = max(4, round(256 * min((columns + 1) / setting.rows, 1) ** 2))
+    kept = _evenly(flat.sigma.size, min(wanted, _RESIDUALS // count, 8 * _RESIDUALS // max(columns, 1)))
+    learned = "sigma" in posterior._scales
+    with single_threaded_blas():
+        eta = np.ascontiguousarray((rows.X @ flat.coef[kept].T).T) + flat.intercept[kept, None] + rows.offset
+        residuals = fitted_residuals(setting.family, rows, eta, flat.sigma[kept], learned, rng)
+        checks = _residual_checks(setting, flat, rows, residuals)
+        factor, prior = setting.centers_and_factors()[1], setting.prior
+        if (
+            learned
+            and factor.any()
+            and any(not s.learned and s.value and prior._sigma_power(s) for s in prior._strengths())
+        ):
+            checks.append(prior_checks.dictated_sigma(residuals, flat.sigma, checks[0]))
+        free = np.flatnonzero((factor == 0) & (setting.column_variance > 0))
+        if free.size and factor.any() and count >= max(_FEWEST_ROWS, setting.rows):
+            coef = flat.coef[_evenly(flat.sigma.size, min(1000, 8 * _RESIDUALS // columns))]
+            free, names = free[:_MOST_FREE], setting.encoding.names
+            if bias := prior_checks.shrinkage_bias(residuals, rows, coef, free, setting.has_intercept, names):
+                checks.append(bias)
+    return Checked(Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
+
+
+def check_new_rows(posterior: "Posterior", X: Any, y: Any, weights: Any, offset: Any) -> Checked:
+    setting, rng = posterior._setting, np.random.default_rng(_SEED)
+    if any(map(is_dask, (X, y, weights, offset))):
+        raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
+    matrix, offset, unseen = setting.read_with_unseen(X, offset)
+    if not (count := matrix.shape[0]):
+        raise ValueError("X has no rows; check needs at least one")
+    weights = read_weights(None if weights is None else at_prediction(X, "weights", weights, count), count)
+    if not weights.any():
+        raise ValueError(NO_WEIGHT)
+    response = _read_response(setting, X, y, count)
+    rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None), 2**62, rng)
+    kept = _evenly(posterior._flat.sigma.size, max(200, 2**22 // rows.events.size))
+    flat = posterior._flat
+    flat = flat if kept.size == flat.sigma.size else FlatDraws(*(values[kept] for values in flat))
+    scales = {name: values.ravel()[kept] for name, values in posterior._scales.items()}
+    effects = unseen and UnseenEffects(setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, flat.sigma)
+    chunks = predictor_chunks(flat, rows.X, rows.offset, effects)
+    residuals = predictive_residuals(setting.family, rows, chunks, flat.sigma, setting.rows, rng)
+    checks = _residual_checks(setting, flat, rows, residuals)
+    return Checked(Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows)), rows, residuals)
+
+
+def _read_response(setting: Setting, X: Any, y: Any, count: int) -> Array:
+    """With the fit's own event, whichever classes these rows hold."""
+    if isinstance(y, str):
+        if not is_frame(X) or y not in (frame := Frame(X)).labels:
+            raise ValueError(f"X lacks the response's column {y!r}; add it, or give y as values")
+        y = frame.values(y)
+    y = as_arrays(X, {"y": y})["y"]
+    if setting.classes is not None:
+        labels = arguments.one_per_row("y", np.asarray(y), count)
+        codes = {label: float(code) for code, label in enumerate(setting.classes)}
+        response = np.array([codes.get(label, np.nan) for label in labels.tolist()])
+        rule = f"the model was fitted to the labels {setting.classes[0]!r} and {setting.classes[1]!r}; use those"
+        arguments.require("y", labels, ~np.isnan(response), rule)
+        return response
+    if setting.family.has_trials:  # The family itself would take any other two values as classes.
+        response = arguments.one_per_row("y", arguments.finite_array("y", y), count)
+        arguments.require("y", response, (response >= 0) & (response <= 1), "the model was fitted to y within [0, 1]")
+        return response
+    return setting.family.read_response(y, count, None)[0]
+
+
+def _residual_checks(setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals) -> list[Finding]:
+    """Those that apply. Dispersion comes first, unless y is single trials, whose mean settles all the rest."""
+    family, patterns = setting.family, rows.events.size >= _FEWEST_ROWS
+    single = family.has_trials and bool((rows.size == 1).all())
+    # A fraction of an event has no probability, and so no quantile; it still has a mean and a variance.
+    has_quantiles = not family.is_discrete or bool(is_whole(rows.events).all())
+    checks: list[Finding | None] = [] if single else [noise_checks.dispersion(residuals)]
+    if has_quantiles:
+        tails, outliers = noise_checks.tails_and_outliers(residuals, rows.places)
+        if not single:
+            checks += [noise_checks.zeros(residuals, rows.events)] if family.is_discrete else []
+            checks += [noise_checks.spread(residuals), tails] if patterns else []
+        checks += [outliers] + ([] if single else noise_checks.coverage(residuals))
+    if patterns:
+        columns = mean_checks.may_bend(rows.X, _numeric_columns(setting.encoding))
+        if columns.size > (most := math.ceil(_CURVED_NUMBERS / rows.events.size)):
+            effect = np.abs(flat.coef[_evenly(len(flat.coef), 32)].mean(axis=0)) * np.sqrt(setting.column_variance)
+            columns = np.sort(columns[np.argsort(-effect[columns])[:most]])
+        checks += [
+            mean_checks.curvature(residuals),
+            mean_checks.column_curvature(residuals, rows.X, columns, setting.encoding.names),
+            mean_checks.calibration(residuals, rows),
+        ]
+    return [check for check in checks if check is not None]
+
+
+def _numeric_columns(encoding: Encoding) -> Array:
+    """Those that are one quantity each: not levels, interactions or parts of a basis."""
+    if not encoding.terms:
+        return np.arange(encoding.count)
+    spans = zip(encoding.terms, encoding.spans, strict=True)
+    plain = [span.start for term, span in spans if len(term.variables) == term.size == 1 and not term.is_indicator]
+    return np.array(plain, dtype=int)
