@@ -10,25 +10,60 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from bayesreg.analysis.findings import Finding
+from bayesreg.analysis.findings import Finding, chi_square_tail
 from bayesreg.analysis.observations import Observations
 from bayesreg.analysis.residuals import Residuals, studentise
 from bayesreg.arguments import Array
 from bayesreg.data.matrices import Matrix, as_dense
 
 _BLOCK_NUMBERS = 2**16
+_MOST_TESTED = 8
+_DEGREES, _RIDGE = np.add.outer(range(4), range(4)), 1e-9 * np.eye(4)
 _NOISE_SDS = 0.2  # A typical error in the mean of this many noise sds is about half of one at the ends of the range.
 _LINK_UNITS = 0.25  # Odds or rates that are typically 28% off, which for rare events is far below the noise.
 
 
-def _harm(residuals: Residuals, chi_square: float) -> tuple[float, float]:
-    """From a score statistic at the model's variance, per unit of weight: the error in noise sds, and the harm."""
-    pearson = float(np.sum(residuals.error**2 / residuals.variance @ residuals.shares)) / len(residuals.z)
-    in_sds = math.sqrt(chi_square / max(pearson, 1))
+def _units(residuals: Residuals) -> tuple[float, float]:
+    """What turns the root of a score statistic, per unit of weight, into noise sds, and into harm."""
+    draws = len(residuals.z)
+    in_sds = max(float((residuals.pearson @ residuals.shares).sum()) / draws, 1) ** -0.5
     if residuals.zero is None:
         return in_sds, in_sds
-    on_link = math.sqrt(chi_square * len(residuals.z) / float(np.sum(residuals.variance @ residuals.shares)))
+    on_link = (float((residuals.variance @ residuals.shares).sum()) / draws) ** -0.5
     return in_sds, max(in_sds, on_link * _NOISE_SDS / _LINK_UNITS)
+
+
+def bend_sizes(residuals: Residuals, x: Array) -> Array:
+    """A first look at many columns of x: each one's score statistic for a square and a cube, per unit of weight.
+
+    It needs only sums of powers. It is -1 for a column with two values, which cannot bend.
+    """
+    score, weights = (values.sum(axis=0) * residuals.shares for values in (residuals.error, residuals.variance))
+    total = float(weights.sum())
+    weights /= total
+    x = x - weights @ x
+    x /= np.sqrt(np.einsum("ij,ij->j", x, x) / len(x)) + 1e-300
+    power, sums, by = np.minimum(np.maximum(x, -3, out=x), 3, out=x), [], np.array([weights, score])
+    for _ in range(6):
+        sums.append(by @ power)
+        power = power * x
+    moments, scores = np.array([by.sum(axis=1)[:, None].repeat(x.shape[1], axis=1), *sums]).transpose(1, 2, 0)
+    # The Cholesky factor of the moments of 1, x, x^2 and x^3 makes them orthonormal.
+    factor = np.linalg.cholesky(moments[:, _DEGREES] + _RIDGE)
+    parts = np.linalg.solve(factor, scores[:, :4, None])[:, 2:, 0]
+    return np.where(factor[:, 2, 2] > 1e-3, np.square(parts).sum(axis=1) / (total * len(residuals.z)), -1)
+
+
+def column_bend_sizes(residuals: Residuals, X: Matrix, columns: Array) -> Array:
+    step = max(1, _BLOCK_NUMBERS // X.shape[0])
+    blocks = (as_dense(X[:, columns[start : start + step]]) for start in range(0, columns.size, step))
+    return np.concatenate([np.empty(0), *(bend_sizes(residuals, block) for block in blocks)])
+
+
+def may_matter(residuals: Residuals, sizes: Array) -> bool:
+    """Whether any of these bends is about large enough, and clear enough, to be worth testing."""
+    size = float(sizes.max(initial=0))
+    return math.sqrt(size) * _units(residuals)[1] >= 0.9 * _NOISE_SDS and size * residuals.count >= 8
 
 
 def _bends(x: Array, weights: Array) -> Array:
@@ -82,7 +117,7 @@ def _curvature(residuals: Residuals, x: Array, paired: bool) -> tuple[Array, Arr
 
 
 def _judge(residuals: Residuals, check: str, statistic: float, size: float, tries: int, **details: str) -> Finding:
-    in_sds, harm = _harm(residuals, size)
+    in_sds, harm = (math.sqrt(size) * unit for unit in _units(residuals))
     p_value = min(1.0, tries * math.exp(-statistic / 2))
     return Finding(check, in_sds, 0.0, p_value, harm >= _NOISE_SDS, harm, details)
 
@@ -93,18 +128,19 @@ def curvature(residuals: Residuals) -> Finding:
     return _judge(residuals, "curvature", float(statistic[0]), float(size[0]), 1)
 
 
-def column_curvature(residuals: Residuals, X: Matrix, columns: Array, names: Sequence[str]) -> Finding | None:
-    """The same against whichever of these columns shows it most clearly."""
-    if not columns.size:
+def column_curvature(
+    residuals: Residuals, X: Matrix, columns: Array, sizes: Array, names: Sequence[str]
+) -> Finding | None:
+    """The same against one of these columns: the worst, of the few with the largest ``sizes``."""
+    if not (tries := int(np.count_nonzero(sizes >= 0))):
         return None
-    step = max(1, _BLOCK_NUMBERS // X.shape[0])
-    blocks = (as_dense(X[:, columns[start : start + step]]).T for start in range(0, columns.size, step))
-    statistic, size = np.hstack([_curvature(residuals, np.ascontiguousarray(x), paired=False) for x in blocks])
-    if not size.any():  # They all have two values.
-        return None
-    j = int(np.argmax(statistic))
-    tries = int(np.count_nonzero(size))
-    return _judge(residuals, "curvature by column", statistic[j], size[j], tries, column=names[columns[j]])
+    findings = []
+    for j in columns[np.argsort(-sizes)[: min(tries, _MOST_TESTED)]]:
+        statistic, size = _curvature(residuals, as_dense(X[:, [j]]).T, paired=False)
+        findings.append(_judge(residuals, "curvature by column", statistic[0], size[0], tries, column=names[j]))
+        if findings[-1].problem or not findings[-1].large:
+            return findings[-1] if findings[-1].problem else findings[0]
+    return findings[0]
 
 
 def may_bend(X: Matrix, columns: Array) -> Array:
@@ -118,27 +154,22 @@ def may_bend(X: Matrix, columns: Array) -> Array:
 
 def means_by_fifth(residuals: Residuals, rows: Observations) -> tuple[Array, Array]:
     """The observed and the predicted mean of y in each fifth of predictions; NaN where one is empty."""
-    size, events = (
-        residuals.by_fifth(np.broadcast_to(values * residuals.shares, residuals.z.shape)).sum(axis=0)
-        for values in (rows.size, rows.events)
-    )
+    size, events = (residuals.by_fifth(values * residuals.shares).sum(axis=0) for values in (rows.size, rows.events))
     size = np.where(size > 0, size, np.nan)
     return events / size, (events - residuals.by_fifth(residuals.error * residuals.shares).sum(axis=0)) / size
 
 
 def calibration(residuals: Residuals, rows: Observations) -> Finding:
     """Hosmer and Lemeshow's test, for any family. The figure is the mean of y in the worst fifth of predictions."""
-    from scipy.special import chdtrc
-
     shares, draws = residuals.shares, len(residuals.z)
     score, information = residuals.error * shares, residuals.variance * shares
     gaps, weight = residuals.by_fifth(score), residuals.by_fifth(information).sum(axis=0) / draws
     variance = np.maximum(residuals.by_fifth(information * shares), residuals.by_fifth(score**2))
     statistic = studentise(gaps / np.sqrt(variance * residuals.inflation + 1e-300))
     sizes = np.square(gaps.sum(axis=0) / draws) / (weight + 1e-300)
-    harm = _harm(residuals, float(sizes.sum()))[1]
+    harm = math.sqrt(sizes.sum()) * _units(residuals)[1]
     worst = int(np.argmax(np.where(weight > 0, np.abs(statistic), -1)))
     observed, predicted = means_by_fifth(residuals, rows)
-    p_value = float(chdtrc(np.count_nonzero(weight), statistic @ statistic))
+    p_value = chi_square_tail(float(statistic @ statistic), int(np.count_nonzero(weight)))
     details = {"fifth": worst, "too_flat": bool(statistic[0] < 0 < statistic[-1])}
     return Finding("calibration", observed[worst], predicted[worst], p_value, harm >= _NOISE_SDS, harm, details)

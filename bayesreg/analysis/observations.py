@@ -9,6 +9,7 @@ from bayesreg.data.dataset import Dataset
 from bayesreg.data.matrices import Matrix
 from bayesreg.families.base import is_whole
 
+SEED = 20_240_229  # Not a small number, which may have made the user's data.
 _MOST_UNFOLDED = 20_000
 
 
@@ -26,16 +27,16 @@ class Observations(NamedTuple):
     places: Array  # Their rows, among those that the user gave.
 
 
-def observe(data: Dataset, most: int, rng: np.random.Generator) -> Observations:
+def observe(data: Dataset, most: int = 2**62) -> Observations:
     """Of the rows with weight; a random ``most`` of them if there are more."""
     events, size, copies = data.family.tally(data.y, data.weights)
     if data.family.has_trials and is_whole(data.y).all():  # All or none in every row: copies of single trials.
         events, size, copies = data.y, np.ones(data.y.size), data.weights
     rows = None if data.weights.all() else np.flatnonzero(data.weights)
     if _is_frequency_table(data, size, copies):
-        rows, copies = _unfold(copies, min(most, _MOST_UNFOLDED), rng), np.ones(copies.size)
+        rows, copies = _unfold(copies, min(most, _MOST_UNFOLDED)), np.ones(copies.size)
     elif (count := data.weighted_count) > most:
-        chosen = np.sort(rng.choice(count, most, replace=False, shuffle=False))
+        chosen = _some(count, most)
         rows = chosen if rows is None else rows[chosen]
     if rows is None:
         places = np.arange(events.size) if data.places is None else data.places
@@ -55,12 +56,14 @@ def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
     return tabulated and np.unique(pattern).size <= 0.75 * copies.size
 
 
-def _unfold(copies: Array, most: int, rng: np.random.Generator) -> Array:
+def _unfold(copies: Array, most: int) -> Array:
     """A row for each copy, or for a random ``most`` of them."""
     ends = np.cumsum(np.round(copies))
-    total = int(min(ends[-1], 2**62))
-    chosen = np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
-    return np.searchsorted(ends, chosen, side="right")
+    return np.searchsorted(ends, _some(int(min(ends[-1], 2**62)), most), side="right")
+
+
+def _some(total: int, most: int) -> Array:
+    return np.sort(np.random.default_rng([SEED, 1]).choice(total, min(total, most), replace=False, shuffle=False))
 
 
 def response_kind(rows: Observations) -> str:

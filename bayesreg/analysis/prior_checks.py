@@ -25,7 +25,7 @@ def dictated_sigma(residuals: Residuals, sigma: Array, dispersion: Finding) -> F
     """
     used = float(residuals.leverage @ residuals.shares)
     allowed = 1 / math.sqrt(2 * max(residuals.count * (1 - used), 1))
-    narrowing = allowed / max(float(np.log(sigma).std()), 1e-9)
+    narrowing = allowed / max(float(np.log(sigma[:: sigma.size // 500 + 1]).std()), 1e-9)
     large = (used >= _ABSORBED and narrowing >= 2) or dispersion.problem
     details = {"sigma": np.quantile(sigma, [0.5, 0.025, 0.975]).tolist()} if large else {}
     return Finding("sigma", used, math.nan, math.nan, large, max(math.log(narrowing), dispersion.harm), details)

@@ -11,11 +11,12 @@ row of a Gaussian model that variance is its leverage, and the result is its sta
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from bayesreg.analysis.observations import Observations
+from bayesreg.analysis.observations import SEED, Observations
 from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.families.base import normal_quantile
@@ -25,11 +26,11 @@ _LARGEST_MEAN = 1e30  # So that no power of it overflows.
 _LEAST_VARIANCE = 1e-12  # Of a count.
 
 
-class Residuals(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Residuals:
     """The arrays with two axes are (draws, rows). For new rows, the predictive distribution is the only "draw"."""
 
     eta: Array
-    fifth: Array  # Of that draw's predictions, from 0 for the lowest.
     z: Array
     slack: Array  # How much nearer to 0 the randomisation could have put z.
     error: Array  # Events, less their mean.
@@ -40,16 +41,36 @@ class Residuals(NamedTuple):
     shares: Array  # (rows,): the weights, which sum to 1.
     inflation: float  # Of a statistic's variance, by the error in the parameters that new rows share.
 
-    @property
+    @cached_property
     def count(self) -> float:
         """Kish's effective number of independent rows."""
         return 1 / float(self.shares @ self.shares) / self.inflation
 
+    @cached_property
+    def pearson(self) -> Array:
+        """Squared Pearson residuals."""
+        return self.error**2 / self.variance
+
+    @cached_property
+    def least_distance(self) -> Array:
+        """Of each row's studentised residual from 0, however it had been randomised."""
+        return np.abs(self.studentised) - self.slack.sum(axis=0) / len(self.slack)
+
+    @cached_property
+    def fifth(self) -> Array:
+        """Of that draw's predictions, from 0 for the lowest. Equal predictions share one, so some may be empty."""
+        edges = np.sort(self.eta, axis=1)[:, np.arange(1, GROUPS) * self.shares.size // GROUPS]
+        return np.array([own.searchsorted(eta, "right") for own, eta in zip(edges, self.eta, strict=True)])
+
+    @cached_property
+    def cells(self) -> Array:
+        """Each entry's place in a flattened array of shape (draws, GROUPS)."""
+        return self.fifth + GROUPS * np.arange(len(self.eta))[:, None]
+
     def by_fifth(self, values: Array) -> Array:
-        """Sums over the rows in each fifth, shape (draws, GROUPS)."""
-        draws = len(self.fifth)
-        cells = self.fifth + GROUPS * np.arange(draws)[:, None]
-        return np.bincount(cells.ravel(), values.ravel(), draws * GROUPS).reshape(draws, GROUPS)
+        """Sums over the rows in each fifth, shape (draws, GROUPS). ``values`` may be the same for every draw."""
+        values = values if values.ndim == 2 else values[None].repeat(len(self.eta), axis=0)
+        return np.bincount(self.cells.ravel(), values.ravel(), len(values) * GROUPS).reshape(-1, GROUPS)
 
 
 def left_over(variance: Array, draws: int) -> Array:
@@ -69,9 +90,7 @@ def studentise(statistic: Array) -> Array:
     return mean / np.sqrt(left_over(variance, len(statistic)))
 
 
-def fitted_residuals(
-    family: Family, rows: Observations, eta: Array, sigma: Array, sigma_is_learned: bool, rng: np.random.Generator
-) -> Residuals:
+def fitted_residuals(family: Family, rows: Observations, eta: Array, sigma: Array, sigma_is_learned: bool) -> Residuals:
     """Of the training rows, from a few draws of eta (draws, rows) and of sigma (draws,)."""
     sigma, copies, zero = sigma[:, None], rows.copies, None
     mean = np.minimum(family.mean(eta), _LARGEST_MEAN)
@@ -82,7 +101,7 @@ def fitted_residuals(
     if family.is_discrete:
         events, variance = np.round(rows.events), np.maximum(variance, _LEAST_VARIANCE)
         below, upto, zero = (family.cdf(count, eta, sigma, rows.size) for count in (events - 1, events, 0 * events))
-        z, slack = _randomised(below, upto, rng)
+        z, slack = _randomised(below, upto)
     else:
         z, slack = family.normal_score(rows.events, eta, sigma, rows.size), np.zeros(eta.shape)
     center, leverage = mean_and_variance(z)
@@ -90,9 +109,7 @@ def fitted_residuals(
     divisor = left_over(leverage, len(z))
     noise = np.sqrt(np.abs(divisor - 1 + leverage) / np.maximum(leverage, 1e-9)) * (z[0] - center)
     studentised, leverage = (center + noise) / np.sqrt(divisor), np.minimum(leverage, 1)
-    return Residuals(
-        eta, _fifths(eta), z, slack, error, variance, zero, studentised, leverage, copies / copies.sum(), 1
-    )
+    return Residuals(eta, z, slack, error, variance, zero, studentised, leverage, copies / copies.sum(), 1)
 
 
 def predictive_residuals(
@@ -101,7 +118,6 @@ def predictive_residuals(
     chunks: Iterable[tuple[slice, Array]],
     sigma: Array,
     fitted_rows: int,
-    rng: np.random.Generator,
 ) -> Residuals:
     """Of new rows under the posterior predictive distribution. ``chunks`` gives eta (draws, rows) for some at a time.
 
@@ -118,24 +134,18 @@ def predictive_residuals(
             below[0, part] = family.cdf(events - 1, eta, sigma, size).mean(axis=0)
             zero[0, part] = family.cdf(0 * events, eta, sigma, size).mean(axis=0)
         upto[0, part] = family.cdf(events, eta, sigma, size).mean(axis=0)
-    z, slack = _randomised(below if family.is_discrete else upto, upto, rng)
+    z, slack = _randomised(below if family.is_discrete else upto, upto)
     return Residuals(
-        center, _fifths(center), z, slack, rows.events - mean,
+        center, z, slack, rows.events - mean,
         np.maximum(variance, _LEAST_VARIANCE * family.is_discrete), zero if family.is_discrete else None, z[0],
         np.zeros(count), rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
     )  # fmt: skip
 
 
-def _randomised(below: Array, upto: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _randomised(below: Array, upto: Array) -> tuple[Array, Array]:
     """Every draw gives a row the same place between F(y - 1) and F(y), so that only the parameters vary."""
-    z = normal_quantile(below + rng.random(below.shape[1]) * (upto - below))
+    z = normal_quantile(below + np.random.default_rng(SEED).random(below.shape[1]) * (upto - below))
     return z, np.abs(z) - np.abs(normal_quantile(np.clip(0.5, below, upto)))
-
-
-def _fifths(eta: Array) -> Array:
-    """Equal predictions share a fifth, so some may be empty."""
-    edges = np.sort(eta, axis=1)[:, np.arange(1, GROUPS) * eta.shape[1] // GROUPS]
-    return (eta >= edges.T[:, :, None]).sum(axis=0)
 
 
 def _precisions(scaled: Array, weights: Array, sigma_is_learned: bool) -> Array | None:

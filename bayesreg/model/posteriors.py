@@ -58,5 +58,5 @@ def warn_of_doubts(posterior: Posterior) -> None:
         warn(note, ModelWarning)
     if posterior._data is not None and not posterior._run.interrupted:
         findings = quick_findings(posterior, posterior._data)
-        if misfit := Wording(findings, posterior._setting.family).warning():
+        if misfit := Wording(findings, posterior._setting.family).warning(posterior._setting.rows):
             warn(misfit, ModelWarning)

@@ -66,7 +66,8 @@ def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str)
     shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
     ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
     ax.axhline(0, color=style.REFERENCE, linewidth=0.6)
-    ax.plot(x[shown], z[shown], ".", color=style.POSTERIOR, markersize=3, alpha=0.5, markeredgewidth=0)
+    size = 7 if z.size < 600 else 4
+    ax.plot(x[shown], z[shown], ".", color=style.POSTERIOR, markersize=size, alpha=0.6, markeredgewidth=0)
     edges = np.quantile(x, np.linspace(0, 1, min(max(z.size // 25, 2), 12) + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
     center, mean = (np.bincount(bins, shares * values) / np.bincount(bins, shares) for values in (x, z))
@@ -84,7 +85,7 @@ def _coverage(ax: "Axes", residuals: Residuals) -> None:
     ax.plot(filled, 100 * covered[filled], "o-", color=style.POSTERIOR, label="observed", clip_on=False)
     ax.set_xticks(range(GROUPS), ["lowest", "2", "3", "4", "highest"])
     ax.set(xlabel="fifth of the predictions", ylabel="rows inside their interval, %")
-    ax.set_ylim(max(min(75, 100 * covered.min() - 5), 0), 100)
+    ax.set_ylim(max(min(75, 100 * covered.min() - 5), 0), 101)
     style.add_heading(ax, "Coverage of 95% intervals", handle=2)
 
 

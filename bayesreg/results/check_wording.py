@@ -43,7 +43,7 @@ def _number(value: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+    return f"{share:.1%}" if 0.0005 <= share < 0.095 else f"{share:.0%}"
 
 
 class Wording:
@@ -52,17 +52,19 @@ class Wording:
     def __init__(self, findings: Findings, family: Family, new: bool = False) -> None:
         self._all = {finding.check: finding for finding in findings.checks}
         self._family, self._response, self._new = family, findings.response, new
+        self._rows = findings.rows
         self._failed = {finding.check for finding in findings.checks if finding.problem}
 
     def problems(self) -> list[str]:
         return [self._tell(finding)[1] for finding in self._told()]
 
-    def warning(self) -> str:
-        """The worst problem in full, and the others by name. Empty if there is none."""
+    def warning(self, rows: int) -> str:
+        """The worst problem in full, and the others by name. Empty if there is none. The fit had so many ``rows``."""
         if not (told := [self._tell(finding) for finding in self._told()]):
             return ""
         others = f" Also found: {'; '.join(name for name, _ in told[1:])}." if told[1:] else ""
-        return told[0][1] + others + either(" See check() on the result.", "")
+        sample = f" That is from a sample of {self._rows:,} rows." * (self._rows < rows)
+        return told[0][1] + others + sample + either(" See check() on the result.", "")
 
     def _told(self) -> list[Finding]:
         """The problems, worst first, without those that only follow from another."""
@@ -77,10 +79,19 @@ class Wording:
             symptoms |= {"curvature"}
         if failed & {"curvature", "curvature by column"} and not self._new:
             symptoms |= {"calibration"}
-        if "outliers" in failed and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
+        share = self._all["outliers"].details["share"] if "outliers" in failed else 0
+        if share and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
             symptoms |= {"tails"}
-        elif "dispersion" in failed and self._family.is_discrete:
-            symptoms |= {"spread", "tails"} | ({"outliers"} if "coverage" in failed else set())
+        if "dispersion" in failed and self._all["dispersion"].figure > 1:
+            if share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5:
+                symptoms |= {"dispersion"}
+            elif self._family.is_discrete:
+                symptoms |= {"spread", "tails"} | ({"outliers"} if share < 0.5 else set())
+                if (
+                    "zeros" in failed
+                    and self._all["zeros"].figure - self._all["zeros"].details["if_overdispersed"] < 0.05
+                ):
+                    symptoms |= {"zeros"}
         if "calibration" in failed and self._new and self._all["calibration"].harm > 0.7:
             symptoms |= {"dispersion"}  # Half its square is the wrong mean.
         return sorted((self._all[check] for check in failed - symptoms), key=lambda f: (-f.harm, f.check))
@@ -106,7 +117,11 @@ class Wording:
     def _logarithm(self) -> str:
         """Empty if y has none that would help."""
         y = {"positive": "y", "non-negative": "y + 1"}.get(self._response)
-        return "" if y is None else either(f"log({y}), as in 'log({y}) ~ ...'", f"a new column that holds log({y})")
+        return (
+            ""
+            if y is None
+            else either(f"log({y}), as in the formula 'log({y}) ~ .'", f"a new column that holds log({y})")
+        )
 
     def _for_gaussian(self, otherwise: str, use_logarithm: bool) -> str:
         if self._response == "binary":
@@ -175,7 +190,7 @@ class Wording:
 
     def _outliers(self, finding: Finding) -> tuple[str, str]:
         details = finding.details
-        count, rows = details["count"], ", ".join(map(row, details["rows"]))
+        count, rows = int(finding.figure), ", ".join(map(row, details["rows"]))
         more = f" and {count - len(details['rows']):,} more" if count > len(details["rows"]) else ""
         subject, them = ("One row is an outlier", "it") if count == 1 else (f"{count:,} rows are outliers", "them")
         effect = f"The intervals miss {them} by far" if self._new else "That can move the coefficients and intervals"

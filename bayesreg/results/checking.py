@@ -1,6 +1,7 @@
 """Running the checks of a posterior, on its own rows or on new ones."""
 
 import math
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.data.dataset import NO_WEIGHT, Dataset, read_weights
 from bayesreg.data.encoding import Encoding
 from bayesreg.data.frames import Frame, is_frame
+from bayesreg.data.matrices import as_dense
 from bayesreg.data.partitions import is_dask
 from bayesreg.data.roles import as_arrays, at_prediction
 from bayesreg.families.base import is_whole
@@ -25,7 +27,8 @@ from bayesreg.results.unseen import UnseenEffects
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
 
-_SEED = 20_240_229  # Not a small number, which may have made the user's data.
+_SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
+_BORDERLINE = 0.4  # A harm below which the noise in a sample of rows may have made it large enough.
 _RESIDUALS = 2**19  # The most held at once, unless one draw has more.
 _CURVED_NUMBERS = 2 * 10**7  # The most entries of X that are searched for curvature.
 _MOST_FREE = 20
@@ -44,47 +47,59 @@ def _evenly(total: int, count: int) -> Array:
 
 
 def quick_findings(posterior: "Posterior", data: Dataset) -> Findings:
-    """On as many rows as cost a small part of the fit. If that is all of them, they are ``check_own_rows``'s."""
-    setting = posterior._setting
+    """On as many rows as cost a small part of the fit. If that is all of them, the figures are ``check``'s own."""
+    setting, columns = posterior._setting, posterior._setting.encoding.count
     cheap_fit = setting.family.row_loss.quadratic or posterior._run.approximate
-    most = min(max(600, 30 * setting.encoding.count), 5000) if cheap_fit else 5000
-    findings = check_own_rows(posterior, data, most).findings
+    most, brief = (
+        min(max(600, 30 * columns), max(3000, 4 * columns)) if cheap_fit else 5000,
+        cheap_fit and columns < _SMALL_FIT,
+    )
+    findings = check_own_rows(posterior, data, most, brief).findings
+    harms = [finding.harm for finding in findings.checks if finding.problem]
+    if findings.rows == setting.rows or not harms:
+        return findings
     # A learned sigma suits all the rows. If it does not suit these, it was set by a few that the sample missed.
-    if findings.rows < setting.rows and "sigma" in posterior._scales and findings.checks[0].problem:
-        return check_own_rows(posterior, data).findings
-    return findings
+    if "sigma" in posterior._scales and findings.checks[0].problem:
+        return check_own_rows(posterior, data, brief=brief).findings
+    return findings if max(harms) >= _BORDERLINE else check_own_rows(posterior, data, 8 * most, brief).findings
 
 
-def check_own_rows(posterior: "Posterior", data: Dataset, most: int = 2**62) -> Checked:
-    setting, flat, rng = posterior._setting, posterior._flat, np.random.default_rng(_SEED)
-    rows = observe(data, most, rng)
+def check_own_rows(posterior: "Posterior", data: Dataset, most: int = 2**62, brief: bool = False) -> Checked:
+    setting, flat, rows = posterior._setting, posterior._flat, observe(data, most)
     count, columns = rows.X.shape
     # Draws are needed in step with the leverage, which they must measure.
     wanted = max(4, round(256 * min((columns + 1) / setting.rows, 1) ** 2))
     kept = _evenly(flat.sigma.size, min(wanted, _RESIDUALS // count, 8 * _RESIDUALS // max(columns, 1)))
-    learned = "sigma" in posterior._scales
-    with single_threaded_blas():
+    # Waking BLAS threads costs more than these products, and for the smallest so does holding them back.
+    with nullcontext() if brief else single_threaded_blas():
         eta = np.ascontiguousarray((rows.X @ flat.coef[kept].T).T) + flat.intercept[kept, None] + rows.offset
-        residuals = fitted_residuals(setting.family, rows, eta, flat.sigma[kept], learned, rng)
-        checks = _residual_checks(setting, flat, rows, residuals)
-        factor, prior = setting.centers_and_factors()[1], setting.prior
-        if (
-            learned
-            and factor.any()
-            and any(not s.learned and s.value and prior._sigma_power(s) for s in prior._strengths())
-        ):
-            checks.append(prior_checks.dictated_sigma(residuals, flat.sigma, checks[0]))
-        free = np.flatnonzero((factor == 0) & (setting.column_variance > 0))
-        if free.size and factor.any() and count >= max(_FEWEST_ROWS, setting.rows):
-            coef = flat.coef[_evenly(flat.sigma.size, min(1000, 8 * _RESIDUALS // columns))]
-            free, names = free[:_MOST_FREE], setting.encoding.names
-            if bias := prior_checks.shrinkage_bias(residuals, rows, coef, free, setting.has_intercept, names):
-                checks.append(bias)
+        residuals = fitted_residuals(setting.family, rows, eta, flat.sigma[kept], "sigma" in posterior._scales)
+        checks = _residual_checks(setting, flat, rows, residuals, brief)
+        checks += _prior_checks(posterior, rows, residuals, checks)
     return Checked(Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
 
 
+def _prior_checks(
+    posterior: "Posterior", rows: Observations, residuals: Residuals, earlier: list[Finding]
+) -> list[Finding]:
+    setting, flat, prior = posterior._setting, posterior._flat, posterior._setting.prior
+    penalised = setting.centers_and_factors()[1] > 0
+    if not penalised.any():
+        return []
+    checks: list[Finding | None] = []
+    fixed = [strength for strength in prior._strengths() if not strength.learned and strength.value]
+    if "sigma" in posterior._scales and any(map(prior._sigma_power, fixed)):
+        checks.append(prior_checks.dictated_sigma(residuals, flat.sigma, earlier[0]))
+    free = np.flatnonzero(~penalised & (setting.column_variance > 0))[:_MOST_FREE]
+    if free.size and rows.events.size >= max(_FEWEST_ROWS, setting.rows):  # It needs every row.
+        coef = flat.coef[_evenly(flat.sigma.size, min(1000, 8 * _RESIDUALS // penalised.size))]
+        names = setting.encoding.names
+        checks.append(prior_checks.shrinkage_bias(residuals, rows, coef, free, setting.has_intercept, names))
+    return [check for check in checks if check is not None]
+
+
 def check_new_rows(posterior: "Posterior", X: Any, y: Any, weights: Any, offset: Any) -> Checked:
-    setting, rng = posterior._setting, np.random.default_rng(_SEED)
+    setting = posterior._setting
     if any(map(is_dask, (X, y, weights, offset))):
         raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
     matrix, offset, unseen = setting.read_with_unseen(X, offset)
@@ -94,14 +109,14 @@ def check_new_rows(posterior: "Posterior", X: Any, y: Any, weights: Any, offset:
     if not weights.any():
         raise ValueError(NO_WEIGHT)
     response = _read_response(setting, X, y, count)
-    rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None), 2**62, rng)
+    rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None))
     kept = _evenly(posterior._flat.sigma.size, max(200, 2**22 // rows.events.size))
     flat = posterior._flat
     flat = flat if kept.size == flat.sigma.size else FlatDraws(*(values[kept] for values in flat))
     scales = {name: values.ravel()[kept] for name, values in posterior._scales.items()}
     effects = unseen and UnseenEffects(setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, flat.sigma)
     chunks = predictor_chunks(flat, rows.X, rows.offset, effects)
-    residuals = predictive_residuals(setting.family, rows, chunks, flat.sigma, setting.rows, rng)
+    residuals = predictive_residuals(setting.family, rows, chunks, flat.sigma, setting.rows)
     checks = _residual_checks(setting, flat, rows, residuals)
     return Checked(Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows)), rows, residuals)
 
@@ -127,30 +142,49 @@ def _read_response(setting: Setting, X: Any, y: Any, count: int) -> Array:
     return setting.family.read_response(y, count, None)[0]
 
 
-def _residual_checks(setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals) -> list[Finding]:
-    """Those that apply. Dispersion comes first, unless y is single trials, whose mean settles all the rest."""
+def _residual_checks(
+    setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals, brief: bool = False
+) -> list[Finding]:
+    """Those that apply. Dispersion comes first, unless y is single trials, whose mean settles all the rest.
+
+    If ``brief``, only those that could name a cause, and coverage only to describe a problem that they found.
+    """
     family, patterns = setting.family, rows.events.size >= _FEWEST_ROWS
     single = family.has_trials and bool((rows.size == 1).all())
     # A fraction of an event has no probability, and so no quantile; it still has a mean and a variance.
     has_quantiles = not family.is_discrete or bool(is_whole(rows.events).all())
-    checks: list[Finding | None] = [] if single else [noise_checks.dispersion(residuals)]
+    checks: list[Finding | None] = [] if single else [dispersion := noise_checks.dispersion(residuals)]
     if has_quantiles:
-        tails, outliers = noise_checks.tails_and_outliers(residuals, rows.places)
-        if not single:
-            checks += [noise_checks.zeros(residuals, rows.events)] if family.is_discrete else []
-            checks += [noise_checks.spread(residuals), tails] if patterns else []
-        checks += [outliers] + ([] if single else noise_checks.coverage(residuals))
+        outliers, far = noise_checks.outliers(residuals, rows.places)
+        if family.is_discrete and not single:
+            checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
+        # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
+        if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:
+            checks += [noise_checks.spread(residuals), noise_checks.tails(residuals, far)]
+        checks.append(outliers)
+        if not single and (not brief or any(check and check.problem for check in checks)):
+            checks += noise_checks.coverage(residuals)
     if patterns:
-        columns = mean_checks.may_bend(rows.X, _numeric_columns(setting.encoding))
-        if columns.size > (most := math.ceil(_CURVED_NUMBERS / rows.events.size)):
-            effect = np.abs(flat.coef[_evenly(len(flat.coef), 32)].mean(axis=0)) * np.sqrt(setting.column_variance)
-            columns = np.sort(columns[np.argsort(-effect[columns])[:most]])
-        checks += [
-            mean_checks.curvature(residuals),
-            mean_checks.column_curvature(residuals, rows.X, columns, setting.encoding.names),
-            mean_checks.calibration(residuals, rows),
-        ]
+        checks += _mean_checks(setting, flat, rows, residuals, brief)
     return [check for check in checks if check is not None]
+
+
+def _mean_checks(
+    setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals, brief: bool
+) -> list[Finding | None]:
+    columns = mean_checks.may_bend(rows.X, _numeric_columns(setting.encoding))
+    if columns.size > (most := math.ceil(_CURVED_NUMBERS / rows.events.size)):
+        effect = np.abs(flat.coef[_evenly(len(flat.coef), 32)].mean(axis=0)) * np.sqrt(setting.column_variance)
+        columns = np.sort(columns[np.argsort(-effect[columns])[:most]])
+    if brief:  # Few columns, so one look serves them and the predictions.
+        sizes = mean_checks.bend_sizes(residuals, np.column_stack([as_dense(rows.X[:, columns]), residuals.eta[0]]))
+        if not mean_checks.may_matter(residuals, sizes):
+            return []
+        sizes = sizes[:-1]
+    else:
+        sizes = mean_checks.column_bend_sizes(residuals, rows.X, columns)
+    by_column = mean_checks.column_curvature(residuals, rows.X, columns, sizes, setting.encoding.names)
+    return [mean_checks.curvature(residuals), by_column, None if brief else mean_checks.calibration(residuals, rows)]
 
 
 def _numeric_columns(encoding: Encoding) -> Array:
