@@ -34,6 +34,7 @@ nav:
   - Guide:
       - Choosing a prior: priors.md
       - Choosing the strength: strength.md
+      - Checking a fit: checks.md
       - Coming from other tools: coming-from.md
       - Tables and formulas: tables.md
       - Saving and loading: storage.md

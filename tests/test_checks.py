@@ -65,7 +65,8 @@ def test_distribution_functions_and_variances_are_scipys():
     for name, law in laws.items():
         family = FAMILIES[name]
         np.testing.assert_allclose(family.cdf(events, eta, 2.0, size), law.cdf(events))
-        np.testing.assert_allclose(family.variance(family.mean(eta), 2.0) * size**family.is_discrete, law.var())
+        variance = family.variance(family.mean(eta), 2.0)
+        np.testing.assert_allclose(variance * size if family.is_discrete else variance, law.var())
         expected = np.clip(stats.norm.ppf(law.cdf(events)), -8, 8)
         np.testing.assert_allclose(family.normal_score(events, eta, 2.0, size), expected)
 
@@ -100,7 +101,7 @@ def test_a_right_model_passes_in_silence(right):
     ],
 )
 def test_each_planted_misfit_leads_the_one_warning(rng, check, words, misfit, options):
-    X, eta = linear(rng)
+    X, eta = linear(rng, 600)
     post, said = fit(br.Model(X, misfit(X, eta, rng.standard_normal(eta.size)), **options))
     result = post.check()
     assert check in failed(result) and words in result.problems[0]

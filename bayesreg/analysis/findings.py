@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 RARE = 0.002  # The p-value below which a misfit is beyond chance. About ten checks share 1 false alarm in 50.
+_RARE_BIAS = 0.01  # Few fits take this check, and it is about the one coefficient that they were made for.
 
 
 class Finding(NamedTuple):
@@ -22,8 +23,12 @@ class Finding(NamedTuple):
     details: dict[str, Any]
 
     @property
+    def beyond_chance(self) -> bool:
+        return not self.p_value >= (_RARE_BIAS if self.check == "shrinkage bias" else RARE)
+
+    @property
     def problem(self) -> bool:
-        return bool(self.large) and not self.p_value >= RARE
+        return bool(self.large) and self.beyond_chance
 
 
 class Findings(NamedTuple):

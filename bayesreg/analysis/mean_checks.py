@@ -16,7 +16,7 @@ from bayesreg.analysis.residuals import Residuals, studentise
 from bayesreg.arguments import Array
 from bayesreg.data.matrices import Matrix, as_dense
 
-_BLOCK_NUMBERS = 2**16
+_BLOCK_NUMBERS = 2**15
 _MOST_TESTED = 8
 _DEGREES, _RIDGE = np.add.outer(range(4), range(4)), 1e-9 * np.eye(4)
 _NOISE_SDS = 0.2  # A typical error in the mean of this many noise sds is about half of one at the ends of the range.
@@ -24,40 +24,43 @@ _LINK_UNITS = 0.25  # Odds or rates that are typically 28% off, which for rare e
 
 
 def _units(residuals: Residuals) -> tuple[float, float]:
-    """What turns the root of a score statistic, per unit of weight, into noise sds, and into harm."""
+    """What turns the root of a score statistic, per unit of weight, into a figure, and into harm.
+
+    The figure is in noise sds for a measurement, and on the link's scale for counts and classes.
+    """
     draws = len(residuals.z)
     in_sds = max(float((residuals.pearson @ residuals.shares).sum()) / draws, 1) ** -0.5
     if residuals.zero is None:
         return in_sds, in_sds
     on_link = (float((residuals.variance @ residuals.shares).sum()) / draws) ** -0.5
-    return in_sds, max(in_sds, on_link * _NOISE_SDS / _LINK_UNITS)
+    return on_link, max(in_sds, on_link * _NOISE_SDS / _LINK_UNITS)
 
 
 def bend_sizes(residuals: Residuals, x: Array) -> Array:
-    """A first look at many columns of x: each one's score statistic for a square and a cube, per unit of weight.
+    """A first look at many variables, the rows of x: each one's score statistic for a square and a cube, per unit of weight.
 
-    It needs only sums of powers. It is -1 for a column with two values, which cannot bend.
+    It needs only sums of powers. It is -1 for a variable with two values, which cannot bend.
     """
     score, weights = (values.sum(axis=0) * residuals.shares for values in (residuals.error, residuals.variance))
     total = float(weights.sum())
     weights /= total
-    x = x - weights @ x
-    x /= np.sqrt(np.einsum("ij,ij->j", x, x) / len(x)) + 1e-300
-    power, sums, by = np.minimum(np.maximum(x, -3, out=x), 3, out=x), [], np.array([weights, score])
-    for _ in range(6):
-        sums.append(by @ power)
-        power = power * x
-    moments, scores = np.array([by.sum(axis=1)[:, None].repeat(x.shape[1], axis=1), *sums]).transpose(1, 2, 0)
+    x = x - (x @ weights)[:, None]
+    x /= np.sqrt(np.einsum("ij,ij->i", x, x) / weights.size)[:, None] + 1e-300
+    powers = np.ones((7, *x.shape))
+    np.minimum(np.maximum(x, -3), 3, out=powers[1])
+    for degree in range(2, 7):
+        np.multiply(powers[degree - 1], powers[1], out=powers[degree])
+    moments, scores = (powers @ weights).T, (powers[:4] @ score).T
     # The Cholesky factor of the moments of 1, x, x^2 and x^3 makes them orthonormal.
     factor = np.linalg.cholesky(moments[:, _DEGREES] + _RIDGE)
-    parts = np.linalg.solve(factor, scores[:, :4, None])[:, 2:, 0]
+    parts = np.linalg.solve(factor, scores[:, :, None])[:, 2:, 0]
     return np.where(factor[:, 2, 2] > 1e-3, np.square(parts).sum(axis=1) / (total * len(residuals.z)), -1)
 
 
 def column_bend_sizes(residuals: Residuals, X: Matrix, columns: Array) -> Array:
     step = max(1, _BLOCK_NUMBERS // X.shape[0])
     blocks = (as_dense(X[:, columns[start : start + step]]) for start in range(0, columns.size, step))
-    return np.concatenate([np.empty(0), *(bend_sizes(residuals, block) for block in blocks)])
+    return np.concatenate([np.empty(0), *(bend_sizes(residuals, np.ascontiguousarray(block.T)) for block in blocks)])
 
 
 def may_matter(residuals: Residuals, sizes: Array) -> bool:
@@ -117,13 +120,13 @@ def _curvature(residuals: Residuals, x: Array, paired: bool) -> tuple[Array, Arr
 
 
 def _judge(residuals: Residuals, check: str, statistic: float, size: float, tries: int, **details: str) -> Finding:
-    in_sds, harm = (math.sqrt(size) * unit for unit in _units(residuals))
+    figure, harm = (math.sqrt(size) * unit for unit in _units(residuals))
     p_value = min(1.0, tries * math.exp(-statistic / 2))
-    return Finding(check, in_sds, 0.0, p_value, harm >= _NOISE_SDS, harm, details)
+    return Finding(check, figure, 0.0, p_value, harm >= _NOISE_SDS, harm, details)
 
 
 def curvature(residuals: Residuals) -> Finding:
-    """The root mean square of the curve that the residuals make against the linear predictor, in noise sds."""
+    """The root mean square of the curve that the residuals make against the linear predictor."""
     statistic, size = _curvature(residuals, residuals.eta, paired=True)
     return _judge(residuals, "curvature", float(statistic[0]), float(size[0]), 1)
 

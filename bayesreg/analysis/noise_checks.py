@@ -84,17 +84,19 @@ def outliers(residuals: Residuals, places: Array) -> tuple[Finding, Array]:
 
     They matter if they hold a tenth of the squared residuals, or if one moves its prediction by half a posterior sd.
     """
-    count, distance = places.size, residuals.least_distance
-    beyond = distance / max(_MAD * _median(np.abs(residuals.studentised)), 1)
+    count, distance, size = places.size, residuals.least_distance, np.abs(residuals.studentised)
+    squares = residuals.pearson.sum(axis=0) / len(residuals.z)
+    if (capped := distance > 7.99).any():  # A quantile residual may stop at 8, where Pearson's goes on.
+        distance, size = (np.where(capped, np.maximum(values, np.sqrt(squares)), values) for values in (distance, size))
+    beyond = distance / max(_MAD * _median(size), 1)
     far = np.flatnonzero(beyond > -NormalDist().inv_cdf(RARE / 2 / count))
     p_value = normal_tails(max(float(beyond.max()), 0), count)
     if not far.size:
         return Finding("outliers", 0, 0, p_value, False, 0.0, {}), far
-    squares = residuals.pearson.mean(axis=0)
     share = float(squares[far] @ residuals.shares[far] / (squares @ residuals.shares))
     shift = float(np.max(beyond[far] * np.sqrt(residuals.leverage[far])))
     named = list(dict.fromkeys(places[far[np.argsort(-squares[far])]].tolist()))
-    farthest = math.sqrt(max(squares[far].max(), distance.max() ** 2))
+    farthest = math.sqrt(squares[far].max())
     details = {"rows": named[:_MOST_NAMED], "farthest": farthest, "share": share}
     harm = -math.log1p(-min(share, 0.999999)) / 2
     return Finding("outliers", len(named), 0, p_value, share >= 0.1 or shift >= 0.5, harm, details), far

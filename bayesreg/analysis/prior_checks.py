@@ -13,20 +13,20 @@ from bayesreg.arguments import Array
 from bayesreg.data.matrices import Matrix, as_dense
 
 _MOST_STEPS = 30
-_ABSORBED = 0.75
+_ABSORBED = 2 / 3
 
 
 def dictated_sigma(residuals: Residuals, sigma: Array, dispersion: Finding) -> Finding:
     """For a fixed penalty that is stated relative to sigma, and so makes the coefficients' size evidence about it.
 
     The figure is the mean leverage: the share of the rows' degrees of freedom that the fit uses up. It is a problem
-    if few are left and sigma's interval is under half as wide as they allow (sd(log sigma) = 1 / sqrt(2 df)), or if
+    if few are left and sigma's interval is 1.5 times narrower than they allow (sd(log sigma) = 1 / sqrt(2 df)), or if
     the residuals contradict sigma.
     """
     used = float(residuals.leverage @ residuals.shares)
     allowed = 1 / math.sqrt(2 * max(residuals.count * (1 - used), 1))
     narrowing = allowed / max(float(np.log(sigma[:: sigma.size // 500 + 1]).std()), 1e-9)
-    large = (used >= _ABSORBED and narrowing >= 2) or dispersion.problem
+    large = (used >= _ABSORBED and narrowing >= 1.5) or dispersion.problem
     details = {"sigma": np.quantile(sigma, [0.5, 0.025, 0.975]).tolist()} if large else {}
     return Finding("sigma", used, math.nan, math.nan, large, max(math.log(narrowing), dispersion.harm), details)
 
@@ -60,7 +60,7 @@ def shrinkage_bias(
     statistic = np.where(known, score / np.sqrt(noise_left), 0)
     j = int(np.argmax(np.abs(statistic)))
     estimate, sd, step = float(coef[:, free[j]].mean()), float(coef[:, free[j]].std()), float(score[j] / slope[j])
-    in_sds = abs(step) / max(sd, 1e-300)
+    in_sds = abs(step) / sd if sd else 0.0
     details = {"column": names[free[j]], "sds": in_sds, "wide": bool(2 * rows.X.shape[1] > shares.size)}
     p_value = normal_tails(float(statistic[j]), int(known.sum()))
     return Finding(

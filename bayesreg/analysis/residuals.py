@@ -22,8 +22,7 @@ from bayesreg.families import Family
 from bayesreg.families.base import normal_quantile
 
 GROUPS = 5
-_LARGEST_MEAN = 1e30  # So that no power of it overflows.
-_LEAST_VARIANCE = 1e-12  # Of a count.
+_LARGEST_MEAN, _LEAST_VARIANCE = 1e30, 1e-12  # Of a count, so that no power of either overflows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ class Residuals:
         return np.bincount(self.cells.ravel(), values.ravel(), len(values) * GROUPS).reshape(-1, GROUPS)
 
 
-def left_over(variance: Array, draws: int) -> Array:
+def left_over(variance: Array, draws: float) -> Array:
     """1 - variance over draws, but no less than four Monte Carlo errors of that, lest noise be magnified."""
     return np.maximum(1 - variance, np.minimum(variance * (4 * math.sqrt(2 / draws)), 1))
 
@@ -93,7 +92,7 @@ def studentise(statistic: Array) -> Array:
 def fitted_residuals(family: Family, rows: Observations, eta: Array, sigma: Array, sigma_is_learned: bool) -> Residuals:
     """Of the training rows, from a few draws of eta (draws, rows) and of sigma (draws,)."""
     sigma, copies, zero = sigma[:, None], rows.copies, None
-    mean = np.minimum(family.mean(eta), _LARGEST_MEAN)
+    mean = _mean(family, eta)
     error = rows.events - rows.size * mean
     if family.has_sigma and (precision := _precisions(error / sigma, copies, sigma_is_learned)) is not None:
         sigma, copies = sigma / np.sqrt(precision), np.ones(copies.size)
@@ -126,7 +125,7 @@ def predictive_residuals(
     count, sigma = rows.events.size, sigma[:, None]
     center, mean, variance, below, upto, zero = np.zeros((6, 1, count))
     for part, eta in chunks:
-        events, size, means = rows.events[part], rows.size[part], np.minimum(family.mean(eta), _LARGEST_MEAN)
+        events, size, means = rows.events[part], rows.size[part], _mean(family, eta)
         center[0, part], mean[0, part] = eta.mean(axis=0), size * means.mean(axis=0)
         variance[0, part] = size * family.variance(means, sigma).mean(axis=0) + size**2 * means.var(axis=0)
         if family.is_discrete:
@@ -135,11 +134,18 @@ def predictive_residuals(
             zero[0, part] = family.cdf(0 * events, eta, sigma, size).mean(axis=0)
         upto[0, part] = family.cdf(events, eta, sigma, size).mean(axis=0)
     z, slack = _randomised(below if family.is_discrete else upto, upto)
+    error, variance = rows.events - mean, np.maximum(variance, _LEAST_VARIANCE * family.is_discrete)
+    # A mixture of so many draws has too thin a tail beyond the last few; there, go no further than Pearson's residual.
+    limit = np.maximum(np.abs(error) / np.sqrt(variance), -normal_quantile(np.array(min(2 / sigma.size, 0.01))))
+    z, slack = np.clip(z, -limit, limit), np.maximum(slack - np.maximum(np.abs(z) - limit, 0), 0)
     return Residuals(
-        center, z, slack, rows.events - mean,
-        np.maximum(variance, _LEAST_VARIANCE * family.is_discrete), zero if family.is_discrete else None, z[0],
-        np.zeros(count), rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
+        center, z, slack, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
+        rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
     )  # fmt: skip
+
+
+def _mean(family: Family, eta: Array) -> Array:
+    return np.minimum(family.mean(eta), _LARGEST_MEAN) if family.is_discrete else family.mean(eta)
 
 
 def _randomised(below: Array, upto: Array) -> tuple[Array, Array]:

@@ -4,9 +4,9 @@ import math
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.findings import RARE, Finding, Findings
+from bayesreg.analysis.findings import Finding, Findings
 from bayesreg.arguments import Immutable
-from bayesreg.results.check_wording import Wording, meaning
+from bayesreg.results.check_wording import Wording, meaning, number
 from bayesreg.results.checking import Checked, check_new_rows, check_own_rows
 from bayesreg.results.event import event_note
 from bayesreg.results.printout import element
@@ -53,9 +53,9 @@ class Check(Immutable):
         """
         import pandas as pd
 
-        checks = self._findings.checks
+        checks, family = self._findings.checks, self._setting.family
         return pd.DataFrame(
-            [(float(f.figure), float(f.expected), float(f.p_value), f.problem, meaning(f)) for f in checks],
+            [(float(f.figure), float(f.expected), float(f.p_value), f.problem, meaning(f, family)) for f in checks],
             index=pd.Index([finding.check for finding in checks], name="check"),
             columns=["figure", "expected", "p_value", "problem", "meaning"],
         )
@@ -79,7 +79,8 @@ class Check(Immutable):
         return f"Checks of the {setting.family.name} model{event_note(setting)} on {rows}: {verdict}"
 
     def _cells(self) -> list[list[str]]:
-        return [[f.check, _show(f.figure), _show(f.expected), _verdict(f), meaning(f)] for f in self._findings.checks]
+        checks, family = self._findings.checks, self._setting.family
+        return [[f.check, _show(f.figure), _show(f.expected), _verdict(f), meaning(f, family)] for f in checks]
 
     def _footnote(self) -> str:
         return (
@@ -133,10 +134,12 @@ def check_posterior(posterior: "Posterior", X: Any, y: Any, weights: Any, offset
 
 
 def _show(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return "" if math.isnan(value) else number(value)
 
 
 def _verdict(finding: Finding) -> str:
     if finding.problem:
         return "PROBLEM"
-    return "slight" if finding.p_value < RARE else "unsure" if finding.large and finding.p_value < 0.05 else "ok"
+    if not finding.p_value < 0.05:
+        return "ok"
+    return "slight" if finding.beyond_chance else "unsure" if finding.large else "ok"

@@ -18,16 +18,20 @@ MEANINGS = {
     "outliers": "rows too far out for chance",
     "coverage": "share of rows inside their 95% interval",
     "coverage by prediction": "the same, in the {fifth} fifth of predictions",
-    "curvature": "curve left along the predictions, in residual sds",
-    "curvature by column": "curve left along {column}, in residual sds",
+    "curvature": "curve left along the predictions, in {unit}",
+    "curvature by column": "curve left along {column}, in {unit}",
     "calibration": "mean of y in the {fifth} fifth of predictions",
     "sigma": "share of the degrees of freedom used up, under a fixed penalty",
     "shrinkage bias": "coefficient of {column}, and with less shrinkage of the rest",
 }
 
 
-def meaning(finding: Finding) -> str:
-    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding))
+def meaning(finding: Finding, family: Family) -> str:
+    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding), unit=_unit(family))
+
+
+def _unit(family: Family) -> str:
+    return "log odds" if family.has_trials else "log rates" if family.is_discrete else "residual sds"
 
 
 def _fifth(finding: Finding) -> str:
@@ -38,7 +42,7 @@ def _column(finding: Finding) -> str:
     return repr(short_label(finding.details.get("column", ""), 60))
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
@@ -75,7 +79,10 @@ class Wording:
             symptoms |= {"coverage by prediction"}
         if "sigma" in failed:
             symptoms |= {"dispersion"}
-        if "curvature by column" in failed:
+        if (
+            "curvature by column" in failed
+            and self._all["curvature by column"].harm > 0.7 * self._all["curvature"].harm
+        ):
             symptoms |= {"curvature"}
         if failed & {"curvature", "curvature by column"} and not self._new:
             symptoms |= {"calibration"}
@@ -83,8 +90,8 @@ class Wording:
         if share and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
             symptoms |= {"tails"}
         if "dispersion" in failed and self._all["dispersion"].figure > 1:
-            if share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5:
-                symptoms |= {"dispersion"}
+            if share >= 0.9 or (share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5):
+                symptoms |= {"dispersion", "calibration", "zeros"}
             elif self._family.is_discrete:
                 symptoms |= {"spread", "tails"} | ({"outliers"} if share < 0.5 else set())
                 if (
@@ -147,7 +154,7 @@ class Wording:
             remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
         return name, (
             f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
-            f"the dispersion is {_number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
+            f"the dispersion is {number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
             f"times too {'narrow' if over else 'wide'}{effect}. {remedy}"
         )
 
@@ -181,7 +188,9 @@ class Wording:
 
     def _tails(self, finding: Finding) -> tuple[str, str]:
         look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
-        remedy = look if self._family.is_discrete else self._for_gaussian(look, finding.details["skewed_up"])
+        if finding.details["skewed_up"] and self._logarithm() and not self._family.is_discrete:
+            look += f" The tails may be lighter if you fit {self._logarithm()}."
+        remedy = look if self._family.is_discrete else self._for_gaussian(look, False)
         return "heavy tails", (
             f"The residuals have heavy tails: their sd is {finding.figure:,.2f} times what the bulk of the rows "
             "implies. Intervals are too wide for most rows and miss the extreme ones by far, and those few rows sway "
@@ -195,7 +204,7 @@ class Wording:
         subject, them = ("One row is an outlier", "it") if count == 1 else (f"{count:,} rows are outliers", "them")
         effect = f"The intervals miss {them} by far" if self._new else "That can move the coefficients and intervals"
         return f"{'an outlier' if count == 1 else 'outliers'} ({rows}{more})", (
-            f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{_number(details['farthest'])} sds from the "
+            f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{number(details['farthest'])} sds from the "
             f"prediction, with {_percent(details['share'])} of the squared residuals. {effect}. Check {them} for "
             f"mistakes{'' if self._new else f', and compare a fit without {them}'}."
         )
@@ -225,13 +234,13 @@ class Wording:
                 remedy = self._for_gaussian(remedy, False)
                 remedy += f" Or try fitting {self._logarithm()}." if self._logarithm() else ""
         return f"curvature along {along}", (
-            f"The relation is not linear: the residuals show curvature along {along}, of typically "
-            f"{finding.figure:.2g} residual sds. Predictions and their intervals are too high in part of that range "
-            f"and too low in the rest. {remedy}"
+            f"The relation is not linear: the residuals show curvature along {along}, typically "
+            f"{finding.figure:.2g} in {_unit(self._family)}. Predictions and their intervals are too high in part of "
+            f"that range and too low in the rest. {remedy}"
         )
 
     def _calibration(self, finding: Finding) -> tuple[str, str]:
-        what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", _number)
+        what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", number)
         if self._new:
             remedy = "Check that y is on the scale that was fitted; if so, fit again with rows like these."
         elif finding.details["too_flat"]:
@@ -245,7 +254,7 @@ class Wording:
         )
 
     def _sigma(self, finding: Finding) -> tuple[str, str]:
-        median, low, high = map(_number, finding.details["sigma"])
+        median, low, high = map(number, finding.details["sigma"])
         return "a sigma that the fixed penalty dictates", (
             f"The fixed penalty dictates sigma, {median} ({low} to {high}): the fit uses up "
             f"{_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which is relative to sigma, "
@@ -261,6 +270,6 @@ class Wording:
             remedy = f"Leave the columns that go with {column} unpenalised too (factor 0)"
         return f"bias in {column} from shrinking the other columns", (
             f"Shrinking the other columns biases the unpenalised {column}, which takes up their effect: its "
-            f"coefficient is {_number(finding.figure)}, but {_number(finding.expected)} with that undone. That is "
+            f"coefficient is {number(finding.figure)}, but {number(finding.expected)} with that undone. That is "
             f"{finding.details['sds']:,.1f} posterior sds away, so its interval is likely to miss. {remedy}."
         )

@@ -88,7 +88,8 @@ def _prior_checks(
         return []
     checks: list[Finding | None] = []
     fixed = [strength for strength in prior._strengths() if not strength.learned and strength.value]
-    if "sigma" in posterior._scales and any(map(prior._sigma_power, fixed)):
+    relative = "sigma" in posterior._scales and any(map(prior._sigma_power, fixed))
+    if relative and (2 * penalised.size >= residuals.count or earlier[0].problem):
         checks.append(prior_checks.dictated_sigma(residuals, flat.sigma, earlier[0]))
     free = np.flatnonzero(~penalised & (setting.column_variance > 0))[:_MOST_FREE]
     if free.size and rows.events.size >= max(_FEWEST_ROWS, setting.rows):  # It needs every row.
@@ -110,7 +111,7 @@ def check_new_rows(posterior: "Posterior", X: Any, y: Any, weights: Any, offset:
         raise ValueError(NO_WEIGHT)
     response = _read_response(setting, X, y, count)
     rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None))
-    kept = _evenly(posterior._flat.sigma.size, max(200, 2**22 // rows.events.size))
+    kept = _evenly(posterior._flat.sigma.size, max(200, 2**20 // rows.events.size))
     flat = posterior._flat
     flat = flat if kept.size == flat.sigma.size else FlatDraws(*(values[kept] for values in flat))
     scales = {name: values.ravel()[kept] for name, values in posterior._scales.items()}
@@ -177,7 +178,7 @@ def _mean_checks(
         effect = np.abs(flat.coef[_evenly(len(flat.coef), 32)].mean(axis=0)) * np.sqrt(setting.column_variance)
         columns = np.sort(columns[np.argsort(-effect[columns])[:most]])
     if brief:  # Few columns, so one look serves them and the predictions.
-        sizes = mean_checks.bend_sizes(residuals, np.column_stack([as_dense(rows.X[:, columns]), residuals.eta[0]]))
+        sizes = mean_checks.bend_sizes(residuals, np.concatenate([as_dense(rows.X).T[columns], residuals.eta[:1]]))
         if not mean_checks.may_matter(residuals, sizes):
             return []
         sizes = sizes[:-1]

@@ -36,5 +36,5 @@ def read_findings(stored: dict[str, Any] | None, family: Family) -> Findings | N
     # Wording them here shows damage while the file is being read, and not when the fit is printed.
     Wording(findings, family).problems()
     for finding in checks:
-        meaning(finding)
+        meaning(finding, family)
     return findings
