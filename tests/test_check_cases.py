@@ -1,4 +1,4 @@
-"""Six fits that are exact and still mislead. Each is told, and the remedy that it is given works."""
+"""Fits that are exact and still mislead. Each is told, and the remedy that it is given works."""
 
 import numpy as np
 import pytest
@@ -74,13 +74,28 @@ def test_shrinking_confounders_biases_an_unpenalised_column(rng):
     assert fit(br.Model(randomised, y, prior))[1] == []
 
 
-def test_a_fixed_penalty_dictates_sigma(rng):
+def wide(rng):
     X = rng.standard_normal((100, 200))
-    y = X[:, :3] @ [2, -2, 1.5] + rng.standard_normal(100)
-    post, said = fit(br.Model(X, y, br.Gaussian()).cv().best)
+    return X, X[:, :3] @ [2, -2, 1.5] + rng.standard_normal(100)
+
+
+def test_a_fixed_penalty_dictates_sigma(rng):
+    X, y = wide(rng)
+    said = fit(br.Model(X, y, br.Gaussian()).cv().best)[1]
     assert len(said) == 1 and said[0].startswith("The fixed penalty dictates sigma")
     assert fit(br.Model(X, y, br.Gaussian(2.0), sigma=1.0))[1] == []
-    mended, said = fit(br.Model(X, y, br.Horseshoe()))
-    assert said == [] and mended.summary().loc["sigma", "lower"] < 1 < mended.summary().loc["sigma", "upper"]
     # With half as many columns as rows, a weak penalty counts each coefficient as a row fitted exactly.
     assert "dictates sigma" in fit(br.Model(X[:, :50], y, br.Laplace(0.01)))[1][0]
+
+
+@pytest.mark.slow
+def test_the_horseshoe_frees_sigma(rng):
+    post, said = fit(br.Model(*wide(rng), br.Horseshoe()))
+    assert said == [] and post.summary().loc["sigma", "lower"] < 1 < post.summary().loc["sigma", "upper"]
+
+
+@pytest.mark.slow
+def test_the_titanic_needs_an_interaction():
+    aboard = data("carData", "TitanicSurvival").drop(columns="rownames").dropna()
+    assert "interactions" in fit(br.Model(aboard, "survived", family="binomial"), 250)[1][0]
+    assert fit(br.Model.from_formula("survived ~ sex * passengerClass + age", aboard, family="binomial"), 250)[1] == []

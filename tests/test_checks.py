@@ -17,6 +17,7 @@ import bayesreg as br
 from bayesreg import front_end
 from bayesreg.analysis.findings import chi_square_tail
 from bayesreg.families import FAMILIES
+from bayesreg.results.storage_findings import read_findings, write_findings
 from tests.right_models import respond, right_model
 
 
@@ -148,6 +149,7 @@ def test_residuals_are_the_leave_one_out_ones_of_least_squares(rng):
     assert np.corrcoef(found, exact)[0, 1] > 0.93 and found.std() / exact.std() == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 def test_many_columns_hide_neither_a_wrong_sigma_nor_an_outlier(rng):
     X, noise = rng.standard_normal((150, 120)), rng.standard_normal(150)
     post, said = fit(br.Model(X, 2 * noise, br.Gaussian(scale=3.0), sigma=1.0))
@@ -232,6 +234,12 @@ def test_findings_are_printed_saved_and_worded_for_either_front_end(curved, tmp_
     assert "<b>" not in check._repr_html_() and "&lt;b&gt;$c$" in check._repr_html_()
     with front_end.command_line():
         assert "Add columns that hold its square" in loaded._problems()[0] and "poly" not in loaded._problems()[0]
+
+
+def test_findings_that_cannot_be_worded_are_not_half_read(curved):
+    stored = write_findings(curved[0]._findings)
+    unknown = stored["checks"][0] | {"check": "autocorrelation"}
+    assert read_findings(stored | {"checks": [*stored["checks"], unknown]}, FAMILIES["gaussian"]) is None
 
 
 def test_a_file_without_findings_does_not_pass_for_checked():

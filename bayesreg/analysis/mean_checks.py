@@ -37,7 +37,7 @@ def _units(residuals: Residuals) -> tuple[float, float]:
 
 
 def bend_sizes(residuals: Residuals, x: Array) -> Array:
-    """A first look at many variables, the rows of x: each one's score statistic for a square and a cube, per unit of weight.
+    """A first look at each row of x: its score statistic for a square and a cube, per unit of weight.
 
     It needs only sums of powers. It is -1 for a variable with two values, which cannot bend.
     """

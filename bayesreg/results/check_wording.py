@@ -258,9 +258,9 @@ class Wording:
         return "a sigma that the fixed penalty dictates", (
             f"The fixed penalty dictates sigma, {median} ({low} to {high}): the fit uses up "
             f"{_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which is relative to sigma, "
-            "stands in for them. Sigma's interval is too narrow, and the others scale with it. Learn the strength, as "
-            f"{either('Laplace() and Horseshoe() do', 'happens without --strength')}, or give {option('sigma')} if the "
-            "noise is known."
+            "stands in for them. Sigma's interval is too narrow, and the others scale with it. Give "
+            f"{option('sigma')} if the noise is known or, if few columns matter, use "
+            f"{either('Horseshoe()', '--prior horseshoe')}, which learns both."
         )
 
     def _bias(self, finding: Finding) -> tuple[str, str]:
