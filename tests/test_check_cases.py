@@ -86,6 +86,9 @@ def test_a_fixed_penalty_dictates_sigma(rng):
     assert fit(br.Model(X, y, br.Gaussian(2.0), sigma=1.0))[1] == []
     # With half as many columns as rows, a weak penalty counts each coefficient as a row fitted exactly.
     assert "dictates sigma" in fit(br.Model(X[:, :50], y, br.Laplace(0.01)))[1][0]
+    # A strong one on a few large effects inflates sigma instead.
+    post, said = fit(br.Model(X[:, :10], y + 30 * X[:, 0], br.Laplace(30)))
+    assert "dictates sigma" in said[0] and "too wide" in said[0] and post.summary().loc["sigma", "lower"] > 2
 
 
 @pytest.mark.slow

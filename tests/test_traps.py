@@ -39,7 +39,8 @@ def test_posterior_that_over_shrinks_a_sparse_mode_is_noted(seed):
     assert "heavier-tailed" in note
 
 
-@pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
+# A strong penalty can also inflate sigma, which is for the checks to say.
+@pytest.mark.filterwarnings("error::bayesreg.ModelWarning", "ignore:The fixed penalty dictates sigma")
 @pytest.mark.parametrize(
     "read",
     [

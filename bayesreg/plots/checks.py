@@ -57,7 +57,8 @@ def _quantiles(ax: "Axes", studentised: Array) -> None:
     low, high = (ndtri(betaincinv(ranks + 1, count - ranks, level)) for level in (0.005, 0.995))
     ax.fill_between(expected, low, high, color=style.POSTERIOR_LIGHT, linewidth=0, label="a right model, 99%")
     ax.plot(expected, np.sort(studentised)[ranks], ".", color=style.POSTERIOR, markersize=3, label="rows")
-    ax.set(xlabel="normal quantile", ylabel="quantile residual")
+    capped = np.count_nonzero(np.abs(studentised) == 8) > 1
+    ax.set(xlabel="normal quantile", ylabel="quantile residual" + ", cut off at 8" * bool(capped))
     style.add_heading(ax, "Size and shape of the residuals")
 
 

@@ -254,11 +254,21 @@ class Wording:
         )
 
     def _sigma(self, finding: Finding) -> tuple[str, str]:
-        median, low, high = map(number, finding.details["sigma"])
+        median, low, high = finding.details["sigma"]
+        dispersion = self._all["dispersion"]
+        if dispersion.problem:
+            cause = (
+                f"the residuals put it near {number(median * math.sqrt(dispersion.figure))}, but the penalty is "
+                "relative to sigma, and pulls it to suit the coefficients. Intervals are about "
+                f"{math.exp(dispersion.harm):,.1f} times too {'narrow' if dispersion.figure > 1 else 'wide'}"
+            )
+        else:
+            cause = (
+                f"the fit uses up {_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which "
+                "is relative to sigma, stands in for them. Sigma's interval is too narrow, and the others scale with it"
+            )
         return "a sigma that the fixed penalty dictates", (
-            f"The fixed penalty dictates sigma, {median} ({low} to {high}): the fit uses up "
-            f"{_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which is relative to sigma, "
-            "stands in for them. Sigma's interval is too narrow, and the others scale with it. Give "
+            f"The fixed penalty dictates sigma, {number(median)} ({number(low)} to {number(high)}): {cause}. Give "
             f"{option('sigma')} if the noise is known or, if few columns matter, use "
             f"{either('Horseshoe()', '--prior horseshoe')}, which learns both."
         )
