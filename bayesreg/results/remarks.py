@@ -19,8 +19,9 @@ _MOST_NAMED = 3
 
 
 def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
-    """Doubts about the computation come first, as they qualify all the rest."""
-    found, mode = posterior._troubles() + posterior._run.caveats() + posterior._traps(), posterior.mode
+    """Doubts about the computation and the model come first, as they qualify all the rest."""
+    found = posterior._troubles() + posterior._problems() + posterior._run.caveats() + posterior._traps()
+    mode = posterior.mode
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(
