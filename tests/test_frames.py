@@ -239,3 +239,12 @@ def test_real_tables_beat_a_constant_on_held_out_rows(name, response, drop, fami
     mode = br.Model(X[~held], y[~held], prior, family, standardize=True, missing="indicate", **options).map()
     assert mode.converged and mode.predict(X[~held]).sum() == pytest.approx(y[~held].sum())
     assert np.mean((y[held] - mode.predict(X[held])) ** 2) < np.mean((y[held] - y[~held].mean()) ** 2)
+
+
+def test_wide_columns_that_would_crush_a_level_s_learned_prior_are_warned_of():
+    frame = FRAME.assign(x=1000 * FRAME["x"])
+    with pytest.warns(br.ModelWarning, match="'x' has 1,9.. times .* 0/1 column such as 'on'.*standardize=True"):
+        br.Model(frame, Y)
+    with warnings.catch_warnings(action="error"):
+        br.Model(frame, Y, standardize=True)
+        br.Model(FRAME.assign(x=FRAME["x"] / 1000), Y)

@@ -1,12 +1,14 @@
-"""The slice steps for coefficients that mixed slowly in warm-up."""
+"""The slice steps for coefficients that mixed slowly in warm-up, and for a category's common level."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import signal
+from scipy import signal, special
 
 import bayesreg as br
-from bayesreg.sampling import hmc, lines
+from bayesreg.sampling import gram, hmc, lines
 from tests.calibration import SMALLEST_P_VALUE, smallest_p_value
+from tests.reference import assert_moments, draws_of
 from tests.sampler_cases import SIGMA, cases
 from tests.test_samplers import assert_matches_quadrature, has_sigma
 
@@ -58,3 +60,40 @@ def test_quadrature_catches_a_line_that_the_fit_does_not_follow(route, make_prio
     monkeypatch.setattr(hmc._HmcChain, "_set_lines", halve_the_changes)
     with pytest.raises(AssertionError):
         assert_matches_quadrature(route, make_prior(), 1)
+
+
+def two_levels():
+    """Large effects under a strong lasso, and the exact moments of the second level's coefficient.
+
+    With a flat intercept the likelihood is normal in the difference b - a, so a grid over (a, b) is the posterior.
+    """
+    rng = np.random.default_rng(0)
+    second = np.arange(2000) % 2 == 1
+    y = 2 * second + rng.normal(size=2000)
+    model = br.Model(pd.DataFrame({"g": np.where(second, "b", "a")}), y, br.Laplace(100.0), sigma=1)
+    a, b = np.meshgrid(np.linspace(-2.3, 0.3, 1500), np.linspace(-0.3, 2.3, 1500))
+    log_density = -250 * (b - a - (y[second].mean() - y[~second].mean())) ** 2 - 100 * (abs(a) + abs(b))
+    weights = special.softmax(log_density)
+    mean = np.sum(weights * b)
+    return model, mean, np.sum(weights * (b - mean) ** 2)
+
+
+def test_a_category_s_common_level_mixes_and_matches_quadrature():
+    model, mean, variance = two_levels()
+    post = model.sample(seed=0)
+    assert post.summary()["ess_bulk"].min() > 1000
+    assert_moments(draws_of(post)["coef"][..., 1], mean, variance)
+
+
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore::bayesreg.ModelWarning")
+def test_quadrature_catches_a_shift_that_the_fit_does_not_follow(monkeypatch):
+    model, mean, variance = two_levels()
+
+    def skewed(*arguments):
+        found = lines.lines_along(*arguments)
+        found.directions[:, -1] *= 1.5
+        return found
+
+    monkeypatch.setattr(gram, "lines_along", skewed)
+    with pytest.raises(AssertionError):
+        assert_moments(draws_of(model.sample(seed=0))["coef"][..., 1], mean, variance)

@@ -14,22 +14,29 @@ _LOPSIDED = 50  # A ratio of standard deviations.
 _ROWS_TO_JUDGE = 20  # Fewer may agree with the response by chance.
 
 
-def warn_if_lopsided(data: Dataset | PartitionedDataset, factor: Array) -> None:
-    """For a model that does not standardise."""
+def warn_if_lopsided(data: Dataset | PartitionedDataset, factor: Array, learned: bool) -> None:
+    """For a model that does not standardise.
+
+    A level or a 0/1 column counts only where the strength is ``learned``: wide columns then set it, and crush the rest.
+    """
     mean, variance, _ = data.weighted_rows().column_moments()
     with np.errstate(all="ignore"):
         binary = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)  # As for every column of 0s and 1s.
-    judged = np.flatnonzero((factor > 0) & (variance > 0) & np.isfinite(variance) & ~binary & ~data.encoding.indicators)
+    binary |= data.encoding.indicators
+    usable = (factor > 0) & (variance > 0) & np.isfinite(variance)
+    sd = np.sqrt(np.where(binary, 0.25, variance))  # However rare a level is, its effect is that of a step of 1.
+    widest = sd[usable & ~binary].max(initial=0)
+    judged = np.flatnonzero(usable & (~binary | (learned and widest > 0.5 * _LOPSIDED)))
     if judged.size < 2:
         return
-    sd = np.sqrt(variance[judged])
+    sd = sd[judged]
     # Factors in proportion to the sd or the variance are standardising by hand.
     if min(np.ptp(np.log(sd) - power * np.log(factor[judged])) for power in (0, 0.5, 1)) > np.log(_LOPSIDED):
-        names = data.encoding.names
-        wide, narrow = names[judged[sd.argmax()]], names[judged[sd.argmin()]]
+        names, narrow = data.encoding.names, judged[sd.argmin()]
+        other = f"a 0/1 column such as {names[narrow]!r} (taken as 0.5)" if binary[narrow] else repr(names[narrow])
         warn(
-            f"The penalty is lopsided: column {wide!r} has {sd.max() / sd.min():,.0f} times the standard deviation of "
-            f"{narrow!r}, so its effect is shrunk far less. "
+            f"The penalty is lopsided: column {names[judged[sd.argmax()]]!r} has {sd.max() / sd.min():,.0f} times the "
+            f"standard deviation of {other}, so its effect is shrunk far less, and the other may be shrunk to nothing. "
             f"{either('Give standardize=True', 'Leave out --no-standardize')}, or rescale the columns.",
             ModelWarning,
         )

@@ -22,6 +22,7 @@ from bayesreg.families import FAMILIES, Family
 from bayesreg.front_end import either, option
 from bayesreg.labels import listing
 from bayesreg.optimize.choose import choose_solver
+from bayesreg.optimize.coding import Coding
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
 from bayesreg.priors.base import Signal, is_symbolic
 from bayesreg.results.setting import Setting
@@ -76,7 +77,8 @@ class Specification(Immutable):
         if isinstance(self._data, Dataset):
             warn_if_response_is_a_column(self._data)
         if not standardize and not prior._ignores_standardize:
-            warn_if_lopsided(self._data, self.prior._columns(self._data.encoding.count)[1])
+            learned = any(strength.learned for strength in self.prior._strengths())
+            warn_if_lopsided(self._data, self.prior._columns(self._data.encoding.count)[1], learned)
 
     def _match_prior_to_columns(self) -> None:
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
@@ -188,7 +190,12 @@ class Specification(Immutable):
 
     @property
     def _target(self) -> Target:
-        return Target(self._problem, self._scales, self._ridge_mode)
+        return Target(self._problem, self._scales, self._ridge_mode, self._level_shifts)
+
+    def _level_shifts(self) -> Array:
+        if not self._data.encoding.terms:
+            return np.empty((0, self._problem.size))
+        return Coding(self._data, self._problem).directions()
 
     def _ridge_mode(self, ridge: Array) -> Array:
         solver = choose_solver(Gaussian(1.0), self._problem.likelihood, ridge, np.zeros(ridge.size))

@@ -24,6 +24,7 @@ from bayesreg.optimize.corners import Corners
 
 _ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
 _NEARLY_TIED = 1e-3
+_MOST_DIRECTIONS = 50
 _MOST_SUMS = 2000  # Beyond this many, their combinations are not worked out.
 _NO_COLUMN = -1  # The place of a reference level. A sum that needs one does not hold.
 
@@ -96,6 +97,14 @@ class Coding:
         if self.first:
             u[0] += coordinates.shift[coordinates.order] @ change[1:]
         return u
+
+    def directions(self) -> Array:
+        """The shortest of the sums that hold a penalised column, as rows of changes to u."""
+        sums, penalised = self.sums.tocsc(), self.problem.factor > 0
+        lengths = abs(sums).T @ penalised.astype(float)
+        chosen = [k for k in np.argsort(lengths, kind="stable") if lengths[k]][:_MOST_DIRECTIONS]
+        changes = [self._moved(np.zeros(penalised.size), sums[:, [k]].toarray().ravel()) for k in chosen]
+        return np.reshape(changes, (len(chosen), penalised.size))
 
     def may_change(self, solver: Solver, penalty: Any, solution: Solution) -> bool:
         """Whether ``canonical`` needs this rough solution made precise, to tell its ties."""

@@ -51,11 +51,15 @@ class Walker(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A posterior. ``ridge_mode`` finds the mode under a normal prior, given its precisions times sigma^2."""
+    """A posterior. ``ridge_mode`` finds the mode under a normal prior, given its precisions times sigma^2.
+
+    ``level_shifts`` gives directions of u, as rows, along which only the coding of a category changes.
+    """
 
     problem: Problem
     scales: Scales
     ridge_mode: Callable[[Array], Array]
+    level_shifts: Callable[[], Array]
 
     @cached_property
     def hyper(self) -> Hyper:

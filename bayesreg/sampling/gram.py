@@ -2,6 +2,9 @@
 
 A coordinate sweep is coordinate descent with a draw in place of the peak: cheap, but slow on collinear columns.
 A block step draws all coefficients at once given the prior's variances, for one Cholesky factorisation.
+
+Moving all of a category's levels against the intercept leaves the likelihood alone, and often an L1 penalty too. Both
+kinds of step only creep along such a line, so each gets a slice step.
 """
 
 import math
@@ -14,6 +17,7 @@ from bayesreg.compiled import inner, kernel
 from bayesreg.compiled.linalg import add_multiple, factor_precision, solve_lower, solve_upper
 from bayesreg.data.likelihood import Rows
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
+from bayesreg.sampling.lines import lines_along
 from bayesreg.sampling.scale_moves import move_scales_given_coefficients, stretch_for
 from bayesreg.sampling.sweep import GibbsSweep, Move, apply_if_any
 
@@ -58,7 +62,7 @@ def _block_step(walker: Walker, rows: Rows, eta: Array, block: Block | None, rng
 @kernel
 def _advance(
     walker: Walker, rows: Rows, eta: Array, sweeps: Move | None, block: Block | None, stretch: Move | None,
-    tuning: bool, rng: np.random.Generator, u: Array, records: Array,
+    shifts: Move | None, tuning: bool, rng: np.random.Generator, u: Array, records: Array,
 ) -> None:  # fmt: skip
     for draw in range(u.shape[0]):
         if block is not None or stretch is not None:
@@ -66,6 +70,7 @@ def _advance(
         apply_if_any(stretch, walker, rows, eta, tuning, rng)
         _block_step(walker, rows, eta, block, rng)
         apply_if_any(sweeps, walker, rows, eta, tuning, rng)
+        apply_if_any(shifts, walker, rows, eta, tuning, rng)
         move_scales_given_coefficients(walker, rows.loss(eta), rows.sigma_count, tuning, rng)
         walker.record(u[draw], records[draw])
 
@@ -90,7 +95,7 @@ class GramSampler(Sampler):
             # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
             needed = math.ceil(0.3 / max(values[0], 1e-12))
             sweeps = needed if needed * sweep_work < block_work else 0
-        self.sweeps = sweeps
+        self.sweeps, self.shifts = sweeps, target.level_shifts()
         self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
 
     def _likely_ridge(self) -> Array:
@@ -129,6 +134,7 @@ class _GramChain(Chain):
             GibbsSweep(likelihood.squares, np.empty(height), sampler.sweeps) if sampler.sweeps else None,
             None if sampler.sweeps else block,
             stretch_for(walker, height),
+            lines_along(sampler.shifts, likelihood.design, target.typical_variance),
         )
 
     def advance(self, u: Array, records: Array, tuning: bool) -> None:

@@ -1,4 +1,4 @@
-"""Slice steps for the few coefficients that trajectories moved worst in warm-up.
+"""Slice steps along fixed lines, as for the few coefficients that trajectories moved worst in warm-up.
 
 These have skewed posteriors: a rare feature bounds its effect on one side only, and the prior's tail does the rest.
 Each gets a line along which the others make room for it, with the prior's variances integrated out.
@@ -12,6 +12,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.linalg import add_multiple
+from bayesreg.data.design import Design
 from bayesreg.data.likelihood import Rows
 from bayesreg.sampling.base import Walker
 from bayesreg.sampling.slice import slice_step
@@ -64,6 +65,15 @@ class Lines(NamedTuple):
 def no_lines(rows: int, size: int) -> Lines:
     directions, changes = np.zeros((_MOST_LINES, size)), np.zeros((_MOST_LINES, rows))
     return Lines(directions, changes, np.zeros(_MOST_LINES), np.empty(size), np.empty(rows))
+
+
+def lines_along(directions: Array, design: Design, prior_variance: Array) -> Lines | None:
+    """Each starts as wide as the prior; warm-up adapts that."""
+    if not len(directions):
+        return None
+    changes = np.array([design.product(direction) for direction in directions])
+    widths = 2 / np.sqrt(directions[:, -prior_variance.size :] ** 2 @ (1 / prior_variance))
+    return Lines(directions, changes, widths, np.empty(directions.shape[1]), np.empty(changes.shape[1]))
 
 
 class History:
