@@ -89,7 +89,8 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="stop at missing values (default), drop their rows, or model them with indicators")  # fmt: skip
     model = parser.add_argument_group("model")
     add = model.add_argument
-    add("--family", type=str.lower, choices=("gaussian", "binomial", "poisson"), help="default: from the target")
+    add("--family", type=str.lower, choices=("gaussian", "binomial", "poisson"),
+        help="default: from the target; for whole numbers, whichever predicts unseen rows better")  # fmt: skip
     add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
     add("--prior", type=_prior, choices=PRIORS, default="laplace", metavar="NAME",
         help=f"{', '.join(PRIORS)} (default: laplace, the lasso)")  # fmt: skip

@@ -10,6 +10,7 @@ from bayesreg import priors
 from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
+from bayesreg.cli.family import better_fitting, evident_family
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.data.terms import as_number
@@ -24,17 +25,19 @@ _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 def build_model(options: argparse.Namespace, prior: priors.Prior) -> Model:
     progress("Reading the data...")
     X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options)
-    family, reason = (options.family, "as asked") if options.family else infer_family(y, bool(options.exposure))
+    family, reason = evident_family(y, options) or ("gaussian", "")
     if family != "binomial" and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
     event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
     settings = {"standardize": options.standardize} | settings
     model = Model(X, settings.pop("y", y), prior, family, event=event, sigma=options.sigma, **settings)
+    if not reason:
+        model, reason = better_fitting(model)
     data = model._data
     scaling = "numeric ones standardised" if model.standardize else "not standardised"
     say(f"Data: {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
-    say(f"Family: {family}, {reason}.{events}")
+    say(f"Family: {model.family}, {reason}.{events}")
     return model
 
 
@@ -57,26 +60,6 @@ def make_prior(options: argparse.Namespace, strength: float | None) -> priors.Pr
     if name == "bridge":
         return priors.Bridge(strength, power=options.power)
     return getattr(priors, name.title().replace("-", ""))(strength)
-
-
-def infer_family(y: Any, has_exposure: bool) -> tuple[str, str]:
-    """The family, and the reason for it."""
-    if has_exposure:
-        return "poisson", "because there is an exposure"
-    if isinstance(y, pd.Categorical):
-        return "binomial", "because the target has two labels"
-    values = y[~np.isnan(y)]
-    if np.unique(values).size == 2:
-        return "binomial", "because the target has two values (--family chooses another)"
-    if values.size and _looks_like_counts(values):
-        return "poisson", "because the target looks like counts (--family chooses another)"
-    return "gaussian", "because the target is a quantity (--family chooses another)"
-
-
-def _looks_like_counts(values: Array) -> bool:
-    """Ages, prices and scores are whole numbers too, but seldom both reach zero and have a skewness over 0.5."""
-    skewed = np.mean((values - values.mean()) ** 3) > values.std() ** 3 / 2
-    return bool(skewed and values.min() == 0 and not (values % 1).any())
 
 
 def _numeric_event(event: str | None) -> float | None:

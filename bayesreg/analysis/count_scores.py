@@ -1,0 +1,54 @@
+"""Whether whole numbers fit better as Poisson counts or as a normal quantity, from held-out predictions of both."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, log_ndtr
+
+from bayesreg.arguments import Array
+
+_NEGLIGIBLE = 0.01  # In log score per row: what a Poisson loses to a normal at a dispersion of 0.8 or 1.2.
+_MOST_DISPERSED = 2
+
+
+class CountScores(NamedTuple):
+    """Each family's mean log probability of a row, the standard error of their difference, and Pearson's dispersion."""
+
+    poisson: float
+    gaussian: float
+    se: float
+    dispersion: float
+
+    @property
+    def favour_counts(self) -> bool:
+        """Large counts are nearly normal, so a tie goes to the Poisson, which needs no sigma to get the spread right.
+
+        A few wild rows make the standard error as large as the difference, and that is no tie.
+        """
+        tied = self.gaussian - self.poisson < max(2 * self.se, _NEGLIGIBLE)
+        return self.poisson > self.gaussian or (tied and 1 / _MOST_DISPERSED < self.dispersion < _MOST_DISPERSED)
+
+
+def normal_cell_score(y: Array, mean: Array, sd: Array) -> Array:
+    """log P(y - 1/2 < Y < y + 1/2), which unlike a density can be compared with the probability of a count."""
+    distance = np.abs(y - mean)
+    near, far = log_ndtr((0.5 - distance) / sd), log_ndtr((-0.5 - distance) / sd)
+    with np.errstate(divide="ignore"):
+        cell = near + np.log(-np.expm1(far - near))
+    density = -0.5 * (distance / sd) ** 2 - np.log(sd * np.sqrt(2 * np.pi))
+    return np.where(sd > 1e4, density, cell)  # There the two agree, and the difference of tails loses its digits.
+
+
+def count_scores(y: Array, weights: Array, means: Array, log_rates: Array) -> CountScores:
+    """``means`` and ``log_rates`` are (strengths, rows). Each family is judged at its best strength."""
+    shares = weights / weights.sum()
+    sd = np.sqrt(np.maximum((y - means) ** 2 @ shares, 1e-6))
+    gaussian = normal_cell_score(y, means, sd[:, None])
+    log_rates = np.clip(log_rates, -100, 100)
+    poisson = y * log_rates - np.exp(log_rates) - gammaln(y + 1)
+    normal, best = gaussian[np.argmax(gaussian @ shares)], np.argmax(poisson @ shares)
+    gain, rate = poisson[best] - normal, np.exp(log_rates[best])
+    se = np.linalg.norm(shares * (gain - shares @ gain))
+    # As a ratio of sums, since one event at a tiny predicted rate would swamp the mean of (y - rate)^2 / rate.
+    dispersion = (shares @ ((y - rate) ** 2 / np.maximum(rate, 1))) / (shares @ np.minimum(rate, 1))
+    return CountScores(float(shares @ poisson[best]), float(shares @ normal), float(se), float(dispersion))

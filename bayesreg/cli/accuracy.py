@@ -1,0 +1,126 @@
+"""How well a fit predicts rows that it has not seen: by leave-one-out where that is reliable, else by refitting."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.analysis.held_out import HeldOut, deal, null_left_out, null_level, predictive, sample_rows
+from bayesreg.arguments import Array
+from bayesreg.cli.console import quietly
+from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.data.dataset import Dataset
+from bayesreg.model import Model
+from bayesreg.model.chains import Plan
+from bayesreg.model.modes import mode_at
+from bayesreg.model.posteriors import draw_posterior
+from bayesreg.optimize.existence import require_optimum
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.prediction import FlatDraws, predictor_chunks
+from bayesreg.selection.counts import as_counts
+from bayesreg.selection.loo import left_out_weights
+
+_FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 2000
+_FEWEST_DRAWS, _MOST_NUMBERS = 400, 5_000_000  # Draws, and rows times draws, for leave-one-out.
+_GOOD_K, _DOUBTFUL_SHARE, _DOUBTFUL_ERROR = 0.7, 0.02, 0.1
+_FOLDS, _FOLD_DRAWS = 5, 300
+
+
+class Accuracy(NamedTuple):
+    """``method`` says how the rows were kept unseen or, if ``rows`` is None, why none were."""
+
+    rows: HeldOut | None
+    method: str
+
+
+def is_binary(data: Dataset) -> bool:
+    return data.family.has_trials and bool(np.isin(data.y, (0, 1)).all())
+
+
+def measure_accuracy(model: Model, fit: Mode | Posterior, method: str, seed: int) -> Accuracy:
+    data, rng = as_counts(model._data.in_memory("accuracy").weighted_rows()), np.random.default_rng(seed)
+    if data.y.size < _FEWEST_ROWS:
+        return Accuracy(None, f"that takes at least {_FEWEST_ROWS} rows")
+    with quietly(), single_threaded_blas():
+        if isinstance(fit, Posterior) and (found := _leave_one_out(data, fit._flat, rng)):
+            return found
+        try:
+            return _refit(model, fit, data, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng)
+        except ValueError:  # As when the only events are held out. The fit itself stands.
+            return Accuracy(None, "the model cannot be fitted with a fifth of the rows left out")
+
+
+def _trials_and_copies(data: Dataset) -> tuple[Array, Array]:
+    """The weight of a proportion is its trials, which are seen or unseen together. Any other counts copies."""
+    if data.family.has_trials and not is_binary(data):
+        return data.family.tally(data.y, data.weights)[1:]
+    return np.ones(data.y.size), data.weights
+
+
+def _leave_one_out(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Accuracy | None:
+    """By Pareto-smoothed importance sampling. None if it fails for many rows, or for those that make the error."""
+    if draws.intercept.size < _FEWEST_DRAWS:
+        return None
+    family, (trials, copies) = data.family, _trials_and_copies(data)
+    rows, stands_for = sample_rows(data.y, _MOST_ROWS, rng)
+    step = math.ceil(rows.size * draws.intercept.size / _MOST_NUMBERS)
+    draws, test = FlatDraws(*(values[::step] for values in draws)), data.take(rows)
+    removed = trials * np.minimum(copies, 1)
+    prediction, covered, pareto_k = np.empty((3, rows.size))
+    for some, eta in predictor_chunks(draws, test.X, test.offset_or_zeros):
+        own = rows[some]
+        log_likelihood = family.log_likelihood(eta, data.y[own], removed[own], draws.sigma[:, None])
+        log_weights, pareto_k[some] = left_out_weights(log_likelihood.T, np.ones(own.size), 1.0)
+        shares = np.exp(log_weights.T - log_weights.max(axis=1))
+        shares /= shares.sum(axis=0)
+        pareto_k[some][(shares**2).sum(axis=0) * len(shares) < 1.1] = 0  # Weights so even are sound, whatever their k.
+        prediction[some], covered[some] = predictive(family, eta, draws.sigma, shares, data.y[own], trials[own], rng)
+    baseline = null_left_out(family, data.y, data.weights, data.offset_or_zeros, removed)[rows]
+    found = HeldOut(test.y, prediction, baseline, covered, copies[rows], stands_for)
+    doubtful, squares = pareto_k > _GOOD_K, found.shares * (test.y - prediction) ** 2
+    if found.shares @ doubtful > _DOUBTFUL_SHARE or squares @ doubtful > _DOUBTFUL_ERROR * squares.sum():
+        return None
+    which = "each row" if rows.size == data.y.size else f"each of a sample of {rows.size:,} rows"
+    return Accuracy(found, f"{which} was predicted as if it had been left out of the fit (leave-one-out)")
+
+
+def _refit(model: Model, fit: Mode | Posterior, data: Dataset, plan: Plan, rng: np.random.Generator) -> Accuracy:
+    """Folds are held out until enough rows are tested, so large data cost one more fit."""
+    fold, (trials, copies) = deal(data.y, _FOLDS, rng), _trials_and_copies(data)
+    folds = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_ROWS / data.y.size))
+    parts = []
+    for k in range(folds):
+        train, held = data.take(np.flatnonzero(fold != k)), np.flatnonzero(fold == k)
+        chosen, stands_for = sample_rows(data.y[held], 4 * _MOST_ROWS, rng)
+        rows, test = held[chosen], data.take(held[chosen])
+        train.check_varies()
+        predicted = np.hstack(list(_predict(model._with(_data=train), fit, plan, test, trials[rows], rng)))
+        level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
+        baseline = data.family.mean(test.offset_or_zeros + level)
+        parts.append([test.y, predicted[0], baseline, predicted[1], copies[rows], stands_for])
+    found = HeldOut(*np.hstack(parts))
+    which = "each row was" if folds == _FOLDS else f"{found.y.size:,} rows were each"
+    how = "at the same strength " * isinstance(fit, Mode)
+    return Accuracy(found, f"{which} predicted by a new fit {how}to four fifths of the rows, without it")
+
+
+def _predict(
+    model: Model, fit: Mode | Posterior, plan: Plan, test: Dataset, trials: Array, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Blocks (2, rows) of the predictions and whether intervals cover, from a fit of ``model`` that is like ``fit``."""
+    family, offset = test.family, test.offset_or_zeros
+    if isinstance(fit, Mode):
+        model = model._with(prior=fit.prior)
+        require_optimum(model._problem)
+        mode = mode_at(model, {} if math.isnan(fit._sigma) else {"sigma": fit._sigma})
+        yield np.array([family.mean(offset + mode.intercept + test.X @ mode.coef), np.full(offset.size, np.nan)])
+        return
+    posterior = draw_posterior(model, plan)
+    if posterior._run.interrupted:
+        raise KeyboardInterrupt
+    draws = posterior._flat
+    for some, eta in predictor_chunks(draws, test.X, offset):
+        shares = np.full(eta.shape, 1 / len(eta))
+        yield np.array(predictive(family, eta, draws.sigma, shares, test.y[some], trials[some], rng))

@@ -1,0 +1,79 @@
+"""A fit's effects on every scale that its family has, as effects.csv holds them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.analysis.effects import Effect
+from bayesreg.arguments import Array
+from bayesreg.cli.output import Writer, csv_file
+from bayesreg.results.effects import Coefficients, Fitted, Population, has_ratios, work_out
+
+_FIGURES = ("mode", "mean", "sd", "lower", "upper")
+_MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
+_THINNED_DRAWS, _FEWEST_ROWS, _PASSES_A_CATEGORY = 1000, 200, 40
+
+
+class EffectTable(NamedTuple):
+    """``scales`` has the figures of "link" and, where they differ from those, of "response" and "ratio".
+
+    ``note`` says so if the response scale is from a sample.
+    """
+
+    effects: list[Effect]
+    scales: dict[str, dict[str, Array]]
+    total_rows: float
+    note: str
+
+    @classmethod
+    def of(cls, fit: Fitted) -> "EffectTable":
+        population, references = Population.of(fit, None, False), fit.setting.references
+        effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
+        scales, note = {"link": link}, ""
+        if not fit.setting.family.row_loss.quadratic:
+            fewer, sample, note = _affordable(fit, population)
+            scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
+        if has_ratios(fit.setting):
+            with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
+                scales["ratio"] = work_out(fit, population, population.sources, "ratio", references, 0.95)[1]
+        return cls(effects, scales, population.profile.total * population.profile.per_weight, note)
+
+    @property
+    def response(self) -> dict[str, Array]:
+        return self.scales.get("response", self.scales["link"])
+
+    def csv(self) -> Writer:
+        """A mode's file has the same columns as a posterior's, with blanks."""
+        blank = np.full(len(self.effects), np.nan)
+        columns = {name: self.scales["link"].get(name, blank) for name in (*_FIGURES, "p_positive")}
+        for scale in list(self.scales)[1:]:
+            columns |= {f"{scale}_{name}": self.scales[scale].get(name, blank) for name in _FIGURES}
+        rows = (
+            [effect.name, effect.reference, round(effect.rows), *figures.tolist()]
+            for effect, figures in zip(self.effects, np.column_stack(list(columns.values())), strict=True)
+        )
+        return csv_file(["effect", "reference", "rows", *columns], rows)
+
+
+def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:
+    """With fewer draws, and then fewer rows, until averaging the response takes seconds."""
+    rows, levels = population.rows, population.profile.levels
+    assert rows is not None
+    count, draws = rows.shares.size, 1 if fit.draws is None else fit.draws.intercept.size
+    entries = rows.matrix.size / count  # Of a row. Each pass over the matrix multiplies them all, which is cheap.
+    passes = 4 + entries / 10 + sum(min(len(own), _PASSES_A_CATEGORY) + entries / 20 for own in levels.values())
+    if switches := [own.mean for own in population.spreads.values() if own.binary]:
+        passes += min(len(switches), _PASSES_A_CATEGORY) + 6 * sum(switches)
+    if passes * count * (draws + 10) <= _MOST_RESPONSES:
+        return fit, population, ""
+    parts, step = [], math.ceil(draws / _THINNED_DRAWS)
+    if fit.draws is not None and step > 1:
+        fit = fit._replace(draws=Coefficients(fit.draws.coef[::step], fit.draws.intercept[::step]))
+        parts.append(f"1 draw in {step}")
+    most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
+    if most < count:
+        parts.insert(0, f"a fixed sample of {most:,} of the {count:,} rows")
+    unit = "probabilities" if fit.setting.family.has_trials else "counts"
+    note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
+    return fit, population._replace(rows=rows.sample(most)), note if parts else ""
