@@ -1,10 +1,14 @@
 """A fit's effects on every scale that its family has, as effects.csv holds them."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.averages import Averager
+from bayesreg.analysis.counterfactuals import Rows
+from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects import Effect
 from bayesreg.arguments import Array
 from bayesreg.cli.output import Writer, csv_file
@@ -12,36 +16,60 @@ from bayesreg.results.effects import Coefficients, Fitted, Population, has_ratio
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
 _MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
+TOLD_COLUMNS = 12  # The most that the report has sentences for.
 _THINNED_DRAWS, _FEWEST_ROWS, _PASSES_A_CATEGORY = 1000, 200, 40
 
 
 class EffectTable(NamedTuple):
     """``scales`` has the figures of "link" and, where they differ from those, of "response" and "ratio".
 
-    ``note`` says so if the response scale is from a sample.
+    ``note`` says so if the response scale is from a sample. That is over ``rows``, for the draws of ``fit``.
     """
 
     effects: list[Effect]
     scales: dict[str, dict[str, Array]]
     total_rows: float
     note: str
+    fit: Fitted
+    rows: Rows
 
     @classmethod
     def of(cls, fit: Fitted) -> "EffectTable":
         population, references = Population.of(fit, None, False), fit.setting.references
         effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
-        scales, note = {"link": link}, ""
+        scales, fewer, sample, note = {"link": link}, fit, population, ""
         if not fit.setting.family.row_loss.quadratic:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
         if has_ratios(fit.setting):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
                 scales["ratio"] = work_out(fit, population, population.sources, "ratio", references, 0.95)[1]
-        return cls(effects, scales, population.profile.total * population.profile.per_weight, note)
+        assert sample.rows is not None
+        return cls(effects, scales, population.profile.total * population.profile.per_weight, note, fewer, sample.rows)
 
     @property
     def response(self) -> dict[str, Array]:
         return self.scales.get("response", self.scales["link"])
+
+    def changes(self, k: int, steps: Sequence[float]) -> list[dict[str, float]]:
+        """The change in the mean response when effect k's column rises by each step, or goes to its level.
+
+        Under a curved link that is not the slope times the step, which could take a probability past 1.
+        """
+        effect = self.effects[k]
+        if effect.spread is None or effect.spread.binary or "response" not in self.scales:
+            return [
+                {name: step * self.response[name][k] for name in _FIGURES if name in self.response} for step in steps
+            ]
+
+        def changed(draws: Coefficients) -> dict[str, Array]:
+            shifts = np.outer([0, *steps], draws.coef[:, effect.source.place])
+            means = Averager(self.fit.setting.family.mean, *draws, self.rows).shifted(shifts)
+            return describe([means[1:] - means[0]], 0.95)
+
+        figures = {} if self.fit.draws is None else changed(self.fit.draws)
+        figures["mode"] = np.full(len(steps), np.nan) if self.fit.mode is None else changed(self.fit.mode)["mean"]
+        return [{name: float(values[j]) for name, values in figures.items()} for j in range(len(steps))]
 
     def csv(self) -> Writer:
         """A mode's file has the same columns as a posterior's, with blanks."""
@@ -63,6 +91,7 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     count, draws = rows.shares.size, 1 if fit.draws is None else fit.draws.intercept.size
     entries = rows.matrix.size / count  # Of a row. Each pass over the matrix multiplies them all, which is cheap.
     passes = 4 + entries / 10 + sum(min(len(own), _PASSES_A_CATEGORY) + entries / 20 for own in levels.values())
+    passes += min(len(population.spreads), TOLD_COLUMNS) * (3 + entries / 20)
     if switches := [own.mean for own in population.spreads.values() if own.binary]:
         passes += min(len(switches), _PASSES_A_CATEGORY) + 6 * sum(switches)
     if passes * count * (draws + 10) <= _MOST_RESPONSES:

@@ -52,7 +52,8 @@ def better_fitting(model: Model) -> tuple[Model, str]:
         return model, f"because the offset varies too much to be the logarithm of an exposure {other}"
     scores = _scores(model, data)
     figures = (
-        f"It varies {rounded(scores.dispersion)} times as much as counts would, and the log score of an unseen row is "
+        f"Its variance about the predictions is {rounded(scores.dispersion)} times that of counts, and "
+        f"the log score of an unseen row is "
         f"{scores.poisson:,.2f} as a count against {scores.gaussian:,.2f} as a quantity (higher is better)."
     )
     if not scores.favour_counts:
@@ -89,6 +90,8 @@ def _held_out_paths(lasso: Model, fold: Array) -> Array:
             grid = solver.grid(_STRENGTHS, train.y.size)
         except ValueError:  # No column is related to y in these rows, so any strength gives the intercept alone.
             grid = np.ones(_STRENGTHS)
-        coef, intercept = problem.coordinates.to_user(np.array([solver.solve(each, 1e-3).u for each in grid]))
+        if 10 * problem.size < train.y.size:  # Huge counts are so precise that the least shrinkage shows as a misfit.
+            grid[-1] *= 1e-3
+        coef, intercept = problem.coordinates.to_user(np.array([solver.solve(each, 1e-2).u for each in grid]))
         eta[:, fold == k] = (test.X @ coef.T).T + intercept[:, None] + test.offset_or_zeros
     return eta

@@ -1,4 +1,4 @@
-"""Fit a table, print the mode beside the posterior, and save the coefficients, the model and a report."""
+"""Fit a table, say how well it predicts and what matters, and save the effects, the model and a report."""
 
 import argparse
 from pathlib import Path
@@ -8,8 +8,9 @@ from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
+from bayesreg.labels import printable
 
-_FILES = ("coefficients.csv", "model.nc", "report.html")
+_FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
 _STATISTICS = ("mean", "sd", "lower", "upper")
 _number = flags.number("zero or positive, or cv", lambda value: value >= 0)
 
@@ -19,6 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_model(parser).add_argument(
         "--strength", type=lambda text: text if text == "cv" else _number(text), metavar="S",
         help="the penalty on the summed loss, or cv to cross-validate it (default: learned)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--reference", metavar="COLUMN=LEVEL", nargs="+", action="extend", default=[],
+        help="the level that a category's others are compared with (default: the commonest); the fit is the same",
     )  # fmt: skip
     add = parser.add_argument_group("posterior").add_argument
     add("--mode-only", action="store_true", help="only the penalised fit: fast, but with no intervals")
@@ -31,20 +36,45 @@ def run(options: argparse.Namespace) -> None:
     paths = [options.out / name for name in _FILES]
     check_destinations(paths, options.data)
 
-    from bayesreg.cli.report import describe_mode, render_report
+    from bayesreg.cli.accuracy import measure_accuracy
+    from bayesreg.cli.answer import Answer
+    from bayesreg.cli.effects import EffectTable
+    from bayesreg.cli.mode_table import ModeTable
+    from bayesreg.cli.report import render_report
+    from bayesreg.cli.sentences import Narrator
 
-    fit = _fit(_model(options), options)
-    comparison = None if options.mode_only else fit.compare()
-    page = render_report(options.data.name, fit, comparison, history)
-    writers: list[Writer] = [_coefficients(fit), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
+    model = _model(options)
+    fit = _fit(model, options)
+    progress("Working out the effects, and testing on unseen rows...")
+    effects = EffectTable.of(fit._fitted())
+    if effects.note:
+        say(effects.note)
+    accuracy = measure_accuracy(model, fit, options.method, options.seed)
+    check = None if options.mode_only else fit.check()
+    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit._setting))
+    table = ModeTable.of(fit, effects) if options.mode_only else fit.compare()
+    said = history if options.mode_only else _besides_misfit(history, fit)
+    page = render_report(options.data.name, fit, answer, accuracy, table, check, said)
+    writers = [_coefficients(fit), effects.csv(), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
     write_all(dict(zip(paths, writers, strict=True)))
-    print(describe_mode(fit) if comparison is None else comparison)  # Last, so that a closed pipe loses no files.
+    print(f"{answer.text()}\n\n{table}")  # Last, so that a closed pipe loses no files.
+
+
+def _besides_misfit(said: list[str], posterior: Any) -> list[str]:
+    """Without the warning of the quick checks: the report's verdict gives the findings of the full ones."""
+    from bayesreg.results.check_wording import Wording
+    from bayesreg.results.checking import quick_findings
+
+    misfit = Wording(quick_findings(posterior, posterior._data), posterior._setting.family).warning()
+    return [line for line in said if line != printable(f"Warning: {misfit}")]
 
 
 def _model(options: argparse.Namespace) -> Any:
+    from bayesreg.cli.references import with_reported_references
     from bayesreg.cli.training import build_model, make_prior
 
     model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
+    model = with_reported_references(model, options.reference)
     if options.strength == "cv":
         progress("Cross-validating...")
         model = model.cv(seed=options.seed).best

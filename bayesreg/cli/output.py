@@ -41,17 +41,27 @@ def csv_file(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Writer:
 
 def figure_file(draw: Callable[[], Any]) -> Writer:
     """``draw`` returns the Axes of a new figure."""
-    return lambda path: path.write_bytes(png(draw))
+
+    def write(path: Path) -> None:
+        draw_off_screen()
+        path.write_bytes(png(draw()))
+
+    return write
 
 
-def png(draw: Callable[[], Any]) -> bytes:
+def draw_off_screen() -> None:
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")
-    figure, image = draw().figure, io.BytesIO()
+
+
+def png(ax: Any, dpi: int = 130) -> bytes:
+    from matplotlib import pyplot
+
+    figure, image = ax.figure, io.BytesIO()
     with warnings.catch_warnings():  # One for each letter that the font lacks; the tables have the names.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(image, format="png", dpi=130)
+        figure.savefig(image, format="png", dpi=dpi)
     pyplot.close(figure)
     return image.getvalue()
 

@@ -52,7 +52,7 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
         return columns
-    for trouble in fit._troubles():
+    for trouble in fit._troubles() + fit._problems():
         say(f"Warning, from the fit: {trouble}")
     kind = options.interval or ("mean" if setting.family.has_trials else "observation")
     bounded = "a new observation" if kind == "observation" else "the mean response"

@@ -1,116 +1,120 @@
-"""A fit as one HTML page that needs no other file, and a mode as text."""
+"""A fit as one HTML page that needs no other file: the answer, the effects, and then the details."""
 
-import base64
+import math
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from bayesreg import __version__
-from bayesreg.cli.output import png
-from bayesreg.labels import short_label
-from bayesreg.plots.diagnostics import plot_effects, plot_traces
+from bayesreg.cli import picture
+from bayesreg.cli.accuracy import Accuracy
+from bayesreg.cli.answer import ASSOCIATION, Answer
+from bayesreg.cli.mode_table import ModeTable
+from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide
+from bayesreg.cli.sentences import Narrator
+from bayesreg.cli.wording import Words, name, words
+from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
-from bayesreg.results.convergence import ESS_PER_CHAIN
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.printout import MOST_ROWS, element, format_number
+from bayesreg.results.printout import element
 
 _HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1"><style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 60rem; margin: 2rem auto;
-  padding: 0 1rem; overflow-wrap: break-word }
-h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem }
-img { max-width: 100%; width: 52rem }
-table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums }
-th, td { padding: .15rem .7rem; text-align: right; white-space: pre }
-th:first-child, td:first-child { text-align: left }
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 52rem; margin: 1.5rem auto;
+  padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.5rem; line-height: 1.25 } h2 { font-size: 1.25rem; margin-top: 2.2rem } h3 { font-size: 1rem }
+bdi { background: #eef2f5; padding: 0 .2em; border-radius: 3px } h1 bdi { background: none; padding: 0 }
+ul { padding-left: 1.2rem } li { margin: .35rem 0 } li.unclear, .guide, footer { color: #555 }
+img { max-width: 100%; width: 25rem }
+table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums;
+  font-size: .85rem; overflow-wrap: normal }
+th, td { padding: .15rem .5rem; text-align: right; white-space: pre }
+th:first-child, td:first-child { text-align: left; unicode-bidi: plaintext }
+.checks td, .checks th { padding: .15rem .3rem } .checks td:first-child { white-space: normal; overflow-wrap: anywhere }
 thead, tbody { border-bottom: 1px solid #999 } tbody tr:nth-child(odd) { background: #f3f3f3 }
-.warning { border-left: 4px solid #D55E00; background: #fdf1e8; padding: .5rem .8rem }
-</style>"""
+.verdict, .warning { border-left: 4px solid #888; background: #f3f3f3; padding: .5rem .8rem; margin: .6rem 0 }
+.verdict ul { margin: 0 } .passed { border-color: #009E73; background: #e8f6f1 }
+.failed, .warning { border-color: #D55E00; background: #fdf1e8 }
+"""
 
 
-def render_report(name: str, fit: Mode | Posterior, comparison: Comparison | None, said: Sequence[str]) -> str:
-    """``said`` is what the command chose and warned of."""
+def render_report(
+    file: str, fit: Mode | Posterior, answer: Answer, accuracy: Accuracy, table: Comparison | ModeTable,
+    check: Check | None, said: Sequence[str],
+) -> str:  # fmt: skip
+    """``said`` is what the command chose and warned of, besides the problems in the ``answer``."""
     warnings = [line for line in said if line.startswith("Warning: ")]
-    parts = [_HEAD, element("title", f"bayesreg: {name}"), "</head><body>", element("h1", f"Fit of {name}")]
-    parts += [f'<div class="warning">{element("span", line)}</div>' for line in warnings]
-    parts += [_list([*(line for line in said if line not in warnings), f"Strength: {fit.strength}."])]
-    if isinstance(fit, Mode):
-        parts += _mode_section(fit)
-    elif comparison is not None:
-        parts += ["<h2>Mode and posterior</h2>", _image(comparison.plot, "Coefficients"), comparison._repr_html_()]
-    parts += ["<h2>Diagnostics</h2>", _list(_diagnostics(fit))]
-    if isinstance(fit, Posterior) and not fit._run.approximate:
-        parts.append(_image(lambda: plot_traces(_slowest_draws(fit)), "The chains that mixed most slowly"))
-    return "\n".join([*parts, element("p", f"Made by bayesreg {__version__}."), "</body></html>\n"])
+    title = words("Predicting ", name(fit._setting.encoding.response or "the label"), " in ", name(file))
+    choices = [line for line in said if line not in warnings]
+    parts = [
+        f"{_HEAD}<style>{_STYLE}{picture.STYLE}</style>{element('title', title.text)}</head><body>",
+        f"<h1>{title.html}</h1>{_paragraph(answer.predicted)}{_paragraph(answer.accuracy)}",
+        f'<div class="verdict {answer.state}">{element("strong", answer.verdict)}{bullets(answer.problems)}</div>',
+        *(f'<div class="warning">{element("span", line)}</div>' for line in warnings),
+        *_effects(answer.effects),
+        *_mode_and_posterior(fit, answer.effects, table),
+        *diagnostics(fit, accuracy, check),
+        "<h2>What was chosen</h2>",
+        bullets([*choices, f"Strength: {fit.strength}."]),
+        f"{element('footer', f'Made by bayesreg {__version__}.')}</body></html>\n",
+    ]
+    return "\n".join(parts)
 
 
-def _list(lines: Sequence[str]) -> str:
-    return f"<ul>{''.join(element('li', line) for line in lines)}</ul>"
+def _paragraph(text: Words | None) -> str:
+    return "" if text is None else f"<p>{text.html}</p>"
 
 
-def _image(draw: Any, description: str) -> str:
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png(draw)).decode()}">'
+def _rows(effects: Narrator, with_mode: bool) -> list[picture.Row]:
+    rows = []
+    for told in effects.told:
+        point, lower, upper = (told.figures.get(each, math.nan) for each in (effects.point, "lower", "upper"))
+        mode = told.figures["mode"] if with_mode else math.nan
+        rows.append(picture.Row(told.label, point, lower, upper, mode, told.clear))
+    return rows
 
 
-def _diagnostics(fit: Mode | Posterior) -> list[str]:
-    mode, lines = fit if isinstance(fit, Mode) else fit.mode, []
-    if mode is not None:
-        lines.append(
-            f"The {'local ' * mode.local}mode {'is certified' if mode.converged else 'did NOT converge'}: its largest "
-            f"violation of optimality is {mode.optimality:.1e} of the strength."
+def _effects(effects: Narrator) -> list[str]:
+    reading = f"Columns come in order of how much they move the predictions over all rows. {ASSOCIATION}"
+    marks = "A dot is the penalised fit's estimate, with no measure of its uncertainty."
+    if effects.has_intervals:
+        reading += ' "Likely" gives the 95% interval. Where that includes no change, the direction is unclear.'
+        marks = "A dot is the best estimate and its line the 95% interval. Hollow grey dots are unclear."
+    if "response" in effects.table.scales:
+        reading += " Changes are averages over the rows."
+    items = []
+    for paragraph in effects.paragraphs:
+        own = "".join(
+            f'<li class="{"clear" if told.clear else "unclear"}">{told.sentence.html}</li>'
+            for told in paragraph.effects
         )
-        lines += ["It is not unique: other coefficients fit as well."] * (not mode.unique)
-    if isinstance(fit, Posterior):
-        run, (chains, draws) = fit._run, fit._intercept.shape
-        if not np.isnan(run.ess).all():
-            lines += [
-                f"{chains} chains of {draws:,} draws by {run.sampler}, with {run.diverging.sum()} divergences.",
-                f"The largest R-hat is {np.nanmax(run.rhat):.3f}; it should be at most {run.rhat_limit()}.",
-                f"The smallest effective sample size is {np.nanmin(run.ess):,.0f}; it should be at least "
-                f"{ESS_PER_CHAIN * chains}.",
-            ]
-        lines += run.caveats()
-    return lines
+        items.append(own if paragraph.summary is None else f"<li>{paragraph.summary.html}<ul>{own}</ul></li>")
+    parts = ["<h2>Effects</h2>", guide(reading), f"<ul>{''.join(items)}</ul>", _paragraph(effects.rest)]
+    if effects.paragraphs:
+        caption = words(
+            "Change in ", effects.outcome, f"{', in' * bool(effects.unit)}{effects.unit}. {marks} So that rows can be "
+            "compared, each number is raised by its own typical spread (one standard deviation).",
+        )  # fmt: skip
+        parts.append(picture.picture(_rows(effects, with_mode=False), caption))
+    return parts
 
 
-def _slowest_draws(posterior: Posterior) -> dict[str, Any]:
-    labels, count = posterior._labels(), posterior._coef.shape[2]
-    others = [posterior._intercept, *posterior._scales.values()]
-    return {
-        labels[row]: posterior._coef[..., row - 1] if 0 < row <= count else others[max(row - count, 0)]
-        for row in np.argsort(posterior._run.ess)[:3].tolist()
-    }
-
-
-def _shown(mode: Mode) -> tuple[Any, Any, str]:
-    """The coefficients to list, every effect per sd of its column, and what was left out."""
-    effects, count = mode.coef * np.sqrt(mode._setting.column_variance), np.count_nonzero(mode.coef)
-    if mode.coef.size <= MOST_ROWS:
-        return np.arange(mode.coef.size), effects, ""
-    shown = np.argsort(-np.abs(effects), kind="stable")[: min(count, MOST_ROWS)]
-    return shown, effects, f"These are the largest {shown.size} effects of {count:,}; coefficients.csv has them all."
-
-
-def _rows(mode: Mode) -> list[tuple[str, str]]:
-    names = mode.feature_names
-    values = [*((names[j], mode.coef[j]) for j in _shown(mode)[0]), ("intercept", mode.intercept)]
-    return [(short_label(name), format_number(value)) for name, value in values]
-
-
-def describe_mode(mode: Mode) -> str:
-    rows = [("", "mode"), *_rows(mode)]
-    width = max(len(name) for name, _ in rows)
-    return "\n".join(
-        [repr(mode), "", *(f"{name:{width}}  {value:>10}" for name, value in rows), _shown(mode)[2]]
-    ).strip()
-
-
-def _mode_section(mode: Mode) -> list[str]:
-    shown, effects, remark = _shown(mode)
-    names = mode.feature_names
-    body = "".join(f"<tr>{element('td', name)}{element('td', value)}</tr>" for name, value in _rows(mode))
-    figure = _image(lambda: plot_effects([names[j] for j in shown], effects[shown]), "Effects") if shown.size else ""
-    table = f"<table><thead><tr><th></th><th>mode</th></tr></thead><tbody>{body}</tbody></table>"
-    return ["<h2>Mode</h2>", figure, table, element("p", remark)]
+def _mode_and_posterior(fit: Mode | Posterior, effects: Narrator, table: Comparison | ModeTable) -> list[str]:
+    family = fit._setting.family
+    units = "log odds" if family.has_trials else "the log of the count" if family.has_exposure else "the target's units"
+    scale = f"The table is in {units}, per unit of each column"
+    if isinstance(table, ModeTable):
+        reading = f"The mode is the penalised fit: one best answer, which may set small effects to zero. {scale}."
+        return ["<h2>Mode</h2>", guide(reading), table.html()]
+    reading = (
+        "The mode is the penalised fit: one best answer, which may set small effects to zero. The posterior is the "
+        "range of answers that the data allow, and is what this page quotes. Where they differ, the data leave room "
+        "for doubt."
+    )
+    parts = ["<h2>Mode and posterior</h2>", guide(reading)]
+    if isinstance(fit, Posterior) and fit.mode is not None and effects.paragraphs:
+        caption = words("The same effects, with an upright orange mark at the mode.")
+        parts.append(picture.picture(_rows(effects, with_mode=True), caption))
+    more = "p_positive is the probability of an increase. On a narrow screen, the table slides sideways."
+    return [*parts, guide(f"{scale}. {more}"), table._repr_html_()]

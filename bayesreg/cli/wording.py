@@ -43,7 +43,7 @@ def rounded(value: float, beside: float = 0, digits: int = 2) -> str:
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is neither."""
     rest = min(share, 1 - share)
-    places = 0 if rest >= 0.095 or rest < 1e-9 else max(1, -math.floor(math.log10(100 * rest)))
+    places = 0 if 0.095 <= share <= 0.985 or rest < 1e-9 else max(1, -math.floor(math.log10(100 * rest)))
     return f"{share:.{places}%}"
 
 

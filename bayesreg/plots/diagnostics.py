@@ -1,6 +1,6 @@
 """Figures for the command line's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from bayesreg.arguments import Array
@@ -10,12 +10,14 @@ from bayesreg.plots import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WIDTH = 4.2  # Inches: about a phone's, so that the text keeps its size there.
+
 
 def plot_traces(draws: Mapping[str, Array]) -> "Axes":
     """A panel for each parameter's (chains, draws) array. Returns the last."""
     from matplotlib import pyplot
 
-    size = 8, 0.8 + 1.3 * len(draws)
+    size = _WIDTH, 0.6 + 1.1 * len(draws)
     panels = pyplot.subplots(len(draws), figsize=size, sharex=True, squeeze=False, layout="constrained")[1][:, 0]
     for panel, (name, chains) in zip(panels, draws.items(), strict=True):
         ax = style.axes_or_new(panel, *size)
@@ -23,15 +25,10 @@ def plot_traces(draws: Mapping[str, Array]) -> "Axes":
         ax.plot(chains.T, linewidth=0.4, alpha=0.7)
         ax.margins(x=0)
         ax.set_title(short_label(name), loc="left", fontsize=10, **style.PLAIN_TEXT)
-    ax.set_xlabel("draw (the parameters that mixed most slowly; their chains should overlap)")
+    ax.set_xlabel("draw")
     return ax
 
 
-def plot_effects(names: Sequence[str], effects: Array) -> "Axes":
-    ax = style.axes_or_new(None, 8, 1 + 0.25 * max(len(names), 3))
-    ax.barh(range(len(names)), effects, color=style.MODE, height=0.6)
-    ax.axvline(0, color=style.REFERENCE, linewidth=0.7)
-    ax.set_yticks(range(len(names)), [short_label(name) for name in names], **style.PLAIN_TEXT)
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.set_xlabel("mode, per standard deviation of its column")
-    return ax
+def separate_axes(count: int) -> list["Axes"]:
+    """Each on a figure of its own."""
+    return [style.axes_or_new(None, _WIDTH, 3.2) for _ in range(count)]

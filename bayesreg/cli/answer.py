@@ -1,0 +1,126 @@
+"""The short answer that opens both the report and standard output."""
+
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.analysis.held_out import HeldOut
+from bayesreg.cli.accuracy import Accuracy, is_binary
+from bayesreg.cli.sentences import Narrator
+from bayesreg.cli.wording import Words, counted, name, percent, rounded, words
+from bayesreg.labels import printable
+from bayesreg.results.check import Check
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
+
+_WIDTH, _PRINTED_EFFECTS = 100, 5
+_CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
+_LOW_COVERAGE = 0.9
+ASSOCIATION = (
+    "Each effect compares rows that are alike in the other columns. It is an association, and need not be a cause."
+)
+
+
+class Answer(NamedTuple):
+    """``state`` is "passed", "failed" or "unchecked". ``problems`` are the sentences behind the ``verdict``."""
+
+    predicted: Words
+    accuracy: Words
+    verdict: str
+    state: str
+    problems: list[str]
+    effects: Narrator
+
+    @classmethod
+    def of(cls, fit: Mode | Posterior, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
+        data = fit._setting.training.data
+        assert data is not None
+        skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
+        return cls(_predicted(fit, effects), words(skill), *_verdict(fit, check, accuracy.rows), effects)
+
+    def text(self) -> str:
+        def bullet(line: str) -> str:
+            return textwrap.fill(line, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+
+        lines = [textwrap.fill(line, _WIDTH) for line in (self.predicted.text, self.accuracy.text, self.verdict)]
+        lines += map(bullet, self.problems)
+        largest = [
+            max(paragraph.effects, key=lambda told: (told.clear, abs(told.figures[self.effects.point])))
+            for paragraph in self.effects.paragraphs[:_PRINTED_EFFECTS]
+        ]
+        if largest:
+            heading = f"The largest effects, one for each column; report.html has more. {ASSOCIATION}"
+            lines += ["", textwrap.fill(heading, _WIDTH), *(bullet(told.sentence.text) for told in largest)]
+        return "\n".join(lines)
+
+
+def _predicted(fit: Mode | Posterior, effects: Narrator) -> Words:
+    setting, data = fit._setting, fit._setting.training.data
+    assert data is not None
+    columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
+    mean = data.response_mean()
+    sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
+    usual = percent(mean) if setting.family.has_trials else rounded(mean, sd, 3)
+    offset = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
+    return words(
+        "This model predicts ", effects.outcome, ", as a count," * setting.family.has_exposure,
+        f" from {counted(columns, 'column')}", *offset,
+        f". It was fitted to {counted(setting.rows, 'row' if (data.weights == 1).all() else 'weighted row')}, "
+        f"in which that averages {usual}.",
+    )  # fmt: skip
+
+
+def _skill(accuracy: Accuracy, binary: bool, factor: float, unit: str) -> str:
+    if (rows := accuracy.rows) is None:
+        return f"How well it predicts unseen rows was not measured: {accuracy.method}."
+    error, baseline = rows.errors()
+    if binary:
+        hits, guesses = rows.hits()
+        found = (
+            f"On unseen rows it picks the right outcome {percent(hits)} of the time, against {percent(guesses)} "
+            "without the columns."
+        )
+        if 0 < rows.y.mean() < 1:
+            found += (
+                f" Given one row of each outcome, it ranks them rightly {percent(rows.auc())} of the time, against "
+                "50% by chance."
+            )
+    else:
+        typical, plain = (rounded(factor * each, factor * abs(baseline - error) * 10, 3) for each in (error, baseline))
+        found = f"On unseen rows it is typically off by {typical}{unit}, against {plain} without the columns."
+    if rows.gain_in_errors() < _CLEAR_GAIN:
+        found += " The gain may be chance." if error < baseline else " So it predicts no better than the average."
+    elif not binary:
+        found += f" So the columns account for {percent(1 - (error / baseline) ** 2)} of its variance."
+    if _has_intervals(rows):
+        found += f" Its 95% intervals held {percent(rows.coverage())} of those rows."
+    return found
+
+
+def _has_intervals(rows: HeldOut) -> bool:
+    """An interval for one of two classes says nothing."""
+    return not np.isnan(rows.covered).any() and not np.isin(rows.y, (0, 1)).all()
+
+
+def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
+    mode = fit if isinstance(fit, Mode) else fit.mode
+    unfinished = (mode is not None and not mode.converged) or (isinstance(fit, Posterior) and bool(fit._troubles()))
+    caution = " The computation did not settle, so all figures are rough: see the warnings." * unfinished
+    if check is None:
+        verdict = "The model was not checked: checks and intervals need the posterior, so leave out --mode-only."
+        return verdict + caution, "failed" if unfinished else "unchecked", []
+    problems = list(map(printable, check.problems))
+    if not problems and rows is not None and _has_intervals(rows):
+        chance = 3 * np.sqrt(0.05 * 0.95 * np.sum(rows.shares**2))
+        if rows.coverage() < min(_LOW_COVERAGE, 0.95 - chance):
+            problems = [f"The 95% intervals are too narrow: they held only {percent(rows.coverage())} of unseen rows."]
+    if problems:
+        verdict = (
+            f"The model did not pass its checks, which found {counted(len(problems), 'problem')}. Read "
+            f"{'it' if len(problems) == 1 else 'them'} before quoting an effect or an interval."
+        )
+        return verdict + caution, "failed", problems
+    if unfinished:
+        return f"The checks found no misfit.{caution}", "failed", []
+    return "The model passed its checks: they found no misfit large enough to change an interval.", "passed", []

@@ -1,0 +1,46 @@
+"""A mode's coefficients as a table, with each category as differences from its reference level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.analysis.contrasts import treatment_contrasts
+from bayesreg.cli.effects import EffectTable
+from bayesreg.labels import short_label
+from bayesreg.results.mode import Mode
+from bayesreg.results.printout import MOST_ROWS, element, format_number
+
+
+class ModeTable(NamedTuple):
+    title: str
+    rows: list[tuple[str, str]]
+    footnote: str
+
+    @classmethod
+    def of(cls, mode: Mode, table: EffectTable) -> "ModeTable":
+        effects, values, setting = table.effects, table.scales["link"]["mode"], mode._setting
+        shown, notes = np.arange(values.size), []
+        contrasts = treatment_contrasts(setting.encoding, True, setting.references) if setting.encoding.terms else None
+        if contrasts is not None:
+            notes.append('"vs" marks a difference from a reference level. The intercept is at those levels.')
+        if values.size > MOST_ROWS:
+            sds = [np.sqrt(each.rows / table.total_rows) if each.spread is None else each.spread.sd for each in effects]
+            count = np.count_nonzero(values)
+            shown = np.argsort(-np.abs(values) * sds, kind="stable")[: min(count, MOST_ROWS)]
+            notes.append(f"These are the largest {shown.size} of {count:,} nonzero effects; effects.csv has them all.")
+        rows = []
+        for k in shown.tolist():
+            against = "" if effects[k].reference is None else f" vs {short_label(effects[k].reference, 20)}"
+            rows.append((short_label(effects[k].name) + against, format_number(values[k])))
+        intercept = mode.intercept + (0 if contrasts is None else mode.coef @ contrasts.baseline)
+        return cls(repr(mode), [*rows, ("intercept", format_number(intercept))], " ".join(notes))
+
+    def __str__(self) -> str:
+        width = max(len(name) for name, _ in self.rows)
+        lines = (f"{name:{width}}  {value:>10}" for name, value in [("", "mode"), *self.rows])
+        return "\n".join([self.title, "", *lines, self.footnote]).strip()
+
+    def html(self) -> str:
+        body = "".join(f"<tr>{element('td', name)}{element('td', value)}</tr>" for name, value in self.rows)
+        head = "<thead><tr><th></th><th>mode</th></tr></thead>"
+        return f"<table>{head}<tbody>{body}</tbody></table>{element('p', self.footnote)}"

@@ -1,0 +1,113 @@
+"""The report's diagnostics: of the model, which may not suit the data, and apart from that of the computation."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesreg.cli.accuracy import Accuracy
+from bayesreg.cli.output import draw_off_screen, png
+from bayesreg.plots.diagnostics import plot_traces, separate_axes
+from bayesreg.results.check import Check
+from bayesreg.results.convergence import ESS_PER_CHAIN, Run
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
+from bayesreg.results.printout import element
+
+_PANELS = (
+    "The sizes of the errors",
+    "The errors along the predictions",
+    "The errors along a column or the rows",
+    "Intervals or probabilities against what happened",
+)
+
+
+def bullets(lines: Sequence[str]) -> str:
+    return f"<ul>{''.join(element('li', line) for line in lines)}</ul>" if lines else ""
+
+
+def guide(line: str) -> str:
+    """How to read what follows."""
+    return f'<p class="guide">{element("span", line)}</p>'
+
+
+def diagnostics(fit: Mode | Posterior, accuracy: Accuracy, check: Check | None) -> list[str]:
+    parts = ["<h2>Diagnostics</h2>"]
+    if accuracy.rows is not None:
+        method = (
+            f'To test on unseen rows, {accuracy.method}. "Without the columns" is the same test of the overall '
+            'average, allowing for any offset. "Typically off by" is the root mean square error. Rows that are unlike '
+            "these, or come later in time, may be predicted less well."
+        )
+        parts += ["<h3>How was accuracy measured?</h3>", element("p", method)]
+    if check is not None:
+        draw_off_screen()
+        parts += ["<h3>Does the model suit the data?</h3>", *_checks(check)]
+    reading = "These concern the arithmetic alone. A model that does not suit the data can pass them all."
+    parts += ["<h3>Did the computation finish?</h3>", guide(reading), bullets(_computation(fit))]
+    if isinstance(fit, Posterior) and not fit._run.approximate:
+        reading = "The parameters that were hardest to sample. The colours should overlap, with no drift."
+        parts += [guide(reading), _image(plot_traces(_slowest_draws(fit)), "The chains that mixed most slowly")]
+    return parts
+
+
+def _image(ax: Any, description: str) -> str:
+    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png(ax, 160)).decode()}">'
+
+
+def _checks(check: Check) -> list[str]:
+    """Each panel is an image of its own, so that they stack on a phone."""
+    axes = separate_axes(len(_PANELS))
+    check.plot(axes)
+    panels = "".join(map(_image, axes, _PANELS))
+    header = "".join(element("th", cell) for cell in ("check", "figure", "expected", "verdict"))
+    body = "".join(
+        f"<tr><td>{element('strong', title)}{element('div', meaning)}</td>"
+        f"{''.join(element('td', cell) for cell in cells)}</tr>"
+        for title, *cells, meaning in check._cells()
+    )
+    return [
+        guide(f"Each figure should be near what is expected of a model that suits the data. {check._footnote()}"),
+        f'<table class="checks"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>',
+        guide(
+            "A residual is a row's error, scaled so that it should seldom pass 2 either way. The dots should follow "
+            "the blue band in the first picture, lie evenly about zero in the next two, and keep near the dashed line "
+            "in the last."
+        ),
+        f"<div>{panels}</div>",
+    ]
+
+
+def _computation(fit: Mode | Posterior) -> list[str]:
+    mode, lines = fit if isinstance(fit, Mode) else fit.mode, []
+    if mode is not None:
+        lines.append(
+            f"The search for the {'local ' * mode.local}mode {'converged' if mode.converged else 'did NOT converge'}: "
+            f"its largest violation of optimality is {mode.optimality:.1e} of the strength."
+        )
+        lines += ["The mode is not unique: other coefficients fit as well."] * (not mode.unique)
+    if isinstance(fit, Posterior):
+        lines += ([] if np.isnan(fit._run.ess).all() else _chains(fit._run)) + fit._run.caveats()
+    return lines
+
+
+def _chains(run: Run) -> list[str]:
+    (chains, draws), diverged = run.diverging.shape, int(run.diverging.sum())
+    covered = f" Other moves make up for {run.backed_up:,} of them, which do no harm." if run.backed_up else ""
+    tail = "" if run.ess_tail is None else f", and {np.nanmin(run.ess_tail):,.0f} for the ends of intervals (tail ESS)"
+    return [
+        f"{chains} chains of {draws:,} draws by {run.sampler}, with {diverged:,} divergences (failed steps).{covered}",
+        f"The largest R-hat is {np.nanmax(run.rhat):.3f}. Chains that agree give at most {run.rhat_limit()}.",
+        f"The smallest effective sample size is {np.nanmin(run.ess):,.0f}{tail}. That is what the draws are worth as "
+        f"independent ones, and should be at least {ESS_PER_CHAIN * chains}.",
+    ]
+
+
+def _slowest_draws(posterior: Posterior) -> dict[str, Any]:
+    labels, count = posterior._labels(), posterior._coef.shape[2]
+    others = [posterior._intercept, *posterior._scales.values()]
+    return {
+        labels[row]: posterior._coef[..., row - 1] if 0 < row <= count else others[max(row - count, 0)]
+        for row in np.argsort(posterior._run.ess)[:3].tolist()
+    }

@@ -1,0 +1,164 @@
+"""Effects as plain sentences, largest first, in the columns' own units. They state associations, never causes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.analysis.effects import Effect
+from bayesreg.analysis.importance import Column, by_size, notable_levels
+from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
+from bayesreg.cli.wording import Words, counted, name, rounded, words
+from bayesreg.results.setting import Setting
+
+_MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
+
+
+class Told(NamedTuple):
+    """One effect. ``label`` and ``figures`` are for pictures, where a number rises by its sd."""
+
+    sentence: Words
+    clear: bool
+    label: Words
+    figures: dict[str, float]
+
+
+class Paragraph(NamedTuple):
+    """Of one column. ``summary`` stands for the levels that are left out."""
+
+    effects: list[Told]
+    summary: Words | None
+
+
+def outcome(setting: Setting) -> Words:
+    """What the model predicts."""
+    target = name(setting.encoding.response or "the label")
+    if not setting.family.has_trials:
+        return target
+    data = setting.training.data
+    if setting.classes is None and data is not None and not np.isin(data.y, (0, 1)).all():
+        return words("the proportion ", target)
+    event = 1 if setting.classes is None else setting.classes[1]
+    return words("the probability that ", target, " is ", name(event) if isinstance(event, str) else f"{event:g}")
+
+
+def step_for(effect: Effect) -> float:
+    """A round change that is usual for the column: 1, unless its sd is far from that."""
+    spread = effect.spread
+    if spread is None or spread.binary or not spread.sd > 0 or (spread.whole and spread.sd < 10):
+        return 1.0
+    return 10.0 ** math.floor(math.log10(spread.sd) + 0.3 * (spread.sd < 1))
+
+
+class Narrator:
+    """``paragraphs`` tell of the largest columns, and ``rest`` of the others."""
+
+    def __init__(self, table: EffectTable, setting: Setting) -> None:
+        self.table, self.outcome, link = table, outcome(setting), table.scales["link"]
+        self.has_intervals = "mean" in link
+        self.point = "mean" if self.has_intervals else "mode"
+        self.factor, self.unit = (100, " percentage points") if setting.family.has_trials else (1, "")
+        self._is_count = setting.family.has_exposure
+        self._clear = link["mode"] != 0
+        if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
+            above, below = (
+                (link["lower"] > 0) & (table.response["lower"] > 0),
+                (link["upper"] < 0) & (table.response["upper"] < 0),
+            )
+            self._clear = above | below
+        columns = by_size(table.effects, link[self.point], table.total_rows)
+        varying = [column for column in columns if self._varies(column)]
+        shown = varying[:TOLD_COLUMNS]
+        if len(varying) > TOLD_COLUMNS and not self.has_intervals:
+            shown = [column for column in shown if column.size]
+        self.paragraphs = [self._paragraph(column) for column in shown]
+        self.rest = self._rest(varying[len(shown) :])
+
+    def _varies(self, column: Column) -> bool:
+        spread = self.table.effects[column.places[0]].spread
+        return spread is None or spread.low < spread.high
+
+    def _rest(self, columns: list[Column]) -> Words | None:
+        if not columns:
+            return None
+        clear = [column for column in columns if self._clear[column.places].any()]
+        names = [part for c in clear[:5] for part in (", ", name(self.table.effects[c.places[0]].source.name))][1:]
+        kind = "a clear effect" if self.has_intervals else "an effect other than zero"
+        listed = [" (", *names, ", ..." * (len(clear) > 5), ")"] if clear else []
+        return words(
+            f"Not shown: {counted(len(columns), 'column')} with less bearing on the predictions, "
+            f"{f'{len(clear):,}' if clear else 'none'} of them with {kind}", *listed, ". effects.csv has them all.",
+        )  # fmt: skip
+
+    def _paragraph(self, column: Column) -> Paragraph:
+        effects, places = self.table.effects, column.places
+        crowded, values = places.size > _MOST_LEVELS, self.table.scales["link"][self.point]
+        shown = notable_levels(effects, places, values, _NOTABLE_LEVELS if crowded else places.size)
+        return Paragraph([self._tell(k) for k in shown.tolist()], self._summary(column) if crowded else None)
+
+    def _summary(self, column: Column) -> Words:
+        first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]
+        low, high = self.factor * np.quantile(values, [0.05, 0.95])
+        differ = "differ clearly from it" if self.has_intervals else "differ from it"
+        return words(
+            name(first.source.name), f" has {column.places.size + 1:,} levels. Against ", name(first.reference),
+            f", nine in ten lie between {self._amount(low)} and {self._amount(high)}, and "
+            f"{self._clear[column.places].sum():,} {differ}. These {_NOTABLE_LEVELS} count most, by size and rows:",
+        )  # fmt: skip
+
+    def _amount(self, value: float, beside: float = 0) -> str:
+        return (
+            f"{rounded(abs(value), beside)}{self.unit} {'lower' if value < 0 else 'higher'}" if value else "no change"
+        )
+
+    def _tell(self, k: int) -> Told:
+        effect, clear = self.table.effects[k], bool(self._clear[k])
+        step, column, spread = step_for(effect), name(effect.source.column), effect.spread
+        per = 1.0
+        if spread is None:
+            level, reference = name(effect.level), name(effect.reference)
+            case = words("where ", column, " is ", level, " rather than ", reference)
+            label = words(column, ": ", level, " vs ", reference)
+        elif effect.source.name != effect.source.column:
+            case, label = words("where ", column, " is missing rather than average"), words(column, ": missing")
+        elif spread.binary:
+            case, label = words("where ", column, " is 1 rather than 0"), words(column, ": 1 vs 0")
+        else:
+            case, per = words("where ", column, f" is {rounded(step, digits=1)} higher"), spread.sd
+            label = words(column, f": {rounded(per)} higher")
+        said, drawn = (
+            {key: self.factor * value for key, value in own.items()} for own in self.table.changes(k, [step, per])
+        )
+        if self.has_intervals and not clear:
+            return Told(words("Unclear: ", case, ", ", self.outcome, self._range(said)), clear, label, drawn)
+        opening = Words(*(f"W{each[1:]}" for each in case))
+        return Told(
+            words(opening, ", ", self.outcome, self._change(said, self._relative(k, step))), clear, label, drawn
+        )
+
+    def _range(self, figures: dict[str, float]) -> str:
+        if figures["lower"] == figures["upper"] == 0:
+            return " is very likely the same."
+        return f" could be anywhere from {self._amount(figures['lower'])} to {self._amount(figures['upper'])}."
+
+    def _change(self, figures: dict[str, float], relative: str) -> str:
+        if not (value := figures[self.point]):
+            return " is predicted to be the same. That does not rule out an effect."
+        if not self.has_intervals:
+            return f" is {self._amount(value)}{relative}."
+        near, far = sorted([abs(figures["lower"]), abs(figures["upper"])])
+        ends = " to ".join(rounded(end, far - near) for end in (near, far))
+        return f" is {self._amount(value, far - near)} (likely {ends}){relative}."
+
+    def _relative(self, k: int, step: float) -> str:
+        """A count changes by the same share in every row."""
+        if not self._is_count:
+            return ""
+        log_ratio = step * self.table.scales["link"][self.point][k]
+        if abs(log_ratio) > math.log(2):
+            return f", or {rounded(math.exp(min(log_ratio, 700)))} times as much"
+        return f", or {rounded(100 * abs(math.expm1(log_ratio)))}% {'more' if log_ratio > 0 else 'less'}"
+
+    @property
+    def told(self) -> list[Told]:
+        return [each for paragraph in self.paragraphs for each in paragraph.effects]
