@@ -1,7 +1,19 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("tests.command_line", "tests.quadrature", "tests.reference")
+
+BROWSER_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --virtual-time-budget=1000 --dump-dom"
+)
 
 
 @pytest.fixture
@@ -12,3 +24,20 @@ def rng():
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def visit(tmp_path):
+    """Opens a file in a headless browser, and returns the JSON that its script leaves in <pre id="report">."""
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not found:
+        stop = pytest.fail if os.environ.get("BAYESREG_REQUIRE_BROWSER") else pytest.skip
+        stop("needs chromium, chromium-browser or google-chrome on PATH")
+    browser = [found, "--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [found]
+
+    def open_page(path):
+        command = [*browser, *BROWSER_FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
+        dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
+        return json.loads(html.unescape(re.search(r'<pre id="report">(.*?)</pre>', dom, re.DOTALL)[1]))
+
+    return open_page

@@ -10,7 +10,6 @@ import pytest
 from matplotlib.image import imread
 
 import bayesreg as br
-from bayesreg.cli.training import infer_family
 from bayesreg.results.posterior import Posterior
 from tests.command_line import call, coefficients, fails, homes, predictions, succeeds
 from tests.datasets import data_file
@@ -28,14 +27,14 @@ def homes_file(in_tmp_path):
 def test_fit_needs_only_a_target_and_gives_the_librarys_answer():
     printed, said = succeeds(*FIT)
     post = br.Model(HOMES, "price", standardize=True).sample(seed=0)
-    assert printed.strip() == repr(post.compare())
+    assert printed.startswith("This model predicts 'price'") and printed.strip().endswith(repr(post.compare()))
     assert all(choice in said for choice in ("standardised", "Family: gaussian", "strength learned", "town (3)"))
     table = coefficients()
     assert list(table) == ["mode", "mean", "sd", "lower", "upper"] and table.index[0] == "intercept"
     np.testing.assert_allclose(table[1:], post.compare().table[list(table)], rtol=1e-9)
 
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert page.count('src="data:image/png') == page.count("src=") == 2 and "R-hat" in page
+    assert page.count('src="data:image/png') == page.count("src=") == 5 and "R-hat" in page
     assert not re.search("href=|<script|url\\(|@import", page)
 
     HOMES.drop(columns="price").iloc[:, ::-1].assign(note="=x").to_csv("new.csv", index=False)
@@ -86,21 +85,6 @@ def test_flags_choose_prior_and_columns(flags, prior):
     mode = br.Model(frame, "price", prior).map()
     pd.testing.assert_series_equal(coefficients()["mode"], mode.summary()["mode"], rtol=1e-9)
     assert coefficients()["mean"].isna().all()
-
-
-@pytest.mark.parametrize(
-    ("y", "family"),
-    [
-        ([0, 1, 1, np.nan], "binomial"),
-        ([1, 2, 1], "binomial"),
-        ([0, 0, 0, 1, 0, 3], "poisson"),
-        ([25, 151, 75, 346], "gaussian"),
-        ([0, 3, 5, 7, 10], "gaussian"),
-        ([0, 0, 0.5, 9], "gaussian"),
-    ],
-)
-def test_family_is_inferred(y, family):
-    assert infer_family(np.array(y, float), False)[0] == family
 
 
 def test_two_labels_with_weights_and_gaps():
@@ -171,6 +155,10 @@ def test_path_and_cv():
         ((*FIT, "--strength", "-1"), "zero or positive"),
         ((*FIT, "--family", "binomial"), "--family binomial needs two classes"),
         ((*FIT, "--prior", "bridge"), "--power"),
+        ((*FIT, "--reference", "town"), "must be COLUMN=LEVEL"),
+        ((*FIT, "--reference", "rooms=2"), "--categorical makes numbers one"),
+        ((*FIT, "--reference", "town=North"), "choose one of 'East'"),
+        ((*FIT, "--reference", "town=East", "town=West"), "both 'East' and 'West'"),
         ((*FIT, "--prior", "horseshoe", "--mode-only"), "no mode"),
         ((*FIT, "--exposure", "élévation"), "must be positive"),
         ((*FIT, "--out", "homes.csv"), "is a file"),

@@ -1,11 +1,7 @@
 """The explorer's frames against the solvers and quadrature, and its page in a browser."""
 
-import html
 import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -36,10 +32,6 @@ document.querySelector("[name=prior]").click();
 const back = document.getElementById("mode").innerHTML;
 setTimeout(() => (document.getElementById("report").textContent = JSON.stringify({ errors, views, back })), 100);
 </script>"""
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --virtual-time-budget=1000 --dump-dom"
-)
 
 
 @pytest.fixture(scope="module", params=["two priors", pytest.param("the command", marks=pytest.mark.slow)])
@@ -51,15 +43,6 @@ def page(request, tmp_path_factory):
     text = path.read_text(encoding="utf-8")
     assert [prior["name"] for prior in embedded(text)["priors"]] == list(PRIORS)
     return text
-
-
-@pytest.fixture
-def chromium():
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not found:
-        stop = pytest.fail if os.environ.get("BAYESREG_REQUIRE_BROWSER") else pytest.skip
-        stop("needs chromium, chromium-browser or google-chrome on PATH")
-    return [found, "--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [found]
 
 
 def embedded(page):
@@ -123,12 +106,10 @@ def test_modes_means_and_clouds_agree_with_quadrature(page):
         assert (np.abs(np.mean((frame["draws"] - mean) ** 2, axis=0) - sd**2) < 5 * error).all(), prior
 
 
-def test_every_panel_follows_the_controls_in_a_browser(chromium, page, tmp_path):
+def test_every_panel_follows_the_controls_in_a_browser(visit, page, tmp_path):
     path = tmp_path / "visited.html"
     path.write_text(page.replace("<body>", "<body>" + WATCHER).replace("</body>", VISITOR + "</body>"), "utf-8")
-    command = [*chromium, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-    report = json.loads(html.unescape(re.search(r'<pre id="report">(.*?)</pre>', dom, re.DOTALL)[1]))
+    report = visit(path)
     assert report["errors"] == []
     assert list(report["views"]) == [prior["name"] for prior in embedded(page)["priors"]]
     views = [view for pair in report["views"].values() for view in pair]
