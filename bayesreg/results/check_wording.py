@@ -18,16 +18,20 @@ MEANINGS = {
     "outliers": "rows too far out for chance",
     "coverage": "share of rows inside their 95% interval",
     "coverage by prediction": "the same, in the {fifth} fifth of predictions",
-    "curvature": "curve left along the predictions, in residual sds",
-    "curvature by column": "curve left along {column}, in residual sds",
+    "curvature": "curve left along the predictions, in {unit}",
+    "curvature by column": "curve left along {column}, in {unit}",
     "calibration": "mean of y in the {fifth} fifth of predictions",
     "sigma": "share of the degrees of freedom used up, under a fixed penalty",
     "shrinkage bias": "coefficient of {column}, and with less shrinkage of the rest",
 }
 
 
-def meaning(finding: Finding) -> str:
-    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding))
+def meaning(finding: Finding, family: Family) -> str:
+    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding), unit=_unit(family))
+
+
+def _unit(family: Family) -> str:
+    return "log odds" if family.has_trials else "log rates" if family.is_discrete else "residual sds"
 
 
 def _fifth(finding: Finding) -> str:
@@ -38,12 +42,12 @@ def _column(finding: Finding) -> str:
     return repr(short_label(finding.details.get("column", ""), 60))
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+    return f"{share:.1%}" if 0.0005 <= share < 0.095 else f"{share:.0%}"
 
 
 class Wording:
@@ -52,17 +56,19 @@ class Wording:
     def __init__(self, findings: Findings, family: Family, new: bool = False) -> None:
         self._all = {finding.check: finding for finding in findings.checks}
         self._family, self._response, self._new = family, findings.response, new
+        self._rows = findings.rows
         self._failed = {finding.check for finding in findings.checks if finding.problem}
 
     def problems(self) -> list[str]:
         return [self._tell(finding)[1] for finding in self._told()]
 
-    def warning(self) -> str:
-        """The worst problem in full, and the others by name. Empty if there is none."""
+    def warning(self, rows: int) -> str:
+        """The worst problem in full, and the others by name. Empty if there is none. The fit had so many ``rows``."""
         if not (told := [self._tell(finding) for finding in self._told()]):
             return ""
         others = f" Also found: {'; '.join(name for name, _ in told[1:])}." if told[1:] else ""
-        return told[0][1] + others + either(" See check() on the result.", "")
+        sample = f" That is from a sample of {self._rows:,} rows." * (self._rows < rows)
+        return told[0][1] + others + sample + either(" See check() on the result.", "")
 
     def _told(self) -> list[Finding]:
         """The problems, worst first, without those that only follow from another."""
@@ -73,14 +79,26 @@ class Wording:
             symptoms |= {"coverage by prediction"}
         if "sigma" in failed:
             symptoms |= {"dispersion"}
-        if "curvature by column" in failed:
+        if (
+            "curvature by column" in failed
+            and self._all["curvature by column"].harm > 0.7 * self._all["curvature"].harm
+        ):
             symptoms |= {"curvature"}
         if failed & {"curvature", "curvature by column"} and not self._new:
             symptoms |= {"calibration"}
-        if "outliers" in failed and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
+        share = self._all["outliers"].details["share"] if "outliers" in failed else 0
+        if share and "tails" in failed and self._all["tails"].details["without_outliers"] < HEAVY:
             symptoms |= {"tails"}
-        elif "dispersion" in failed and self._family.is_discrete:
-            symptoms |= {"spread", "tails"} | ({"outliers"} if "coverage" in failed else set())
+        if "dispersion" in failed and self._all["dispersion"].figure > 1:
+            if share >= 0.9 or (share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5):
+                symptoms |= {"dispersion", "calibration", "zeros"}
+            elif self._family.is_discrete:
+                symptoms |= {"spread", "tails"} | ({"outliers"} if share < 0.5 else set())
+                if (
+                    "zeros" in failed
+                    and self._all["zeros"].figure - self._all["zeros"].details["if_overdispersed"] < 0.05
+                ):
+                    symptoms |= {"zeros"}
         if "calibration" in failed and self._new and self._all["calibration"].harm > 0.7:
             symptoms |= {"dispersion"}  # Half its square is the wrong mean.
         return sorted((self._all[check] for check in failed - symptoms), key=lambda f: (-f.harm, f.check))
@@ -106,7 +124,11 @@ class Wording:
     def _logarithm(self) -> str:
         """Empty if y has none that would help."""
         y = {"positive": "y", "non-negative": "y + 1"}.get(self._response)
-        return "" if y is None else either(f"log({y}), as in 'log({y}) ~ ...'", f"a new column that holds log({y})")
+        return (
+            ""
+            if y is None
+            else either(f"log({y}), as in the formula 'log({y}) ~ .'", f"a new column that holds log({y})")
+        )
 
     def _for_gaussian(self, otherwise: str, use_logarithm: bool) -> str:
         if self._response == "binary":
@@ -132,7 +154,7 @@ class Wording:
             remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
         return name, (
             f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
-            f"the dispersion is {_number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
+            f"the dispersion is {number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
             f"times too {'narrow' if over else 'wide'}{effect}. {remedy}"
         )
 
@@ -166,7 +188,9 @@ class Wording:
 
     def _tails(self, finding: Finding) -> tuple[str, str]:
         look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
-        remedy = look if self._family.is_discrete else self._for_gaussian(look, finding.details["skewed_up"])
+        if finding.details["skewed_up"] and self._logarithm() and not self._family.is_discrete:
+            look += f" The tails may be lighter if you fit {self._logarithm()}."
+        remedy = look if self._family.is_discrete else self._for_gaussian(look, False)
         return "heavy tails", (
             f"The residuals have heavy tails: their sd is {finding.figure:,.2f} times what the bulk of the rows "
             "implies. Intervals are too wide for most rows and miss the extreme ones by far, and those few rows sway "
@@ -175,12 +199,12 @@ class Wording:
 
     def _outliers(self, finding: Finding) -> tuple[str, str]:
         details = finding.details
-        count, rows = details["count"], ", ".join(map(row, details["rows"]))
+        count, rows = int(finding.figure), ", ".join(map(row, details["rows"]))
         more = f" and {count - len(details['rows']):,} more" if count > len(details["rows"]) else ""
         subject, them = ("One row is an outlier", "it") if count == 1 else (f"{count:,} rows are outliers", "them")
         effect = f"The intervals miss {them} by far" if self._new else "That can move the coefficients and intervals"
         return f"{'an outlier' if count == 1 else 'outliers'} ({rows}{more})", (
-            f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{_number(details['farthest'])} sds from the "
+            f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{number(details['farthest'])} sds from the "
             f"prediction, with {_percent(details['share'])} of the squared residuals. {effect}. Check {them} for "
             f"mistakes{'' if self._new else f', and compare a fit without {them}'}."
         )
@@ -210,13 +234,13 @@ class Wording:
                 remedy = self._for_gaussian(remedy, False)
                 remedy += f" Or try fitting {self._logarithm()}." if self._logarithm() else ""
         return f"curvature along {along}", (
-            f"The relation is not linear: the residuals show curvature along {along}, of typically "
-            f"{finding.figure:.2g} residual sds. Predictions and their intervals are too high in part of that range "
-            f"and too low in the rest. {remedy}"
+            f"The relation is not linear: the residuals show curvature along {along}, typically "
+            f"{finding.figure:.2g} in {_unit(self._family)}. Predictions and their intervals are too high in part of "
+            f"that range and too low in the rest. {remedy}"
         )
 
     def _calibration(self, finding: Finding) -> tuple[str, str]:
-        what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", _number)
+        what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", number)
         if self._new:
             remedy = "Check that y is on the scale that was fitted; if so, fit again with rows like these."
         elif finding.details["too_flat"]:
@@ -230,7 +254,7 @@ class Wording:
         )
 
     def _sigma(self, finding: Finding) -> tuple[str, str]:
-        median, low, high = map(_number, finding.details["sigma"])
+        median, low, high = map(number, finding.details["sigma"])
         return "a sigma that the fixed penalty dictates", (
             f"The fixed penalty dictates sigma, {median} ({low} to {high}): the fit uses up "
             f"{_percent(finding.figure)} of the rows' degrees of freedom, and the penalty, which is relative to sigma, "
@@ -246,6 +270,6 @@ class Wording:
             remedy = f"Leave the columns that go with {column} unpenalised too (factor 0)"
         return f"bias in {column} from shrinking the other columns", (
             f"Shrinking the other columns biases the unpenalised {column}, which takes up their effect: its "
-            f"coefficient is {_number(finding.figure)}, but {_number(finding.expected)} with that undone. That is "
+            f"coefficient is {number(finding.figure)}, but {number(finding.expected)} with that undone. That is "
             f"{finding.details['sds']:,.1f} posterior sds away, so its interval is likely to miss. {remedy}."
         )
