@@ -68,7 +68,7 @@ def _leave_one_out(data: Dataset, draws: FlatDraws, rng: np.random.Generator) ->
     step = math.ceil(rows.size * draws.intercept.size / _MOST_NUMBERS)
     draws, test = FlatDraws(*(values[::step] for values in draws)), data.take(rows)
     removed = trials * np.minimum(copies, 1)
-    prediction, covered, pareto_k = np.empty((3, rows.size))
+    prediction, covered, pareto_k = np.zeros((3, rows.size))
     for some, eta in predictor_chunks(draws, test.X, test.offset_or_zeros):
         own = rows[some]
         log_likelihood = family.log_likelihood(eta, data.y[own], removed[own], draws.sigma[:, None])
@@ -76,11 +76,13 @@ def _leave_one_out(data: Dataset, draws: FlatDraws, rng: np.random.Generator) ->
         shares = np.exp(log_weights.T - log_weights.max(axis=1))
         shares /= shares.sum(axis=0)
         pareto_k[some][(shares**2).sum(axis=0) * len(shares) < 1.1] = 0  # Weights so even are sound, whatever their k.
+        if np.average(pareto_k > _GOOD_K, weights=copies[rows] * stands_for) > _DOUBTFUL_SHARE:
+            return None
         prediction[some], covered[some] = predictive(family, eta, draws.sigma, shares, data.y[own], trials[own], rng)
     baseline = null_left_out(family, data.y, data.weights, data.offset_or_zeros, removed)[rows]
     found = HeldOut(test.y, prediction, baseline, covered, copies[rows], stands_for)
-    doubtful, squares = pareto_k > _GOOD_K, found.shares * (test.y - prediction) ** 2
-    if found.shares @ doubtful > _DOUBTFUL_SHARE or squares @ doubtful > _DOUBTFUL_ERROR * squares.sum():
+    squares = found.shares * (test.y - prediction) ** 2
+    if squares @ (pareto_k > _GOOD_K) > _DOUBTFUL_ERROR * squares.sum():
         return None
     which = "each row" if rows.size == data.y.size else f"each of a sample of {rows.size:,} rows"
     return Accuracy(found, f"{which} was predicted as if it had been left out of the fit (leave-one-out)")

@@ -62,7 +62,7 @@ def _predicted(fit: Mode | Posterior, effects: Narrator) -> Words:
     mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
     usual = percent(mean) if setting.family.has_trials else rounded(mean, sd, 3)
-    offset = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
+    offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
     return words(
         "This model predicts ", effects.outcome, ", as a count," * setting.family.has_exposure,
         f" from {counted(columns, 'column')}", *offset,

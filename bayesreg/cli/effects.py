@@ -17,7 +17,8 @@ from bayesreg.results.effects import Coefficients, Fitted, Population, has_ratio
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
 _MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
 TOLD_COLUMNS = 12  # The most that the report has sentences for.
-_THINNED_DRAWS, _FEWEST_ROWS, _PASSES_A_CATEGORY = 1000, 200, 40
+_MOST_EFFECT_DRAWS = 2e7
+_THINNED_DRAWS, _FEWEST_DRAWS, _FEWEST_ROWS, _PASSES_A_CATEGORY = 1000, 500, 200, 40
 
 
 class EffectTable(NamedTuple):
@@ -94,9 +95,10 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     passes += min(len(population.spreads), TOLD_COLUMNS) * (3 + entries / 20)
     if switches := [own.mean for own in population.spreads.values() if own.binary]:
         passes += min(len(switches), _PASSES_A_CATEGORY) + 6 * sum(switches)
-    if passes * count * (draws + 10) <= _MOST_RESPONSES:
+    crowded = fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
+    if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded:
         return fit, population, ""
-    parts, step = [], math.ceil(draws / _THINNED_DRAWS)
+    parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
     if fit.draws is not None and step > 1:
         fit = fit._replace(draws=Coefficients(fit.draws.coef[::step], fit.draws.intercept[::step]))
         parts.append(f"1 draw in {step}")

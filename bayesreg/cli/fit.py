@@ -65,7 +65,8 @@ def _besides_misfit(said: list[str], posterior: Any) -> list[str]:
     from bayesreg.results.check_wording import Wording
     from bayesreg.results.checking import quick_findings
 
-    misfit = Wording(quick_findings(posterior, posterior._data), posterior._setting.family).warning()
+    setting = posterior._setting
+    misfit = Wording(quick_findings(posterior, posterior._data), setting.family).warning(setting.rows)
     return [line for line in said if line != printable(f"Warning: {misfit}")]
 
 

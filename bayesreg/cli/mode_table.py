@@ -30,7 +30,7 @@ class ModeTable(NamedTuple):
             notes.append(f"These are the largest {shown.size} of {count:,} nonzero effects; effects.csv has them all.")
         rows = []
         for k in shown.tolist():
-            against = "" if effects[k].reference is None else f" vs {short_label(effects[k].reference, 20)}"
+            against = "" if effects[k].reference is None else f" vs {short_label(str(effects[k].reference), 20)}"
             rows.append((short_label(effects[k].name) + against, format_number(values[k])))
         intercept = mode.intercept + (0 if contrasts is None else mode.coef @ contrasts.baseline)
         return cls(repr(mode), [*rows, ("intercept", format_number(intercept))], " ".join(notes))
