@@ -146,6 +146,16 @@ def test_rows_that_the_fit_leans_on_are_tested_by_refitting(rng):
     assert accuracy.rows.errors()[0] == pytest.approx(np.sqrt(np.mean((hat @ y / np.diag(hat)) ** 2)), 0.3)
 
 
+def test_rates_are_scored_as_rates(rng):
+    x, years = rng.normal(size=500), rng.uniform(50, 100, 500)
+    rate = rng.poisson(years * np.exp(x / 2)) / years
+    printed, _ = fit(
+        pd.DataFrame({"x": x, "years": years, "y": rate}), "y", *MODE, "--family", "poisson", "--weights", "years"
+    )
+    expected = [np.std(rate - np.exp(x / 2)), np.std(rate)]
+    assert "as a rate" in printed and figures("off by #, against # ", printed) == pytest.approx(expected, 0.02)
+
+
 def test_a_sample_keeps_rare_events_and_weights_them_back(rng):
     y = 1.0 * (rng.random(20_000) < 0.005)
     prediction = expit(y + rng.normal(size=y.size)).round(2)

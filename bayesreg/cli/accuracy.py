@@ -40,14 +40,18 @@ def is_binary(data: Dataset) -> bool:
 
 
 def measure_accuracy(model: Model, fit: Mode | Posterior, method: str, seed: int) -> Accuracy:
-    data, rng = as_counts(model._data.in_memory("accuracy").weighted_rows()), np.random.default_rng(seed)
+    given, rng = model._data.in_memory("accuracy").weighted_rows(), np.random.default_rng(seed)
+    data = as_counts(given)
+    unit = np.exp(given.offset_or_zeros - data.offset_or_zeros)  # Turns a count back into the rate that was given.
     if data.y.size < _FEWEST_ROWS:
         return Accuracy(None, f"that takes at least {_FEWEST_ROWS} rows")
     with quietly(), single_threaded_blas():
-        if isinstance(fit, Posterior) and (found := _leave_one_out(data, fit._flat, rng)):
+        if isinstance(fit, Posterior) and (found := _leave_one_out(data, unit, fit._flat, rng)):
             return found
         try:
-            return _refit(model, fit, data, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng)
+            return _refit(
+                model, fit, data, unit, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng
+            )
         except ValueError:  # As when the only events are held out. The fit itself stands.
             return Accuracy(None, "the model cannot be fitted with a fifth of the rows left out")
 
@@ -59,7 +63,7 @@ def _trials_and_copies(data: Dataset) -> tuple[Array, Array]:
     return np.ones(data.y.size), data.weights
 
 
-def _leave_one_out(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Accuracy | None:
+def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.Generator) -> Accuracy | None:
     """By Pareto-smoothed importance sampling. None if it fails for many rows, or for those that make the error."""
     if draws.intercept.size < _FEWEST_DRAWS:
         return None
@@ -80,15 +84,17 @@ def _leave_one_out(data: Dataset, draws: FlatDraws, rng: np.random.Generator) ->
             return None
         prediction[some], covered[some] = predictive(family, eta, draws.sigma, shares, data.y[own], trials[own], rng)
     baseline = null_left_out(family, data.y, data.weights, data.offset_or_zeros, removed)[rows]
-    found = HeldOut(test.y, prediction, baseline, covered, copies[rows], stands_for)
-    squares = found.shares * (test.y - prediction) ** 2
+    found = HeldOut(*np.vstack([unit[rows] * [test.y, prediction, baseline], covered, copies[rows], stands_for]))
+    squares = found.shares * (found.y - found.prediction) ** 2
     if squares @ (pareto_k > _GOOD_K) > _DOUBTFUL_ERROR * squares.sum():
         return None
     which = "each row" if rows.size == data.y.size else f"each of a sample of {rows.size:,} rows"
     return Accuracy(found, f"{which} was predicted as if it had been left out of the fit (leave-one-out)")
 
 
-def _refit(model: Model, fit: Mode | Posterior, data: Dataset, plan: Plan, rng: np.random.Generator) -> Accuracy:
+def _refit(
+    model: Model, fit: Mode | Posterior, data: Dataset, unit: Array, plan: Plan, rng: np.random.Generator
+) -> Accuracy:
     """Folds are held out until enough rows are tested, so large data cost one more fit."""
     fold, (trials, copies) = deal(data.y, _FOLDS, rng), _trials_and_copies(data)
     folds = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_ROWS / data.y.size))
@@ -101,7 +107,7 @@ def _refit(model: Model, fit: Mode | Posterior, data: Dataset, plan: Plan, rng: 
         predicted = np.hstack(list(_predict(model._with(_data=train), fit, plan, test, trials[rows], rng)))
         level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
         baseline = data.family.mean(test.offset_or_zeros + level)
-        parts.append([test.y, predicted[0], baseline, predicted[1], copies[rows], stands_for])
+        parts.append([*(unit[rows] * [test.y, predicted[0], baseline]), predicted[1], copies[rows], stands_for])
     found = HeldOut(*np.hstack(parts))
     which = "each row was" if folds == _FOLDS else f"{found.y.size:,} rows were each"
     how = "at the same strength " * isinstance(fit, Mode)

@@ -16,6 +16,7 @@ from bayesreg.results.posterior import Posterior
 
 _WIDTH, _PRINTED_EFFECTS = 100, 5
 _CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
+_PLAIN_GAIN = 0.5  # A halved error is no chance, though a few large rows may give it a wide standard error.
 _LOW_COVERAGE = 0.9
 ASSOCIATION = (
     "Each effect compares rows that are alike in the other columns. It is an association, and need not be a cause."
@@ -62,9 +63,10 @@ def _predicted(fit: Mode | Posterior, effects: Narrator) -> Words:
     mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
     usual = percent(mean) if setting.family.has_trials else rounded(mean, sd, 3)
+    kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * setting.family.has_exposure
     offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
     return words(
-        "This model predicts ", effects.outcome, ", as a count," * setting.family.has_exposure,
+        "This model predicts ", effects.outcome, kind,
         f" from {counted(columns, 'column')}", *offset,
         f". It was fitted to {counted(setting.rows, 'row' if (data.weights == 1).all() else 'weighted row')}, "
         f"in which that averages {usual}.",
@@ -89,7 +91,7 @@ def _skill(accuracy: Accuracy, binary: bool, factor: float, unit: str) -> str:
     else:
         typical, plain = (rounded(factor * each, factor * abs(baseline - error) * 10, 3) for each in (error, baseline))
         found = f"On unseen rows it is typically off by {typical}{unit}, against {plain} without the columns."
-    if rows.gain_in_errors() < _CLEAR_GAIN:
+    if rows.gain_in_errors() < _CLEAR_GAIN and error >= _PLAIN_GAIN * baseline:
         found += " The gain may be chance." if error < baseline else " So it predicts no better than the average."
     elif not binary:
         found += f" So the columns account for {percent(1 - (error / baseline) ** 2)} of its variance."
@@ -121,6 +123,12 @@ def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -
             f"{'it' if len(problems) == 1 else 'them'} before quoting an effect or an interval."
         )
         return verdict + caution, "failed", problems
+    if isinstance(fit, Posterior) and fit._traps():
+        return (
+            f"The checks found no misfit, but the prior may distort the effects: see the warnings.{caution}",
+            "failed",
+            [],
+        )
     if unfinished:
         return f"The checks found no misfit.{caution}", "failed", []
     return "The model passed its checks: they found no misfit large enough to change an interval.", "passed", []

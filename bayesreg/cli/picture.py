@@ -61,6 +61,7 @@ def picture(rows: Sequence[Row], caption: Words) -> str:
 def _tick(value: float, span: float) -> str:
     if abs(value) < 1e-9 * span:
         return "0"
-    if not 1e-3 < span < 3e5:
+    if not 1e-3 < span < 1e10:
         return f"{value:+.1e}".replace(".0e", "e").replace("e+", "e")
-    return f"{'+' if value > 0 else '−'}{abs(value):,.6g}"
+    unit, letter = (1e6, "M") if span > 2e6 else (1e3, "k") if span > 2e4 else (1, "")
+    return f"{'+' if value > 0 else '−'}{abs(value) / unit:,.6g}{letter}"

@@ -9,7 +9,7 @@ from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.answer import ASSOCIATION, Answer
 from bayesreg.cli.mode_table import ModeTable
 from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide
-from bayesreg.cli.sentences import Narrator
+from bayesreg.cli.sentences import FEW_ROWS, Narrator
 from bayesreg.cli.wording import Words, name, words
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
@@ -45,14 +45,14 @@ def render_report(
 ) -> str:  # fmt: skip
     """``said`` is what the command chose and warned of, besides the problems in the ``answer``."""
     warnings = [line for line in said if line.startswith("Warning: ")]
-    title = words("Predicting ", name(fit._setting.encoding.response or "the label"), " in ", name(file))
+    title = words("Predicting ", name(fit._setting.encoding.response or "label"), " in ", name(file))
     choices = [line for line in said if line not in warnings]
     parts = [
         f"{_HEAD}<style>{_STYLE}{picture.STYLE}</style>{element('title', title.text)}</head><body>",
         f"<h1>{title.html}</h1>{_paragraph(answer.predicted)}{_paragraph(answer.accuracy)}",
         f'<div class="verdict {answer.state}">{element("strong", answer.verdict)}{bullets(answer.problems)}</div>',
         *(f'<div class="warning">{element("span", line)}</div>' for line in warnings),
-        *_effects(answer.effects),
+        *_effects(answer.effects, answer.state == "failed"),
         *_mode_and_posterior(fit, answer.effects, table),
         *diagnostics(fit, accuracy, check),
         "<h2>What was chosen</h2>",
@@ -68,14 +68,14 @@ def _paragraph(text: Words | None) -> str:
 
 def _rows(effects: Narrator, with_mode: bool) -> list[picture.Row]:
     rows = []
-    for told in effects.told:
+    for told in effects.drawn:
         point, lower, upper = (told.figures.get(each, math.nan) for each in (effects.point, "lower", "upper"))
         mode = told.figures["mode"] if with_mode else math.nan
         rows.append(picture.Row(told.label, point, lower, upper, mode, told.clear))
     return rows
 
 
-def _effects(effects: Narrator) -> list[str]:
+def _effects(effects: Narrator, doubtful: bool) -> list[str]:
     reading = f"Columns come in order of how much they move the predictions over all rows. {ASSOCIATION}"
     marks = "A dot is the penalised fit's estimate, with no measure of its uncertainty."
     if effects.has_intervals:
@@ -83,6 +83,7 @@ def _effects(effects: Narrator) -> list[str]:
         marks = "A dot is the best estimate and its line the 95% interval. Hollow grey dots are unclear."
     if "response" in effects.table.scales:
         reading += " Changes are averages over the rows."
+    reading += " They come from a fit with the problems above, and may mislead." * doubtful
     items = []
     for paragraph in effects.paragraphs:
         own = "".join(
@@ -91,10 +92,12 @@ def _effects(effects: Narrator) -> list[str]:
         )
         items.append(own if paragraph.summary is None else f"<li>{paragraph.summary.html}<ul>{own}</ul></li>")
     parts = ["<h2>Effects</h2>", guide(reading), f"<ul>{''.join(items)}</ul>", _paragraph(effects.rest)]
-    if effects.paragraphs:
+    if effects.drawn:
+        rare = any(told.rare for paragraph in effects.paragraphs for told in paragraph.effects)
         caption = words(
             "Change in ", effects.outcome, f"{', in' * bool(effects.unit)}{effects.unit}. {marks} So that rows can be "
             "compared, each number is raised by its own typical spread (one standard deviation).",
+            f" Levels with under {FEW_ROWS} rows are not drawn." * rare,
         )  # fmt: skip
         parts.append(picture.picture(_rows(effects, with_mode=False), caption))
     return parts
@@ -113,7 +116,7 @@ def _mode_and_posterior(fit: Mode | Posterior, effects: Narrator, table: Compari
         "for doubt."
     )
     parts = ["<h2>Mode and posterior</h2>", guide(reading)]
-    if isinstance(fit, Posterior) and fit.mode is not None and effects.paragraphs:
+    if isinstance(fit, Posterior) and fit.mode is not None and effects.drawn:
         caption = words("The same effects, with an upright orange mark at the mode.")
         parts.append(picture.picture(_rows(effects, with_mode=True), caption))
     more = "p_positive is the probability of an increase. On a narrow screen, the table slides sideways."

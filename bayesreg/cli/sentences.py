@@ -11,16 +11,21 @@ from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
 from bayesreg.cli.wording import Words, counted, name, rounded, words
 from bayesreg.results.setting import Setting
 
+FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
 
 
 class Told(NamedTuple):
-    """One effect. ``label`` and ``figures`` are for pictures, where a number rises by its sd."""
+    """One effect. ``label`` and ``figures`` are for pictures, where a number rises by its sd.
+
+    A ``rare`` level has fewer than ``FEW_ROWS`` rows.
+    """
 
     sentence: Words
     clear: bool
     label: Words
     figures: dict[str, float]
+    rare: bool
 
 
 class Paragraph(NamedTuple):
@@ -32,7 +37,7 @@ class Paragraph(NamedTuple):
 
 def outcome(setting: Setting) -> Words:
     """What the model predicts."""
-    target = name(setting.encoding.response or "the label")
+    target = name(setting.encoding.response or "label")
     if not setting.family.has_trials:
         return target
     data = setting.training.data
@@ -47,7 +52,7 @@ def step_for(effect: Effect) -> float:
     spread = effect.spread
     if spread is None or spread.binary or not spread.sd > 0 or (spread.whole and spread.sd < 10):
         return 1.0
-    return 10.0 ** math.floor(math.log10(spread.sd) + 0.3 * (spread.sd < 1))
+    return 10.0 ** math.floor(math.log10(spread.sd) + (0.3 if spread.sd < 1 else 0.1 * (spread.sd > 10)))
 
 
 class Narrator:
@@ -114,10 +119,11 @@ class Narrator:
     def _tell(self, k: int) -> Told:
         effect, clear = self.table.effects[k], bool(self._clear[k])
         step, column, spread = step_for(effect), name(effect.source.column), effect.spread
-        per = 1.0
+        per, rare = 1.0, spread is None and effect.rows < FEW_ROWS
         if spread is None:
             level, reference = name(effect.level), name(effect.reference)
-            case = words("where ", column, " is ", level, " rather than ", reference)
+            few = f" (only {counted(max(effect.rows, 1), 'row')})" * rare
+            case = words("where ", column, " is ", level, few, " rather than ", reference)
             label = words(column, ": ", level, " vs ", reference)
         elif effect.source.name != effect.source.column:
             case, label = words("where ", column, " is missing rather than average"), words(column, ": missing")
@@ -130,10 +136,10 @@ class Narrator:
             {key: self.factor * value for key, value in own.items()} for own in self.table.changes(k, [step, per])
         )
         if self.has_intervals and not clear:
-            return Told(words("Unclear: ", case, ", ", self.outcome, self._range(said)), clear, label, drawn)
+            return Told(words("Unclear: ", case, ", ", self.outcome, self._range(said)), clear, label, drawn, rare)
         opening = Words(*(f"W{each[1:]}" for each in case))
         return Told(
-            words(opening, ", ", self.outcome, self._change(said, self._relative(k, step))), clear, label, drawn
+            words(opening, ", ", self.outcome, self._change(said, self._relative(k, step))), clear, label, drawn, rare
         )
 
     def _range(self, figures: dict[str, float]) -> str:
@@ -160,5 +166,6 @@ class Narrator:
         return f", or {rounded(100 * abs(math.expm1(log_ratio)))}% {'more' if log_ratio > 0 else 'less'}"
 
     @property
-    def told(self) -> list[Told]:
-        return [each for paragraph in self.paragraphs for each in paragraph.effects]
+    def drawn(self) -> list[Told]:
+        """The effect of a rare level is often so large that it would squash the rest of a picture."""
+        return [each for paragraph in self.paragraphs for each in paragraph.effects if not each.rare]
