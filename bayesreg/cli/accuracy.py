@@ -22,7 +22,7 @@ from bayesreg.results.prediction import FlatDraws, predictor_chunks
 from bayesreg.selection.counts import as_counts
 from bayesreg.selection.loo import left_out_weights
 
-_FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 2000
+_FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 5000
 _FEWEST_DRAWS, _MOST_NUMBERS = 400, 5_000_000  # Draws, and rows times draws, for leave-one-out.
 _GOOD_K, _DOUBTFUL_SHARE, _DOUBTFUL_ERROR = 0.7, 0.02, 0.1
 _FOLDS, _FOLD_DRAWS = 5, 300

@@ -43,4 +43,4 @@ class ModeTable(NamedTuple):
     def html(self) -> str:
         body = "".join(f"<tr>{element('td', name)}{element('td', value)}</tr>" for name, value in self.rows)
         head = "<thead><tr><th></th><th>mode</th></tr></thead>"
-        return f"<table>{head}<tbody>{body}</tbody></table>{element('p', self.footnote)}"
+        return f'<table class="narrow">{head}<tbody>{body}</tbody></table>{element("p", self.footnote)}'

@@ -31,7 +31,7 @@ table { border-collapse: collapse; display: block; overflow-x: auto; font-varian
   font-size: .85rem; overflow-wrap: normal }
 th, td { padding: .15rem .5rem; text-align: right; white-space: pre }
 th:first-child, td:first-child { text-align: left; unicode-bidi: plaintext }
-.checks td, .checks th { padding: .15rem .3rem } .checks td:first-child { white-space: normal; overflow-wrap: anywhere }
+.narrow td, .narrow th { padding: .15rem .3rem } .narrow td:first-child { white-space: normal; overflow-wrap: anywhere }
 thead, tbody { border-bottom: 1px solid #999 } tbody tr:nth-child(odd) { background: #f3f3f3 }
 .verdict, .warning { border-left: 4px solid #888; background: #f3f3f3; padding: .5rem .8rem; margin: .6rem 0 }
 .verdict ul { margin: 0 } .passed { border-color: #009E73; background: #e8f6f1 }

@@ -69,7 +69,7 @@ def _checks(check: Check) -> list[str]:
     )
     return [
         guide(f"Each figure should be near what is expected of a model that suits the data. {check._footnote()}"),
-        f'<table class="checks"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>',
+        f'<table class="narrow"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>',
         guide(
             "A residual is a row's error, scaled so that it should seldom pass 2 either way. The dots should follow "
             "the blue band in the first picture, lie evenly about zero in the next two, and keep near the dashed line "
