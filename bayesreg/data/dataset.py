@@ -14,6 +14,7 @@ from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.roles import warn_of_declared_order
+from bayesreg.data.source import Source
 from bayesreg.data.sparse import SparseDesign
 from bayesreg.data.tables import read_table
 from bayesreg.families import Family
@@ -43,11 +44,13 @@ class Dataset:
     encoding: Encoding
     classes: tuple[Any, Any] | None
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
+    source: Source | None = None
 
     @classmethod
     def read(
         cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
     ) -> "Dataset":
+        given = y, weights, offset
         encoding, matrix, roles, places, order = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
         y, weights, offset = roles["y"], roles["weights"], roles["offset"]
         rows = matrix.shape[0]
@@ -61,7 +64,7 @@ class Dataset:
             raise ValueError(NO_WEIGHT)
         if event is None:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places)
+        return cls(matrix, response, weights, offset, family, encoding, classes, places, Source.of(X, *given))
 
     @property
     def offset_or_zeros(self) -> Array:
