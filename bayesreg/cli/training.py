@@ -12,6 +12,7 @@ from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
+from bayesreg.cli.table import Table
 from bayesreg.data.terms import as_number
 from bayesreg.data.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
@@ -21,9 +22,9 @@ from bayesreg.model import Model
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 
-def build_model(options: argparse.Namespace, prior: priors.Prior) -> Model:
+def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table | None = None) -> Model:
     progress("Reading the data...")
-    X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options)
+    X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options, table)
     family, reason = (options.family, "as asked") if options.family else infer_family(y, bool(options.exposure))
     if family != "binomial" and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
@@ -96,10 +97,10 @@ def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
     return X, y, {"standardize": False} if np.isin(X.data, (0, 1)).all() else {}
 
 
-def _frame(options: argparse.Namespace) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
+def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
     if options.target is None:
         raise ValueError("--target is missing; give the name of the column to predict")
-    table = read_table(options, [options.target])
+    table = read_table(options, [options.target]) if table is None else table
     given = {flag: getattr(options, flag) for flag in ("target", "weights", "offset", "exposure")}
     roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
