@@ -1,7 +1,9 @@
 """Choose the strength by cross-validating the mode."""
 
 import argparse
+import shlex
 from pathlib import Path
+from typing import Any
 
 from bayesreg import limits
 from bayesreg.cli import flags
@@ -14,6 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = flags.add_model(parser)
     flags.add_strengths(model)
     model.add_argument("--folds", type=flags.whole(2, limits.MOST_FOLDS), default=10, metavar="K", help="default: 10")
+    model.add_argument("--groups", metavar="COLUMN", help="rows that share its value stay in one fold; not a feature")
+    model.add_argument("--scoring", metavar="NAME", help="deviance, squared-error, absolute-error or auc")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -22,14 +26,35 @@ def run(options: argparse.Namespace) -> None:
 
     from bayesreg.cli.training import build_model, make_prior
 
-    model = build_model(options, make_prior(options, 1.0))
+    table, groups = (None, None) if options.groups is None else _set_groups_aside(options)
+    model = build_model(options, make_prior(options, 1.0), table)
     progress("Cross-validating...")
-    cv = model.cv(options.folds, strengths=options.strengths or options.points, seed=options.seed)
+    strengths = options.strengths or options.points
+    cv = model.cv(options.folds, strengths=strengths, groups=groups, scoring=options.scoring, seed=options.seed)
+    aim = f"largest {cv._measure}" if cv._larger_is_better else "least error"
     print(
-        f"{cv!r}\n\nFor the least error, fit with --strength {cv.best_strength:.6g}; "
+        f"{cv!r}\n\nFor the {aim}, fit with --strength {cv.best_strength:.6g}; "
         f"for the simplest model within one standard error, with --strength {cv.one_se_strength:.6g}."
     )
+    if groups is not None:
+        print(f"Give fit --ignore {shlex.quote(options.ignore[-1])} too, so that it has the same features.")
     if paths:
-        columns = {"strength": cv.strengths, "error": cv.error, "se": cv.se, "nonzero": cv.path._nonzero()}
-        table = csv_file(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
-        write_all(dict(zip(paths, [table, figure_file(cv.plot), figure_file(cv.plot_path)], strict=True)))
+        measure = "auc" if cv._larger_is_better else "error"
+        columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.path._nonzero()}
+        curve = csv_file(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
+        write_all(dict(zip(paths, [curve, figure_file(cv.plot), figure_file(cv.plot_path)], strict=True)))
+
+
+def _set_groups_aside(options: argparse.Namespace) -> tuple[Any, Any]:
+    """The file's table and each row's group. The groups' column joins those that are ignored."""
+    from bayesreg.cli.cells import read_cells
+    from bayesreg.cli.formats import format_of, read_table
+
+    if format_of(options) == "svmlight":
+        raise ValueError("--groups names a column, and an svmlight file has no names; leave it out")
+    table = read_table(options, [options.target or options.groups])
+    name = table.find(options.groups, "--groups")
+    if options.target is not None and name == table.find(options.target, "--target"):
+        raise ValueError("--target and --groups must name different columns")
+    options.ignore = [*options.ignore, name]
+    return table, read_cells(table, [], options).levels(name)

@@ -152,9 +152,10 @@ class Model(Specification):
             return trace_path(self, strengths, draws, seed)
 
     def cv(
-        self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, seed: Any = 0, cores: int | None = None
-    ) -> CrossValidation:
-        """Choose the strength by the held-out error of the mode.
+        self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, groups: Any = None, scoring: Any = None,
+        seed: Any = 0, cores: int | None = None,
+    ) -> CrossValidation:  # fmt: skip
+        """Choose the strength by the held-out error of the mode. It warns if the grid's edge makes the choice.
 
         Parameters
         ----------
@@ -164,12 +165,18 @@ class Model(Specification):
             As for ``path``, on the scale of all the rows. Each fold gets its share of the weight times them.
         l1_ratio : float or sequence, optional
             For an elastic net, the mixes l1 / (l1 + l2) to try.
+        groups : (n,) array or column name, optional
+            Rows of one group, such as a patient, are never split between training and test. A name may be any column
+            of the training frame, a feature or not. A splitter is given the groups.
+        scoring : {"deviance", "squared_error", "absolute_error", "auc"} or callable, optional
+            By default the squared error, log loss or deviance, by the family. The largest AUC is chosen, and the
+            least of anything else. A function ``f(y, prediction)`` gets a fold's responses (1 for an event) and
+            predicted means, and returns a number for which lower is better. It gets the rows' weights too if it has
+            a parameter ``weights`` or ``sample_weight``.
         cores : int, optional
             Folds fitted at once; by default one per core.
         """
-        cores = sizes.core_count(cores)
-        folds = sizes.checked_folds(self, folds, strengths, l1_ratio, cores)
-        return cross_validate(self, folds, strengths, l1_ratio, seed, cores)
+        return cross_validate(self, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores))
 
     def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
         """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.

@@ -12,7 +12,6 @@ from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
-from bayesreg.front_end import either
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import (
     as_mode,
@@ -23,7 +22,7 @@ from bayesreg.model.modes import (
     warn_if_unconverged,
 )
 from bayesreg.model.posteriors import draw_posterior, warn_if_not_exact
-from bayesreg.model.sizes import PATH_CHAINS, POINTS, POSTERIOR_POINTS
+from bayesreg.model.sizes import PATH_CHAINS, POINTS, POSTERIOR_POINTS, checked_folds
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.certificate import CONVERGED
@@ -36,7 +35,12 @@ from bayesreg.results.mode import Mode
 from bayesreg.results.path import Bands, CrossValidation, Path
 from bayesreg.selection.counts import as_counts
 from bayesreg.selection.cross_validation import choose, fold_errors, mean_over_folds
-from bayesreg.selection.folds import make_splits
+from bayesreg.selection.edges import interpolates, still_improves
+from bayesreg.selection.folds import make_splits, read_groups
+from bayesreg.selection.scoring import read_scoring
+
+_UNEVEN = 100  # As a ratio of columns' variances.
+_MANY_COLUMNS = 1000  # From here, weak strengths are slow.
 
 
 def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]:
@@ -128,12 +132,27 @@ def _mixes(model: Specification, l1_ratio: Any) -> list[float]:
     return ratios.tolist()
 
 
+def _stretched(model: Specification, grids: Array) -> Array:
+    """A ridge's grid suits its column of widest spread. The narrowest is let go only at strengths as much weaker.
+
+    Between the two the error may be level, so the curve would not show that the grid is short.
+    """
+    problem = model._problem
+    if not model.prior._is_normal or problem.size >= _MANY_COLUMNS:
+        return grids
+    spreads = problem.variance[problem.free :] / problem.factor[problem.free :]
+    ratio = spreads.max() / spreads[spreads > 0].min()
+    return np.geomspace(grids[:, 0], grids[:, -1] / ratio, grids.shape[1], axis=1) if ratio > _UNEVEN else grids
+
+
 def cross_validate(
-    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, seed: Any, cores: int
+    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int
 ) -> CrossValidation:
-    ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
     data = model._data.in_memory("cv", "score path() on held-out rows")
-    splits = make_splits(data, folds, seed)
+    groups = None if groups is None else read_groups(data, groups)
+    folds = checked_folds(model, folds, strengths, l1_ratio, groups, cores)
+    ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
+    scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
     model, own, _ = _on_ray(model, seed)
     rays = [own._replace(direction=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
 
@@ -144,20 +163,21 @@ def cross_validate(
     with single_threaded_blas():
         solvers = [PathSolver(model._problem, ray) for ray in rays]
         grids = np.array([_grid(model, solver, strengths, POINTS) for solver in solvers])
-        by_fold, optimality = fold_errors(data, splits, restate, rays, grids, cores)
-        error, se = mean_over_folds(data, splits, by_fold)
-        mix, best, one_se = choose(error, se, grids)
+        grids = grids if np.ndim(strengths) else _stretched(model, grids)
+        by_fold, optimality = fold_errors(data, splits, restate, rays, grids, scoring, cores)
+        error, se = mean_over_folds(scoring, splits, by_fold)
+        loss = -error if scoring.larger_is_better else error
+        mix, best, one_se = choose(loss, se, grids)
         path = _follow(model, solvers[mix], grids[mix])
     warn_if_unconverged(optimality)
-    grid = grids[mix]
-    # A curve that has levelled off at the weakest strength has nothing more to give.
-    lead = np.sort(error[mix])[min(1, grid.size - 1)] - error[mix, best]
-    if grid[best] == grid.min() and lead > 0.02 * se[mix, best]:
-        warn(
-            f"The error still falls at the weakest strength tried, {grid[best]:.4g}; "
-            f"try {either('weaker strengths=', 'weaker --strengths, in the cv command')}.",
-            ModelWarning,
-        )
+    grid, nonzero = grids[mix], int(path._nonzero()[best])
+    trend = f"{scoring.name} still {'rises' if scoring.larger_is_better else 'falls'}"
+    edge = interpolates(data, grid, best, path.coef[best], path.intercept[best], nonzero)
+    edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=False)
+    if nonzero and np.ndim(strengths):  # The default grid starts where nothing is left to shrink.
+        edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=True)
+    if edge:
+        warn(edge, ModelWarning)
     return CrossValidation(
         best=model._with(prior=own.prior._at(rays[mix].theta(grid[best]))),
         one_se=model._with(prior=own.prior._at(rays[mix].theta(grid[one_se]))),
@@ -170,6 +190,10 @@ def cross_validate(
         fold_error=by_fold[mix],
         path=path,
         _others={ratio: (grids[k], error[k]) for k, ratio in enumerate(ratios) if k != mix},
+        _measure=scoring.name,
+        _larger_is_better=scoring.larger_is_better,
+        _groups=0 if groups is None else np.unique(groups[data.weights > 0]).size,
+        _edge=edge,
     )
 
 

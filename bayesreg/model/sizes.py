@@ -10,7 +10,6 @@ import numpy as np
 
 from bayesreg import arguments, front_end, limits
 from bayesreg.compiled.threads import available_cores
-from bayesreg.data.partitions import is_dask
 from bayesreg.model.specification import Specification
 from bayesreg.sampling.storage import thinning
 
@@ -47,14 +46,12 @@ def check_path(model: Specification, strengths: Any, draws: int) -> None:
         check_run(model, draws, PATH_CHAINS, 0)
 
 
-def checked_folds(model: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int) -> Any:
+def checked_folds(model: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, cores: int) -> Any:
     """``folds``, as a list if counting them has used them up."""
-    if is_dask(model._data.X):  # Refused at any size, for its own reason.
-        return folds
     rows = model._data.X.shape[0]
     if isinstance(folds, Iterator):  # It may have no end.
         folds = list(islice(folds, int(min(limits.MOST_FOLDS, limits.memory_allowance() / (16 * rows))) + 1))
-    number, fewer = _fold_count(model, folds), f"use fewer {front_end.option('folds')}"
+    number, fewer = _fold_count(model, folds, groups), f"use fewer {front_end.option('folds')}"
     limits.require_at_most(f"the number of folds, {number:,},", number, limits.MOST_FOLDS, fewer)
     limits.require_memory(16 * number * rows, f"splitting {rows:,} rows into {number:,} folds", fewer)
     points = _points(model, strengths, POINTS, 2 * max(min(cores, number), 1))
@@ -73,12 +70,12 @@ def _length(values: Any) -> int:
     return len(values) if isinstance(values, Sized) else 1
 
 
-def _fold_count(model: Specification, folds: Any) -> int:
+def _fold_count(model: Specification, folds: Any, groups: Any) -> int:
     if isinstance(folds, numbers.Integral):
         return int(folds)
     if hasattr(folds, "get_n_splits") and not isinstance(folds, type):
         with suppress(TypeError, ValueError):  # One that needs groups is told so when it splits.
-            return int(folds.get_n_splits(model._data.X))
+            return int(folds.get_n_splits(model._data.X, None, groups))
     return _length(folds)
 
 

@@ -1,5 +1,6 @@
 """Modes over a range of strengths, and the choice among them by cross-validation."""
 
+import textwrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,14 +93,15 @@ class CrossValidation(Immutable):
     Attributes
     ----------
     best, one_se : Model
-        The model at the strength with the least error, and at the largest strength within one standard error of it.
+        The model at the strength with the least error (or largest AUC), and at the largest strength within one
+        standard error of it.
     best_strength, one_se_strength : float
     l1_ratio : float or None
         The best mix, if mixes were given. The arrays below are for that mix.
     strengths, error, se : (k,) arrays
-        The mean over folds of the weighted mean squared error, log loss or deviance, and its standard error.
+        The mean over folds of what ``scoring`` measures, and its standard error. With "auc" it is the AUC itself.
         Where rows differ in weight, folds count by their weight. The standard error of a log loss leaves out the
-        entropy of proportions, which no fit changes. Rates with exposures are scored as their counts.
+        entropy of proportions, which no fit changes. The deviance of rates is that of their counts.
     fold_error : (k, folds) array
     path : Path
         The modes on all the rows.
@@ -116,6 +118,10 @@ class CrossValidation(Immutable):
     fold_error: Array
     path: Path
     _others: dict[float, tuple[Array, Array]]  # The strengths and errors of the other mixes.
+    _measure: str  # What ``error`` holds.
+    _larger_is_better: bool
+    _groups: int  # 0 if none were given.
+    _edge: str  # A sentence, if the end of the grid made the choice.
 
     def __init__(self, **attributes: Any) -> None:
         self._set(**attributes)
@@ -124,13 +130,17 @@ class CrossValidation(Immutable):
     def _marks(self) -> dict[str, float]:
         return {"best": self.best_strength, "one standard error": self.one_se_strength}
 
+    @property
+    def _quantity(self) -> str:
+        return self._measure + " (larger is better)" * self._larger_is_better
+
     def plot(self, ax: Any = None) -> Any:
         """The error curve, with both choices marked."""
         from bayesreg.plots.paths import plot_error_curve
 
         others = {f"l1_ratio {ratio:g}": curve for ratio, curve in self._others.items()}
         label = None if self.l1_ratio is None else f"l1_ratio {self.l1_ratio:g}"
-        name, title = self.path._setting.family.error_name, f"Cross-validation{event_note(self.path._setting)}"
+        name, title = self._quantity, f"Cross-validation{event_note(self.path._setting)}"
         return plot_error_curve(
             self.strengths, self.error, self.se, name, label=label, others=others, marks=self._marks, title=title, ax=ax
         )
@@ -140,15 +150,16 @@ class CrossValidation(Immutable):
         return self.path._plot(ax, self._marks)
 
     def __repr__(self) -> str:
-        setting = self.path._setting
-        lines = [f"CrossValidation({self.fold_error.shape[1]} folds, {setting.family.error_name}{event_note(setting)})"]
+        folds = f"{self.fold_error.shape[1]} folds" + f" of {self._groups:,} groups" * bool(self._groups)
+        lines = [f"CrossValidation({folds}, {self._quantity}{event_note(self.path._setting)})"]
+        word = self._measure if self._larger_is_better else "error"
         for name, model, strength in (
             ("best", self.best, self.best_strength),
             ("one_se", self.one_se, self.one_se_strength),
         ):
             k = int(np.argmax(self.strengths == strength))
             lines.append(
-                f"  {name + ':':8}{model.prior!r}, error {self.error[k]:.5g} +- {self.se[k]:.2g}, "
+                f"  {name + ':':8}{model.prior!r}, {word} {self.error[k]:.5g} +- {self.se[k]:.2g}, "
                 f"{self.path._nonzero()[k]} nonzero"
             )
-        return "\n".join(lines)
+        return "\n".join(lines + textwrap.wrap(self._edge, 100, initial_indent="  ", subsequent_indent="  "))

@@ -13,6 +13,7 @@ from bayesreg.data.problem import Problem
 from bayesreg.optimize.path import PathSolver, Ray
 from bayesreg.selection.counts import as_counts
 from bayesreg.selection.folds import Split
+from bayesreg.selection.scoring import Scoring
 
 _PREDICTIONS = 2**22
 
@@ -24,7 +25,7 @@ class FoldErrors(NamedTuple):
 
 def fold_errors(
     data: Dataset, splits: list[Split], build: Callable[[Dataset], Problem], rays: Sequence[Ray], grids: Array,
-    cores: int,
+    scoring: Scoring, cores: int,
 ) -> FoldErrors:  # fmt: skip
     """``build`` centres and standardises each fold's training rows on their own.
 
@@ -33,7 +34,7 @@ def fold_errors(
     abandoned, counted = threading.Event(), as_counts(data)
 
     def one_fold(number: int) -> FoldErrors:
-        train, test = data.take(splits[number][0]), counted.take(splits[number][1])
+        train, test = data.take(splits[number][0]), scoring.data.take(splits[number][1])
         try:
             problem = build(train)
         except ValueError as error:
@@ -44,7 +45,7 @@ def fold_errors(
             if not abandoned.is_set():
                 scaled = ray._replace(origin=share * ray.origin, direction=share * ray.direction)
                 path = PathSolver(problem, scaled).follow(grids[k])
-                errors[k] = _held_out(test, *problem.coordinates.to_user(path.u))
+                errors[k] = _held_out(scoring, test, *problem.coordinates.to_user(path.u))
                 worst = max(worst, path.optimality.max())
         return FoldErrors(errors, worst)
 
@@ -56,25 +57,25 @@ def fold_errors(
     return FoldErrors(np.stack([fold.error for fold in results], axis=-1), max(fold.optimality for fold in results))
 
 
-def _held_out(test: Dataset, coef: Array, intercept: Array) -> Array:
+def _held_out(scoring: Scoring, test: Dataset, coef: Array, intercept: Array) -> Array:
     errors, step = np.empty(len(coef)), max(1, _PREDICTIONS // test.y.size)
     for start in range(0, len(coef), step):
         some = slice(start, start + step)
         eta = (test.X @ coef[some].T).T + intercept[some, None] + test.offset_or_zeros
-        errors[some] = test.family.error(eta, test.y) @ test.weights / test.weights.sum()
+        errors[some] = scoring.measure(test, eta)
     return errors
 
 
-def mean_over_folds(data: Dataset, splits: list[Split], by_fold: Array) -> tuple[Array, Array]:
+def mean_over_folds(scoring: Scoring, splits: list[Split], by_fold: Array) -> tuple[Array, Array]:
     """The mean of errors (..., folds), and its standard error.
 
     Where rows differ in weight, a fold counts by its weight, as in glmnet. The standard error is that of the deviance:
     the log loss of proportions also holds their entropy, which differs between folds but not between fits.
     """
-    data, tests = as_counts(data), [test for _, test in splits]
+    data, tests = scoring.data, [test for _, test in splits]
     unequal = np.ptp(data.weights[data.weights > 0]) > 0
     weights = [data.weights[test].sum() for test in tests] if unequal else None
-    least = data.family.least_error(data.y)
+    least = np.zeros(data.y.size) if scoring.least is None else scoring.least
     excess = by_fold - [np.average(least[test], weights=data.weights[test]) for test in tests]
     spread = (excess - np.average(excess, axis=-1, weights=weights, keepdims=True)) ** 2
     variance = np.average(spread, axis=-1, weights=weights) / (len(tests) - 1)
@@ -82,7 +83,11 @@ def mean_over_folds(data: Dataset, splits: list[Split], by_fold: Array) -> tuple
 
 
 def choose(error: Array, standard_error: Array, grids: Array) -> tuple[int, int, int]:
-    """The best ray and strength, and the largest strength on that ray within a standard error of the best."""
-    ray, best = np.unravel_index(np.argmin(error), error.shape)
+    """The best ray and strength, and the largest strength on that ray within a standard error of the best.
+
+    Of strengths that tie, as they often do in AUC, the largest is the best.
+    """
+    ray = np.argmin(error.min(axis=1))
+    best = np.argmax(np.where(error[ray] == error[ray].min(), grids[ray], -np.inf))
     close = error[ray] <= error[ray, best] + standard_error[ray, best]
     return int(ray), int(best), int(np.argmax(np.where(close, grids[ray], -np.inf)))
