@@ -95,7 +95,7 @@ def test_comparison_is_arvizs_without_its_rounding():
     theirs = compare({name: for_arviz(posteriors[name], designs[name]) for name in designs}, **unrounded)
     assert ours.index.tolist() == theirs.index.tolist()
     columns = ["elpd", "p", "dse", "weight"]
-    assert_allclose(ours[columns], theirs[columns].astype(float), atol=0.02)  # The relative ESS is judged apart.
+    assert_allclose(ours[columns], theirs[columns].astype(float), atol=0.02)
     assert ours["elpd"].tolist() == [posteriors[name].loo().elpd for name in ours.index]
     assert_allclose(ours["elpd_diff"], ours["elpd"] - ours["elpd"].max(), atol=1e-10)
 

@@ -1,16 +1,19 @@
 """post.select() against planted effects and a projection written again with scikit-learn."""
 
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, special
+from scipy import sparse, special, stats
 from sklearn import linear_model
 
 import bayesreg as br
 from bayesreg.results.posterior import Posterior
+from bayesreg.results.prediction import FlatDraws
+from bayesreg.results.selection import select_columns
 from tests.reference import FAMILY_LAWS, base_data
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::FutureWarning:sklearn")
@@ -88,21 +91,84 @@ def test_search_and_fit_match_an_independent_projection(family, rng):
         post.select(max_size=0)
 
 
-@every_family
-def test_curve_matches_plain_importance_sampling(family):
-    """With this many rows, smoothing the weights changes next to nothing."""
-    (X, y), law = planted(family, 400, 12, effect=0.4), FAMILY_LAWS[family]
-    post = br.Model(X, y, br.Laplace(1), family).sample(seed=0)
-    selection = post.select()
-    coef, intercept, sigma = (values[::10] for values in post._flat)
-    eta, kept = intercept[:, None] + coef @ X.T, X[:, selection.indices[:2]]
-    fits = np.array([fit_by_peer(family, kept, mean, np.ones(400), 0.0) for mean in law.mean(eta)])
-    projected = fits[:, :1] + fits[:, 1:] @ kept.T
-    wider = np.sqrt(sigma**2 + np.mean((eta - projected) ** 2, axis=1))
-    whole, part = law.log_likelihood(eta, y, sigma[:, None]), law.log_likelihood(projected, y, wider[:, None])
-    whole, part = (special.logsumexp(special.log_softmax(-whole, 0) + values, 0) for values in (whole, part))
-    found = selection.curve.loc[2, ["elpd", "elpd_diff", "dse"]].to_numpy(float)
-    np.testing.assert_allclose(found, [part.sum(), np.sum(part - whole), 20 * np.std(part - whole)], atol=0.3)
+@pytest.mark.filterwarnings("ignore:No set of up to")
+@pytest.mark.parametrize("family", ["gaussian", "binomial", pytest.param("poisson", marks=pytest.mark.slow)])
+def test_curve_matches_a_plain_cross_validation_of_the_search(family, rng):
+    """Each fold's draws favour other columns, so a score that borrowed another search would differ."""
+    (X, y), law, trained = planted(family, 100, 12, effect=0.4), FAMILY_LAWS[family], []
+
+    def draws(centre):
+        return FlatDraws(rng.normal(centre, 0.05, (20, 12)), rng.normal(0.5, 0.05, 20), rng.uniform(0.9, 1.1, 20))
+
+    def refit(rows, count, seed):
+        trained.append((rows, draws(rng.normal(0, 0.2, 12))))
+        return trained[-1][1]
+
+    def density(eta, sigma, y):
+        if family == "gaussian":
+            return stats.norm.logpdf(y, eta.mean(axis=0), np.sqrt(eta.var(axis=0) + np.mean(sigma**2)))
+        return special.logsumexp(law.log_likelihood(eta, y, 1.0), axis=0) - np.log(20)
+
+    model = br.Model(X, y, br.Laplace(1), family)
+    everything = FlatDraws(*(np.concatenate([values] * 5) for values in draws(0.3)))
+    curve = select_columns(model._setting, model._data, everything, refit, 1).curve
+    whole, part = np.full((2, 100), np.nan)
+    for train, (coef, intercept, sigma) in trained:
+        test, eta = np.setdiff1d(np.arange(100), train), intercept[:, None] + coef @ X.T
+
+        def project(j, mean, train=train):
+            fit = fit_by_peer(family, X[train][:, [j]], mean[train], np.ones(90), 0.0)
+            return fit[0] + fit[1] * X[:, j]
+
+        mean = law.mean(eta).mean(axis=0)
+        first = np.argmax([law.log_likelihood(project(j, mean), mean, 1.0)[train].sum() for j in range(12)])
+        projected = np.array([project(first, each) for each in law.mean(eta)])
+        wider = np.sqrt(sigma**2 + np.mean((eta - projected)[:, train] ** 2, axis=1))
+        whole[test], part[test] = density(eta[:, test], sigma, y[test]), density(projected[:, test], wider, y[test])
+    found = curve.loc[1, ["elpd", "elpd_diff", "dse"]].to_numpy(float)
+    np.testing.assert_allclose(found, [part.sum(), np.sum(part - whole), 10 * np.std(part - whole)], atol=0.02)
+
+
+def test_a_refit_knows_nothing_of_the_held_out_rows():
+    X, y = base_data()
+    first, second = (
+        br.Model(X * scale[:, None], y * scale, br.Laplace(), standardize=True)
+        .sample(seed=0)
+        ._refit(np.arange(150), 50, 0)
+        for scale in (np.ones(200), np.where(np.arange(200) < 150, 1, -3))
+    )
+    np.testing.assert_array_equal(first.coef, second.coef)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning", "ignore::bayesreg.ConvergenceWarning")
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("shape", [(100, 20), (60, 150)])
+def test_pure_noise_seldom_gives_a_column(family, shape):
+    sizes = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, y = rng.standard_normal(shape), FAMILY_LAWS[family].simulate(rng, np.zeros(shape[0]), 1.0, 1)
+        sizes.append(br.Model(X, y, family=family).sample(250, seed=0).select().size)
+    assert np.count_nonzero(sizes) <= 1
+
+
+def test_a_fold_that_cannot_be_refitted_is_told():
+    X, y = base_data()
+    lone = np.column_stack([X, np.arange(200) == 0])
+    post = br.Model(lone, y, br.Laplace(1, factor=np.arange(6) < 5)).sample(seed=0)
+    with pytest.warns(br.ModelWarning, match="For 1 of the 10 folds.*optimistic"):
+        assert list(post.select().indices) == [5, 0, 1, 2]
+
+
+def test_levels_are_printed_against_the_rest_of_their_category(rng):
+    frame = pd.DataFrame({"sex": rng.choice(["f", "m"], 200), "town": rng.choice(list("ABCDE"), 200)})
+    y = 9 * (frame.town == "B") + 3 * (frame.sex == "m") - 3 * (frame.town == "D") + rng.normal(size=200)
+    selection = br.Model(frame, y, br.Laplace(1)).sample(seed=0).select()
+    assert selection.size == 3 and selection.features[0] == "town[B]"
+    assert re.search(
+        r": town \(B, D against the other 3 levels\), sex \((m against f|f against m)\)\)", repr(selection)
+    )
 
 
 def test_all_the_columns_are_the_whole_posterior():
@@ -119,14 +185,16 @@ def test_sparse_rows_exact_zeros_and_no_mode(family, intercept):
     X *= np.abs(X) > 0.5
     post = br.Model(X, y, br.Laplace(2), family, intercept=intercept).sample(seed=0)
     coef = post._coef * (np.abs(post._coef) > 0.5)
+    draws = post._flat._replace(coef=coef.reshape(-1, 12))
     first, second = (
         Posterior(
             post._setting, coef, post._intercept, post._scales, fixed_sigma=post._fixed_sigma, run=post._run,
             mode=None, data=br.Model(rows, y, family=family)._data, find_unpenalised=lambda: None,
+            refit=lambda *_: draws,
         ).select()
         for rows in (X, sparse.csr_array(X))
     )  # fmt: skip
-    assert sorted(first.indices) == [2, 7, 11] and (first.intercept != 0) == intercept
+    assert sorted(first.indices[:3]) == [2, 7, 11] and (first.intercept != 0) == intercept
     np.testing.assert_allclose(first.coef, second.coef, atol=1e-7)
     np.testing.assert_allclose(first.curve["elpd"][:4], second.curve["elpd"][:4], atol=1e-3)
 
@@ -160,7 +228,7 @@ def test_result_is_repeatable_immutable_and_drawn_as_text():
     X, y = base_data()
     post = br.Model(pd.DataFrame(X, columns=["$a_$", "b", "c", "d", "e"]), y, br.Laplace(1)).sample(seed=0)
     selection = pickle.loads(pickle.dumps(post.select()))
-    assert selection.features == ("$a_$", "b", "c") and selection.curve.equals(post.select().curve)
+    assert selection.features[:3] == ("$a_$", "b", "c") and selection.curve.equals(post.select().curve)
     assert not selection.coef.flags.writeable
     with pytest.raises(AttributeError, match="immutable"):
         selection.size = 2

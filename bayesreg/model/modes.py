@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.analysis.log_prior import JointPrior
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.data.dataset import Dataset
 from bayesreg.front_end import either
 from bayesreg.model.chains import Plan, medians, run_plan
+from bayesreg.model.refits import refit
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.base import Solution, Solver
@@ -153,6 +155,8 @@ def posterior_from(
         fixed_sigma=model._fixed_sigma,
         run=run,
         moments=moments,
+        joint_prior=JointPrior(model._scales, model._setting.sd, model.intercept_prior),
+        refit=partial(refit, model, run.approximate),
         mode=mode_at(model, medians(scales), after_draws=True) if model.prior._mode_method else None,
         data=model._data if isinstance(model._data, Dataset) else None,
         find_unpenalised=partial(unpenalised_mode, model),

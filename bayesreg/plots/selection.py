@@ -33,6 +33,6 @@ def plot_sizes(
     if named:
         labels = [f"{short_label(name, 20)}  {size}".lstrip() for size, name in zip(sizes, added, strict=True)]
         ax.set_xticks(sizes, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **PLAIN_TEXT)
-    ax.set(xlabel="column added, and size" if named else "size", ylabel="elpd minus the whole posterior's")
+    ax.set(xlabel="column added, and size" if named else "size", ylabel="held-out elpd minus the whole posterior's")
     add_heading(ax, title)
     return ax

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg import arguments, limits
+from bayesreg.analysis.log_prior import JointPrior
 from bayesreg.arguments import Array, Immutable
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
@@ -25,12 +26,13 @@ from bayesreg.results.prediction import (
     simulate_responses,
     sorted_quantiles,
 )
-from bayesreg.results.selection import Selection, select_columns
+from bayesreg.results.selection import Refit, Selection, select_columns
 from bayesreg.results.setting import Setting
 from bayesreg.results.strength import StrengthReport, report_strength
 from bayesreg.results.traps import interpolation, over_shrinkage
 from bayesreg.results.unseen import UnseenEffects
 from bayesreg.sampling.storage import Moments
+from bayesreg.selection.loo import relative_ess
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,16 +64,19 @@ class Posterior(Immutable):
     _moments: Moments | None  # Better than the stored draws give, where those are only some.
     _data: Dataset | None
     _find_unpenalised: Callable[[], Mode | None]
+    _joint_prior: JointPrior | None  # A loaded fit lacks this and the next.
+    _refit: Refit | None
 
     def __init__(
         self, setting: Setting, coef: Array, intercept: Array, scales: dict[str, Array], *, fixed_sigma: float,
         run: Run, mode: Mode | None, data: Dataset | None, find_unpenalised: Callable[[], Mode | None],
-        moments: Moments | None = None,
+        moments: Moments | None = None, joint_prior: JointPrior | None = None, refit: Refit | None = None,
     ) -> None:  # fmt: skip
         for draws in scales.values():
             draws.setflags(write=False)
         self._set(_setting=setting, _coef=coef, _intercept=intercept, _scales=scales, _fixed_sigma=fixed_sigma)
         self._set(_run=run, mode=mode, _data=data, _find_unpenalised=find_unpenalised, _moments=moments)
+        self._set(_joint_prior=joint_prior, _refit=refit)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name not in ("idata", "_flat")}
@@ -87,9 +92,29 @@ class Posterior(Immutable):
 
     @cached_property
     def idata(self) -> Any:
+        from bayesreg.results.idata import draws_only
+
+        return draws_only(self)
+
+    def to_idata(self, *, log_likelihood: bool = True, log_prior: bool = True) -> Any:
+        """``idata`` with what ArviZ needs for ``loo``, ``compare``, predictive plots and prior sensitivity.
+
+        It adds posterior_predictive, an array of draws by rows that is always the same for a given fit. A fit that is
+        loaded or on Dask has no rows, so it lacks that group and needs ``log_likelihood=False``.
+
+        Parameters
+        ----------
+        log_likelihood : bool
+            Add that group, with an entry for each observation that ``loo()`` leaves out: a row of whole weight k has
+            k, and ``obs`` numbers their rows. If some weight is not whole, each row has one entry, times its weight;
+            ``az.loo`` then differs from ``loo()``, and a warning says so.
+        log_prior : bool
+            Add that group: the normalised log density of ``coef`` given the scales, of each sampled scale, and of the
+            intercept if it has a prior. A loaded fit lacks its hyperpriors, and needs False.
+        """
         from bayesreg.results.idata import to_idata
 
-        return to_idata(self)
+        return to_idata(self, arguments.flag("log_likelihood", log_likelihood), arguments.flag("log_prior", log_prior))
 
     def compare(self, prob: float = 0.95) -> "Comparison":
         """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``."""
@@ -111,7 +136,7 @@ class Posterior(Immutable):
     def _without_rows(self) -> "Posterior":
         """A copy to send to Dask's workers, which only predicts."""
         light = object.__new__(Posterior)
-        light._set(**(self.__getstate__() | {"_data": None, "_find_unpenalised": None}))
+        light._set(**(self.__getstate__() | {"_data": None, "_find_unpenalised": None, "_refit": None}))
         return light
 
     def _rows(self, purpose: str) -> Dataset:
@@ -158,24 +183,26 @@ class Posterior(Immutable):
 
         A weight of k leaves out one of k copies or trials. A rate is left out whole, and scored as its count.
         """
-        ess = self._run.ess[np.isfinite(self._run.ess)]
-        relative_ess = min(ess.mean() / self._intercept.size, 1) if ess.size else 1
-        return leave_one_out(self._rows("loo"), self._flat, relative_ess, event_note(self._setting))
+        data, variables = self._rows("loo"), [self._intercept] * self._setting.has_intercept + [*self._scales.values()]
+        return leave_one_out(data, self._flat, relative_ess(self._coef, *variables), event_note(self._setting))
 
     def select(self, *, max_size: int | None = None) -> Selection:
         """The fewest columns whose projection of the posterior predicts about as well as the whole.
 
-        Columns enter by forward search, after the intercept and any unpenalised ones. At each size 400 draws are
-        projected and scored by leave-one-out. The choice is the smallest size whose elpd is within one standard
-        error, or 2, of the whole posterior's. The search is not itself cross-validated, so the curve is optimistic,
-        most of all with many more columns than rows. Of more than 10,000 rows, a fixed random 10,000 are used.
+        Columns enter by forward search, after the intercept and any unpenalised ones. The size is chosen by
+        cross-validating the whole procedure, in 10 folds (5 beyond 1,000 rows): without each fold the posterior is
+        sampled again, in a shorter run, and the search repeated. The choice is the smallest size whose held-out elpd
+        is within one standard error, or 2, of the whole posterior's; for choosing no column, 4. Of more than 10,000
+        rows, a fixed random 10,000 are searched and scored.
 
         Parameters
         ----------
         max_size : int, optional
             The most columns to try; by default 50 besides the unpenalised ones.
         """
-        return select_columns(self._setting, self._rows("select"), self._flat, max_size)
+        data = self._rows("select")
+        assert self._refit is not None  # It comes with the rows.
+        return select_columns(self._setting, data, self._flat, self._refit, max_size)
 
     def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.

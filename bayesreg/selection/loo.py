@@ -9,6 +9,17 @@ from bayesreg.arguments import Array
 _NEGLIGIBLE = 0.02  # In elpd, where differences below 2 are not told apart.
 
 
+def relative_ess(*variables: Array) -> float:
+    """The mean effective sample size for each draw, over variables (chains, draws, ...), as ``az.loo`` takes it."""
+    from arviz_stats.base import array_stats
+
+    chains, draws = variables[0].shape[:2]
+    if chains == 1 or draws < 4:
+        return 1.0
+    sizes = [array_stats.ess(each, chain_axis=0, draw_axis=1, method="mean") for each in variables if each.size]
+    return float(np.hstack(sizes).mean() / (chains * draws))
+
+
 def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) -> tuple[Array, Array]:
     """For observations by draws: the unnormalised log weights that leave each one out, and its Pareto k.
 

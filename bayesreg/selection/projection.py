@@ -2,10 +2,14 @@
 
 The projection of a draw onto some columns is the fit by those columns that is closest to it in Kullback-Leibler
 divergence. For these families that is the unpenalised fit to the draw's mean response in place of y.
+
+A search flatters the rows that it saw, so sizes are judged by searches that saw neither a fold's rows nor a posterior
+that was fitted to them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,26 +19,32 @@ from bayesreg.arguments import Array
 from bayesreg.data.dataset import Dataset
 from bayesreg.data.problem import Problem
 from bayesreg.families import Family
-from bayesreg.selection.loo import left_out_weights, matters, total_and_error
+from bayesreg.selection.loo import total_and_error
 
 NEGLIGIBLE_GAP = 2.0  # In elpd. Near the whole posterior the standard error vanishes along with the difference.
+_FIRST_GAP = 4.0  # For any column to enter at all. On pure noise the whole posterior gains 2 about 1 time in 50.
 _SIZES_AFTER = 3
 _SHORTLIST = 5  # Candidates refitted at each step, where the quadratic estimate of their gain is not exact.
 _DEPENDENT = 1e-10  # A column with less than this share of its sum of squares unexplained adds nothing.
 _RIDGE = 1e-9  # Keeps a projection finite where probabilities have rounded to 0 or 1.
-_MOST_STEPS = 200
+_MOST_STEPS, _JOINT_STEPS = 200, 20
+_DRAW_TOLERANCE = 1e-4  # Twice the log likelihood that a draw's projection may fall short by.
 
 
-class Reference(NamedTuple):
-    """The whole posterior on the rows: its mean response, and some draws of eta (draws, rows) and of sigma."""
+class Fold(NamedTuple):
+    """Which rows are held out, and the posterior without them.
 
+    That is given on all the rows: its mean response, and some draws of eta (draws, rows) and of sigma.
+    """
+
+    held_out: Array
     mean: Array
     eta: Array
     sigma: Array
 
 
 class Step(NamedTuple):
-    """A size: its columns in order of entry, the projection of the mean response, and the projected draws' score."""
+    """A size: its columns in order of entry, the projection of the mean response, and the size's held-out score."""
 
     columns: Array
     coef: Array  # Of those columns.
@@ -42,10 +52,11 @@ class Step(NamedTuple):
     elpd: float
     difference: float
     se: float
+    negligible: float  # A shortfall that passes whatever its standard error.
 
     @property
     def suffices(self) -> bool:
-        return -self.difference <= max(self.se, NEGLIGIBLE_GAP)
+        return -self.difference <= max(self.se, self.negligible)
 
 
 class _Subset(NamedTuple):
@@ -85,29 +96,36 @@ class _Subset(NamedTuple):
             u, (loss, residual, curvature), previous = u + step, trial, decrement
         return u
 
-    def project(self, reference: Reference, start: Array) -> tuple[Array, Array]:
+    def project(self, fold: Fold, start: Array) -> tuple[Array, Array]:
         """Each draw's projected eta and sigma. ``start`` is the projection of the mean response."""
         if self.family.row_loss.quadratic:
             root = np.sqrt(self.weights)
-            basis = qr((self.Z * root).T, mode="economic")[0] if len(self.Z) else self.Z.T
-            eta = self.base + ((reference.eta - self.base) * root) @ basis @ (basis.T / root)
-            misfit = (eta - reference.eta) ** 2 @ self.weights / self.weights.sum()
-            return eta, np.sqrt(reference.sigma**2 + misfit)
-        inverse = self.inverse_hessian(self.at(start, reference.mean)[2])
-        u = np.array([self.fit(self.family.mean(eta), start, inverse, 1e-7) for eta in reference.eta])
-        return self.base + u @ self.Z, reference.sigma
+            eta = self.base + ((fold.eta - self.base) * root) @ np.linalg.pinv(self.Z * root) @ self.Z
+            misfit = (eta - fold.eta) ** 2 @ self.weights / self.weights.sum()
+            return eta, np.sqrt(fold.sigma**2 + misfit)
+        # All draws step together by the Hessian at ``start``. The few for which that is slow or fails go alone.
+        inverse, targets = self.inverse_hessian(self.at(start, fold.mean)[2]), self.family.mean(fold.eta)
+        u, waiting = np.tile(start, (len(targets), 1)), np.arange(len(targets))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for _ in range(_JOINT_STEPS):
+                residual = (targets[waiting] - self.family.mean(self.base + u[waiting] @ self.Z)) * self.weights
+                score = residual @ self.Z.T - _RIDGE * u[waiting]
+                u[waiting] += (step := score @ inverse)
+                waiting = waiting[~(np.sum(score * step, axis=1) <= _DRAW_TOLERANCE)]
+        for k in waiting:
+            u[k] = self.fit(targets[k], start, inverse, _DRAW_TOLERANCE)
+        return self.base + u @ self.Z, fold.sigma
 
 
 class _Search:
-    """Forward search against the mean response, over the standardised columns of a ``Problem``."""
+    """Forward search against a mean response, over the standardised columns of a ``Problem``.
 
-    def __init__(self, data: Dataset, mean: Array, center: Array, factor: Array, intercept: bool) -> None:
-        self.problem = Problem.build(
-            replace(data, y=mean), center, factor, intercept=intercept, intercept_normal=None, standardize=True
-        )
-        self.design, self.family, self.mean = self.problem.likelihood.design, data.family, mean
-        self.base = data.offset_or_zeros + self.problem.coordinates.origin + data.X @ center
-        self.weights = data.weights / data.weights.mean()
+    Rows of weight 0 have no say. No projection depends on how columns are scaled, so all folds share one problem.
+    """
+
+    def __init__(self, problem: Problem, family: Family, base: Array, mean: Array, weights: Array) -> None:
+        self.problem, self.design, self.family = problem, problem.likelihood.design, family
+        self.base, self.mean, self.weights = base, mean, weights / weights.mean()
 
     def subset(self, places: list[int]) -> _Subset:
         Z = self.design.take(np.array(places)).transposed() if places else np.empty((0, self.mean.size))
@@ -151,43 +169,48 @@ class _Search:
         return columns, coef[columns], float(intercept)
 
 
-class _Scorer:
-    """Left-out densities of any projection of the draws, by the whole posterior's importance weights."""
+def _held_out_density(data: Dataset, fold: Fold, eta: Array, sigma: Array) -> Array:
+    """The log predictive density of each observation in the fold's rows, from draws of eta and sigma."""
+    from scipy.special import logsumexp
 
-    def __init__(self, data: Dataset, reference: Reference) -> None:
-        from scipy.special import log_softmax, logsumexp
+    rows, y, _ = data.family.observations(data.y, data.weights * fold.held_out)
+    eta = eta[:, rows]
+    if data.family.row_loss.quadratic:
+        # One normal with the draws' mean and variance. Where sigma is small beside the spread of eta, as with more
+        # columns than rows, a mixture of a few hundred draws has gaps in its tails.
+        spread = np.sqrt(eta.var(axis=0) + np.mean(sigma**2))
+        return data.family.log_likelihood(eta.mean(axis=0), y, np.ones(1), spread)
+    return logsumexp(data.family.log_likelihood(eta, y, np.ones(1), sigma[:, None]), axis=0) - np.log(len(eta))
 
-        self.family = data.family
-        self.rows, self.y, self.counts = data.family.observations(data.y, data.weights)
-        log_likelihood = self._log_likelihood(reference.eta, reference.sigma)
-        log_weights, pareto_k = left_out_weights(log_likelihood, self.counts, 1.0)
-        self.log_weights = log_softmax(log_weights, axis=1)
-        self.whole = self.left_out(reference.eta, reference.sigma)
-        kept_in = logsumexp(log_likelihood, axis=1) - np.log(len(reference.eta))
-        self.pareto_k = np.where(matters(kept_in, self.whole), pareto_k, 0.0)
 
-    def _log_likelihood(self, eta: Array, sigma: Array) -> Array:
-        return self.family.log_likelihood(eta.T[self.rows], self.y[:, None], np.ones(1), sigma)
-
-    def left_out(self, eta: Array, sigma: Array) -> Array:
-        terms = self.log_weights + self._log_likelihood(eta, sigma)
-        largest = terms.max(axis=1)
-        return largest + np.log(np.exp(terms - largest[:, None]).sum(axis=1))
+def _held_out_by_size(data: Dataset, fold: Fold, search: _Search) -> Iterator[Array]:
+    """Without end: a search that runs out of columns stays as it is."""
+    for _, subset, u in search:
+        density = _held_out_density(data, fold, *subset.project(fold, u))
+        yield density
+    yield from repeat(density)
 
 
 def trace_sizes(
-    data: Dataset, reference: Reference, center: Array, factor: Array, *, intercept: bool, max_size: int
-) -> tuple[list[Step], Array]:
-    """The steps until a few past the first that suffices, and the Pareto k of each observation that matters.
+    data: Dataset, mean: Array, folds: Sequence[Fold], center: Array, factor: Array, *, intercept: bool, max_size: int
+) -> list[Step]:
+    """The steps of the search against ``mean``, scored by the folds' own, until a few past the first that suffices.
 
     Every row needs a positive weight. Columns of factor 0 are in every step; those left out stay at their center.
     """
-    search, scorer = _Search(data, reference.mean, center, factor, intercept), _Scorer(data, reference)
+    problem = Problem.build(
+        replace(data, y=mean), center, factor, intercept=intercept, intercept_normal=None, standardize=True
+    )
+    shared = problem, data.family, data.offset_or_zeros + problem.coordinates.origin + data.X @ center
+    search = _Search(*shared, mean, data.weights)
+    scores = [_held_out_by_size(data, f, _Search(*shared, f.mean, data.weights * ~f.held_out)) for f in folds]
+    counts = np.concatenate([data.family.observations(data.y, data.weights * fold.held_out)[2] for fold in folds])
+    whole = np.concatenate([_held_out_density(data, fold, fold.eta, fold.sigma) for fold in folds])
     steps: list[Step] = []
-    for places, subset, u in search:
-        left_out = scorer.left_out(*subset.project(reference, u))
-        comparison = total_and_error(left_out - scorer.whole, scorer.counts)
-        steps.append(Step(*search.to_user(places, u), float(scorer.counts @ left_out), *comparison))
+    for places, _, u in search:
+        density = np.concatenate([next(score) for score in scores])
+        score = float(counts @ density), *total_and_error(density - whole, counts)
+        steps.append(Step(*search.to_user(places, u), *score, NEGLIGIBLE_GAP if steps else _FIRST_GAP))
         if steps[-1].columns.size >= max_size or any(step.suffices for step in steps[:-_SIZES_AFTER]):
             break
-    return steps, scorer.pareto_k
+    return steps
