@@ -150,7 +150,7 @@ def cross_validate(
 ) -> CrossValidation:
     data = model._data.in_memory("cv", "score path() on held-out rows")
     groups = None if groups is None else read_groups(data, groups)
-    folds = checked_folds(model, folds, strengths, l1_ratio, groups, cores)
+    folds = checked_folds(model, folds, strengths, l1_ratio, cores, groups)
     ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
     scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
     model, own, _ = _on_ray(model, seed)

@@ -46,7 +46,9 @@ def check_path(model: Specification, strengths: Any, draws: int) -> None:
         check_run(model, draws, PATH_CHAINS, 0)
 
 
-def checked_folds(model: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, cores: int) -> Any:
+def checked_folds(
+    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int, groups: Any = None
+) -> Any:
     """``folds``, as a list if counting them has used them up."""
     rows = model._data.X.shape[0]
     if isinstance(folds, Iterator):  # It may have no end.

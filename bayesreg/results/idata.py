@@ -126,8 +126,7 @@ def container(
 
     ``rows`` has the row of each entry of log_likelihood.
     """
-    from arviz_base import dict_to_dataset, rc_context
-    from xarray import DataTree
+    from arviz_base import dict_to_dataset, from_dict, rc_context
 
     # The layout is known, so neither the user's ArviZ settings nor a run with more chains than draws may change it.
     with rc_context({"data.sample_dims": ("chain", "draw"), "data.index_origin": 0}):
@@ -143,7 +142,10 @@ def container(
             for group, variables in groups.items()
         }
     if not version("arviz").startswith("0."):
-        return DataTree.from_dict(datasets)
+        tree = from_dict({})
+        for group, dataset in datasets.items():
+            tree[group] = dataset
+        return tree
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
         import arviz
