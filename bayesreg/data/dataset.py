@@ -14,6 +14,7 @@ from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
 from bayesreg.data.roles import warn_of_declared_order
+from bayesreg.data.source import Source
 from bayesreg.data.sources import HeldColumns
 from bayesreg.data.sparse import SparseDesign
 from bayesreg.data.tables import read_table
@@ -45,11 +46,13 @@ class Dataset:
     classes: tuple[Any, Any] | None
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
     held: HeldColumns | None = None  # The columns behind transforms and interactions.
+    source: Source | None = None
 
     @classmethod
     def read(
         cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
     ) -> "Dataset":
+        given = y, weights, offset
         table = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
         encoding, matrix, roles, places, order, held = table
         y, weights, offset = roles["y"], roles["weights"], roles["offset"]
@@ -64,7 +67,7 @@ class Dataset:
             raise ValueError(NO_WEIGHT)
         if event is None:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places, held)
+        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, Source.of(X, *given))
 
     @property
     def offset_or_zeros(self) -> Array:
