@@ -12,6 +12,10 @@ class ModelWarning(UserWarning):
     """The computation succeeded, but the model or its answer is doubtful."""
 
 
+class MisfitWarning(ModelWarning):
+    """The checks that ``sample`` runs found that the model does not describe the data."""
+
+
 class DegeneratePosteriorError(ValueError):
     """The posterior collapses, or nearly, in some direction, as when the columns fit y exactly."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bayesreg.alerts import MisfitWarning
 from bayesreg.labels import printable
 
 history: list[str] = []  # What the running command has said, for its report.
@@ -24,7 +25,8 @@ def progress(message: str) -> None:
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        say(f"Warning: {message}")
+        # The report's verdict gives the findings of the full checks in place of the quick ones'.
+        (progress if isinstance(message, MisfitWarning) else say)(printable(f"Warning: {message}"))
 
     history.clear()
     with warnings.catch_warnings():

@@ -8,7 +8,6 @@ from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
-from bayesreg.labels import printable
 
 _FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
 _STATISTICS = ("mean", "sd", "lower", "upper")
@@ -53,21 +52,10 @@ def run(options: argparse.Namespace) -> None:
     check = None if options.mode_only else fit.check()
     answer = Answer.of(fit, accuracy, check, Narrator(effects, fit._setting))
     table = ModeTable.of(fit, effects) if options.mode_only else fit.compare()
-    said = history if options.mode_only else _besides_misfit(history, fit)
-    page = render_report(options.data.name, fit, answer, accuracy, table, check, said)
+    page = render_report(options.data.name, fit, answer, accuracy, table, check, history)
     writers = [_coefficients(fit), effects.csv(), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
     write_all(dict(zip(paths, writers, strict=True)))
     print(f"{answer.text()}\n\n{table}")  # Last, so that a closed pipe loses no files.
-
-
-def _besides_misfit(said: list[str], posterior: Any) -> list[str]:
-    """Without the warning of the quick checks: the report's verdict gives the findings of the full ones."""
-    from bayesreg.results.check_wording import Wording
-    from bayesreg.results.checking import quick_findings
-
-    setting = posterior._setting
-    misfit = Wording(quick_findings(posterior, posterior._data), setting.family).warning(setting.rows)
-    return [line for line in said if line != printable(f"Warning: {misfit}")]
 
 
 def _model(options: argparse.Namespace) -> Any:

@@ -13,8 +13,8 @@ from bayesreg.data.dense import DenseDesign
 from bayesreg.data.encoding import Encoding
 from bayesreg.data.likelihood import Likelihood
 from bayesreg.data.matrices import Matrix
+from bayesreg.data.origin import Origin
 from bayesreg.data.roles import warn_of_declared_order
-from bayesreg.data.source import Source
 from bayesreg.data.sources import HeldColumns
 from bayesreg.data.sparse import SparseDesign
 from bayesreg.data.tables import read_table
@@ -46,7 +46,7 @@ class Dataset:
     classes: tuple[Any, Any] | None
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
     held: HeldColumns | None = None  # The columns behind transforms and interactions.
-    source: Source | None = None
+    origin: Origin | None = None
 
     @classmethod
     def read(
@@ -67,7 +67,7 @@ class Dataset:
             raise ValueError(NO_WEIGHT)
         if event is None:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, Source.of(X, *given))
+        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, Origin.of(X, *given))
 
     @property
     def offset_or_zeros(self) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.alerts import ConvergenceWarning, MisfitWarning, ModelWarning, warn
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.model.chains import Plan, run_plan
 from bayesreg.model.modes import posterior_from
@@ -58,5 +58,6 @@ def warn_of_doubts(posterior: Posterior) -> None:
         warn(note, ModelWarning)
     if posterior._data is not None and not posterior._run.interrupted:
         findings = quick_findings(posterior, posterior._data)
-        if misfit := Wording(findings, posterior._setting.family).warning(posterior._setting.rows):
-            warn(misfit, ModelWarning)
+        setting = posterior._setting
+        if misfit := Wording(findings, setting.family, setting.encoding.response).warning(setting.rows):
+            warn(misfit, MisfitWarning)

@@ -182,7 +182,8 @@ class Coding:
             pinned[[first for first, _, _ in self._twins()]] = True
         elif self.sums.shape[1]:
             loose = solver.loose(penalty, solution)
-            spare = loose & (solution.u == 0) if solver.is_convex else loose
+            spare = loose & (solution.u == 0) if solver.is_convex else loose.copy()
+            spare[: self.first] = False  # With centred columns the intercept may be 0 too, by chance.
             changes = self._changes(loose)
             pinned = spare if changes is None else _first_independent(changes, spare)
         return solver.is_unique(penalty, solution, pinned)

@@ -42,7 +42,7 @@ class Check(Immutable):
 
     @property
     def problems(self) -> list[str]:
-        return Wording(self._findings, self._setting.family, self._new).problems()
+        return Wording(self._findings, self._setting.family, self._setting.encoding.response, self._new).problems()
 
     @property
     def table(self) -> "pd.DataFrame":

@@ -42,6 +42,10 @@ def _column(finding: Finding) -> str:
     return repr(short_label(finding.details.get("column", ""), 60))
 
 
+def _in_formula(name: str) -> str:
+    return name if name.isidentifier() or "(" in name else f"`{name}`"
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
@@ -51,9 +55,10 @@ def _percent(share: float) -> str:
 
 
 class Wording:
-    """``new`` says that the rows were not those of the fit."""
+    """``target`` is the response's name, if it has one. ``new`` says that the rows were not those of the fit."""
 
-    def __init__(self, findings: Findings, family: Family, new: bool = False) -> None:
+    def __init__(self, findings: Findings, family: Family, target: str | None = None, new: bool = False) -> None:
+        self._y = _in_formula(short_label(target or "y", 60))
         self._all = {finding.check: finding for finding in findings.checks}
         self._family, self._response, self._new = family, findings.response, new
         self._rows = findings.rows
@@ -123,47 +128,46 @@ class Wording:
 
     def _logarithm(self) -> str:
         """Empty if y has none that would help."""
-        y = {"positive": "y", "non-negative": "y + 1"}.get(self._response)
-        return (
-            ""
-            if y is None
-            else either(f"log({y}), as in the formula 'log({y}) ~ .'", f"a new column that holds log({y})")
-        )
+        y = {"positive": self._y, "non-negative": f"{self._y} + 1"}.get(self._response)
+        if y is None or self._y.startswith(("log(", "np.log(")):
+            return ""
+        return either(f"log({y}), as in the formula 'log({y}) ~ .'", f"a new column that holds log({y})")
 
     def _for_gaussian(self, otherwise: str, use_logarithm: bool) -> str:
         if self._response == "binary":
-            return f"y is 0 or 1: use {option('family', 'binomial')}."
+            return f"{self._y} is 0 or 1: use {option('family', 'binomial')}."
         return f"Try fitting {self._logarithm()}." if use_logarithm and self._logarithm() else otherwise
 
     def _other_family(self) -> str:
         gaussian = f"Use {option('family', 'gaussian')}, which learns the spread,"
         if self._family.has_trials:
             return f"{gaussian} on the proportions and without the weights."
-        return f"{gaussian} on y{' or on ' * bool(self._logarithm())}{self._logarithm()}."
+        return f"{gaussian} on {self._y}{' or on ' * bool(self._logarithm())}{self._logarithm()}."
 
     def _dispersion(self, finding: Finding) -> tuple[str, str]:
         over, factor = finding.figure > 1, math.exp(finding.harm)
         name = "overdispersion" if over else "underdispersion"
         covered = self._all.get("coverage")
-        effect = f", and 95% intervals cover {_percent(covered.figure)} of the rows" if covered and over else ""
+        missed = covered and over and covered.figure < 0.93  # Whole counts leave slack in a row's own interval.
+        effect = f", and 95% intervals cover {_percent(covered.figure)} of the rows" if covered and missed else ""
         if self._family.is_discrete:
-            remedy = self._other_family()
+            remedy = f"{self._other_family()} Or {'widen' if over else 'narrow'} the effects' intervals by that factor."
         elif self._new:
             remedy = f"Fit again with rows like these, and without {option('sigma')} if it was given."
         else:
             remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
         return name, (
             f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
-            f"the dispersion is {number(finding.figure)}, where 1 is expected. Intervals are about {factor:,.1f} "
-            f"times too {'narrow' if over else 'wide'}{effect}. {remedy}"
+            f"the dispersion is {number(finding.figure)}, where 1 is expected. The effects' intervals are about "
+            f"{factor:,.1f} times too {'narrow' if over else 'wide'}{effect}. {remedy}"
         )
 
     def _zeros(self, finding: Finding) -> tuple[str, str]:
         many = finding.figure > finding.expected
         remedy = (
-            f"Fit whether y is zero with {option('family', 'binomial')}, and the other rows on their own."
+            f"Fit whether {self._y} is zero with {option('family', 'binomial')}, and the other rows on their own."
             if many
-            else f"If zeros cannot occur, fit y - 1. Otherwise use {option('family', 'gaussian')}."
+            else f"If zeros cannot occur, fit {self._y} - 1. Otherwise use {option('family', 'gaussian')}."
         )
         name = "excess zeros" if many else "too few zeros"
         return name, (
@@ -177,7 +181,7 @@ class Wording:
         wide, narrow = ("highest", "lowest") if grows else ("lowest", "highest")
         worst = self._all["coverage by prediction"]
         effect = f", where 95% intervals cover {_percent(worst.figure)}" if _fifth(worst) == wide else ""
-        apart = "Fit rows with high and low predictions apart, or transform y."
+        apart = f"Fit rows with high and low predictions apart, or transform {self._y}."
         remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(apart, grows)
         name = f"spread that {'grows' if grows else 'falls'} with the mean"
         return name, (
@@ -220,8 +224,7 @@ class Wording:
 
     def _curvature(self, finding: Finding) -> tuple[str, str]:
         if finding.details:
-            along, name = _column(finding), short_label(finding.details["column"], 60)
-            name = name if name.isidentifier() or "(" in name else f"`{name}`"
+            along, name = _column(finding), _in_formula(short_label(finding.details["column"], 60))
             remedy = either(
                 f"Give it a curve, as with poly({name}, 3) or bs({name}, df=5) in a formula.",
                 "Add columns that hold its square and its cube, or its logarithm.",
@@ -242,7 +245,7 @@ class Wording:
     def _calibration(self, finding: Finding) -> tuple[str, str]:
         what, show = ("probabilities", _percent) if self._family.has_trials else ("predictions", number)
         if self._new:
-            remedy = "Check that y is on the scale that was fitted; if so, fit again with rows like these."
+            remedy = f"Check that {self._y} is on the scale that was fitted; if so, fit again with rows like these."
         elif finding.details["too_flat"]:
             remedy = f"The prior shrinks too much: use a weaker one, or {either('Horseshoe()', '--prior horseshoe')}."
         else:

@@ -163,7 +163,9 @@ class Posterior(Fit):
         return None if self._data is None else check_own_rows(self, self._data).findings
 
     def _problems(self) -> list[str]:
-        return [] if self._findings is None else Wording(self._findings, self._setting.family).problems()
+        if self._findings is None:
+            return []
+        return Wording(self._findings, self._setting.family, self._setting.encoding.response).problems()
 
     def _without_rows(self) -> "Posterior":
         """A copy to send to Dask's workers, which only predicts."""

@@ -20,8 +20,8 @@ def read_groups(data: Dataset, groups: Any) -> Array:
     """Each row's group as a number from 0, in the sort order of the labels."""
     import pandas as pd
 
-    assert data.source is not None
-    codes = pd.factorize(data.source.read("groups", groups, data.places), sort=True)[0]
+    assert data.origin is not None
+    codes = pd.factorize(data.origin.read("groups", groups, data.places), sort=True)[0]
     if (gaps := codes < 0).any():
         raise ValueError(
             f"{either('groups', '--groups')} has no value in {gaps.sum():,} of the rows (first in "

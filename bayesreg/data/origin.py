@@ -15,7 +15,7 @@ from bayesreg.labels import listing
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Origin:
     """``frame`` shares the user's memory and stays out of pickles. ``index`` has the rows' labels, if any."""
 
     rows: int
