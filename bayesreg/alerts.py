@@ -12,17 +12,22 @@ class ModelWarning(UserWarning):
     """The computation succeeded, but the model or its answer is doubtful."""
 
 
-class MisfitWarning(ModelWarning):
-    """The checks that ``sample`` runs found that the model does not describe the data."""
-
-
 class DegeneratePosteriorError(ValueError):
     """The posterior collapses, or nearly, in some direction, as when the columns fit y exactly."""
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the first caller outside the package, however deep the cause lies."""
+def warn(message: str, category: type[Warning], *, misfit: bool = False) -> None:
+    """Warn at the first caller outside the package, however deep the cause lies.
+
+    ``misfit`` marks the finding of a fit's checks, for ``is_misfit``.
+    """
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("bayesreg.", "functools")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warning = category(message)
+    vars(warning)["misfit"] = misfit
+    warnings.warn(warning, stacklevel=level)
+
+
+def is_misfit(warning: Warning | str) -> bool:
+    return getattr(warning, "misfit", False)

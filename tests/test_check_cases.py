@@ -19,7 +19,7 @@ def test_days_absent_are_overdispersed():
     post, said = fit(br.Model(quine, "Days", family="poisson"))
     classical = sm.formula.glm("Days ~ Eth + Sex + Age + Lrn", quine, family=sm.families.Poisson()).fit()
     figures = post.check().table["figure"]
-    assert len(said) == 1 and "overdispersion" in said[0] and "log(y + 1)" in said[0]
+    assert len(said) == 1 and "overdispersion" in said[0] and "log(Days + 1)" in said[0]
     assert figures["dispersion"] == pytest.approx(classical.pearson_chi2 / classical.df_resid, rel=0.05)
     assert figures["coverage"] == pytest.approx(covered(post, quine, quine["Days"]), abs=0.04)
     mended, said = fit(br.Model.from_formula("log(Days + 1) ~ .", quine))
@@ -39,7 +39,7 @@ def test_house_prices_spread_with_their_mean():
     columns = ["Sale_Price", "Gr_Liv_Area", "Year_Built", "Lot_Area", "Neighborhood", "Bldg_Type", "Garage_Cars"]
     ames = data("modeldata", "ames")[columns]
     post, said = fit(br.Model(ames, "Sale_Price", standardize=True))
-    assert len(said) == 1 and said[0].startswith("The spread grows with the mean") and "log(y)" in said[0]
+    assert len(said) == 1 and said[0].startswith("The spread grows with the mean") and "log(Sale_Price)" in said[0]
     assert post.check().table.loc["coverage by prediction", "figure"] == pytest.approx(0.84, abs=0.02)
     mended, _ = fit(br.Model.from_formula("log(Sale_Price) ~ .", ames, standardize=True))
     assert not failed(mended.check()) & {"spread", "coverage by prediction"}

@@ -332,3 +332,13 @@ def test_at_most_one_right_model_in_twenty_reports_a_problem():
             alarms.append((seed, problems[0]))
     print(f"{len(alarms)} of 200 right models report a problem: {alarms}")
     assert len(alarms) <= 10
+
+
+def test_a_measurement_that_piles_up_at_zero(rng):
+    x = rng.normal(size=(600, 1))
+    hours = np.maximum(x[:, 0] + 2 * rng.normal(size=600), 0) * 500
+    with pytest.warns(br.ModelWarning, match="excess zeros"):
+        table = br.Model(x, hours, br.Gaussian(1.0)).sample(seed=0).check().table
+    assert table.loc["zeros", "figure"] == pytest.approx(np.mean(hours == 0)) and table.loc["zeros", "problem"]
+    scores = np.round(np.maximum(x[:, 0] + rng.normal(size=600) + 2.4, 0))
+    assert not br.Model(x, scores, br.Gaussian(1.0)).sample(seed=0).check().table.loc["zeros", "problem"]

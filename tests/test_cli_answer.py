@@ -173,3 +173,12 @@ def test_rounding():
     assert [rounded(value) for value in (12345.6, 0.012345, 5, 0, 3.2e-9)] == ["12,000", "0.012", "5.0", "0", "3.2e-09"]
     assert rounded(12345.6, beside=20) == "12,346"
     assert [percent(share) for share in (0.41, 0.064, 0.0003, 0.9996, 1)] == ["41%", "6.4%", "0.03%", "99.96%", "100%"]
+
+
+def test_predict_names_a_fit_s_outlier_by_its_training_record(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=200)}).assign(y=lambda d: d["x"] + rng.normal(size=200))
+    frame.loc[150, "y"] = 40
+    frame.to_csv("data.csv", index=False)
+    frame[:3].to_csv("new.csv", index=False)
+    assert "(line 152)" in succeeds("fit", "data.csv", "--target", "y", "--out", "out")[1]
+    assert "(training record 151)" in succeeds("predict", "out", "new.csv")[1]

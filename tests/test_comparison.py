@@ -159,3 +159,10 @@ print(sorted({"pandas", "matplotlib", "arviz", "pymc"} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=Path(__file__).parents[1])
     assert done.stdout.strip() == "[]", done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
+def test_a_failed_check_leads_the_notes(rng):
+    x = rng.normal(size=300)
+    post = br.Model(x[:, None], x**2 + rng.normal(size=300) / 4, br.Gaussian(1.0)).sample(seed=0)
+    assert post.compare().notes[0] == post.check().problems[0] and "curvature" in post.compare().notes[0]

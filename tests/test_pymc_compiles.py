@@ -33,7 +33,7 @@ def run(*words, machine_code=False):
 def test_every_prior_has_a_case():
     public = [getattr(br, name) for name in br.__all__]
     priors = {each for each in public if isinstance(each, type) and issubclass(each, br.priors.Prior)}
-    assert priors == set(map(type, PRIORS.values()))
+    assert priors - {br.Prior} == set(map(type, PRIORS.values()))
 
 
 @pytest.mark.parametrize(

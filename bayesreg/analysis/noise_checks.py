@@ -49,6 +49,21 @@ def zeros(residuals: Residuals, events: Array, dispersion: float) -> Finding:
     return Finding("zeros", observed, mean, p_value, abs(observed - mean) >= 0.05, abs(observed - mean), details)
 
 
+def floor_at_zero(residuals: Residuals, y: Array) -> Finding | None:
+    """For a measurement that piles up at a least value of 0, as hours worked do. None if it does not.
+
+    The model gives no weight to 0 itself, so it is credited with all below half the smallest positive value.
+    """
+    if y.min() != 0 or (observed := float(residuals.shares @ (y == 0))) < 0.05 or not (y > 1).any():
+        return None
+    from scipy.special import ndtr
+
+    below = ndtr((y[y > 0].min() / 2 - (y - residuals.error)) / np.sqrt(residuals.variance))
+    expected = float(np.mean(below @ residuals.shares))
+    p_value = normal_tails(max(_binomial_z(observed, expected, residuals.count), 0))
+    return Finding("zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {})
+
+
 def _binomial_z(observed: float, expected: float, count: float) -> float:
     """The signed root of the deviance of a share of so many rows, which is near normal far into the tails."""
     pairs = (observed, expected), (1 - observed, 1 - expected)

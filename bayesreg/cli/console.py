@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from bayesreg.alerts import MisfitWarning
+from bayesreg.alerts import is_misfit
 from bayesreg.labels import printable
 
 history: list[str] = []  # What the running command has said, for its report.
@@ -26,7 +26,7 @@ def progress(message: str) -> None:
 def plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
         # The report's verdict gives the findings of the full checks in place of the quick ones'.
-        (progress if isinstance(message, MisfitWarning) else say)(printable(f"Warning: {message}"))
+        (progress if is_misfit(message) else say)(printable(f"Warning: {message}"))
 
     history.clear()
     with warnings.catch_warnings():

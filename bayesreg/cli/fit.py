@@ -41,6 +41,7 @@ def run(options: argparse.Namespace) -> None:
     from bayesreg.cli.mode_table import ModeTable
     from bayesreg.cli.report import render_report
     from bayesreg.cli.sentences import Narrator
+    from bayesreg.results.comparison import Comparison
 
     model = _model(options)
     fit = _fit(model, options)
@@ -51,7 +52,7 @@ def run(options: argparse.Namespace) -> None:
     accuracy = measure_accuracy(model, fit, options.method, options.seed)
     check = None if options.mode_only else fit.check()
     answer = Answer.of(fit, accuracy, check, Narrator(effects, fit._setting))
-    table = ModeTable.of(fit, effects) if options.mode_only else fit.compare()
+    table = ModeTable.of(fit, effects) if options.mode_only else Comparison(fit, 0.95, with_problems=False)
     page = render_report(options.data.name, fit, answer, accuracy, table, check, history)
     writers = [_coefficients(fit), effects.csv(), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
     write_all(dict(zip(paths, writers, strict=True)))

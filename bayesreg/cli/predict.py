@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from bayesreg import front_end
 from bayesreg.cli import flags
 from bayesreg.cli.console import say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
@@ -33,6 +34,11 @@ def run(options: argparse.Namespace) -> None:
     from bayesreg.results.storage import load
 
     fit = load(path)
+    if hasattr(fit, "check"):  # Before the new file is read, as any rows that these name are the training file's.
+        front_end.locate_rows(lambda row: f"training record {row + 1}")
+        for trouble in fit._troubles() + fit._problems():
+            say(f"Warning, from the fit: {trouble}")
+        front_end.locate_rows(lambda row: f"record {row + 1}")
     X, offset, kept = read_new_rows(options, fit._setting)
     columns = _predictions(fit, X, offset, options)
     header, rows = (
@@ -52,8 +58,6 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
         return columns
-    for trouble in fit._troubles() + fit._problems():
-        say(f"Warning, from the fit: {trouble}")
     kind = options.interval or ("mean" if setting.family.has_trials else "observation")
     bounded = "a new observation" if kind == "observation" else "the mean response"
     say(f"lower, upper: the {'approximate ' * fit._run.approximate}{100 * options.prob:g}% interval of {bounded}.")

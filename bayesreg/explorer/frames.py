@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.alerts import MisfitWarning
+from bayesreg.alerts import ModelWarning
 from bayesreg.model import Model
 from bayesreg.plots.geometry import extent
 from bayesreg.priors import Bridge, ElasticNet, Gaussian, Laplace, MaxNorm, Prior
@@ -51,7 +51,7 @@ def _series(name: str) -> dict[str, Any]:
 def _frame(prior: Prior) -> dict[str, Any]:
     model = Model(X, Y, prior=prior, intercept=False, sigma=1.0)
     mode = model.map().coef
-    with warnings.catch_warnings(action="ignore", category=MisfitWarning):  # The strongest priors are meant to misfit.
+    with warnings.catch_warnings(action="ignore", category=ModelWarning):  # The strongest priors are meant to misfit.
         posterior = model.sample(DRAWS, seed=0, cores=1, progress=False)
     if posterior._run.interrupted:
         raise KeyboardInterrupt

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.alerts import ConvergenceWarning, MisfitWarning, ModelWarning, warn
+from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.model.chains import Plan, run_plan
 from bayesreg.model.modes import posterior_from
@@ -60,4 +60,4 @@ def warn_of_doubts(posterior: Posterior) -> None:
         findings = quick_findings(posterior, posterior._data)
         setting = posterior._setting
         if misfit := Wording(findings, setting.family, setting.encoding.response).warning(setting.rows):
-            warn(misfit, MisfitWarning)
+            warn(misfit, ModelWarning, misfit=True)

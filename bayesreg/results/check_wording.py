@@ -172,7 +172,8 @@ class Wording:
         name = "excess zeros" if many else "too few zeros"
         return name, (
             f"There are {name}: {_percent(finding.figure)} of the rows are zero, where the model expects "
-            f"{_percent(finding.expected)}. Intervals for new rows give zero too {'little' if many else 'much'} "
+            f"{_percent(finding.expected)}{' at zero or below' * (not self._family.is_discrete)}. Intervals for new "
+            f"rows give zero too {'little' if many else 'much'} "
             f"weight. {remedy}"
         )
 

@@ -159,6 +159,8 @@ def _residual_checks(
         outliers, far = noise_checks.outliers(residuals, rows.places)
         if family.is_discrete and not single:
             checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
+        elif not family.is_discrete:
+            checks.append(noise_checks.floor_at_zero(residuals, rows.events))
         # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
         if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:
             checks += [noise_checks.spread(residuals), noise_checks.tails(residuals, far)]

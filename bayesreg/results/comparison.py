@@ -32,7 +32,8 @@ class Comparison(Immutable):
     _estimates: Estimates  # As they are shown.
     _title: str
 
-    def __init__(self, posterior: "Posterior", prob: float) -> None:
+    def __init__(self, posterior: "Posterior", prob: float, *, with_problems: bool = True) -> None:
+        """A report that has given the checks' problems already leaves them out."""
         setting, unpenalised = posterior._setting, posterior._find_unpenalised()
         contrasts = None
         if setting.encoding.terms:
@@ -42,7 +43,7 @@ class Comparison(Immutable):
         estimates = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
         if contrasts is not None:
             estimates = coefficients.contrasted(posterior, contrasts, unpenalised)
-        self._set(_coefficients=coefficients, _estimates=estimates, notes=remarks(posterior, estimates))
+        self._set(_coefficients=coefficients, _estimates=estimates, notes=remarks(posterior, estimates, with_problems))
         self._set(_title=f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}")
 
     @property

@@ -18,10 +18,10 @@ SMALL_GAP = 0.2  # In posterior sds: four Monte Carlo errors of a mean at an eff
 _MOST_NAMED = 3
 
 
-def remarks(posterior: "Posterior", estimates: Estimates) -> tuple[str, ...]:
+def remarks(posterior: "Posterior", estimates: Estimates, with_problems: bool) -> tuple[str, ...]:
     """Doubts about the computation and the model come first, as they qualify all the rest."""
-    found = posterior._troubles() + posterior._problems() + posterior._run.caveats() + posterior._traps()
-    mode = posterior.mode
+    problems, mode = posterior._problems() if with_problems else [], posterior.mode
+    found = posterior._troubles() + problems + posterior._run.caveats() + posterior._traps()
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(
