@@ -31,10 +31,11 @@ def run(options: argparse.Namespace) -> None:
     check_destinations([options.out] if options.out else [], options.data, path)
 
     from bayesreg.cli.new_rows import read_new_rows
+    from bayesreg.results.posterior import Posterior
     from bayesreg.results.storage import load
 
     fit = load(path)
-    if hasattr(fit, "check"):  # Before the new file is read, as any rows that these name are the training file's.
+    if isinstance(fit, Posterior):  # Before the new file is read, as any rows named are the training file's.
         front_end.locate_rows(lambda row: f"training record {row + 1}")
         for trouble in fit._troubles() + fit._problems():
             say(f"Warning, from the fit: {trouble}")
