@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayesreg import arguments
 from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.data.roles import as_arrays
+from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.results.mode import Mode

@@ -168,7 +168,7 @@ class Scorer(Immutable):
         return np.reshape(X @ full, -1)
 
     def _frame_product(self, X: Any) -> Array:
-        from bayesreg.data.frames import Frame, refuse_lazy_frame
+        from bayesreg.inputs.frames import Frame, refuse_lazy_frame
 
         refuse_lazy_frame("X", X)
         frame = Frame(X)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.datasets import data_file
+from tests.support.datasets import data_file
 
 ROOT = Path(__file__).parents[1]
 slow = pytest.mark.slow

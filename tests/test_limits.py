@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold
 import bayesreg as br
 from bayesreg import limits, memory
 from bayesreg.model import sizes
-from tests.command_line import fails, homes
+from tests.support.command_line import fails, homes
 
 OVER_A_COUNT = {
     "model.sample(10**9)": "draws=1000000000 is over the limit of 10,000,000",

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.references import at_reference, differenced
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.references import at_reference, differenced
 
 
 class Contrasts(NamedTuple):

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.expressions import Expression
-from bayesreg.data.matrices import Matrix
-from bayesreg.data.profile import Spread
-from bayesreg.data.sources import HeldColumns, Source, term_at
-from bayesreg.data.terms import read_term, sparse_columns
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.expressions import Expression
+from bayesreg.inputs.profile import Spread
+from bayesreg.inputs.sources import HeldColumns, Source, term_at
+from bayesreg.inputs.terms import read_term, sparse_columns
 
 
 class Rows(NamedTuple):

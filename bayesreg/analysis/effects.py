@@ -13,9 +13,9 @@ from scipy import sparse
 from bayesreg.analysis.averages import Averager
 from bayesreg.analysis.counterfactuals import Features, around, features_at, stand_ins
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.profile import Profile, Spread
-from bayesreg.data.sources import HeldColumns, Source
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.profile import Profile, Spread
+from bayesreg.inputs.sources import HeldColumns, Source
 
 _USUAL_NODES = 40  # About what Averager.shifted needs, for judging the work beforehand.
 

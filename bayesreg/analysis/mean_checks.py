@@ -14,7 +14,7 @@ from bayesreg.analysis.findings import Finding, chi_square_tail
 from bayesreg.analysis.observations import Observations
 from bayesreg.analysis.residuals import Residuals, studentise
 from bayesreg.arguments import Array
-from bayesreg.data.matrices import Matrix, as_dense
+from bayesreg.inputs.arrays import Matrix, as_dense
 
 _BLOCK_NUMBERS = 2**15
 _MOST_TESTED = 8

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.matrices import Matrix
 from bayesreg.families.base import is_whole
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
 
 SEED = 20_240_229  # Not a small number, which may have made the user's data.
 _MOST_UNFOLDED = 20_000

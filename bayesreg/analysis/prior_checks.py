@@ -10,7 +10,7 @@ from bayesreg.analysis.findings import Finding, normal_tails
 from bayesreg.analysis.observations import Observations
 from bayesreg.analysis.residuals import Residuals, left_over
 from bayesreg.arguments import Array
-from bayesreg.data.matrices import Matrix, as_dense
+from bayesreg.inputs.arrays import Matrix, as_dense
 
 _MOST_STEPS = 30
 _ABSORBED = 2 / 3

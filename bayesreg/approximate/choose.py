@@ -8,10 +8,10 @@ from bayesreg.approximate.dense import DenseNormal
 from bayesreg.approximate.normal import Normal
 from bayesreg.approximate.sparse import PROBES, SparseNormal
 from bayesreg.approximate.wide import WideNormal
-from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
 from bayesreg.front_end import either, option
 from bayesreg.limits import require_memory
+from bayesreg.problem.likelihood import Likelihood
+from bayesreg.problem.partitioned import PartitionedLikelihood
 
 MOST_DENSE_COLUMNS = 2000
 

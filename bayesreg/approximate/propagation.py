@@ -10,7 +10,7 @@ from bayesreg.approximate.rows import Belief, RowSums
 from bayesreg.approximate.scales import Evidence, scale_step
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.arguments import Array
-from bayesreg.data.problem import Problem
+from bayesreg.problem.problem import Problem
 from bayesreg.sampling.scales import Scales
 
 MOST_PASSES = 300

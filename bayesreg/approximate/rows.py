@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesreg.approximate.normal import Curvature, Spread
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
+from bayesreg.problem.likelihood import Likelihood
 
 _REACH = 7  # Of the quadrature, in standard deviations.
 _WIDEST_GAP = 1.4  # Between nodes, in eta. The trapezoid rule then errs by about exp(-2 pi^2 / gap) on a logistic.

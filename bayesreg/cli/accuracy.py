@@ -10,7 +10,7 @@ from bayesreg.analysis.held_out import HeldOut, deal, null_left_out, null_level,
 from bayesreg.arguments import Array
 from bayesreg.cli.console import quietly
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
-from bayesreg.data.dataset import Dataset
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.model import Model
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import mode_at

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from bayesreg.arguments import Array
 from bayesreg.cli.console import say
 from bayesreg.cli.table import Table, as_text, fold, tidy
-from bayesreg.data.frames import Levels
-from bayesreg.data.text import MISSING_MARKS, amounts, is_date, is_summary_label
+from bayesreg.inputs.frames import Levels
+from bayesreg.inputs.text import MISSING_MARKS, amounts, is_date, is_summary_label
 
 _SAMPLED_ROWS = 2000
 _TRUTHS = {"true": 1.0, "false": 0.0}

@@ -13,8 +13,8 @@ from bayesreg.arguments import Array
 from bayesreg.cli.console import quietly
 from bayesreg.cli.wording import rounded
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.dataset import Dataset
 from bayesreg.families import FAMILIES
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.model import Model
 from bayesreg.optimize.path import PathSolver, Ray
 from bayesreg.priors import Laplace

@@ -12,7 +12,7 @@ from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells
 from bayesreg.cli.console import say
 from bayesreg.cli.table import fold
-from bayesreg.data import text
+from bayesreg.inputs import text
 from bayesreg.labels import listing
 
 _CHOICES = {

@@ -11,8 +11,8 @@ from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import say
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.table import Table, as_text, fold
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.text import MISSING_MARKS, are_dates
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
 from bayesreg.results.setting import Setting
 

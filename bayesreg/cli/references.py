@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bayesreg.cli.table import fold
-from bayesreg.data.profile import Training
+from bayesreg.inputs.profile import Training
 from bayesreg.labels import listing
 from bayesreg.model import Model
 

@@ -14,8 +14,8 @@ from bayesreg.cli.family import better_fitting, evident_family
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.table import Table
-from bayesreg.data.terms import as_number
-from bayesreg.data.text import MISSING_MARKS, are_dates
+from bayesreg.inputs.terms import as_number
+from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
 from bayesreg.limits import require_memory
 from bayesreg.model import Model

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesreg import arguments, limits
 from bayesreg.compiled.threads import blas_threads_for
-from bayesreg.data.formulas import Formula
+from bayesreg.inputs.formulas import Formula
 from bayesreg.model import sizes
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import find_mode

@@ -13,12 +13,12 @@ from bayesreg.approximate.rows import Belief, RowSums, update_rows
 from bayesreg.approximate.tilted import require_log_concave
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood, needs_summary
-from bayesreg.data.problem import Coordinates
 from bayesreg.model.chains import Plan, medians, require_noise
 from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
+from bayesreg.problem.partitioned import PartitionedLikelihood, needs_summary
+from bayesreg.problem.problem import Coordinates
 from bayesreg.results.convergence import ApproximateRun
 from bayesreg.results.posterior import Posterior
 from bayesreg.sampling.storage import Moments, thinning

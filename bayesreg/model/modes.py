@@ -10,9 +10,9 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.log_prior import JointPrior
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.references import identified
 from bayesreg.front_end import either
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.references import identified
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.refits import refit
 from bayesreg.model.specification import Specification

@@ -10,8 +10,7 @@ from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.problem import Problem
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import (
     as_mode,
@@ -31,6 +30,7 @@ from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import require_optimum
 from bayesreg.optimize.path import PathSolver, Ray, meet_budget
 from bayesreg.priors import ElasticNet
+from bayesreg.problem.problem import Problem
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import Bands, CrossValidation, Path
 from bayesreg.selection.counts import as_counts

@@ -9,22 +9,22 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array, Immutable
-from bayesreg.data.column_checks import warn_if_lopsided, warn_if_response_is_a_column, warn_of_constants
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.partitioned import PartitionedDataset
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
-from bayesreg.data.partitions import is_dask
-from bayesreg.data.problem import Problem
-from bayesreg.data.profile import Training
-from bayesreg.data.references import identified, with_references
-from bayesreg.data.tables import require_frame_for
 from bayesreg.families import FAMILIES, Family
 from bayesreg.front_end import either, option
+from bayesreg.inputs.column_checks import warn_if_lopsided, warn_if_response_is_a_column, warn_of_constants
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.profile import Training
+from bayesreg.inputs.references import identified, with_references
+from bayesreg.inputs.tables import require_frame_for
 from bayesreg.labels import listing
 from bayesreg.optimize.choose import choose_solver
 from bayesreg.optimize.coding import Coding
 from bayesreg.priors import Gaussian, HalfStudentT, Hyperprior, Laplace, Prior
 from bayesreg.priors.base import Signal, is_symbolic
+from bayesreg.problem.partitioned import PartitionedLikelihood
+from bayesreg.problem.problem import Problem
 from bayesreg.results.setting import Setting
 from bayesreg.sampling.base import Target
 from bayesreg.sampling.scales import Scales

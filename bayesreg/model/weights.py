@@ -7,9 +7,9 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
 from bayesreg.families.base import is_whole
 from bayesreg.front_end import either
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.specification import Specification
 
 _NEAR_ONE = 1.5  # A mean weight within this factor of 1 changes a posterior sd by about a fifth at most.

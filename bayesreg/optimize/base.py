@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
 from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.problem.likelihood import Likelihood
 
 TIGHT = 1e-9  # A single mode goes well past the certificate: the last Newton step is nearly free.
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
 from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
 from bayesreg.optimize.existence import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
+from bayesreg.problem.likelihood import Likelihood
 
 _MOST_RANK = 2000
 

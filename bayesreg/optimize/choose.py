@@ -1,8 +1,6 @@
 """Which solver finds a prior's mode."""
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood, needs_summary
 from bayesreg.optimize.base import Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.concave import ConcaveSolver
@@ -10,6 +8,8 @@ from bayesreg.optimize.partitioned import PartitionedSolver
 from bayesreg.optimize.subset import SubsetSolver
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors import Prior
+from bayesreg.problem.likelihood import Likelihood
+from bayesreg.problem.partitioned import PartitionedLikelihood, needs_summary
 
 _SOLVERS = {"convex": WorkingSetSolver, "concave": ConcaveSolver, "subset": SubsetSolver, "bound": BoundSolver}
 

@@ -15,12 +15,12 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.partitioned import PartitionedDataset
-from bayesreg.data.problem import Problem
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.optimize.base import Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.corners import Corners
+from bayesreg.problem.problem import Problem
 
 _ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
 _NEARLY_TIED = 1e-3

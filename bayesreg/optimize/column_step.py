@@ -11,7 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
-from bayesreg.data.design import Columns, Design
+from bayesreg.matrices.base import Columns, Design
 from bayesreg.optimize.certificate import Terms, assess, smooth_part
 
 _ROUNDS = 50

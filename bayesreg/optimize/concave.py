@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
 from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import Terms, assess
 from bayesreg.optimize.existence import has_copies
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.problem.likelihood import Likelihood
 
 _TANGENTS = 2000
 _TRIES = 5

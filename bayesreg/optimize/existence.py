@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood, Point, gram_root
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
-from bayesreg.data.problem import Problem
 from bayesreg.front_end import either
+from bayesreg.problem.likelihood import Likelihood, Point, gram_root
+from bayesreg.problem.partitioned import PartitionedLikelihood
+from bayesreg.problem.problem import Problem
 
 _MOST_PASSES = 30
 _RANK_TOLERANCE = 1e-12

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.sparse import SparseDesign
+from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import Terms, assess
 from bayesreg.optimize.existence import is_unique
@@ -21,6 +20,7 @@ from bayesreg.optimize.gram_step import minimise_with_gram
 from bayesreg.optimize.partitioned_step import minimise_with_sparse_gram
 from bayesreg.priors.elastic_net import ElasticNetPenalty
 from bayesreg.priors.interfaces import Penalty
+from bayesreg.problem.likelihood import Likelihood
 
 _MOST_STEPS = 200
 _FEW_COLUMNS = 200  # A pass spent on choosing among so few costs more than using them all.

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.partitioned_likelihood import PartitionedLikelihood
-from bayesreg.data.problem import Problem
 from bayesreg.optimize.base import TIGHT, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver
@@ -17,6 +15,8 @@ from bayesreg.optimize.partitioned import fit_free_partitioned
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.priors import Prior
 from bayesreg.priors.interfaces import Theta
+from bayesreg.problem.partitioned import PartitionedLikelihood
+from bayesreg.problem.problem import Problem
 
 
 class Ray(NamedTuple):

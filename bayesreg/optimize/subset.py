@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
 from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.branch_and_bound import best_subset
 from bayesreg.optimize.existence import has_copies, is_separated
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.problem.likelihood import Likelihood
 
 EXACT_COLUMNS = 30
 _FULL_START_COLUMNS = 60

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood, Point
 from bayesreg.optimize.base import TIGHT, Solution, Solver
 from bayesreg.optimize.certificate import Terms, assess
 from bayesreg.optimize.column_step import minimise_with_columns
@@ -13,6 +12,7 @@ from bayesreg.optimize.existence import is_unique
 from bayesreg.optimize.gram_step import correct_hessian, minimise_with_gram
 from bayesreg.priors.elastic_net import ElasticNetPenalty
 from bayesreg.priors.interfaces import Penalty
+from bayesreg.problem.likelihood import Likelihood, Point
 
 MAX_ROUNDS = 100
 MAX_STEPS = 200

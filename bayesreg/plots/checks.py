@@ -11,7 +11,7 @@ from bayesreg.analysis.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
 from bayesreg.analysis.observations import Observations
 from bayesreg.analysis.residuals import GROUPS, Residuals
 from bayesreg.arguments import Array
-from bayesreg.data.matrices import as_dense
+from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
 

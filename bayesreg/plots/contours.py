@@ -8,13 +8,13 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.data.problem import Problem
 from bayesreg.labels import short_label
 from bayesreg.optimize.existence import has_full_rank, is_separated
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.plots import style
 from bayesreg.plots.geometry import Penalty, extent, grid, grid_around_contour, outline, profiled_loss
 from bayesreg.plots.inputs import require_model
+from bayesreg.problem.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.likelihood import Likelihood
-from bayesreg.data.problem import Problem
+from bayesreg.problem.likelihood import Likelihood
+from bayesreg.problem.problem import Problem
 
 Penalty = Callable[[Array], Array]  # Of each row of an (m, 2) array; it never falls along a ray from the origin.
 

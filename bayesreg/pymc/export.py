@@ -6,9 +6,9 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.problem import Problem
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.priors import Gaussian
+from bayesreg.problem.problem import Problem
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
 from bayesreg.pymc.priors import absolute_strengths, coefficients

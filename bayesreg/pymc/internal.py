@@ -12,7 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesreg.arguments import Array
-from bayesreg.data.sparse import SparseDesign
+from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import log_density
 from bayesreg.pymc.priors import coefficients

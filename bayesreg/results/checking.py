@@ -13,13 +13,13 @@ from bayesreg.analysis.observations import Observations, observe, response_kind
 from bayesreg.analysis.residuals import Residuals, fitted_residuals, predictive_residuals
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.dataset import NO_WEIGHT, Dataset, read_weights
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.frames import Frame, is_frame
-from bayesreg.data.matrices import as_dense
-from bayesreg.data.partitions import is_dask
-from bayesreg.data.roles import as_arrays, at_prediction
 from bayesreg.families.base import is_whole
+from bayesreg.inputs.arrays import as_dense
+from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.roles import as_arrays, at_prediction
 from bayesreg.results.prediction import FlatDraws, predictor_chunks
 from bayesreg.results.setting import Setting
 from bayesreg.results.unseen import UnseenEffects

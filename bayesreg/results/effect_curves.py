@@ -8,7 +8,7 @@ from bayesreg.analysis.averages import Averager
 from bayesreg.analysis.counterfactuals import Features, features_at, stand_ins
 from bayesreg.analysis.draws import describe
 from bayesreg.arguments import Array
-from bayesreg.data.sources import HeldColumns, Source
+from bayesreg.inputs.sources import HeldColumns, Source
 from bayesreg.labels import short_label
 from bayesreg.results.effects import Coefficients, Fitted, Population, rows_needed, warn_of_unseen
 from bayesreg.results.setting import Setting

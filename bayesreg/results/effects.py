@@ -13,12 +13,12 @@ from bayesreg.analysis.counterfactuals import Rows
 from bayesreg.analysis.draws import combinations, describe, in_blocks
 from bayesreg.analysis.effects import Effect, Effects, RowsNeeded
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.frames import Frame, is_frame
-from bayesreg.data.partitions import is_dask
-from bayesreg.data.profile import Profile, Spread, profile_of
-from bayesreg.data.references import checked_references
-from bayesreg.data.sources import HeldColumns, Source, sources_of
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.profile import Profile, Spread, profile_of
+from bayesreg.inputs.references import checked_references
+from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.labels import listing
 from bayesreg.results.setting import Setting
 

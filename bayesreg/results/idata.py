@@ -10,7 +10,7 @@ import numpy as np
 from bayesreg import limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.results.prediction import FlatDraws, predictor_chunks, simulate_responses
 from bayesreg.selection.counts import as_counts
 

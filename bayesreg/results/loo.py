@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array, Immutable
-from bayesreg.data.dataset import Dataset
 from bayesreg.families import FAMILIES
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.results.prediction import FlatDraws, predictor_chunks
 from bayesreg.selection.counts import as_counts, warn_if_uncounted
 from bayesreg.selection.loo import left_out_density, matters, stacking_weights, total_and_error

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.partitions import is_dask, predict_lazily
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.labels import listing
 from bayesreg.priors import Prior
 from bayesreg.results.effects import Coefficients, Fitted

@@ -13,9 +13,9 @@ from bayesreg.analysis.draws import describe, in_blocks, interval_levels
 from bayesreg.analysis.findings import Findings
 from bayesreg.analysis.log_prior import JointPrior
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.partitions import is_dask, needs_rows, predict_lazily
-from bayesreg.data.roles import at_prediction
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitions import is_dask, needs_rows, predict_lazily
+from bayesreg.inputs.roles import at_prediction
 from bayesreg.priors import Gaussian
 from bayesreg.results.check import Check, check_posterior
 from bayesreg.results.check_wording import Wording

@@ -9,10 +9,10 @@ from scipy import sparse
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import sorted_quantiles
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.matrices import Matrix
 from bayesreg.families import Family
 from bayesreg.front_end import either, row
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.results.unseen import UnseenEffects
 from bayesreg.selection.counts import warn_if_uncounted
 

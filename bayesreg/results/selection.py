@@ -9,8 +9,8 @@ from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array, Immutable
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.encoding import Encoding
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import short_label
 from bayesreg.results.event import event_note
 from bayesreg.results.prediction import FlatDraws, average_response, predictor_chunks

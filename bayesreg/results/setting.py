@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding, Unseen
-from bayesreg.data.frames import is_frame
-from bayesreg.data.matrices import Matrix
-from bayesreg.data.novelty import warn_if_far, warn_of_novelty
-from bayesreg.data.profile import Profile, Training, guessed_profile
-from bayesreg.data.roles import at_prediction
 from bayesreg.families import Family
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.encoding import Encoding, Unseen
+from bayesreg.inputs.frames import is_frame
+from bayesreg.inputs.novelty import warn_if_far, warn_of_novelty
+from bayesreg.inputs.profile import Profile, Training, guessed_profile
+from bayesreg.inputs.roles import at_prediction
 from bayesreg.priors import Prior
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Encoding
-from bayesreg.data.profile import Profile, Spread, Training
-from bayesreg.data.sources import sources_of
 from bayesreg.families import FAMILIES
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.profile import Profile, Spread, Training
+from bayesreg.inputs.sources import sources_of
 from bayesreg.results.convergence import ApproximateRun, Run
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.encoding import Unseen
+from bayesreg.inputs.encoding import Unseen
 from bayesreg.labels import listing
 from bayesreg.priors import Horseshoe
 from bayesreg.results.setting import Setting

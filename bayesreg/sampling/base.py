@@ -11,8 +11,8 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.linalg import copy
-from bayesreg.data.problem import Problem
 from bayesreg.priors.interfaces import PriorState
+from bayesreg.problem.problem import Problem
 from bayesreg.sampling.scales import Hyper, Scales
 
 DIVERGED = 3  # A draw's record is z, then 1 if a trajectory diverged, or -1 if it did where sweeps back the chain up.

@@ -12,8 +12,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, kernel, with_methods
-from bayesreg.data.likelihood import Rows
-from bayesreg.data.sparse import SparseColumns, SparseDesign
+from bayesreg.matrices.sparse import SparseColumns, SparseDesign
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 
 _REPEATS = 3

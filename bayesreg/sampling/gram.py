@@ -15,7 +15,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, kernel
 from bayesreg.compiled.linalg import add_multiple, factor_precision, solve_lower, solve_upper
-from bayesreg.data.likelihood import Rows
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.lines import lines_along
 from bayesreg.sampling.scale_moves import move_scales_given_coefficients, stretch_for

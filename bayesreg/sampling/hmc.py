@@ -12,9 +12,9 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
-from bayesreg.data.likelihood import Rows
-from bayesreg.data.sparse import SparseDesign
+from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.priors.interfaces import WholeState
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target, Walker
 from bayesreg.sampling.exchanges import find_exchanges
 from bayesreg.sampling.lines import History, Lines, no_lines

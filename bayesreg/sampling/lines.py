@@ -12,8 +12,8 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.linalg import add_multiple
-from bayesreg.data.design import Design
-from bayesreg.data.likelihood import Rows
+from bayesreg.matrices.base import Design
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 from bayesreg.sampling.slice import slice_step
 

@@ -12,7 +12,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, with_methods
 from bayesreg.compiled.linalg import copy, factor_precision, solve_lower, solve_upper
-from bayesreg.data.likelihood import Rows
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 
 _VISIBLE = 0.5  # The ratio of prior variance to sampling variance from which a coefficient needs joint moves.

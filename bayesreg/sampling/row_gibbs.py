@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import kernel
-from bayesreg.data.likelihood import Rows
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.marginal import Marginal, draw_coefficients, factor_covariance, marginal_of
 from bayesreg.sampling.scale_moves import COLLAPSED, reshape_prior, widen_prior

@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, kernel, with_methods
 from bayesreg.compiled.linalg import add_multiple, copy, dot, solve_lower, solve_upper
-from bayesreg.data.likelihood import Rows, gram_root
+from bayesreg.problem.likelihood import Rows, gram_root
 from bayesreg.sampling.base import Chain, Sampler, Target, Walker
 from bayesreg.sampling.marginal import Marginal, draw_coefficients, factor_covariance, marginal_of, whiten
 from bayesreg.sampling.scale_moves import COLLAPSED, reshape_prior, stretch_for, widen_prior

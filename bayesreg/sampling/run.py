@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.problem import Coordinates, Problem
+from bayesreg.problem.problem import Coordinates, Problem
 from bayesreg.sampling.base import RECORD_SIZE, Chain, Sampler
 from bayesreg.sampling.storage import Moments, RunningSums, pooled, thinning
 

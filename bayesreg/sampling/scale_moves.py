@@ -13,7 +13,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner, with_methods
 from bayesreg.compiled.linalg import add_multiple, copy
-from bayesreg.data.likelihood import Rows
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 from bayesreg.sampling.scales import Hyper
 from bayesreg.sampling.slice import slice_step

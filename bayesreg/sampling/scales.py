@@ -12,11 +12,11 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
-from bayesreg.data.problem import Problem
 from bayesreg.priors import Hyperprior, Prior, Strength
 from bayesreg.priors.base import Signal
 from bayesreg.priors.hyperpriors import LogDensity
 from bayesreg.priors.interfaces import Theta
+from bayesreg.problem.problem import Problem
 
 SIGMA_FLOOR = 1e-9  # As a share of y's spread. Below it the data are fitted exactly and sigma has no posterior.
 

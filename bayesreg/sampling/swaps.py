@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
-from bayesreg.data.design import Design
-from bayesreg.data.likelihood import Rows
+from bayesreg.matrices.base import Design
+from bayesreg.problem.likelihood import Rows
 
 _PARTNERS = 8
 _LEAST_CORRELATION = 0.4

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import inline, inner, with_methods
-from bayesreg.data.likelihood import Rows
 from bayesreg.priors.interfaces import Theta
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 
 

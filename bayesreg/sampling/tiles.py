@@ -11,7 +11,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import with_methods
 from bayesreg.compiled.linalg import add_combination, add_multiple, copy, multiply
-from bayesreg.data.likelihood import Likelihood, Rows
+from bayesreg.problem.likelihood import Likelihood, Rows
 
 _TILE_ENTRIES = 2**13
 

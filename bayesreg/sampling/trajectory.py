@@ -12,8 +12,8 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled import inner
 from bayesreg.compiled.linalg import add_multiple, copy, dot
-from bayesreg.data.likelihood import Rows
 from bayesreg.priors.interfaces import WholeState
+from bayesreg.problem.likelihood import Rows
 from bayesreg.sampling.base import Walker
 from bayesreg.sampling.metric import Metric
 from bayesreg.sampling.tiles import Tiles

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.data.dataset import Dataset
 from bayesreg.families.base import is_whole
 from bayesreg.front_end import row
+from bayesreg.inputs.dataset import Dataset
 
 
 def as_counts(data: Dataset) -> Dataset:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.problem import Problem
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.optimize.path import PathSolver, Ray
+from bayesreg.problem.problem import Problem
 from bayesreg.selection.counts import as_counts
 from bayesreg.selection.folds import Split
 from bayesreg.selection.scoring import Scoring

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
 from bayesreg.front_end import either, option
+from bayesreg.inputs.dataset import Dataset
 
 _GAIN_IN_ERRORS, _GAIN_AS_SHARE = 0.2, 0.01  # Either is worth having. With few rows, standard errors are large.
 _NEAR = 4  # As a ratio of strengths.

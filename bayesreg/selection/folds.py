@@ -9,8 +9,8 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
 from bayesreg.front_end import either, option
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.selection.counts import as_counts
 
 Split = tuple[Array, Array]

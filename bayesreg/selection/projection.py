@@ -16,9 +16,9 @@ import numpy as np
 from scipy.linalg import qr
 
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
-from bayesreg.data.problem import Problem
 from bayesreg.families import Family
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.problem.problem import Problem
 from bayesreg.selection.loo import total_and_error
 
 NEGLIGIBLE_GAP = 2.0  # In elpd. Near the whole posterior the standard error vanishes along with the difference.

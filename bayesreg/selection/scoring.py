@@ -10,8 +10,8 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.data.dataset import Dataset
 from bayesreg.front_end import either, option
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.selection.counts import as_counts
 
 # scikit-learn's "neg_" is dropped first: errors are reported as they are.

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_svmlight_file
 from sklearn.preprocessing import OneHotEncoder
 
-from tests.datasets import data_file, read_table, standardised
+from tests.support.datasets import data_file, read_table, standardised
 
 
 class Workload(NamedTuple):

@@ -1,0 +1,9 @@
+"""From what the user gives to checked rows.
+
+``dataset`` checks and copies the input, and ``encoding`` remembers the columns, to read new rows the same way.
+
+``tables`` learns an encoding from a data frame, which ``frames`` reads. Its columns, or the ``formulas`` and
+``expressions`` in them, become ``terms``.
+
+A Dask array is read by ``partitioned`` instead, in passes that ``partitions`` runs.
+"""

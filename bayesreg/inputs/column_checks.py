@@ -1,0 +1,77 @@
+"""Columns that make a fit mislead: constant ones, copies of the response, and those of very unequal sizes."""
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.front_end import either
+from bayesreg.inputs.arrays import as_dense
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.labels import listing
+
+_LOPSIDED = 50  # A ratio of standard deviations.
+_ROWS_TO_JUDGE = 20  # Fewer may agree with the response by chance.
+
+
+def warn_if_lopsided(data: Dataset | PartitionedDataset, factor: Array, learned: bool) -> None:
+    """For a model that does not standardise.
+
+    A level or a 0/1 column counts only where the strength is ``learned``: wide columns then set it, and crush the rest.
+    """
+    mean, variance, _ = data.weighted_rows().column_moments()
+    with np.errstate(all="ignore"):
+        binary = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)  # As for every column of 0s and 1s.
+    binary |= data.encoding.indicators
+    usable = (factor > 0) & (variance > 0) & np.isfinite(variance)
+    sd = np.sqrt(np.where(binary, 0.25, variance))  # However rare a level is, its effect is that of a step of 1.
+    widest = sd[usable & ~binary].max(initial=0)
+    judged = np.flatnonzero(usable & (~binary | (learned and widest > 0.5 * _LOPSIDED)))
+    if judged.size < 2:
+        return
+    sd = sd[judged]
+    # Factors in proportion to the sd or the variance are standardising by hand.
+    if min(np.ptp(np.log(sd) - power * np.log(factor[judged])) for power in (0, 0.5, 1)) > np.log(_LOPSIDED):
+        names, narrow = data.encoding.names, judged[sd.argmin()]
+        other = f"a 0/1 column such as {names[narrow]!r} (taken as 0.5)" if binary[narrow] else repr(names[narrow])
+        warn(
+            f"The penalty is lopsided: column {names[judged[sd.argmax()]]!r} has {sd.max() / sd.min():,.0f} times the "
+            f"standard deviation of {other}, so its effect is shrunk far less, and the other may be shrunk to nothing. "
+            f"{either('Give standardize=True', 'Leave out --no-standardize')}, or rescale the columns.",
+            ModelWarning,
+        )
+
+
+def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, intercept: bool) -> None:
+    """Without an intercept, one constant column stands in for it. Among unnamed columns, empty ones are ordinary."""
+    mean, variance, _ = data.weighted_rows().column_moments()
+    constant = (variance == 0) & (factor > 0) & (data.weighted_count > 1)
+    # A level or an interaction that no row of positive weight has is empty too, but is not the user's column.
+    own = np.full(constant.size, data.encoding.labels is not None)
+    for term, span in zip(data.encoding.terms, data.encoding.spans, strict=True):
+        own[span] = not any(variable.categorical or variable.width for variable in term.variables)
+    filled, empty = np.flatnonzero(constant & (mean != 0)), np.flatnonzero(constant & (mean == 0) & own)
+    found = np.union1d(filled if intercept or filled.size > 1 else filled[:0], empty)
+    if found.size:
+        names = data.encoding.names
+        warn(
+            f"{listing([names[j] for j in found])} {'has' if found.size == 1 else 'each have'} the same value in every "
+            f"row. The data say nothing of the effect of a constant column"
+            f"{', and it makes the intercept as uncertain as its prior' * bool(intercept and filled.size)}. "
+            f"{either('Leave it out', 'Name it in --ignore')}.",
+            ModelWarning,
+        )
+
+
+def warn_if_response_is_a_column(data: Dataset) -> None:
+    if data.y.size < _ROWS_TO_JUDGE or data.y.min() == data.y.max():
+        return
+    # The rows of the extremes tell most columns apart, even from a response that is nearly all zeros.
+    some = np.union1d(np.arange(2), [data.y.argmin(), data.y.argmax()])
+    for j in np.flatnonzero((as_dense(data.X[some]) == data.y[some, None]).all(axis=0))[:_ROWS_TO_JUDGE]:
+        if np.array_equal(as_dense(data.X[:, [j]])[:, 0], data.y):
+            warn(
+                f"Column {data.encoding.names[j]!r} equals the response in every row, so the fit will only copy it. "
+                f"{either('Leave it out of X', 'Name it in --ignore')}.",
+                ModelWarning,
+            )

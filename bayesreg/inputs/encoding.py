@@ -1,0 +1,253 @@
+"""The columns that a model was given, so that new rows can be read the same way."""
+
+import copy
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.alignment import column_labels
+from bayesreg.arguments import Array
+from bayesreg.front_end import option
+from bayesreg.inputs.arrays import Matrix, read_matrix
+from bayesreg.inputs.frames import Frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
+from bayesreg.inputs.terms import Reader, Term, Variable, assemble, read_term, sparse_columns
+from bayesreg.labels import listing
+
+
+class Unseen(NamedTuple):
+    """Columns for the levels that training did not have. ``terms`` has the place of the term that each belongs to."""
+
+    matrix: Any
+    names: list[str]
+    terms: list[int]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a user's X becomes ``count`` columns of numbers.
+
+    ``labels`` name those columns, or are None when they are known by position only. Without ``terms`` they are X's
+    own. ``categorical`` lists the frame's columns that held text or categories, and ``offset`` names its column of
+    offsets. ``fills`` has the mean of each numeric column, and is None unless missing values are indicated.
+    """
+
+    count: int
+    labels: tuple[str, ...] | None
+    terms: tuple[Term, ...] = ()
+    categorical: tuple[str, ...] = ()
+    fills: dict[str, float] | None = field(default=None, hash=False)
+    offset: str | None = None
+    response: str | None = None  # Its name, if it had one.
+    references: dict[str, str] = field(default_factory=dict, hash=False)  # The levels that have no column.
+
+    @classmethod
+    def of_terms(cls, terms: Sequence[Term], *rest: Any) -> "Encoding":
+        labels = tuple(name for term in terms for name in term.names(term.cells))
+        if repeated := [name for name, count in Counter(labels).items() if count > 1]:
+            raise ValueError(f"more than one feature would be named {listing(repeated)}; rename or drop a column")
+        return cls(len(labels), labels, tuple(terms), *rest)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.labels or tuple(f"x{j}" for j in range(self.count))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a frame needs, apart from the offset."""
+        return columns_of(self.terms) if self.terms else self.labels or ()
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each term's columns lie."""
+        ends = np.cumsum([term.size for term in self.terms]).tolist()
+        return [slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)]
+
+    @property
+    def indicators(self) -> Array:
+        """Which columns mark a level or a gap."""
+        marks = np.zeros(self.count, dtype=bool)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            marks[span] = term.is_indicator
+        return marks
+
+    @property
+    def derived(self) -> list[str]:
+        """The terms that are more than one column's numbers or levels."""
+        return [
+            term.names(term.cells)[0] if term.variables[0].source == "gaps" else term.name
+            for term in self.terms
+            if term.cells and (len(term.variables) > 1 or term.variables[0].source != "column")
+        ]
+
+    def describe_features(self) -> Iterator[tuple[int, frozenset[tuple[str, int]], dict[str, str]]]:
+        """Each feature's place, the numbers that it multiplies, and its levels. Marks of gaps are left out."""
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.variables[0].source != "gaps":
+                categories = [variable.text for variable in term.categories]
+                bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
+                features = itertools.product(term.cells, itertools.product(*bases))
+                for j, (cell, numbers) in enumerate(features, span.start):
+                    yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
+
+    def transform(self, X: Any) -> Matrix:
+        """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
+        return self.read(X)[0]
+
+    def read(self, X: Any) -> tuple[Matrix, Unseen | None]:
+        refuse_lazy_frame("X", X)
+        if is_frame(X) and self.labels is not None:
+            return self._read_frame(Frame(X))
+        if is_frame(X):  # By position, but still with its gaps.
+            frame = Frame(X)
+            self._require_width(len(frame.labels))
+            return Encoding(self.count, tuple(frame.labels))._read_frame(frame)
+        if self.derived:
+            raise TypeError(f"X must be a data frame with the columns {listing(self.columns)}, got {type(X).__name__}")
+        matrix = read_matrix(X, copy=False)
+        self._require_width(matrix.shape[1])
+        return matrix, None
+
+    def _require_width(self, columns: int) -> None:
+        if columns != self.count:
+            raise ValueError(f"X has {columns} columns but the model was fitted with {self.count}")
+
+    def _read_frame(self, frame: Frame) -> tuple[Matrix, Unseen | None]:
+        if absent := [name for name in self.columns if name not in frame.labels]:
+            raise ValueError(f"X lacks the column {listing(absent)}, which the model was fitted with; add it")
+        plain = None if self.terms else frame.plain_numbers(self.columns)
+        if plain is not None and np.isfinite(plain).all():
+            return np.ascontiguousarray(plain), None
+        if self.fills is None and (gaps := describe_gaps(column_gaps(frame, self.columns))):
+            raise ValueError(f"{gaps}; fill or drop those rows, or fit with {option('missing', 'indicate')}")
+        reader = Reader(frame, set(self.categorical).__contains__, self.fills or {})
+        parts = [read_term(term, reader) for term in self.terms or [Term((Variable(name),)) for name in self.columns]]
+        matrix = read_matrix(assemble([known for known, _, _ in parts], frame.rows), self.labels, copy=False)
+        if not (blocks := [block for _, block, _ in parts if block is not None]):
+            return matrix, None
+        names = [name for _, _, own in parts for name in own]
+        places = [place for place, (_, _, own) in enumerate(parts) for _ in own]
+        return matrix, Unseen(read_matrix(sparse_columns(blocks), tuple(names)).tocsr(), names, places)
+
+    def by_column(self, argument: str, given: Mapping[str, float], default: float) -> Array:
+        """One value per column, from values by name. A term's name covers its columns, unless they are named too."""
+        places = {name: j for j, name in enumerate(self.names)}
+        groups = [(term.name, span) for term, span in zip(self.terms, self.spans, strict=True) if _is_group(term)]
+        known = places.keys() | dict(groups).keys()
+        if unknown := [name for name in given if name not in known]:
+            options = list(dict.fromkeys(term.name for term in self.terms)) or self.names
+            raise ValueError(f"{argument} names {listing(unknown)}, which the model lacks; it has {listing(options)}")
+        values = np.full(self.count, default)
+        for name, span in groups:
+            values[span] = given.get(name, default)
+        for name in given.keys() & places.keys():
+            values[places[name]] = given[name]
+        return values
+
+    def in_order(self, argument: str, values: Any) -> Array:
+        """One number for each column, matched by name if both have names."""
+        array, own = arguments.finite_array(argument, values), column_labels(values)
+        if own is None or self.labels is None or array.shape != (self.count,):
+            return array
+        if absent := [name for name in self.labels if name not in own]:
+            raise ValueError(f"{argument} has no value labelled {listing(absent)}; label it by feature_names")
+        return self.by_column(argument, dict(zip(own, array, strict=True)), 0.0)
+
+    def with_prior(self, center: Any, factor: Any) -> "Encoding":
+        """With the center and factor that a level not seen in training gets."""
+        terms = [
+            replace(term, center=_for_unseen(center, term, span, 0.0), factor=_for_unseen(factor, term, span, 1.0))
+            for term, span in zip(self.terms, self.spans, strict=True)
+        ]
+        return replace(self, terms=tuple(terms))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that JSON can hold."""
+        terms = [
+            {
+                "variables": [copy.deepcopy(vars(variable)) for variable in term.variables],
+                "cells": [list(cell) for cell in term.cells],
+                "center": term.center,
+                "factor": term.factor,
+                "omitted": [list(cell) for cell in term.omitted],
+            }
+            for term in self.terms
+        ]
+        labels = None if self.labels is None or terms else list(self.labels)
+        rest: dict[str, Any] = {
+            "categorical": list(self.categorical),
+            "fills": copy.copy(self.fills),
+            "offset": self.offset,
+        }
+        rest |= {"response": self.response, "references": dict(self.references)}
+        return {"count": self.count, "labels": labels, "terms": terms} | rest
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Encoding":
+        """What ``to_dict`` described. Expressions are checked here and never run as code."""
+        try:
+            fills, offset = stored["fills"], stored["offset"]
+            fills = None if fills is None else {name: arguments.number("a mean", v) for name, v in fills.items()}
+            references = {name: _texts([level])[0] for name, level in stored.get("references", {}).items()}
+            names = (None if name is None else _texts([name])[0] for name in (offset, stored.get("response")))
+            rest: tuple[Any, ...] = _texts(stored["categorical"]), fills, *names, references
+            count, labels = arguments.whole_number("count", stored["count"], 0), stored["labels"]
+            if terms := [_stored_term(term) for term in stored["terms"]]:
+                if sum(term.size for term in terms) != count:
+                    raise ValueError(f"its terms do not make {count} columns")
+                columns_of(terms)  # Parses and checks every expression.
+                return cls.of_terms(terms, *rest)
+            if labels is not None and len(labels) != count:
+                raise ValueError(f"it has {len(labels)} names for {count} columns")
+            return cls(count, None if labels is None else _texts(labels), (), *rest)
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"the stored encoding is damaged: {cause}") from None
+
+
+def columns_of(terms: Sequence[Term]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for term in terms for variable in term.variables for name in variable.columns))
+
+
+def _is_group(term: Term) -> bool:
+    """A column's name does not cover the indicator of its gaps, which has other units."""
+    return term.variables[0].source != "gaps"
+
+
+def _for_unseen(given: Any, term: Term, span: slice, default: float) -> float:
+    if isinstance(given, Mapping):
+        return given.get(term.name, default) if _is_group(term) else default
+    if not np.ndim(given):
+        return float(given)
+    shared = np.unique(given[span])
+    return float(shared[0]) if shared.size == 1 else default
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise TypeError(f"expected a list of names, got {values!r:.60}")
+    return tuple(values)
+
+
+def _stored_term(stored: Mapping[str, Any]) -> Term:
+    variables = tuple(
+        Variable(
+            _texts([v["text"]])[0],
+            arguments.choice("source", v["source"], ("column", "expression", "gaps")),
+            arguments.flag("categorical", v["categorical"]),
+            arguments.whole_number("width", v["width"], 0),
+            [{key: arguments.finite_array(key, x).tolist() for key, x in state.items()} for state in v["states"]],
+        )
+        for v in stored["variables"]
+    )
+    cells, levels = tuple(map(_texts, stored["cells"])), sum(variable.categorical for variable in variables)
+    omitted = tuple(map(_texts, stored.get("omitted", [])))
+    if not variables or any(len(cell) != levels for cell in cells + omitted):
+        raise ValueError("a term's levels do not match its variables")
+    center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
+    return Term(variables, cells, center, factor, omitted)

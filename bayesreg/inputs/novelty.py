@@ -1,0 +1,71 @@
+"""Telling the user where rows to predict are unlike those that the model was fitted to."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.inputs.arrays import Matrix, as_dense
+from bayesreg.inputs.encoding import Encoding, Unseen
+from bayesreg.inputs.terms import as_number
+from bayesreg.labels import listing
+
+_FAR = 10  # Training ranges. A long-tailed column often has a new row a few beyond its range.
+
+
+def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
+    terms = [encoding.terms[place] for place in unseen.terms]
+    gap = np.array([term.variables[0].source == "gaps" for term in terms])
+    if not gap.all():
+        names = [unseen.names[j] for j in np.flatnonzero(~gap)]
+        warn(
+            f"{_rows_with(unseen, ~gap)} have levels that the fit never saw: {listing(names, 3)}. Their effects come "
+            f"from the prior alone.{_respelling(encoding, unseen)}",
+            ModelWarning,
+        )
+    if gap.any():
+        warn(
+            f"{_rows_with(unseen, gap)} lack a value of {listing([terms[j].name for j in np.flatnonzero(gap)])}, which "
+            "no training row did. The training mean stands in as if it were known, so the predictions are rough and "
+            "their intervals too narrow. Fill the gaps, or do not rely on those rows.",
+            ModelWarning,
+        )
+
+
+def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, high: Array) -> None:
+    """Of the features at ``places``, whose training values ran from ``low`` to ``high``."""
+    if not places.size or not matrix.shape[0]:
+        return
+    least, most = (np.ravel(as_dense(extreme(axis=0)))[places] for extreme in (matrix.min, matrix.max))
+    width = high - low
+    one = np.maximum(most - high, low - least) > _FAR * width
+    every = (np.maximum(least - high, low - most) > width) & (matrix.shape[0] > 1)
+    if (far := np.flatnonzero(one | every)).size:
+        j, others = far[0], [encoding.names[place] for place in places[far[1:]]]
+        warn(
+            f"Column {encoding.names[places[j]]!r} runs from {least[j]:.4g} to {most[j]:.4g} here, but from "
+            f"{low[j]:.4g} to {high[j]:.4g} in training{f', and {listing(others, 3)} stray as far' * bool(others)}. "
+            "Check the units: so far out, predictions and intervals rest on the model's form alone.",
+            ModelWarning,
+        )
+
+
+def _rows_with(unseen: Unseen, columns: Array) -> str:
+    return f"{np.count_nonzero(np.diff(unseen.matrix[:, columns].indptr)):,} of {unseen.matrix.shape[0]:,} rows"
+
+
+def _loosely(name: str) -> Any:
+    """Codes lose their leading zeros on the way through a spreadsheet, and text changes its case and padding."""
+    term, _, level = name.removesuffix("]").partition("[")
+    level = level.strip().casefold()
+    number = {"true": 1.0, "false": 0.0}.get(level, as_number(level))
+    return term, level if number is None else number
+
+
+def _respelling(encoding: Encoding, unseen: Unseen) -> str:
+    known = {_loosely(name): name for place in set(unseen.terms) for name in encoding.names[encoding.spans[place]]}
+    for name in unseen.names:
+        if like := known.get(_loosely(name)):
+            return f" If {name!r} is the fit's {like!r}, give the column the type and spelling it had in training."
+    return ""

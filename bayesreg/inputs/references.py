@@ -1,0 +1,104 @@
+"""Reference levels: which of a category's columns the other terms make redundant, and leaving those out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.profile import Training
+from bayesreg.inputs.terms import Term
+from bayesreg.labels import level_name, listing
+
+Differenced = list[tuple[int, ...]]  # Groups of a term's categories, by their places in its cells.
+
+
+def differenced(terms: Sequence[Term], intercept: bool) -> list[Differenced]:
+    """For each term, the categories along which the earlier terms leave only differences to be learned.
+
+    That is so where the term without the category lies within an earlier one, as in R's treatment coding: g in
+    1 + g and in x + x:g, but not in x:g alone. In 1 + g:h it is so for g and h together.
+    """
+    earlier: dict[frozenset[str], list[set[str]]] = {frozenset(): [set()]} if intercept else {}
+    found = []
+    for term in terms:
+        names = [variable.text for variable in term.categories]
+        if term.variables[0].source == "gaps":
+            found.append(Differenced())
+            continue
+        alike = earlier.setdefault(frozenset(v.text for v in term.variables if not v.categorical), [])
+        single: Differenced = [
+            (k,) for k, name in enumerate(names) if any({*names} - {name} <= other for other in alike)
+        ]
+        found.append(single or [tuple(range(len(names)))] * bool(names and alike))
+        alike.append({*names})
+    return found
+
+
+def at_reference(term: Term, groups: Differenced, references: Mapping[str, str]) -> Array:
+    """Which of the term's cells a difference is taken from."""
+    wanted = [references.get(variable.text) for variable in term.categories]
+    return np.array([any(all(cell[k] == wanted[k] for k in group) for group in groups) for cell in term.cells], bool)
+
+
+def checked_references(reference: Any, levels: Mapping[str, Mapping[str, float]]) -> dict[str, str]:
+    """A level for each category that ``reference`` names."""
+    if reference is None:
+        return {}
+    if isinstance(reference, str) and reference == "first":
+        return {name: next(iter(own)) for name, own in levels.items() if own}
+    if not isinstance(reference, Mapping):
+        raise ValueError(f"reference must be 'first' or a dict such as {{'sex': 'male'}}, got {reference!r}")
+    chosen = {str(name): level_name(level) for name, level in reference.items()}
+    for name, level in chosen.items():
+        if name not in levels:
+            known = f"its categories are {listing(list(levels), 10)}" if levels else "it has none"
+            raise ValueError(f"reference names {name!r}, which is not a category of the model; {known}")
+        if level not in levels[name]:
+            raise ValueError(
+                f"reference gives {name!r} the level {level!r}, which no training row has; choose one of "
+                f"{listing(list(levels[name]), 10)}"
+            )
+    return chosen
+
+
+def with_references(data: Dataset, reference: Any) -> Dataset:
+    """Without the columns of the levels that the user chose, whether or not there is an intercept."""
+    profile = Training(data).profile
+    assert profile is not None
+    references = checked_references(reference, profile.levels)
+    return _without(data, differenced(data.encoding.terms, True), references)[0] if references else data
+
+
+def identified(data: Dataset, flat: Array, flat_intercept: bool) -> tuple[Dataset, Array]:
+    """Without the levels that only a prior could tell from other ``flat`` columns; and which columns are kept."""
+    encoding = data.encoding
+    free = [k for k, span in enumerate(encoding.spans) if flat[span].all()]
+    groups = dict(zip(free, differenced([encoding.terms[k] for k in free], flat_intercept), strict=True))
+    names = {encoding.terms[k].categories[j].text for k, own in groups.items() for group in own for j in group}
+    if not names:
+        return data, np.ones(encoding.count, dtype=bool)
+    profile = Training(data).profile
+    assert profile is not None
+    references = {name: level for name, level in (profile.commonest() | encoding.references).items() if name in names}
+    return _without(data, [groups.get(k, []) for k in range(len(encoding.terms))], references)
+
+
+def _without(data: Dataset, groups: list[Differenced], references: dict[str, str]) -> tuple[Dataset, Array]:
+    encoding, terms, kept = data.encoding, [], []
+    for term, own in zip(encoding.terms, groups, strict=True):
+        omit = at_reference(term, own, references)
+        cells, omitted = ([cell for cell, out in zip(term.cells, omit, strict=True) if out == side] for side in (0, 1))
+        terms.append(replace(term, cells=tuple(cells), omitted=term.omitted + tuple(omitted)))
+        kept.append(np.repeat(~omit, term.width))
+    columns = np.concatenate(kept)
+    names = tuple(name for name, keep in zip(encoding.names, columns, strict=True) if keep)
+    smaller: Encoding = replace(
+        encoding, count=len(names), labels=names, terms=tuple(terms), references=encoding.references | references
+    )
+    matrix = data.X[:, np.flatnonzero(columns)]
+    matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
+    return replace(data, X=matrix, encoding=smaller), columns

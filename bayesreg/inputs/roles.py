@@ -1,0 +1,59 @@
+"""The arguments with one value for each row (y, weights, offset, trials), as arrays that keep their gaps."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments, front_end
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.alignment import align
+from bayesreg.arguments import Array
+from bayesreg.inputs.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
+from bayesreg.labels import level_name
+
+Roles = dict[str, Any]  # Each None, values, or the name of a column.
+
+
+def as_arrays(X: Any, roles: Roles) -> Roles:
+    """In the order of X's rows. Gaps become NaN in numbers and None in labels."""
+    return {role: _as_array(role, values) for role, values in align(X, **roles).items()}
+
+
+def _as_array(role: str, values: Any) -> Any:
+    refuse_lazy_frame(role, values)
+    if (frame := column_frame(values, role)) is not None:
+        return frame.values(role)
+    if not np.ma.is_masked(values):
+        return values
+    filled = np.array(values.data, dtype=float if values.dtype.kind in "biuf" else object)
+    filled[np.ma.getmaskarray(values)] = np.nan if filled.dtype == float else None
+    return filled
+
+
+def gaps_in(role: str, values: Any, rows: int) -> Array:
+    import pandas as pd
+
+    return pd.isna(arguments.one_per_row(role, np.asarray(values), rows))
+
+
+def at_prediction(X: Any, role: str, values: Any, rows: int) -> Array:
+    """One finite number for each row of X, from values or from the name of a column."""
+    if isinstance(values, str):
+        if not is_frame(X) or values not in (frame := Frame(X)).labels:
+            raise ValueError(f"X lacks the {role}'s column {values!r}; add it, or give {role}= as numbers")
+        if gaps := describe_gaps({f"column {values!r}": frame.gaps(values)}):
+            raise ValueError(f"the {role}'s {gaps}; fill or drop those rows")
+        values = frame.numbers(values)
+    return arguments.row_values(role, as_arrays(X, {role: values})[role], rows)
+
+
+def warn_of_declared_order(order: list[str] | None, classes: tuple[Any, Any] | None) -> None:
+    """The default event is the later label in sort order, where R takes an ordered factor's higher level."""
+    names = list(map(level_name, classes or ()))
+    if order and classes and order.index(names[0]) > order.index(names[1]):
+        warn(
+            f"The event is {classes[1]!r}, the later label in sort order, although the response's own order puts "
+            f"{classes[0]!r} higher. Give {front_end.option('event', classes[0])} or "
+            f"{front_end.option('event', classes[1])} to say which is meant.",
+            ModelWarning,
+        )

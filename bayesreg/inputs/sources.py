@@ -1,0 +1,108 @@
+"""The user's own columns behind the features, and their values where a matrix of features does not show them."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.frames import Levels
+from bayesreg.inputs.terms import Columns, Reader, Term, Variable, as_number
+
+
+class Source(NamedTuple):
+    """A column, and the places of the ``terms`` that read it. The mark of a number's gaps is a source of its own.
+
+    It is ``plain`` if it enters just as it is, in a term of its own, whose features then start at ``place``.
+    """
+
+    name: str
+    column: str
+    terms: list[int]
+    categorical: bool
+    plain: bool
+    place: int
+
+
+def sources_of(encoding: Encoding) -> list[Source]:
+    if not encoding.terms:
+        return [Source(name, name, [j], False, True, j) for j, name in enumerate(encoding.names)]
+    readers, gaps, declared = defaultdict(list), [], set(encoding.categorical)
+    for k, term in enumerate(encoding.terms):
+        if term.variables[0].source == "gaps":
+            gaps += [
+                Source(name, term.name, [k], False, True, encoding.spans[k].start) for name in term.names(term.cells)
+            ]
+            continue
+        declared |= {v.text for v in term.variables if v.categorical and v.source == "column"}
+        for name in dict.fromkeys(name for variable in term.variables for name in variable.columns):
+            readers[name].append(k)
+    sources = []
+    for name, terms in readers.items():
+        variables = encoding.terms[terms[0]].variables
+        plain = len(terms) == len(variables) == 1 and variables[0].source == "column"
+        sources.append(Source(name, name, terms, name in declared, plain, encoding.spans[terms[0]].start))
+    return sources + gaps
+
+
+def term_at(encoding: Encoding, place: int) -> tuple[Term, slice]:
+    """And where its features lie. An encoding without terms has one for each column."""
+    if encoding.terms:
+        return encoding.terms[place], encoding.spans[place]
+    return Term((Variable(encoding.names[place]),)), slice(place, place + 1)
+
+
+class HeldColumns:
+    """Private copies of some columns, as numbers with NaN in the gaps or as levels. It is read as a frame is."""
+
+    def __init__(self, values: dict[str, Array | Levels], rows: int) -> None:
+        self.values, self.rows = values, rows
+
+    @classmethod
+    def of(cls, frame: Columns, encoding: Encoding) -> "HeldColumns":
+        """Those that transforms and interactions read."""
+        values: dict[str, Array | Levels] = {}
+        for source in sources_of(encoding) if encoding.terms else ():
+            if not source.plain:
+                uses = [v for k in source.terms for v in encoding.terms[k].variables if source.name in v.columns]
+                as_levels = source.name in encoding.categorical or all(
+                    v.categorical and v.source == "column" for v in uses
+                )
+                values[source.name] = frame.levels(source.name) if as_levels else np.array(frame.numbers(source.name))
+        return cls(values, frame.rows)
+
+    def numbers(self, name: str) -> Array:
+        values = self.values[name]
+        assert not isinstance(values, Levels)
+        return values
+
+    def levels(self, name: str) -> Levels:
+        if isinstance(values := self.values[name], Levels):
+            return values
+        distinct, codes = np.unique(values, return_inverse=True)
+        return Levels.of(np.where(np.isnan(values), -1, codes), distinct[~np.isnan(distinct)].tolist())
+
+    def gaps(self, name: str) -> Array:
+        return values.codes < 0 if isinstance(values := self.values[name], Levels) else np.isnan(values)
+
+    def take(self, rows: Array) -> "HeldColumns":
+        values = {
+            name: Levels.present(own.codes[rows], own.names) if isinstance(own, Levels) else own[rows]
+            for name, own in self.values.items()
+        }
+        return HeldColumns(values, np.arange(self.rows)[rows].size)
+
+    def with_value(self, name: str, value: str | Array | float) -> "HeldColumns":
+        """With the column at this level, or at these numbers."""
+        new: Array | Levels
+        if not isinstance(value, str):
+            new = np.full(self.rows, value)
+        elif isinstance(self.values.get(name), np.ndarray):  # It enters as a number too.
+            new = np.full(self.rows, np.nan if (number := as_number(value)) is None else number)
+        else:
+            new = Levels(np.zeros(self.rows, dtype=int), [value])
+        return HeldColumns(self.values | {name: new}, self.rows)
+
+    def reader(self, encoding: Encoding) -> Reader:
+        return Reader(self, set(encoding.categorical).__contains__, encoding.fills or {})

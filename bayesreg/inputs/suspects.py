@@ -1,0 +1,178 @@
+"""Warnings of columns and rows that are fitted as they stand, but are seldom meant so."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesreg import front_end
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array
+from bayesreg.front_end import either
+from bayesreg.inputs import text
+from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.frames import Frame, Levels
+from bayesreg.inputs.summary_rows import find_summary_rows, titled_rows
+from bayesreg.labels import listing
+
+_FEWEST_ROWS = 10  # In fewer, values differ or count up by chance.
+_OUTER_COLUMNS = 200  # Row labels stand within this many of either side.
+_SUMMED_COLUMNS = 8  # A row of totals shows in the first few.
+
+# What pandas, Polars, R and Spark call the row labels that they wrote.
+_WRITTEN_LABELS = re.compile(r"|unnamed: 0(\.\d+)?|row[._ ]?names?|\.\.\.1|level_0|__index_level_\d+__", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uid|identifier)|id[\W_].*)|.*[a-z](Id|ID)")
+_COUNTER = re.compile(
+    r"X(\.\d)?|#|(?i:_c0|.*(id|nr)|(.*[\W_])?(no|nr|num|number|index|idx|key|code|row|obs|observation|case|record|serial|"
+    r"subject|patient|participant|respondent|person|student|customer|sample|item|unit|shop|store)\.?)|.*[a-z](No|Num|Number)"
+)
+_ORDER = re.compile(r"time|year|quarter|month|week|day|hour|period|trend|trial|visit|run|rank|order", re.IGNORECASE)
+
+
+def warn_of_suspects(
+    frame: Frame,
+    features: Sequence[str],
+    response: Any,
+    *,
+    formula: Formula | None = None,
+    missing: str = "raise",
+    all_numbers: bool = False,
+) -> None:
+    """Call it before rows are dropped: a total counts them too.
+
+    ``response`` is a column's name, or values. A ``formula`` brings its own, and its C(x) settles what x is.
+    ``all_numbers`` says that the features are known to be numbers, which saves asking each for its type.
+    """
+    terms, response = (formula.terms, next(iter(formula.response.columns), None)) if formula else ((), response)
+    declared = {variable.text for term in terms for variable in term.variables if variable.categorical}
+    target = [response] if isinstance(response, str) else []
+    kinds = {
+        name: "number" if all_numbers and name not in target else frame.kind(name) for name in [*features, *target]
+    }
+    numeric = [name for name in features if kinds[name] == "number"]
+    outer = dict.fromkeys(numeric[:_OUTER_COLUMNS] + numeric[-_OUTER_COLUMNS:])
+    labels = [name for name in outer if name not in declared and _counts_rows(frame, name, len(features))]
+    doubts: dict[str, dict[str, str]] = defaultdict(dict)  # For each kind of doubt, the columns and their evidence.
+    doubts["labels"] = dict.fromkeys(labels, "")
+    titled: dict[int, str] = {}
+    for name in (name for name, kind in kinds.items() if kind in ("text", "category")):
+        levels = frame.levels(name)
+        titled |= titled_rows(levels)
+        undeclared = kinds[name] == "text" and name not in declared and name not in target
+        doubt, evidence = _doubt(name, levels) if undeclared else ("", "")
+        if doubt:
+            doubts[doubt][name] = evidence
+        if doubt != "stray words" and (marks := _missing_marks(levels)):
+            doubts["missing marks"][name] = marks
+    for doubt, columns in doubts.items():
+        if columns:
+            warn(_message(doubt, columns), ModelWarning)
+
+    summed = itertools.islice((name for name in numeric if name not in labels), _SUMMED_COLUMNS)
+    found = find_summary_rows(_response_numbers(frame, response), [frame.numbers(name) for name in summed])
+    reasons = {row: f"is labelled {label!r}" for row, label in titled.items()}
+    reasons |= {row: f"holds the {kind} of the other rows" for row, kind in found.items()}
+    for row, reason in sorted(reasons.items()):
+        if missing != "drop" or not any(frame.gaps(name)[row] for name in kinds):
+            warn(
+                f"{front_end.row(row).capitalize()} {reason}, but is fitted as an observation. If it is a summary, "
+                "remove it: one such row can reverse a slope.",
+                ModelWarning,
+            )
+
+
+def _response_numbers(frame: Frame, response: Any) -> Array | None:
+    if isinstance(response, str):
+        return frame.numbers(response) if frame.kind(response) == "number" else None
+    values = np.asarray(response)
+    return values.astype(float).ravel() if values.dtype.kind in "iuf" and values.size == frame.rows else None
+
+
+def _counts_rows(frame: Frame, name: str, features: int) -> bool:
+    """It takes the name as well as the values, since a year or a dose may also step by one."""
+    written, identifier = _WRITTEN_LABELS.fullmatch(name), _IDENTIFIER.fullmatch(name)
+    if not written and (frame.rows < _FEWEST_ROWS or not (identifier or _COUNTER.fullmatch(name))):
+        return False
+    if not written and not identifier and (features == 1 or _ORDER.search(name)):
+        return False
+    values = frame.numbers(name)
+    values = values[np.isfinite(values)]
+    if not values.size or (values % 1).any():
+        return False
+    if written:
+        return True
+    if any(np.unique(part).size < part.size for part in (values[:1000], values)):
+        return False
+    return bool(identifier or np.ptp(values) < 1.25 * values.size)  # Some rows may have been filtered out.
+
+
+def _doubt(name: str, levels: Levels) -> tuple[str, str]:
+    """Why a column of text may be no category, and the evidence."""
+    codes, names = levels
+    if not names:
+        return "", ""
+    example = next((level for level in names if not text.is_missing_mark(level)), "")
+    evidence = f"such as {example[:40]!r}; {len(names):,} level{'s' * (len(names) > 1)}"
+    if text.are_dates(names):
+        return "dates", evidence
+    if text.are_numerals(names) and not text.are_padded_codes(names):
+        numeric = np.array([text.is_numeral(level) for level in names])
+        rows = numeric[codes[codes >= 0]]
+        # Among a few levels, a word that recurs is one more of them, as in 0, 1, 2, "3+".
+        if not numeric.all() and rows.mean() > 0.5 and (len(names) > text.FEW_LEVELS or np.sum(~rows) <= 2):
+            words = [level[:40] for level in itertools.compress(names, ~numeric)]
+            return "stray words", f"{listing(words, 3)}, so it became a category with {len(names):,} levels"
+    named = _WRITTEN_LABELS.fullmatch(name) or _IDENTIFIER.fullmatch(name)
+    if not named and text.are_measurements(names):
+        return "measurements", evidence
+    if len(names) > max(_FEWEST_ROWS, 0.9 * codes.size):
+        return "identifiers", evidence
+    return "", ""
+
+
+def _missing_marks(levels: Levels) -> str:
+    marks = [code for code, level in enumerate(levels.names) if text.is_missing_mark(level)]
+    if not marks:
+        return ""
+    rows = np.flatnonzero(np.isin(levels.codes, marks))
+    where = f"{rows.size:,} rows, first in " if rows.size > 1 else ""
+    return f"{listing([levels.names[code] for code in marks], 3)} in {where}{front_end.row(rows[0])}"
+
+
+def _message(doubt: str, columns: dict[str, str]) -> str:
+    """One for all the columns with this doubt, so that a wide table does not give thousands."""
+    (name, evidence), others = next(iter(columns.items())), list(columns)[1:]
+    leave_out = either("leave it out", "name it in --ignore")
+    declare = either("give it a categorical type", "name it in --categorical")
+    convert = either("Convert it to numbers", "Write plain numbers")
+    mark_gaps = either(
+        "make them null (in read_csv: na_values= for pandas, null_values= for Polars)", "name them in --na-values"
+    )
+    finding, remedy = {
+        "labels": (
+            "numbers the rows, but is fitted as a quantity",
+            f"If it only labels them, {leave_out}; if their order is a predictor, rename it, say to 'order'",
+        ),
+        "identifiers": (
+            f"differs in nearly every row ({evidence}), so each row gets its own coefficient",
+            f"If it only labels the rows, {leave_out}; if that is meant, {declare}",
+        ),
+        "dates": (
+            f"holds dates ({evidence}), and each date became a level of a category",
+            f"For a trend, convert it to a number such as days; to drop it, {leave_out}; to keep the levels, {declare}",
+        ),
+        "measurements": (
+            f"holds numbers as text ({evidence}), so it became a category",
+            f"{convert}, or {declare} if they are codes",
+        ),
+        "stray words": (f"holds mostly numbers but also {evidence}", f"{convert}, or {declare} if that is meant"),
+        "missing marks": (
+            f"has text that often marks a missing value ({evidence}), which is fitted as a level and not as a gap",
+            f"If those values are missing, {mark_gaps}",
+        ),
+    }[doubt]
+    also = f" The same goes for {listing(others)}." if others else ""
+    return f"Column {name!r} {finding}. {remedy}.{also}"

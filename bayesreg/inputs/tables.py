@@ -1,0 +1,174 @@
+"""From a user's X to a matrix and its encoding: named columns are taken out, and missing values dealt with."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.arguments import Array, numbering_rows
+from bayesreg.front_end import option
+from bayesreg.inputs.arrays import Matrix, read_matrix
+from bayesreg.inputs.encoding import Encoding, columns_of
+from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.frames import (
+    KINDS,
+    Frame,
+    Levels,
+    column_frame,
+    column_gaps,
+    describe_gaps,
+    is_frame,
+    refuse_lazy_frame,
+)
+from bayesreg.inputs.roles import Roles, as_arrays, gaps_in
+from bayesreg.inputs.sources import HeldColumns
+from bayesreg.inputs.suspects import warn_of_suspects
+from bayesreg.inputs.terms import Reader, Term, Variable, assemble, learn_term, require_room
+from bayesreg.labels import listing
+
+_FEWEST_TO_JUDGE = 10  # Fewer rows may be in the same order by chance.
+
+
+class Table(NamedTuple):
+    """The rows that are kept: ``places`` has their positions in X, or is None if that is all of them."""
+
+    encoding: Encoding
+    matrix: Matrix
+    roles: Roles  # As values.
+    places: Array | None
+    order: list[str] | None  # The response's levels, if it is an ordered category.
+    held: HeldColumns | None = None
+
+
+def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
+    refuse_lazy_frame("X", X)
+    if isinstance(X, Formula) or is_frame(X):
+        return
+    asked = [f"{role}={value!r}" for role, value in roles.items() if isinstance(value, str)]
+    if asked := asked + [f"missing={missing!r}"] * (missing != "raise"):
+        raise TypeError(f"{asked[0]} needs X to be {KINDS}, got {type(X).__name__}")
+
+
+def read_table(X: Any, roles: Roles, missing: str) -> Table:
+    given, title = column_frame(roles["y"], "y"), _title(roles["y"])
+    order = None if given is None else given.declared_order("y")
+    if not isinstance(X, Formula) and not is_frame(X):
+        matrix = read_matrix(X)
+        return Table(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
+    formula = X if isinstance(X, Formula) else None
+    frame = formula.frame if formula else Frame(X)
+    named = {role: value for role, value in roles.items() if isinstance(value, str)}
+    response = formula.response if formula else Variable(named["y"]) if "y" in named else None
+    others = [*named.values(), *(formula.response.columns if formula else [])]
+    if response is not None and response.columns == [named.get("offset")]:
+        raise ValueError(f"offset={named['offset']!r} is the response, which would predict itself; name another column")
+    roles = as_arrays(frame.native, roles)
+    taken = {*named.values(), *_own_column(frame, title, roles["y"])}
+    features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
+    _require_columns(frame, [*others, *features], bool(features or formula))
+    plain = None if formula or missing != "raise" else frame.plain_numbers(features)
+    plain = plain if plain is not None and np.isfinite(plain).all() else None
+    warn_of_suspects(frame, features, roles["y"], formula=formula, missing=missing, all_numbers=plain is not None)
+    complete = others if plain is not None or missing == "indicate" else [*others, *features]
+    frame, roles = _without_gaps(frame, complete, roles, missing)
+    if plain is not None:
+        encoding, matrix = Encoding(len(features), features), np.array(plain, order="C")
+    else:
+        terms = formula.terms if formula else tuple(Term((Variable(name),)) for name in features)
+        with numbering_rows(frame.places):
+            encoding, matrix = _learn(frame, terms, missing == "indicate")
+    roles |= {role: frame.numbers(name) for role, name in named.items() if role != "y"}
+    if response is not None:
+        roles["y"] = _response(frame, response)
+        order = frame.declared_order(response.text) if response.source == "column" else None
+    encoding = replace(encoding, offset=named.get("offset"), response=response.text if response else title)
+    return Table(encoding, matrix, roles, frame.places, order, HeldColumns.of(frame, encoding))
+
+
+def _title(y: Any) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    title = next(iter(Frame(y).labels), None) if is_frame(y) else getattr(y, "name", None)
+    return str(title) if isinstance(title, str | int) and title != "" else None
+
+
+def _own_column(frame: Frame, name: str | None, y: Any) -> list[str]:
+    """The response's column, if it was given as ``frame["y"]`` or ``np.log(frame["y"])``, and left in X."""
+    if name is None or name not in frame.labels or np.shape(y) != (frame.rows,):
+        return []
+    present = ~frame.gaps(name)
+    column, y = frame.values(name)[present], np.asarray(y)[present]
+    if not np.array_equal(column, y) and not _is_function(column, y):
+        return []
+    warn(f"X holds the response's own column {name!r}, which was left out. Drop it from X to say so.", ModelWarning)
+    return [name]
+
+
+def _is_function(column: Array, y: Array) -> bool:
+    """Whether y is a recoding of the column's labels, or rises or falls with its numbers without exception."""
+    if y.size < _FEWEST_TO_JUDGE:
+        return False
+    if column.dtype == object or y.dtype.kind not in "biuf":
+        return len(set(zip(column.tolist(), y.tolist(), strict=True))) == len(set(column.tolist())) < y.size / 2
+    order = np.argsort(column)
+    steps, tied = np.diff(y[order].astype(float)), np.diff(column[order].astype(float)) == 0
+    return bool(steps.any() and not steps[tied].any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _require_columns(frame: Frame, names: list[str], has_features: bool) -> None:
+    if absent := [name for name in dict.fromkeys(names) if name not in frame.labels]:
+        raise ValueError(f"the data have no column {listing(absent)}; they have {listing(list(frame.labels), 10)}")
+    if not has_features or not frame.rows:
+        raise ValueError(
+            f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row and "
+            "one column besides the response"
+        )
+
+
+def _response(frame: Frame, variable: Variable) -> Array:
+    if variable.source == "expression":
+        with numbering_rows(frame.places):
+            values = Reader(frame, frame.is_categorical, {}).read(variable, learning=True)
+        return np.array(values.names)[values.codes] if isinstance(values, Levels) else values
+    return frame.values(variable.text)
+
+
+def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) -> tuple[Frame, Roles]:
+    arrays = {role: np.asarray(value) for role, value in roles.items() if missing == "drop" and np.ndim(value)}
+    gaps = column_gaps(frame, columns) | {role: gaps_in(role, values, frame.rows) for role, values in arrays.items()}
+    if not (found := describe_gaps(gaps)):
+        return frame, roles
+    drop, indicate = option("missing", "drop"), option("missing", "indicate")
+    if missing != "drop":
+        other = "" if missing == "indicate" else f", or, for gaps in features, {indicate} to model them"
+        raise ValueError(f"{found}; fill them, or give {drop} to drop those rows{other}")
+    kept = ~np.logical_or.reduce(list(gaps.values()))
+    if not kept.any():
+        raise ValueError(f"{drop} leaves no rows: {found}; use {indicate}, or leave columns out")
+    warn(f"Dropped {frame.rows - kept.sum()} of {frame.rows} rows: {found}.", ModelWarning)
+    return frame.take(kept), roles | {role: values[kept] for role, values in arrays.items()}
+
+
+def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encoding, Matrix]:
+    require_room(terms, frame.rows)
+    categorical = tuple(name for name in columns_of(terms) if frame.is_categorical(name))
+    declared = {v.text for term in terms for v in term.variables if v.categorical}
+    fills = None
+    if indicate:
+        read = (name for term in terms for v in term.variables if not v.categorical for name in v.columns)
+        fills = {name: _mean(frame, name) for name in dict.fromkeys(read) if name not in categorical}
+        terms += tuple(Term((Variable(name, "gaps"),)) for name in fills)
+    reader = Reader(frame, set(categorical).__contains__, fills or {})
+    learned = [learn_term(term, reader) for term in terms]
+    encoding = Encoding.of_terms([term for term, _ in learned], categorical, fills)
+    matrix = read_matrix(assemble([block for _, block in learned], frame.rows), encoding.labels, copy=False)
+    if not indicate and not categorical and not declared and not encoding.derived:
+        return Encoding(encoding.count, encoding.labels), matrix
+    return encoding, matrix
+
+
+def _mean(frame: Frame, name: str) -> float:
+    values = frame.numbers(name)
+    if np.isnan(values).all():
+        raise ValueError(f"column {name!r} has only missing values, so it has no mean to fill them; leave it out")
+    return float(values[np.isfinite(values)].mean())

@@ -1,0 +1,239 @@
+"""Terms: products of a frame's columns, or of expressions in them, and the matrix columns that they become."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg import limits
+from bayesreg.arguments import Array
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.expressions import Expression
+from bayesreg.inputs.frames import Levels
+from bayesreg.inputs.transforms import State
+from bayesreg.labels import MISSING
+
+_SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25  # A matrix is sparse with more columns, and a smaller share of entries.
+_COPIES = 3  # Of the numbers: by term, assembled, and centred.
+Cell = tuple[str, ...]  # One level of each categorical variable in a term.
+
+
+@dataclass(frozen=True)
+class Variable:
+    """``text`` is a "column", an "expression", or the column whose "gaps" it marks, as ``source`` says.
+
+    ``width`` counts the columns of a basis such as poly, and is otherwise 0.
+    """
+
+    text: str
+    source: str = "column"
+    categorical: bool = False
+    width: int = 0
+    states: list[State] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        return Expression(self.text).columns if self.source == "expression" else [self.text]
+
+
+@dataclass(frozen=True)
+class Term:
+    """It has a column for each of the ``cells`` seen in training, times each column of its numeric variables.
+
+    ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
+    reference level and have no column.
+    """
+
+    variables: tuple[Variable, ...]
+    cells: tuple[Cell, ...] = ((),)
+    center: float = 0.0
+    factor: float = 1.0
+    omitted: tuple[Cell, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return ":".join(variable.text for variable in self.variables)
+
+    @property
+    def is_indicator(self) -> bool:
+        return all(variable.categorical for variable in self.variables)
+
+    @property
+    def categories(self) -> list[Variable]:
+        """The variables that its cells have a level of."""
+        return [variable for variable in self.variables if variable.categorical and variable.source != "gaps"]
+
+    @property
+    def width(self) -> int:
+        """Its columns for each cell."""
+        return math.prod(variable.width or 1 for variable in self.variables)
+
+    @property
+    def size(self) -> int:
+        return len(self.cells) * self.width
+
+    def names(self, cells: Sequence[Cell]) -> list[str]:
+        names: list[str] = []
+        for cell in cells:
+            levels = iter(cell)
+            tags = [[next(levels)] if v.categorical else range(1, v.width + 1) for v in self.variables]
+            parts = [
+                [f"{v.text}[{tag}]" for tag in own] or [v.text] for v, own in zip(self.variables, tags, strict=True)
+            ]
+            names += map(":".join, itertools.product(*parts))
+        return names
+
+
+class Block(NamedTuple):
+    """Row i has ``values[i]`` in the columns of cell ``codes[i]``, or nothing where that is -1."""
+
+    codes: Array
+    cells: int
+    values: Array
+
+
+class Columns(Protocol):
+    """What a ``Reader`` needs of a frame."""
+
+    rows: int
+
+    def numbers(self, name: str) -> Array: ...
+
+    def levels(self, name: str) -> Levels: ...
+
+    def gaps(self, name: str) -> Array: ...
+
+
+class Reader:
+    """Reads a frame's columns as they were read in training. ``fills`` stand in for missing numbers."""
+
+    def __init__(self, frame: Columns, is_categorical: Callable[[str], bool], fills: dict[str, float]) -> None:
+        self.frame, self.is_categorical, self.fills = frame, is_categorical, fills
+
+    def _levels(self, name: str) -> Levels:
+        codes, names = self.frame.levels(name)
+        if (codes >= 0).all():
+            return Levels(codes, names)
+        return Levels.of(np.where(codes < 0, len(names), codes), [*names, MISSING])
+
+    def _numbers(self, name: str) -> Array:
+        values = self.frame.numbers(name)
+        return np.where(np.isnan(values), self.fills[name], values) if name in self.fills else values
+
+    def column(self, name: str) -> Any:
+        return self._levels(name) if self.is_categorical(name) else self._numbers(name)
+
+    def read(self, variable: Variable, learning: bool = False) -> Any:
+        if variable.source == "gaps":
+            gaps = self.frame.gaps(variable.text)
+            return Levels(gaps - 1, [MISSING] * bool(gaps.any()))
+        if variable.source == "column":
+            return self._levels(variable.text) if variable.categorical else self.column(variable.text)
+        expression = Expression(variable.text)
+        value = expression.evaluate(self.column, variable.states, learning)
+        if isinstance(value, Levels):
+            return value
+        if len(value) != self.frame.rows or not expression.columns or (expression.categorical and value.ndim > 1):
+            raise ValueError(f"the formula's {variable.text!r} must give one value for each row, from some column")
+        if not expression.categorical:
+            return value
+        distinct, codes = np.unique(value, return_inverse=True)
+        return Levels.of(codes, distinct.tolist())
+
+
+def as_number(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if abs(value) < np.inf else None
+
+
+def _sort_key(cell: Cell) -> list[tuple[float, str]]:
+    """Numbers by size, then text: the same whatever the order of the rows and the kind of frame."""
+    return [(np.inf if (value := as_number(level)) is None else value, level) for level in cell]
+
+
+def level_order(levels: Iterable[str]) -> list[str]:
+    return sorted(levels, key=lambda level: _sort_key((level,)))
+
+
+def _combine(values: list[Any], rows: int) -> tuple[Array, list[Cell], Array]:
+    """Each row's cell, the cells that occur, and the products of the numeric values."""
+    codes, cells, numbers = np.broadcast_to(0, rows), [Cell()], np.broadcast_to(1.0, (rows, 1))
+    for value in values:
+        if not isinstance(value, Levels):
+            value = value[:, None] if value.ndim == 1 else value
+            numbers = (numbers[:, :, None] * value[:, None, :]).reshape(rows, numbers.shape[1] * value.shape[1])
+        elif cells == [()]:
+            codes, cells = value.codes, [(name,) for name in value.names]
+        else:
+            count = len(value.names)
+            pairs, codes = np.unique(codes * count + value.codes, return_inverse=True)
+            cells = [(*cells[pair // count], value.names[pair % count]) for pair in pairs.tolist()]
+    return codes, cells, numbers
+
+
+def require_room(terms: Sequence[Term], rows: int) -> None:
+    """Each term has at least one number in each row."""
+    limits.require_memory(_COPIES * 8 * rows * len(terms), f"encoding {len(terms):,} terms", "use fewer terms or rows")
+
+
+def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
+    variables = [replace(variable, states=[]) for variable in term.variables]
+    values = [reader.read(variable, learning=True) for variable in variables]
+    learned = tuple(
+        replace(variable, categorical=True)
+        if isinstance(value, Levels)
+        else replace(variable, width=sum(value.shape[1:]))
+        for variable, value in zip(variables, values, strict=True)
+    )
+    width, what = Term(learned).width, f"the term {term.name!r}"
+    limits.require_memory(_COPIES * 8 * reader.frame.rows * width, what, "use smaller bases or fewer rows")
+    codes, cells, numbers = _combine(values, reader.frame.rows)
+    what = f"{what}, with {len(cells) * width:,} columns,"
+    limits.require_at_most(what, len(cells) * width, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
+    term = Term(learned, tuple(sorted(cells, key=_sort_key)))
+    return term, _block(codes, cells, term.cells, numbers)
+
+
+def read_term(term: Term, reader: Reader) -> tuple[Block, Block | None, list[str]]:
+    """The term's own columns; and columns for the cells that were not seen in training, with their names."""
+    codes, cells, numbers = _combine([reader.read(variable) for variable in term.variables], reader.frame.rows)
+    known = _block(codes, cells, term.cells, numbers)
+    if unseen := sorted(set(cells).difference(term.cells, term.omitted)):
+        return known, _block(codes, cells, unseen, numbers), term.names(unseen)
+    return known, None, []
+
+
+def _block(codes: Array, cells: Sequence[Cell], wanted: Sequence[Cell], values: Array) -> Block:
+    if cells == [()]:
+        return Block(codes, 1, values)
+    place = {cell: j for j, cell in enumerate(wanted)}
+    return Block(np.array([*(place.get(cell, -1) for cell in cells), -1])[codes], len(wanted), values)
+
+
+def sparse_columns(blocks: Sequence[Block]) -> Any:
+    parts = []
+    for codes, cells, values in blocks:
+        present, width = codes >= 0, values.shape[1]
+        columns = (codes[present, None] * width + np.arange(width)).ravel()
+        starts = np.append(0, np.cumsum(present * width))
+        parts.append(sparse.csr_array((values[present].ravel(), columns, starts), (codes.size, cells * width)).tocsc())
+    return sparse.hstack(parts, format="csc")
+
+
+def assemble(blocks: Sequence[Block], rows: int) -> Matrix:
+    widths = [block.values.shape[1] for block in blocks]
+    sizes = [block.cells * width for block, width in zip(blocks, widths, strict=True)]
+    if sum(sizes) > _SPARSE_COLUMNS and sum(widths) < _SPARSE_SHARE * sum(sizes):
+        return sparse_columns(blocks)
+    matrix = np.zeros((rows, sum(sizes)))
+    for (codes, _, values), width, start in zip(blocks, widths, np.cumsum([0, *sizes], dtype=int), strict=False):
+        present = np.flatnonzero(codes >= 0)
+        matrix[present[:, None], start + codes[present, None] * width + np.arange(width)] = values[present]
+    return matrix

@@ -1,0 +1,1 @@
+"""A model restated for the algorithms."""

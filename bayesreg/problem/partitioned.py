@@ -1,0 +1,140 @@
+"""The loss over partitioned rows. Every operation is a pass, in which each partition makes its own ``Likelihood``."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.partitions import add, needs_rows
+from bayesreg.matrices.dense import DenseDesign
+from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows
+
+MOST_SUMMARISED = 2000  # Columns. Their sufficient statistics take 32 MB a partition.
+
+
+def needs_summary(purpose: str) -> ValueError:
+    """For what works on sufficient statistics, but not in passes."""
+    return needs_rows(
+        f"{purpose}, unless the family is 'gaussian' with at most {MOST_SUMMARISED} columns,",
+        "use a Laplace, Gaussian or ElasticNet prior",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedLikelihood:
+    """All partitions share one ``layout`` and ``level``, so their losses are functions of the same u."""
+
+    data: PartitionedDataset
+    layout: Layout
+    level: float
+    squares: Array
+    columns: Array | None = None  # Those of Z that are used, if not all.
+
+    @property
+    def for_many_passes(self) -> "PartitionedLikelihood":
+        """One that is worth compressing is ``summarised`` from the start."""
+        return self
+
+    @property
+    def family(self) -> Family:
+        return self.data.family
+
+    @property
+    def quadratic(self) -> bool:
+        return self.family.row_loss.quadratic
+
+    @property
+    def total_weight(self) -> float:
+        return self.data.summary.weight
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.summary.rows, self.squares.size
+
+    def total(self, function: Callable[[Likelihood], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        """One pass: ``function`` of each partition's likelihood, added up."""
+        return self.total_by_place(partial(_anywhere, function), merge)
+
+    def total_by_place(self, function: Callable[..., Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        """For a ``function`` that also takes ``first_row``, the partition's place among all the rows."""
+        return self.data.total(partial(_on_likelihood, function, self.layout, self.level, self.columns), merge)
+
+    def take(self, columns: Array) -> "PartitionedLikelihood":
+        places = columns if self.columns is None else self.columns[columns]
+        return replace(self, squares=self.squares[columns], columns=places)
+
+    def gram(self) -> Array:
+        return np.diag(self.squares) if self.squares.size <= 1 else self.total(Likelihood.gram)
+
+    def fingerprints(self) -> Array:
+        return self.total_by_place(_fingerprints)
+
+    def log_likelihood(self, u: Array, sigma: float) -> float:
+        return self.total(partial(Likelihood.log_likelihood, u=u, sigma=sigma))
+
+    def check_varies(self) -> None:
+        self.data.check_varies()
+
+    def summarised(self) -> Likelihood:
+        """A few rows in memory with the same quadratic loss and total weight, hence the same posterior.
+
+        They are the compressed rows, then empty ones whose responses carry what no u can explain. With three rows
+        a column, the algorithms treat them as the tall data that they stand for.
+        """
+        small, (rows, width) = self.total(_compress, _merge_compressed), self.shape
+        rank = small.y.size
+        height = max(rank + 1, min(rows, 3 * width))
+        weight = self.total_weight / height
+        values = np.zeros((width, height))
+        values[:, :rank] = small.design.transposed()
+        y = np.append(small.y, np.full(height - rank, math.sqrt(2 * small.constant / (height - rank))))
+        design, y = DenseDesign(values / math.sqrt(weight)), y / math.sqrt(weight)
+        return Likelihood(design, self.family, y, np.full(height, weight), np.zeros(height), self.total_weight)
+
+
+def restate_partitions(data: PartitionedDataset, layout: Layout, level: float | None) -> tuple[Any, float]:
+    """A quadratic loss of few enough columns comes back in memory, as its sufficient statistics."""
+    summary, (mean, variance, _) = data.summary, data.column_moments()
+    if level is None:
+        data.check_varies()
+        offset = summary.offset + (mean - layout.shift) @ layout.center
+        level = data.family.null_intercept(summary.mean[-2:-1], np.ones(1), np.array([offset]))
+    mean_squares = ((variance + (mean - layout.shift) ** 2) / layout.sd**2)[layout.order]
+    squares = summary.weight * np.append(np.ones(int(layout.intercept)), mean_squares)
+    likelihood = PartitionedLikelihood(data, layout, level, squares)
+    summarised = likelihood.quadratic and data.encoding.count <= MOST_SUMMARISED
+    return likelihood.summarised() if summarised else likelihood, level
+
+
+def _on_likelihood(
+    function: Callable[..., Any], layout: Layout, level: float, columns: Array | None, data: Dataset, first_row: int
+) -> Any:
+    likelihood = restate_rows(data, layout, level)[0]
+    return function(likelihood if columns is None else likelihood.take(columns), first_row=first_row)
+
+
+def _anywhere(function: Callable[[Likelihood], Any], likelihood: Likelihood, first_row: int) -> Any:
+    return function(likelihood)
+
+
+def _fingerprints(likelihood: Likelihood, first_row: int) -> Array:
+    """Under one seed, columns with the same pattern in different partitions would pass for copies."""
+    return likelihood.fingerprints(seed=first_row)
+
+
+def _compress(likelihood: Likelihood) -> Likelihood:
+    return likelihood.compressed
+
+
+def _merge_compressed(a: Likelihood, b: Likelihood) -> Likelihood:
+    """Stack and compress again. Residual sums of squares only ever add, so a close fit loses no precision."""
+    design, y = DenseDesign(np.hstack([a.design.transposed(), b.design.transposed()])), np.append(a.y, b.y)
+    weight, constant = a.total_weight + b.total_weight, a.constant + b.constant
+    return Likelihood(design, a.family, y, np.ones(y.size), np.zeros(y.size), weight, constant).compressed

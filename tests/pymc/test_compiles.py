@@ -1,0 +1,64 @@
+"""With sigma and the strengths learned, every PyMC graph compiles in finite time and gives draws.
+
+PyTensor's rewrites differ between versions and can loop, so ``make test-pymc`` runs these on each stack.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bayesreg as br
+from bayesreg.families import FAMILIES
+from tests.support.pymc_cases import PRIORS
+
+SECONDS = 300  # Not a test of speed: a loop never ends.
+
+
+def run(*words, machine_code=False):
+    flags = {} if machine_code else {"PYTENSOR_FLAGS": "cxx=,linker=py"}
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.support.pymc_cases", *words],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | flags,
+        capture_output=True,
+        text=True,
+        timeout=SECONDS,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_prior_has_a_case():
+    public = [getattr(br, name) for name in br.__all__]
+    priors = {each for each in public if isinstance(each, type) and issubclass(each, br.priors.Prior)}
+    assert priors - {br.Prior} == set(map(type, PRIORS.values()))
+
+
+@pytest.mark.parametrize(
+    "prior", [name if name == "Laplace" else pytest.param(name, marks=pytest.mark.pymc) for name in PRIORS]
+)
+def test_a_prior_in_a_users_model(prior):
+    run("alone", prior)
+
+
+@pytest.mark.pymc
+@pytest.mark.parametrize("prior", PRIORS)
+def test_a_prior_with_every_family(prior):
+    run("graphs", prior, *FAMILIES)
+
+
+@pytest.mark.pymc
+@pytest.mark.parametrize(
+    "case",
+    [
+        "nutpie Laplace gaussian",
+        "nutpie Gaussian gaussian",
+        "nutpie ElasticNet poisson",
+        "nutpie Horseshoe binomial",
+        "without_nutpie Laplace gaussian",
+    ],
+)
+def test_nuts_in_machine_code(case):
+    run(*case.split(), machine_code=True)

@@ -1,0 +1,197 @@
+"""The posteriors of Bridge, MaxNorm, SpikeSlab and Horseshoe, against quadrature and by calibration."""
+
+from functools import partial
+
+import numba
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesreg as br
+from bayesreg.priors.bridge import _tilted_stable
+from bayesreg.priors.max_norm import _draw_within
+from bayesreg.sampling.choose import choose_sampler
+from bayesreg.sampling.row_gibbs import RowGibbsSampler
+from bayesreg.sampling.sweep import apply_if_any
+from tests.sampling.test_samplers import assert_matches_quadrature, tiny_data
+from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
+from tests.support.quadrature import Quadrature
+from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean
+from tests.support.sampler_cases import ROUTES, SIGMA, STRENGTH, Route
+
+slow = pytest.mark.slow
+TAU = br.LogNormal(-0.7, 0.6)
+PRIORS = {
+    "spike": partial(br.SpikeSlab, 0.7, 0.6),
+    "spike_learned": partial(br.SpikeSlab, br.LogNormal(-0.5, 0.6), br.LogNormal(-0.5, 0.5)),
+    "horseshoe": partial(br.Horseshoe, scale=0.4, slab_scale=np.inf),
+    "horseshoe_learned": partial(br.Horseshoe, scale=TAU, slab_scale=1.5),
+    "max": partial(br.MaxNorm, 2.0),
+    "max_learned": partial(br.MaxNorm, STRENGTH),
+    "root": partial(br.Bridge, 2.0, power=0.5),
+    "root_learned": partial(br.Bridge, br.LogNormal(1, 0.3), power=0.5),
+    "round": partial(br.Bridge, 2.0, power=1.5),
+    "round_learned": partial(br.Bridge, STRENGTH, power=1.5),
+}
+GAUSSIAN, BINOMIAL, POISSON = (Route(choose_sampler, family) for family in ("gaussian", "binomial", "poisson"))
+# Each route, and the priors that take it. Every pair of a route and a class of prior costs a compilation.
+PAIRS = {
+    "gaussian": (GAUSSIAN, ("spike", "horseshoe", "max")),
+    "binomial": (BINOMIAL, ("spike", "horseshoe", "max", "root", "round")),
+    "poisson": (POISSON, ("spike",)),
+    "row_gibbs": (Route(RowGibbsSampler, "gaussian", calibration_shape=(6, 10)), ("horseshoe", "root")),
+    "block": (ROUTES["block"], ("root",)),
+    "sweeps": (ROUTES["sweeps"], ("round",)),
+}
+
+
+def cases(suffixes=("", "_learned"), families=("gaussian", "binomial", "poisson")):
+    return [
+        pytest.param(
+            route,
+            PRIORS[prior + suffix],
+            id=f"{name}-{prior}{suffix}",
+            marks=() if name == "gaussian" and prior != "max" and suffix else slow,
+        )
+        for name, (route, priors) in PAIRS.items()
+        for prior in priors
+        for suffix in suffixes
+        if route.family in families and (suffix or name != "poisson")
+    ]
+
+
+def unequal_twins(family, copies=1):
+    """Two columns that are strongly and negatively correlated, of unequal norm, with an effect that swaps act on."""
+    X, y, options = tiny_data(family, 2)
+    options |= {
+        "weights": copies * options["weights"],
+        "intercept": False,
+        "sigma": 1.3 if family == "gaussian" else 1.0,
+    }
+    return np.column_stack([X[:, 0], -2 * X[:, 0] - 0.7 * X[:, 1]]), y, options
+
+
+@pytest.mark.parametrize(("route", "make_prior"), cases())
+def test_one_standardised_coefficient_and_a_flat_intercept(route, make_prior):
+    assert_matches_quadrature(route, make_prior(center=0.2), 1, standardize=True)
+
+
+@pytest.mark.parametrize(("route", "make_prior"), cases())
+def test_correlated_columns_with_centers_and_factors(route, make_prior):
+    X, y, options = unequal_twins(route.family)
+    prior = make_prior(center=[-0.3, 0.2], factor=[0.5, 2])
+    exact = Quadrature(X, y, prior, route.family, **options)
+    assert exact.worst_error(route.sample(X, y, prior, **options)) < MOST_STANDARD_ERRORS
+
+
+@slow
+def test_horseshoe_comes_back_from_a_far_tail():
+    X, y, options = unequal_twins("binomial", copies=3)
+    prior = PRIORS["horseshoe"](center=[-0.3, 0.2], factor=[0.5, 2])
+    exact = Quadrature(X, y, prior, "binomial", **options)
+    for seed in range(8):
+        assert exact.worst_error(BINOMIAL.sample(X, y, prior, seed=seed, **options)) < MOST_STANDARD_ERRORS
+
+
+@pytest.mark.parametrize("units", [None, "noise"])
+@pytest.mark.parametrize(("route", "make_prior"), cases(families=["gaussian"]))
+def test_sampled_sigma(route, make_prior, units):
+    assert_matches_quadrature(route, make_prior(units=units), 1, sigma=SIGMA, intercept=False)
+
+
+@slow
+@pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
+@pytest.mark.parametrize(("route", "make_prior"), cases(["_learned"]))
+def test_ranks_are_uniform(route, make_prior):
+    assert smallest_p_value(route, make_prior, units=None, correlated=True) > SMALLEST_P_VALUE
+
+
+def expand_about_the_current_point(chain):
+    """The way back then has another proposal, which the acceptance ratio ignores."""
+    sweep = chain.extras.sweep._replace(anchor=chain.state[0].u)
+    chain.state = *chain.state[:-1], chain.extras._replace(sweep=sweep)
+
+
+def swap_by_the_wrong_ratio(chain):
+    """The rule for skipping a pair then differs between a swap and its reverse."""
+    swaps = chain.extras.swaps._replace(signs=3 * chain.extras.swaps.signs)
+    chain.state = *chain.state[:-1], chain.extras._replace(swaps=swaps)
+
+
+@numba.njit
+def apply_move(move, walker, rows, eta, rng):
+    apply_if_any(move, walker, rows, eta, False, rng)
+
+
+def leave_a_coefficient_out_of_the_radial_move(chain):
+    (walker, rows, eta, *_), advance = chain.state, chain.advance
+    short = walker._replace(trial_variance=walker.trial_variance[1:])
+
+    def advance_then_move(u, records, tuning):
+        for draw in range(len(u)):
+            advance(u[draw : draw + 1], records[draw : draw + 1], tuning)
+            apply_move(chain.extras.radial, short, rows, eta, chain.rng)
+            u[draw] = walker.u
+
+    chain.advance = advance_then_move
+
+
+@slow
+@pytest.mark.parametrize(
+    ("route", "prior", "bug", "draws"),
+    [
+        (BINOMIAL, br.SpikeSlab(2.0, 0.05), expand_about_the_current_point, 5000),
+        (GAUSSIAN, PRIORS["spike"](), swap_by_the_wrong_ratio, 20_000),
+        (GAUSSIAN, PRIORS["max"](), leave_a_coefficient_out_of_the_radial_move, 1000),
+    ],
+)
+def test_quadrature_catches(route, prior, bug, draws):
+    def build(target):
+        sampler = route.build(target)
+        sound_chain = sampler.chain
+
+        def chain(rng):
+            bug(made := sound_chain(rng))
+            return made
+
+        sampler.chain = chain
+        return sampler
+
+    X, y, options = tiny_data(route.family, 2)
+    if route is BINOMIAL:  # Separated classes, whose likelihood is far from any quadratic.
+        X, y, options = np.array([[1.0], [2.0], [-0.3]]), np.array([1.0, 1, 0]), {}
+    options |= {"intercept": False, "sigma": 1.0}
+    exact = Quadrature(X, y, prior, route.family, **options)
+    assert exact.worst_error(route.sample(X, y, prior, draws, **options)) < MOST_STANDARD_ERRORS
+    assert exact.worst_error(route._replace(build=build).sample(X, y, prior, draws, **options)) > MOST_STANDARD_ERRORS
+
+
+@numba.njit
+def tilted_stables(index, cost, count, rng):
+    return np.array([_tilted_stable(index, cost, rng) for _ in range(count)])
+
+
+@numba.njit
+def truncated_normals(h, g, bound, count, rng):
+    return np.array([_draw_within(h, g, bound, rng) for _ in range(count)])
+
+
+@pytest.mark.parametrize("cost", [0.0, 0.01, 1.1, 1.3, 2.5, 30.0, 1e4])
+@pytest.mark.parametrize("index", [0.025, 0.25, 0.5, 0.75, 0.98])
+def test_tilted_stable_has_its_laplace_transform(index, cost, rng):
+    """With tilt = cost^(1 / index), the mean of exp(-t S) is exp(cost - (tilt + t)^index)."""
+    exponents = np.array([0.2, 1, 3])
+    t = (cost + exponents) ** (1 / index) - cost ** (1 / index)
+    assert_mean(np.exp(-tilted_stables(index, cost, 50_000, rng)[None, :, None] * t), np.exp(-exponents))
+
+
+@pytest.mark.parametrize("g", [0.0, 0.4, 3.0, 200.0])
+@pytest.mark.parametrize("h", [0.0, 0.01, 1.0, 50.0])
+def test_truncated_normal_has_its_law(h, g, rng):
+    bound = 1.5
+    draws = truncated_normals(h, g, bound, 5000, rng)
+    if h:
+        law = stats.truncnorm((-bound - g / h) * h**0.5, (bound - g / h) * h**0.5, g / h, h**-0.5)
+    else:
+        draws, law = bound - draws, stats.truncexpon(2 * bound * g, scale=1 / g) if g else stats.uniform(0, 2 * bound)
+    assert stats.kstest(draws, law.cdf).pvalue > 1e-4
