@@ -52,3 +52,4 @@ nav:
   - Reference:
       - API: api.md
       - Limits: limits.md
+      - Architecture: architecture.md

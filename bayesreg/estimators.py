@@ -13,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesreg import arguments
 from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
+from bayesreg.analysis.new_rows import linear_predictor, new_rows
+from bayesreg.analysis.prediction import predictive_sd, predictor_chunks
 from bayesreg.arguments import Array
 from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
-from bayesreg.results.prediction import predictive_sd, predictor_chunks
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
 
@@ -74,7 +75,7 @@ class _BayesianLinearModel(BaseEstimator):
     def feature_importances_(self) -> Array:
         """One for each column of X: the size of its coefficient, or the largest contrast between its levels."""
         coef, fit = self.coef_.ravel(), self.posterior_ or self.mode_
-        encoding = fit._setting.encoding  # type: ignore[union-attr]
+        encoding = fit.record.setting.encoding  # type: ignore[union-attr]
         if not encoding.terms:
             return np.abs(coef)
         spans = zip(encoding.terms, encoding.spans, strict=True)
@@ -121,7 +122,7 @@ class _BayesianLinearModel(BaseEstimator):
             method=self.method,
         )  # fmt: skip
         self.mode_, self.posterior_ = post.mode, post
-        return post._flat.coef.mean(axis=0), float(post._flat.intercept.mean())
+        return post.record.flat.coef.mean(axis=0), float(post.record.flat.intercept.mean())
 
     def _posterior(self, purpose: str) -> Posterior:
         check_is_fitted(self)
@@ -213,8 +214,8 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         fit: Any = self.posterior_ or self.mode_
         if not return_std:
             return fit.predict(X)
-        post = self._posterior("return_std")
-        return post.predict(X), predictive_sd(post._setting.family, post._flat, *post._read_rows(X, None))
+        post = self._posterior("return_std").record
+        return fit.predict(X), predictive_sd(post.setting.family, post.flat, *new_rows(post, X, None))
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
         """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean."""
@@ -264,11 +265,10 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
         X = self._rows(X, fitting=False)
         fit: Any = self.posterior_ or self.mode_
         if self.posterior_ is None:
-            matrix, offset = fit._setting.read_rows(X, None)
-            return offset + fit.intercept + matrix @ fit.coef
-        matrix, offset, unseen = fit._read_rows(X, None)
+            return linear_predictor(fit.record, X, None)
+        matrix, offset, unseen = new_rows(fit.record, X, None)
         log_odds = np.empty(offset.size)
-        for rows, eta in predictor_chunks(fit._flat, matrix, offset, unseen):
+        for rows, eta in predictor_chunks(fit.record.flat, matrix, offset, unseen):
             # log E[p] - log E[1 - p], in logarithms throughout so that near-certain rows keep their order.
             log_odds[rows] = logsumexp(log_expit(eta), axis=0) - logsumexp(log_expit(-eta), axis=0)
         return log_odds

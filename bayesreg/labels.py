@@ -1,5 +1,6 @@
 """Users' column names and levels as text, fit for one line of a message, table or figure."""
 
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,3 +30,8 @@ def level_name(value: Any) -> str:
     if isinstance(value, np.floating):
         value = float(value)
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def element(tag: str, text: str) -> str:
+    """Of HTML, with the text escaped."""
+    return f"<{tag}>{html.escape(text)}</{tag}>"

@@ -21,7 +21,7 @@ __all__ = ["Scorer"]
 
 _FORMAT, _VERSION = "bayesreg.Scorer", 1
 _SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
-_FAMILY_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
+_LINKS = ("identity", "logit", "log")
 _LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
 
 
@@ -78,7 +78,7 @@ class Scorer(Immutable):
         if classes is not None and (not isinstance(classes, tuple | list) or len(classes) != 2):
             raise ValueError(f"classes must be two labels or None, got {classes!r}")
         self._set(_coef=coef, positions=positions, columns=columns, intercept=arguments.number("intercept", intercept))
-        self._set(link=arguments.choice("link", link, _FAMILY_LINKS.values()), named=arguments.flag("named", named))
+        self._set(link=arguments.choice("link", link, _LINKS), named=arguments.flag("named", named))
         self._set(needs_offset=arguments.flag("needs_offset", needs_offset))
         self._set(classes=classes and tuple(c.item() if isinstance(c, np.generic) else c for c in classes))
         self._set(_fields=frozenset(field for name in coef for field in _possible_fields(name)))
@@ -87,12 +87,6 @@ class Scorer(Immutable):
         takes_missing = bool(gap_effects) if takes_missing is None else arguments.flag("takes_missing", takes_missing)
         self._set(takes_missing=takes_missing, _gap_effects=gap_effects if takes_missing else {})
         self._set(_places=np.array(positions, dtype=np.intp), _values=np.array(list(coef.values()), dtype=float))
-
-    @classmethod
-    def _from_fit(cls, names: Sequence[str], coef: Array, family: str, **options: Any) -> Self:
-        kept = np.flatnonzero(coef).tolist()
-        nonzero = {names[j]: coef[j] for j in kept}
-        return cls(nonzero, positions=kept, columns=coef.size, link=_FAMILY_LINKS[family], **options)
 
     @property
     def coef(self) -> Mapping[str, float]:

@@ -8,7 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("tests.support.command_line", "tests.support.quadrature", "tests.support.reference")
+pytest.register_assert_rewrite(
+    "tests.support.checks", "tests.support.command_line", "tests.support.quadrature", "tests.support.reference"
+)
 
 BROWSER_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "

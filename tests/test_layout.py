@@ -1,13 +1,16 @@
-"""Imports run one way, and what they need is declared."""
+"""Imports run one way, what they need is declared, and what has an underscore stays in its module."""
 
 import ast
 import re
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import bayesreg
+import bayesreg.priors
+from bayesreg.core.registry import PRIORS
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
@@ -18,12 +21,16 @@ LAYERS = [
     {"inputs"},
     {"problem"},
     {"optimize", "sampling", "approximate", "pymc"},
-    {"analysis", "selection", "plots", "storage", "serving"},
+    {"records"},
+    {"analysis", "serving"},
+    {"plots", "storage"},
     {"results"},
     {"model"},
     {"estimators", "explorer", "cli", "__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+# Of NamedTuple, sys and argparse, which have no other names for them.
+STANDARD_UNDERSCORES = {"_replace", "_fields", "_asdict", "_make", "_getframe", "_ActionsContainer", "_ArgumentGroup"}
 
 
 def imports():
@@ -43,7 +50,71 @@ def test_no_layer_imports_a_later_one():
         for file, part, module in imports()
         if module[0] == "bayesreg" and module[1:] and part != "__init__" and DEPTH.get(module[1], 0) > DEPTH[part]
     }
-    assert upward == {("priors/base.py", "pymc")}  # prior.to_pymc, on first use.
+    assert not upward
+
+
+def test_only_a_prior_s_export_reaches_a_later_layer_at_run_time():
+    def late(path):
+        return set(re.findall(r'import_module\("bayesreg\.(\w+)', path.read_text(encoding="utf-8")))
+
+    assert {(path.name, name) for path in ROOT.rglob("*.py") for name in late(path)} == {("base.py", "pymc")}
+
+
+def test_no_files_import_each_other_in_a_circle():
+    def file_of(module):
+        """The longest start of the dotted name that is a file."""
+        starts = ("/".join(module[1:end]) for end in range(len(module), 1, -1))
+        files = (name for start in starts for name in (f"{start}.py", f"{start}/__init__.py"))
+        return next((name for name in files if name in sources), "__init__.py")
+
+    sources = {path.relative_to(ROOT).as_posix() for path in ROOT.rglob("*.py")}
+    graph = TopologicalSorter()
+    for file, _, module in imports():
+        if module[0] == "bayesreg":
+            graph.add(file, file_of(module))
+    order = list(graph.static_order())  # Its CycleError names the files.
+    assert order.index("records/mode.py") < order.index("results/mode.py") < order.index("model/__init__.py")
+
+
+def foreign_underscores(source):
+    """The underscored attributes that are read from anything but self, cls or the source's own classes."""
+    nodes = list(ast.walk(ast.parse(source)))
+    members = [node for owner in nodes if isinstance(owner, ast.ClassDef) for node in owner.body]
+    own = {node.name for node in members if isinstance(node, ast.FunctionDef)}
+    own |= {ast.unparse(node.target) for node in members if isinstance(node, ast.AnnAssign)}
+    own |= {ast.unparse(node.targets[0]) for node in members if isinstance(node, ast.Assign)}
+    read = set()
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and re.match("_(?!_)", node.attr):
+            if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                read.add(node.attr)
+            elif isinstance(node.ctx, ast.Store):
+                own.add(node.attr)
+    return read - own - STANDARD_UNDERSCORES
+
+
+def test_a_foreign_underscore_is_told_from_a_modules_own():
+    source = "class A:\n def _a(self, other): self._b = other._a, other._b, other._c, self._d, self.e._f, other._fields"
+    assert foreign_underscores(source) == {"_c", "_f"}
+
+
+def test_no_file_reads_another_modules_underscored_attribute():
+    assert not {
+        (path.relative_to(ROOT).as_posix(), name)
+        for path in ROOT.rglob("*.py")
+        if path.relative_to(ROOT).parts[0] != "compiled"  # It extends numba, partly through such names.
+        for name in foreign_underscores(path.read_text(encoding="utf-8"))
+    }
+
+
+def test_no_code_outside_the_priors_asks_for_a_prior_s_class():
+    names = {each.__name__ for each in PRIORS.values()}
+    asked = set()
+    for path in (path for path in ROOT.rglob("*.py") if path.parent.name != "priors"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+                asked |= {(path.name, name) for name in names & set(re.findall(r"\w+", ast.unparse(node.args[1])))}
+    assert asked == {("specification.py", "Gaussian")}  # The check of the argument intercept_prior.
 
 
 def test_only_one_package_imports_pymc():

@@ -59,7 +59,7 @@ model, tall, wide = (
     br.Model(rng.normal(size=shape), rng.normal(size=shape[0]), br.ElasticNet(1.0, 1.0), **options)
     for shape in ((50, 2), (10**5, 2), (10, 10**5))
 )
-br.Model._restate = None  # All work on a model begins with it.
+type(model.specification).restate = None  # All work on a model begins with it.
 resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, resource.getrlimit(resource.RLIMIT_AS)[1]))
 for request in sys.argv[1:]:
     try:
@@ -92,7 +92,7 @@ def test_what_cannot_fit_under_a_memory_cap_is_refused(refusals):
 
 def test_large_ordinary_requests_pass_within_two_gigabytes(rng, monkeypatch):
     monkeypatch.setattr(limits, "usable_memory", lambda: 2e9)
-    model = br.Model(rng.normal(size=(2000, 500)), rng.normal(size=2000))
+    model = br.Model(rng.normal(size=(2000, 500)), rng.normal(size=2000)).specification
     sizes.check_run(model, 100_000, 16, 100_000)
     sizes.check_path(model, 10_000, 0)
     sizes.check_path(model, 200, 10_000)

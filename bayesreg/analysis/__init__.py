@@ -1,1 +1,1 @@
-"""What is worked out from a fit for its user: effects, checks and the like. Arrays in and out."""
+"""What is worked out from a fit: predictions, effects, checks and the like. Functions of records or of arrays."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.families.links import IDENTITY, LOG
 
 _TAIL = 0.025
 
@@ -73,7 +74,7 @@ def deal(y: Array, folds: int, rng: np.random.Generator) -> Array:
 
 
 def _slope(family: Family, eta: Array) -> Array:
-    if family.row_loss.quadratic:
+    if family.link is IDENTITY:
         return np.ones(eta.size)
     return (family.mean(eta + 1e-4) - family.mean(eta - 1e-4)) / 2e-4
 
@@ -97,14 +98,14 @@ def null_left_out(family: Family, y: Array, weights: Array, offset: Array, remov
 
 
 def predictive(
-    family: Family, eta: Array, sigma: Array, shares: Array, y: Array, trials: Array, rng: np.random.Generator
+    family: Family, eta: Array, parameters: Array, shares: Array, y: Array, trials: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each row's mean response, and whether its central 95% interval holds y. ``eta``, ``shares``: (draws, rows)."""
-    new, margin = family.simulate(rng, eta, sigma[:, None], trials), 1e-6 / trials * (not family.has_sigma)
+    new, margin = family.simulate(rng, eta, parameters[:, None], trials), 1e-6 / trials * family.is_discrete
     below, above = (shares * (new < y - margin)).sum(axis=0), (shares * (new > y + margin)).sum(axis=0)
     response = family.mean(eta)
     mean = (shares * response).sum(axis=0)
-    if family.has_exposure:  # As in predict: a rate whose mean lies beyond its own interval is given its median.
+    if family.link is LOG:  # As in predict: a rate whose mean lies beyond its own interval is given its median.
         wild = (shares * (response > mean)).sum(axis=0) < _TAIL
         mean[wild] = np.median(response[:, wild], axis=0)
     return mean, np.maximum(below, above) <= 1 - _TAIL

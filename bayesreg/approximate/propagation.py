@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.approximate.normal import Curvature, Normal
+from bayesreg.approximate.parameters import Evidence, parameter_step, penalised_blocks
 from bayesreg.approximate.rows import Belief, RowSums
-from bayesreg.approximate.scales import Evidence, scale_step
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, PairingError
+from bayesreg.front_end import option
 from bayesreg.problem.problem import Problem
-from bayesreg.sampling.scales import Scales
 
 MOST_PASSES = 300
 _LARGEST_SHARE = 0.8  # Of a proposed site that is taken.
@@ -24,16 +25,26 @@ class Approximation(NamedTuple):
     mean: Array
     variances: Array
     normal: Normal
-    z: Array  # Sigma and the strengths, as ``Scales`` holds them.
+    z: Array  # The learned parameters, as their table holds them.
     passes: int
     change: float  # The largest that an undamped step would still make, in posterior sds.
 
 
-def propagate(rows: Callable[[Belief], RowSums], normal: Normal, problem: Problem, scales: Scales) -> Approximation:
+def require_approximable(problem: Problem) -> None:
+    """Sites need a prior that is a product over coefficients, and one normal cannot stand for several modes."""
+    method, instead = option("method", "approx"), f"Use {option('method', 'auto')}"
+    others = ", or the Laplace, Gaussian or elastic-net prior, or the bridge with a power of at least 1"
+    problem.require(method, [Capability.CONVEX_PENALTY], instead + others)
+    learned = [row.name for row in problem.family.parameters if row.learned]
+    if learned and not problem.likelihood.quadratic:
+        raise PairingError(f"{method} cannot learn {learned[0]} in {problem.family!r}. {instead}, or give it")
+
+
+def propagate(rows: Callable[[Belief], RowSums], normal: Normal, problem: Problem) -> Approximation:
     """``rows`` is ``update_rows`` summed over all the blocks. Nothing else here reads the data."""
-    state = _Iteration(normal, problem, scales)
+    state = _Iteration(normal, problem)
     passes, change = 0, np.inf
-    while passes < MOST_PASSES and change > normal.tolerance and state.z[0] >= scales.floor + 1:
+    while passes < MOST_PASSES and change > normal.tolerance and not problem.parameters.at_floor(state.z):
         sums = rows(Belief(state.mean, state.previous, normal.spread))
         passes += 1
         if passes == 1:
@@ -51,20 +62,12 @@ class _Iteration:
     curvature: Curvature
     variances: Array
 
-    def __init__(self, normal: Normal, problem: Problem, scales: Scales) -> None:
-        self.normal, self.scales, self.z = normal, scales, scales.center.copy()
+    def __init__(self, normal: Normal, problem: Problem) -> None:
+        self.normal, self.problem, self.z = normal, problem, problem.parameters.center.copy()
         self.quadratic, self.total_weight = problem.likelihood.quadratic, problem.likelihood.total_weight
-        self.penalised = slice(problem.free, None)
-        self.factor = problem.factor[self.penalised]
-        self.precisions = problem.free_precision.copy()
-        self.precisions[self.penalised] = self._prior_precisions()
+        self.precisions = 1 / problem.prior_variances(self.z)
         self.mean, self.previous, self.shifts = np.zeros((3, problem.size))
-        self.share, self.last_move = _LARGEST_SHARE, np.zeros(2 * problem.size + 3)
-
-    def _prior_precisions(self) -> Array:
-        if not self.factor.size:
-            return self.factor
-        return 1 / self.scales.prior._variance(self.factor, self.scales.theta(self.z))
+        self.share, self.last_move = _LARGEST_SHARE, np.zeros(2 * problem.size + self.z.size)
 
     def start(self, sums: RowSums) -> None:
         self.curvature = sums.curvature
@@ -87,8 +90,7 @@ class _Iteration:
         self._update_prior(sums.loss, share)
         self._refit(sums.score, 1.0 if self.quadratic else share / _LARGEST_SHARE)
         shift, stretch = (self.mean - self.previous) / np.sqrt(self.variances), np.log(self.variances / variances) / 2
-        rescaling = np.subtract(self.z, z, out=np.zeros(3), where=np.isfinite(z))
-        move = np.concatenate([shift, stretch, rescaling]) / share
+        move = np.concatenate([shift, stretch, self.z - z]) / share
         # A move that undoes much of the last one is an oscillation.
         swinging = move @ self.last_move < -0.5 * (self.last_move @ self.last_move)
         self.share = 0.6 * self.share if swinging else min(1.1 * self.share, _LARGEST_SHARE)
@@ -96,24 +98,27 @@ class _Iteration:
         return float(np.abs(move).max())
 
     def _update_prior(self, loss: float, share: float) -> None:
-        mean, precisions, shifts = (values[self.penalised] for values in (self.mean, self.precisions, self.shifts))
+        problem, precisions, shifts = self.problem, self.precisions, self.shifts
         # The cavity exp(-h u^2 / 2 + g u) is the marginal without the coefficient's own site.
-        h = np.maximum(1 / self.variances[self.penalised] - precisions, 1e-8 * precisions)
-        g = (h + precisions) * mean - shifts
-        spare_rows = self.total_weight - np.sum(1 - self.precisions * self.variances)
-        evidence = Evidence(self.factor, h, g, h / (h + precisions), loss, spare_rows)
-        self.z = self.z + share * scale_step(self.scales, self.z, evidence)
-        if self.scales.prior._is_normal:
-            precisions[:] = self._prior_precisions()
-        elif self.factor.size:
-            tilted = tilted_moments(self.scales.prior, self.scales.theta(self.z), self.factor, h, g)
+        h = np.maximum(1 / self.variances - precisions, 1e-8 * precisions)
+        g = (h + precisions) * self.mean - shifts
+        spare_rows = self.total_weight - np.sum(1 - precisions * self.variances)
+        self.z = self.z + share * parameter_step(
+            problem, self.z, Evidence(h, g, h / (h + precisions), loss, spare_rows)
+        )
+        for number, block in penalised_blocks(problem):
+            strengths, own = problem.parameters.group(number, self.z), block.span
+            if Capability.NORMAL in block.prior.offers:
+                precisions[own] = 1 / block.prior.density(**strengths).variance(block.factor)
+                continue
+            tilted = tilted_moments(block.prior, strengths, block.factor, h[own], g[own])
             # Far from the kink a Laplace site is flat; the floor keeps D invertible.
-            proposed = np.maximum(1 / tilted.variance - h, 1e-6 * h)
-            shifts += share * ((h + proposed) * tilted.mean - g - shifts)
-            precisions += share * (proposed - precisions)
+            proposed = np.maximum(1 / tilted.variance - h[own], 1e-6 * h[own])
+            shifts[own] += share * ((h[own] + proposed) * tilted.mean - g[own] - shifts[own])
+            precisions[own] += share * (proposed - precisions[own])
 
     def _refit(self, score: Array, length: float) -> None:
-        sigma = float(np.exp(self.z[0]))
+        sigma = float(np.exp(self.problem.parameters.log_sigma(self.z)))
         self.variances = self.normal.update(self.curvature.over(sigma), self.precisions)
         step = self.normal.solve(score / sigma**2 + self.shifts - self.precisions * self.mean)
         self.previous, self.mean = self.mean, self.mean + length * step

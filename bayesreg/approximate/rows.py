@@ -64,7 +64,7 @@ def _expected_terms(likelihood: Likelihood, mean: Array, sd: Array) -> tuple[flo
         points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -_FURTHEST_ETA, _FURTHEST_ETA)
         weights = np.outer(masses / masses.sum(), likelihood.weights[rows])
         loss, *terms = likelihood.family.evaluate(
-            points.ravel(), np.tile(likelihood.y[rows], nodes.size), weights.ravel()
+            points.ravel(), np.tile(likelihood.y[rows], nodes.size), weights.ravel(), likelihood.parameters
         )
         residual[rows], curvature[rows] = (term.reshape(points.shape).sum(axis=0) for term in terms)
         total += loss

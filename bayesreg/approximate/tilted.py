@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import erfcx, expit, log_ndtr
 
 from bayesreg.arguments import Array
-from bayesreg.front_end import option
+from bayesreg.core.capabilities import Capability
 from bayesreg.priors import Prior
-from bayesreg.priors.interfaces import Theta
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(24)
 _DEPTH = 25.0  # The quadrature ends where the log density has fallen this far.
@@ -18,7 +17,7 @@ _DEPTH = 25.0  # The quadrature ends where the log density has fallen this far.
 class Tilted(NamedTuple):
     mean: Array
     variance: Array
-    sizes: Array  # (2, p): the expected penalty at factor 1 is theta @ sizes.
+    sizes: dict[str, Array]  # The expected penalty at factor 1, per unit of each strength.
 
 
 class _HalfLine(NamedTuple):
@@ -27,30 +26,20 @@ class _HalfLine(NamedTuple):
     variance: Array
 
 
-def require_log_concave(prior: Prior) -> None:
-    """Sites need a prior that is a product over coefficients, and one normal cannot stand for several modes."""
-    if prior._mode_method != "convex":
-        raise ValueError(
-            f"{option('method', 'approx')} cannot approximate the posterior under {prior!r}: it needs a convex penalty "
-            f"on each coefficient separately. Use {option('method', 'auto')}, or the Laplace, Gaussian or elastic-net "
-            "prior, or the bridge with a power of at least 1"
-        )
+def tilted_moments(prior: Prior, strengths: dict[str, float], factor: Array, h: Array, g: Array) -> Tilted:
+    """For h > 0, and ``strengths`` in absolute units."""
+    if Capability.ELASTIC_NET in prior.offers:
+        return _two_sided(h + strengths.get("l2", 0) * factor, g, strengths.get("l1", 0) * factor)
 
-
-def tilted_moments(prior: Prior, theta: Theta, factor: Array, h: Array, g: Array) -> Tilted:
-    """For h > 0."""
-    if prior._is_elastic_net:
-        return _two_sided(h + theta[1] * factor, g, theta[0] * factor)
-
-    def penalty(u: Array, strengths: Theta = theta) -> Array:
-        return prior._total_penalty(u[..., None], np.ones(1), strengths)
+    def penalty(u: Array, strengths: dict[str, float] = strengths) -> Array:
+        return prior.density(**strengths).penalty(u[..., None], np.ones(1))
 
     def fall(u: Array, step: Array) -> Array:
         return (h * (u + step / 2) - g) * step + factor * (penalty(u + step) - penalty(u))
 
     nodes, masses = _quadrature(fall, g / h, h**-0.5)
-    mean = np.sum(masses * nodes, axis=0)
-    sizes = np.array([np.sum(masses * penalty(nodes, unit), axis=0) for unit in ((1.0, 0.0), (0.0, 1.0))])
+    mean, zeros = np.sum(masses * nodes, axis=0), dict.fromkeys(strengths, 0.0)
+    sizes = {name: np.sum(masses * penalty(nodes, zeros | {name: 1.0}), axis=0) for name in strengths}
     return Tilted(mean, np.sum(masses * (nodes - mean) ** 2, axis=0), sizes)
 
 
@@ -61,7 +50,7 @@ def _two_sided(h: Array, g: Array, l1: Array) -> Tilted:
     above, below = expit(right.log_mass - left.log_mass), expit(left.log_mass - right.log_mass)
     variance = above * right.variance + below * left.variance + above * below * (right.mean + left.mean) ** 2
     mean, size = sd * (above * right.mean - below * left.mean), sd * (above * right.mean + below * left.mean)
-    return Tilted(mean, variance / h, np.array([size, (mean**2 + variance / h) / 2]))
+    return Tilted(mean, variance / h, {"l1": size, "l2": (mean**2 + variance / h) / 2})
 
 
 def _half_line(a: Array) -> _HalfLine:

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bayesreg import __version__, front_end
-from bayesreg.cli import cv, demo, explore, fit, path, predict
+from bayesreg.cli import compile, cv, demo, explore, fit, path, predict
 from bayesreg.cli.console import plain_warnings
 from bayesreg.labels import printable
 
 _COMMANDS = {"fit": fit, "predict": predict, "path": path, "cv": cv, "demo": demo, "explore": explore}
+_COMMANDS["compile"] = compile
 
 
 class _Parser(argparse.ArgumentParser):

@@ -6,21 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.held_out import HeldOut, deal, null_left_out, null_level, predictive, sample_rows
+from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.analysis.selection.psis import left_out_weights
 from bayesreg.arguments import Array
 from bayesreg.cli.console import quietly
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.model import Model
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import mode_at
 from bayesreg.model.posteriors import draw_posterior
+from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_optimum
-from bayesreg.results.mode import Mode
-from bayesreg.results.posterior import Posterior
-from bayesreg.results.prediction import FlatDraws, predictor_chunks
-from bayesreg.selection.counts import as_counts
-from bayesreg.selection.loo import left_out_weights
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import FitRecord, FlatDraws, PosteriorRecord
 
 _FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 5000
 _FEWEST_DRAWS, _MOST_NUMBERS = 400, 5_000_000  # Draws, and rows times draws, for leave-one-out.
@@ -36,21 +37,21 @@ class Accuracy(NamedTuple):
 
 
 def is_binary(data: Dataset) -> bool:
-    return data.family.has_trials and bool(np.isin(data.y, (0, 1)).all())
+    return data.family.response is Response.PROPORTION and bool(np.isin(data.y, (0, 1)).all())
 
 
-def measure_accuracy(model: Model, fit: Mode | Posterior, method: str, seed: int) -> Accuracy:
-    given, rng = model._data.in_memory("accuracy").weighted_rows(), np.random.default_rng(seed)
+def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int) -> Accuracy:
+    given, rng = spec.data.in_memory("accuracy").weighted_rows(), np.random.default_rng(seed)
     data = as_counts(given)
     unit = np.exp(given.offset_or_zeros - data.offset_or_zeros)  # Turns a count back into the rate that was given.
     if data.y.size < _FEWEST_ROWS:
         return Accuracy(None, f"that takes at least {_FEWEST_ROWS} rows")
     with quietly(), single_threaded_blas():
-        if isinstance(fit, Posterior) and (found := _leave_one_out(data, unit, fit._flat, rng)):
+        if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit.flat, rng)):
             return found
         try:
             return _refit(
-                model, fit, data, unit, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng
+                spec, fit, data, unit, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng
             )
         except ValueError:  # As when the only events are held out. The fit itself stands.
             return Accuracy(None, "the model cannot be fitted with a fifth of the rows left out")
@@ -58,7 +59,7 @@ def measure_accuracy(model: Model, fit: Mode | Posterior, method: str, seed: int
 
 def _trials_and_copies(data: Dataset) -> tuple[Array, Array]:
     """The weight of a proportion is its trials, which are seen or unseen together. Any other counts copies."""
-    if data.family.has_trials and not is_binary(data):
+    if data.family.response is Response.PROPORTION and not is_binary(data):
         return data.family.tally(data.y, data.weights)[1:]
     return np.ones(data.y.size), data.weights
 
@@ -75,14 +76,16 @@ def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.
     prediction, covered, pareto_k = np.zeros((3, rows.size))
     for some, eta in predictor_chunks(draws, test.X, test.offset_or_zeros):
         own = rows[some]
-        log_likelihood = family.log_likelihood(eta, data.y[own], removed[own], draws.sigma[:, None])
+        log_likelihood = family.log_likelihood(eta, data.y[own], removed[own], draws.parameters[:, None])
         log_weights, pareto_k[some] = left_out_weights(log_likelihood.T, np.ones(own.size), 1.0)
         shares = np.exp(log_weights.T - log_weights.max(axis=1))
         shares /= shares.sum(axis=0)
         pareto_k[some][(shares**2).sum(axis=0) * len(shares) < 1.1] = 0  # Weights so even are sound, whatever their k.
         if np.average(pareto_k > _GOOD_K, weights=copies[rows] * stands_for) > _DOUBTFUL_SHARE:
             return None
-        prediction[some], covered[some] = predictive(family, eta, draws.sigma, shares, data.y[own], trials[own], rng)
+        prediction[some], covered[some] = predictive(
+            family, eta, draws.parameters, shares, data.y[own], trials[own], rng
+        )
     baseline = null_left_out(family, data.y, data.weights, data.offset_or_zeros, removed)[rows]
     found = HeldOut(*np.vstack([unit[rows] * [test.y, prediction, baseline], covered, copies[rows], stands_for]))
     squares = found.shares * (found.y - found.prediction) ** 2
@@ -93,7 +96,7 @@ def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.
 
 
 def _refit(
-    model: Model, fit: Mode | Posterior, data: Dataset, unit: Array, plan: Plan, rng: np.random.Generator
+    spec: Specification, fit: FitRecord, data: Dataset, unit: Array, plan: Plan, rng: np.random.Generator
 ) -> Accuracy:
     """Folds are held out until enough rows are tested, so large data cost one more fit."""
     fold, (trials, copies) = deal(data.y, _FOLDS, rng), _trials_and_copies(data)
@@ -104,31 +107,31 @@ def _refit(
         chosen, stands_for = sample_rows(data.y[held], 4 * _MOST_ROWS, rng)
         rows, test = held[chosen], data.take(held[chosen])
         train.check_varies()
-        predicted = np.hstack(list(_predict(model._with(_data=train), fit, plan, test, trials[rows], rng)))
+        predicted = np.hstack(list(_predict(spec.replace(data=train), fit, plan, test, trials[rows], rng)))
         level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
         baseline = data.family.mean(test.offset_or_zeros + level)
         parts.append([*(unit[rows] * [test.y, predicted[0], baseline]), predicted[1], copies[rows], stands_for])
     found = HeldOut(*np.hstack(parts))
     which = "each row was" if folds == _FOLDS else f"{found.y.size:,} rows were each"
-    how = "at the same strength " * isinstance(fit, Mode)
+    how = "at the same strength " * isinstance(fit, ModeRecord)
     return Accuracy(found, f"{which} predicted by a new fit {how}to four fifths of the rows, without it")
 
 
 def _predict(
-    model: Model, fit: Mode | Posterior, plan: Plan, test: Dataset, trials: Array, rng: np.random.Generator
+    spec: Specification, fit: FitRecord, plan: Plan, test: Dataset, trials: Array, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """Blocks (2, rows) of the predictions and whether intervals cover, from a fit of ``model`` that is like ``fit``."""
+    """Blocks (2, rows) of the predictions and whether intervals cover, from a fit of ``spec`` that is like ``fit``."""
     family, offset = test.family, test.offset_or_zeros
-    if isinstance(fit, Mode):
-        model = model._with(prior=fit.prior)
-        require_optimum(model._problem)
-        mode = mode_at(model, {} if math.isnan(fit._sigma) else {"sigma": fit._sigma})
+    if isinstance(fit, ModeRecord):
+        spec = spec.replace(prior=fit.prior)
+        require_optimum(spec.problem)
+        mode = mode_at(spec, {} if math.isnan(fit.sigma) else {"sigma": fit.sigma})
         yield np.array([family.mean(offset + mode.intercept + test.X @ mode.coef), np.full(offset.size, np.nan)])
         return
-    posterior = draw_posterior(model, plan)
-    if posterior._run.interrupted:
+    posterior = draw_posterior(spec, plan)
+    if posterior.run.interrupted:
         raise KeyboardInterrupt
-    draws = posterior._flat
+    draws = posterior.flat
     for some, eta in predictor_chunks(draws, test.X, offset):
         shares = np.full(eta.shape, 1 / len(eta))
-        yield np.array(predictive(family, eta, draws.sigma, shares, test.y[some], trials[some], rng))
+        yield np.array(predictive(family, eta, draws.parameters, shares, test.y[some], trials[some], rng))

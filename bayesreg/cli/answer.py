@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.held_out import HeldOut
 from bayesreg.cli.accuracy import Accuracy, is_binary
 from bayesreg.cli.sentences import Narrator
 from bayesreg.cli.wording import Words, counted, name, percent, rounded, words
+from bayesreg.families.base import Response
 from bayesreg.labels import printable
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import FitRecord, PosteriorRecord
 from bayesreg.results.check import Check
-from bayesreg.results.mode import Mode
-from bayesreg.results.posterior import Posterior
 
 _WIDTH, _PRINTED_EFFECTS = 100, 5
 _CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
@@ -34,8 +36,8 @@ class Answer(NamedTuple):
     effects: Narrator
 
     @classmethod
-    def of(cls, fit: Mode | Posterior, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
-        data = fit._setting.training.data
+    def of(cls, fit: FitRecord, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
+        data = fit.setting.training.data
         assert data is not None
         skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
         return cls(_predicted(fit, effects), words(skill), *_verdict(fit, check, accuracy.rows), effects)
@@ -56,14 +58,14 @@ class Answer(NamedTuple):
         return "\n".join(lines)
 
 
-def _predicted(fit: Mode | Posterior, effects: Narrator) -> Words:
-    setting, data = fit._setting, fit._setting.training.data
+def _predicted(fit: FitRecord, effects: Narrator) -> Words:
+    setting, data = fit.setting, fit.setting.training.data
     assert data is not None
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
     mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
-    usual = percent(mean) if setting.family.has_trials else rounded(mean, sd, 3)
-    kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * setting.family.has_exposure
+    usual = percent(mean) if setting.family.response is Response.PROPORTION else rounded(mean, sd, 3)
+    kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * (setting.family.response is Response.COUNT)
     offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
     return words(
         "This model predicts ", effects.outcome, kind,
@@ -105,9 +107,10 @@ def _has_intervals(rows: HeldOut) -> bool:
     return not np.isnan(rows.covered).any() and not np.isin(rows.y, (0, 1)).all()
 
 
-def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
-    mode = fit if isinstance(fit, Mode) else fit.mode
-    unfinished = (mode is not None and not mode.converged) or (isinstance(fit, Posterior) and bool(fit._troubles()))
+def _verdict(fit: FitRecord, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
+    mode = fit if isinstance(fit, ModeRecord) else fit.mode
+    troubled = isinstance(fit, PosteriorRecord) and bool(fit.troubles())
+    unfinished = troubled or (mode is not None and not mode.converged)
     caution = " The computation did not settle, so all figures are rough: see the warnings." * unfinished
     if check is None:
         verdict = "The model was not checked: checks and intervals need the posterior, so leave out --mode-only."
@@ -123,7 +126,7 @@ def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -
             f"{'it' if len(problems) == 1 else 'them'} before quoting an effect or an interval."
         )
         return verdict + caution, "failed", problems
-    if isinstance(fit, Posterior) and fit._traps():
+    if isinstance(fit, PosteriorRecord) and traps(fit):
         return (
             f"The checks found no misfit, but the prior may distort the effects: see the warnings.{caution}",
             "failed",

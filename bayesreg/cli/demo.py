@@ -60,7 +60,7 @@ def _fit(title: str, X: Any, y: Any, family: str, estimator: Any) -> "Comparison
     print(f"\n=== {title}: {X.shape[0]} rows, {X.shape[1]} standardised columns ===", flush=True)
     model = bayesreg.Model(X, y, prior=bayesreg.from_sklearn(estimator, len(y)), family=family)
     posterior = model.sample(draws=2000, seed=0)
-    if posterior._run.interrupted:
+    if posterior.record.run.interrupted:
         raise KeyboardInterrupt
     comparison = posterior.compare()
     print(comparison, flush=True)

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.analysis.averages import Averager
-from bayesreg.analysis.counterfactuals import Rows
 from bayesreg.analysis.draws import describe
-from bayesreg.analysis.effects import Effect
+from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.counterfactuals import Rows
+from bayesreg.analysis.effects.definitions import Effect
+from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, has_ratios, work_out
 from bayesreg.arguments import Array
 from bayesreg.cli.output import Writer, csv_file
-from bayesreg.results.effects import Coefficients, Fitted, Population, has_ratios, work_out
+from bayesreg.families.base import Response
+from bayesreg.families.links import IDENTITY
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
 _MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
@@ -39,7 +41,7 @@ class EffectTable(NamedTuple):
         population, references = Population.of(fit, None, False), fit.setting.references
         effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
-        if not fit.setting.family.row_loss.quadratic:
+        if fit.setting.family.link is not IDENTITY:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
         if has_ratios(fit.setting):
@@ -105,6 +107,6 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
     if most < count:
         parts.insert(0, f"a fixed sample of {most:,} of the {count:,} rows")
-    unit = "probabilities" if fit.setting.family.has_trials else "counts"
+    unit = "probabilities" if fit.setting.family.response is Response.PROPORTION else "counts"
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""

@@ -14,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if (options.out.exists() and not options.out.is_file()) or not options.out.parent.is_dir():
         raise ValueError(f"--out {options.out} is not a file in a folder that exists; give one such as explorer.html")
-    print("The first run compiles the solvers and samplers, which takes a minute or so.", flush=True)
 
     from bayesreg.explorer import render
     from bayesreg.explorer.frames import compute_frames

@@ -13,10 +13,10 @@ from bayesreg.arguments import Array
 from bayesreg.cli.console import quietly
 from bayesreg.cli.wording import rounded
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.families import FAMILIES
+from bayesreg.families import Gaussian, Poisson
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.model import Model
-from bayesreg.optimize.path import PathSolver, Ray
+from bayesreg.model.specification import Specification
+from bayesreg.optimize.path import PathDirection, PathSolver
 from bayesreg.priors import Laplace
 
 _FOLDS, _STRENGTHS = 5, 9
@@ -42,50 +42,50 @@ def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str] | Non
     return None
 
 
-def better_fitting(model: Model) -> tuple[Model, str]:
+def better_fitting(spec: Specification) -> tuple[Specification, str]:
     """This Gaussian model or its Poisson twin, whichever predicts unseen rows better, and the reason."""
-    data = model._data.in_memory("choosing a family").weighted_rows()
+    data = spec.data.in_memory("choosing a family").weighted_rows()
     other = "(--family poisson takes it as counts)"
     if data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2 or np.ptp(data.y) == 0:
-        return model, f"because there are too few rows to tell whether the target is a count {other}"
+        return spec, f"because there are too few rows to tell whether the target is a count {other}"
     if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE:
-        return model, f"because the offset varies too much to be the logarithm of an exposure {other}"
-    scores = _scores(model, data)
+        return spec, f"because the offset varies too much to be the logarithm of an exposure {other}"
+    scores = _scores(spec, data)
     figures = (
         f"Its variance about the predictions is {rounded(scores.dispersion)} times that of counts, and "
         f"the log score of an unseen row is "
         f"{scores.poisson:,.2f} as a count against {scores.gaussian:,.2f} as a quantity (higher is better)."
     )
     if not scores.favour_counts:
-        return model, f"because the target fits better as a quantity. {figures} --family poisson takes it as counts"
+        return spec, f"because the target fits better as a quantity. {figures} --family poisson takes it as counts"
     how = "better" if scores.poisson > scores.gaussian else "about as well"
     reason = f"because the target fits {how} as counts. {figures} --family gaussian takes it as a quantity"
-    return _as_poisson(model), reason
+    return _as_poisson(spec), reason
 
 
-def _as_poisson(model: Model) -> Model:
-    return model._with(family="poisson", _data=replace(model._data, family=FAMILIES["poisson"]))
+def _as_poisson(spec: Specification) -> Specification:
+    return spec.replace(data=spec.data.with_family(Poisson()))
 
 
-def _scores(model: Model, data: Dataset) -> CountScores:
+def _scores(spec: Specification, data: Dataset) -> CountScores:
     rng, per_row = np.random.default_rng(0), max(data.X.size / data.y.size, 1)  # A sparse matrix's size is its entries.
     rows, stands_for = sample_rows(data.y, int(np.clip(_MOST_NUMBERS / per_row, 500, _MOST_ROWS)), rng)
     data, fold = data.take(rows), deal(data.y[rows], _FOLDS, rng)
     weights = data.weights * stands_for
     data = replace(data, weights=weights / weights.mean())
-    lasso = model._with(prior=Laplace(1.0), standardize=True, sigma=None, _data=data)
+    lasso = spec.replace(prior=Laplace(1.0), standardize=True, sigma=None, data=data.with_family(Gaussian()))
     with quietly(), single_threaded_blas():
         means, log_rates = (_held_out_paths(each, fold) for each in (lasso, _as_poisson(lasso)))
     return count_scores(data.y, data.weights, means, log_rates)
 
 
-def _held_out_paths(lasso: Model, fold: Array) -> Array:
+def _held_out_paths(lasso: Specification, fold: Array) -> Array:
     """The linear predictor (strengths, rows) of each row, from the lasso path of the other folds."""
-    data, eta = lasso._data.in_memory("choosing a family"), np.empty((_STRENGTHS, fold.size))
+    data, eta = lasso.data.in_memory("choosing a family"), np.empty((_STRENGTHS, fold.size))
     for k in range(_FOLDS):
         train, test = data.take(np.flatnonzero(fold != k)), data.take(np.flatnonzero(fold == k))
-        problem = lasso._restate(train)
-        solver = PathSolver(problem, Ray(lasso.prior, *lasso.prior._ray(1.0), problem.ridge(1.0)))
+        problem = lasso.restate(train)
+        solver = PathSolver(problem, PathDirection.through(lasso.prior, 1.0, problem.ridge(1.0)))
         try:
             grid = solver.grid(_STRENGTHS, train.y.size)
         except ValueError:  # No column is related to y in these rows, so any strength gives the intercept alone.

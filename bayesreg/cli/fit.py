@@ -35,28 +35,31 @@ def run(options: argparse.Namespace) -> None:
     paths = [options.out / name for name in _FILES]
     check_destinations(paths, options.data)
 
+    from bayesreg.analysis.comparison.compare import compare
+    from bayesreg.analysis.comparison.printout import Printout
+    from bayesreg.analysis.effects.table import Fitted
     from bayesreg.cli.accuracy import measure_accuracy
     from bayesreg.cli.answer import Answer
     from bayesreg.cli.effects import EffectTable
     from bayesreg.cli.mode_table import ModeTable
     from bayesreg.cli.report import render_report
     from bayesreg.cli.sentences import Narrator
-    from bayesreg.results.comparison import Comparison
 
     model = _model(options)
-    fit = _fit(model, options)
+    result = _fit(model, options)
+    fit = result.record
     progress("Working out the effects, and testing on unseen rows...")
-    effects = EffectTable.of(fit._fitted())
+    effects = EffectTable.of(Fitted.of(fit))
     if effects.note:
         say(effects.note)
-    accuracy = measure_accuracy(model, fit, options.method, options.seed)
-    check = None if options.mode_only else fit.check()
-    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit._setting))
-    table = ModeTable.of(fit, effects) if options.mode_only else Comparison(fit, 0.95, with_problems=False)
+    accuracy = measure_accuracy(model.specification, fit, options.method, options.seed)
+    check = None if options.mode_only else result.check()
+    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit.setting))
+    table = ModeTable.of(fit, effects) if options.mode_only else Printout.lay_out(compare(fit, 0.95, problems=[]))
     page = render_report(options.data.name, fit, answer, accuracy, table, check, history)
-    writers = [_coefficients(fit), effects.csv(), fit.save, lambda path: path.write_text(page, encoding="utf-8")]
+    writers = [_coefficients(fit), effects.csv(), result.save, lambda path: path.write_text(page, encoding="utf-8")]
     write_all(dict(zip(paths, writers, strict=True)))
-    print(f"{answer.text()}\n\n{table}")  # Last, so that a closed pipe loses no files.
+    print(f"{answer.text()}\n\n{table.text()}")  # Last, so that a closed pipe loses no files.
 
 
 def _model(options: argparse.Namespace) -> Any:
@@ -78,7 +81,7 @@ def _fit(model: Any, options: argparse.Namespace) -> Any:
     if options.mode_only:
         return model.map(seed=options.seed)
     posterior = model.sample(options.draws, seed=options.seed, method=options.method)
-    if posterior._run.interrupted:
+    if posterior.record.run.interrupted:
         raise KeyboardInterrupt  # Part of a run must not replace earlier results.
     return posterior
 
@@ -86,12 +89,14 @@ def _fit(model: Any, options: argparse.Namespace) -> Any:
 def _coefficients(fit: Any) -> Writer:
     import numpy as np
 
-    setting, mode = fit._setting, getattr(fit, "mode", fit)
+    from bayesreg.analysis.summaries import statistics_of
+
+    setting, mode = fit.setting, getattr(fit, "mode", fit)
     blank = np.full(setting.encoding.count + 1, np.nan)
-    statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else fit._statistics(0.95)
+    statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else statistics_of(fit, 0.95)
     columns = [blank if mode is None else setting.with_intercept(mode.intercept, mode.coef)]
     columns += [statistics[name][: blank.size] for name in _STATISTICS]
-    names = ["(intercept)" if "intercept" in fit.feature_names else "intercept", *fit.feature_names]
+    names = ["(intercept)" if "intercept" in setting.encoding.names else "intercept", *setting.encoding.names]
     return csv_file(
         ["feature", "mode", *_STATISTICS], zip(names, *(column.tolist() for column in columns), strict=True)
     )

@@ -4,14 +4,35 @@ import argparse
 import codecs
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from importlib import import_module
 from pathlib import Path
 
 from bayesreg import limits
+from bayesreg.core.registry import FAMILIES, PRIORS, Registry
 
-PRIORS = ("laplace", "gaussian", "elastic-net", "bridge", "max-norm", "spike-slab", "horseshoe")
-_ALIASES = {"lasso": "laplace", "l1": "laplace", "ridge": "gaussian", "l2": "gaussian"}
-_ALIASES |= {name.replace("-", joint): name for name in PRIORS for joint in ("", "_")}
+
+class _Registered(Collection[str]):
+    """The names in a registry. Filling it loads numba, so that waits until a name is checked or shown."""
+
+    def __init__(self, package: str, registry: Registry) -> None:
+        self.package, self.registry = package, registry
+
+    def filled(self) -> Registry:
+        import_module(self.package)
+        return self.registry
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.filled()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.filled())
+
+    def __len__(self) -> int:
+        return len(self.filled())
+
+
+_FAMILIES, _PRIORS = _Registered("bayesreg.families", FAMILIES), _Registered("bayesreg.priors", PRIORS)
 
 
 def number(what: str, holds: Callable[[float], bool], kind: type = float) -> Callable[[str], float]:
@@ -32,7 +53,10 @@ def whole(least: int, most: float = math.inf) -> Callable[[str], float]:
 
 
 def _prior(text: str) -> str:
-    return _ALIASES.get(text.lower(), text.lower())
+    for name, prior in _PRIORS.filled().items():
+        if text.lower() in (name.replace("-", ""), name.replace("-", "_"), *prior.aliases):
+            return name
+    return text.lower()
 
 
 def _encoding(text: str) -> str:
@@ -89,11 +113,11 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="stop at missing values (default), drop their rows, or model them with indicators")  # fmt: skip
     model = parser.add_argument_group("model")
     add = model.add_argument
-    add("--family", type=str.lower, choices=("gaussian", "binomial", "poisson"),
-        help="default: from the target; for whole numbers, whichever predicts unseen rows better")  # fmt: skip
+    add("--family", type=str.lower, choices=_FAMILIES, metavar="NAME",
+        help="%(choices)s. Default: from the target; for whole numbers, what predicts best")  # fmt: skip
     add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
-    add("--prior", type=_prior, choices=PRIORS, default="laplace", metavar="NAME",
-        help=f"{', '.join(PRIORS)} (default: laplace, the lasso)")  # fmt: skip
+    add("--prior", type=_prior, choices=_PRIORS, default="laplace", metavar="NAME",
+        help="%(choices)s (default: laplace, the lasso)")  # fmt: skip
     add("--l1-ratio", type=number("from 0 to 1", lambda value: 0 <= value <= 1), metavar="R",
         help="the elastic net's l1 / (l1 + l2) (default: 0.5, or learned with the strength)")  # fmt: skip
     add("--power", type=float, metavar="Q", help="the bridge prior's, up to 2")

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.comparison.printout import MOST_ROWS, format_number
 from bayesreg.analysis.contrasts import treatment_contrasts
+from bayesreg.analysis.printing import mode_text
 from bayesreg.cli.effects import EffectTable
-from bayesreg.labels import short_label
-from bayesreg.results.mode import Mode
-from bayesreg.results.printout import MOST_ROWS, element, format_number
+from bayesreg.labels import element, short_label
+from bayesreg.records.mode import ModeRecord
 
 
 class ModeTable(NamedTuple):
@@ -17,8 +18,8 @@ class ModeTable(NamedTuple):
     footnote: str
 
     @classmethod
-    def of(cls, mode: Mode, table: EffectTable) -> "ModeTable":
-        effects, values, setting = table.effects, table.scales["link"]["mode"], mode._setting
+    def of(cls, mode: ModeRecord, table: EffectTable) -> "ModeTable":
+        effects, values, setting = table.effects, table.scales["link"]["mode"], mode.setting
         shown, notes = np.arange(values.size), []
         contrasts = treatment_contrasts(setting.encoding, True, setting.references) if setting.encoding.terms else None
         if contrasts is not None:
@@ -33,9 +34,9 @@ class ModeTable(NamedTuple):
             against = "" if effects[k].reference is None else f" vs {short_label(str(effects[k].reference), 20)}"
             rows.append((short_label(effects[k].name) + against, format_number(values[k])))
         intercept = mode.intercept + (0 if contrasts is None else mode.coef @ contrasts.baseline)
-        return cls(repr(mode), [*rows, ("intercept", format_number(intercept))], " ".join(notes))
+        return cls(mode_text(mode), [*rows, ("intercept", format_number(intercept))], " ".join(notes))
 
-    def __str__(self) -> str:
+    def text(self) -> str:
         width = max(len(name) for name, _ in self.rows)
         lines = (f"{name:{width}}  {value:>10}" for name, value in [("", "mode"), *self.rows])
         return "\n".join([self.title, "", *lines, self.footnote]).strip()

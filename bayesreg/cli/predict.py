@@ -9,6 +9,7 @@ from bayesreg import front_end
 from bayesreg.cli import flags
 from bayesreg.cli.console import say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
+from bayesreg.families.base import Response
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def run(options: argparse.Namespace) -> None:
         raise FileNotFoundError(f"there is no file {str(path)!r}; give the model.nc that bayesreg fit wrote")
     check_destinations([options.out] if options.out else [], options.data, path)
 
+    from bayesreg.analysis.checks.checking import problems
     from bayesreg.cli.new_rows import read_new_rows
     from bayesreg.results.posterior import Posterior
     from bayesreg.results.storage import load
@@ -37,10 +39,10 @@ def run(options: argparse.Namespace) -> None:
     fit = load(path)
     if isinstance(fit, Posterior):  # Before the new file is read, as any rows named are the training file's.
         front_end.locate_rows(lambda row: f"training record {row + 1}")
-        for trouble in fit._troubles() + fit._problems():
+        for trouble in fit.record.troubles() + problems(fit.record.setting, fit.record.saved_findings):
             say(f"Warning, from the fit: {trouble}")
         front_end.locate_rows(lambda row: f"record {row + 1}")
-    X, offset, kept = read_new_rows(options, fit._setting)
+    X, offset, kept = read_new_rows(options, fit.record.setting)
     columns = _predictions(fit, X, offset, options)
     header, rows = (
         [*kept, *columns],
@@ -53,14 +55,15 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:
-    setting, columns = fit._setting, {"prediction": fit.predict(X, offset)}
+    setting, columns = fit.record.setting, {"prediction": fit.predict(X, offset)}
     if setting.classes is not None:
         say(f"Predictions are the probability of {setting.classes[1]!r}.")
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
         return columns
-    kind = options.interval or ("mean" if setting.family.has_trials else "observation")
+    kind = options.interval or ("mean" if setting.family.response is Response.PROPORTION else "observation")
     bounded = "a new observation" if kind == "observation" else "the mean response"
-    say(f"lower, upper: the {'approximate ' * fit._run.approximate}{100 * options.prob:g}% interval of {bounded}.")
+    approximate = "approximate " * fit.record.run.approximate
+    say(f"lower, upper: the {approximate}{100 * options.prob:g}% interval of {bounded}.")
     columns["lower"], columns["upper"] = fit.predict_interval(X, options.prob, kind, offset).T
     return columns if fit.mode is None else columns | {"mode": fit.mode.predict(X, offset)}

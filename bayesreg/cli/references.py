@@ -13,7 +13,7 @@ def with_reported_references(model: Model, pairs: Sequence[str]) -> Model:
     """Every level keeps its column, so the fit is the same. The saved fit remembers the choice."""
     if not pairs:
         return model
-    data = model._data.in_memory("--reference")
+    data = model.specification.data.in_memory("--reference")
     profile = Training(data).profile
     assert profile is not None
     chosen: dict[str, str] = {}
@@ -22,7 +22,7 @@ def with_reported_references(model: Model, pairs: Sequence[str]) -> Model:
         if chosen.setdefault(column, level) != level:
             raise ValueError(f"--reference gives {column!r} both {chosen[column]!r} and {level!r}; choose one")
     encoding = replace(data.encoding, references=data.encoding.references | chosen)
-    return model._with(_data=replace(data, encoding=encoding))
+    return Model.from_specification(model.specification.replace(data=replace(data, encoding=encoding)))
 
 
 def _read(pair: str, levels: Mapping[str, Mapping[str, float]]) -> tuple[str, str]:

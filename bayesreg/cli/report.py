@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 
 from bayesreg import __version__
+from bayesreg.analysis.comparison.printout import Printout
+from bayesreg.analysis.strength import strength_of
 from bayesreg.cli import picture
 from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.answer import ASSOCIATION, Answer
@@ -11,11 +13,11 @@ from bayesreg.cli.mode_table import ModeTable
 from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide
 from bayesreg.cli.sentences import FEW_ROWS, Narrator
 from bayesreg.cli.wording import Words, name, words
+from bayesreg.families.base import Response
+from bayesreg.families.links import LOG
+from bayesreg.labels import element
+from bayesreg.records.posterior import FitRecord, PosteriorRecord
 from bayesreg.results.check import Check
-from bayesreg.results.comparison import Comparison
-from bayesreg.results.mode import Mode
-from bayesreg.results.posterior import Posterior
-from bayesreg.results.printout import element
 
 _HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -40,12 +42,12 @@ thead, tbody { border-bottom: 1px solid #999 } tbody tr:nth-child(odd) { backgro
 
 
 def render_report(
-    file: str, fit: Mode | Posterior, answer: Answer, accuracy: Accuracy, table: Comparison | ModeTable,
+    file: str, fit: FitRecord, answer: Answer, accuracy: Accuracy, table: Printout | ModeTable,
     check: Check | None, said: Sequence[str],
 ) -> str:  # fmt: skip
     """``said`` is what the command chose and warned of, besides the problems in the ``answer``."""
     warnings = [line for line in said if line.startswith("Warning: ")]
-    title = words("Predicting ", name(fit._setting.encoding.response or "label"), " in ", name(file))
+    title = words("Predicting ", name(fit.setting.encoding.response or "label"), " in ", name(file))
     choices = [line for line in said if line not in warnings]
     parts = [
         f"{_HEAD}<style>{_STYLE}{picture.STYLE}</style>{element('title', title.text)}</head><body>",
@@ -56,7 +58,7 @@ def render_report(
         *_mode_and_posterior(fit, answer.effects, table),
         *diagnostics(fit, accuracy, check),
         "<h2>What was chosen</h2>",
-        bullets([*choices, f"Strength: {fit.strength}."]),
+        bullets([*choices, f"Strength: {strength_of(fit)}."]),
         f"{element('footer', f'Made by bayesreg {__version__}.')}</body></html>\n",
     ]
     return "\n".join(parts)
@@ -103,9 +105,15 @@ def _effects(effects: Narrator, doubtful: bool) -> list[str]:
     return parts
 
 
-def _mode_and_posterior(fit: Mode | Posterior, effects: Narrator, table: Comparison | ModeTable) -> list[str]:
-    family = fit._setting.family
-    units = "log odds" if family.has_trials else "the log of the count" if family.has_exposure else "the target's units"
+def _mode_and_posterior(fit: FitRecord, effects: Narrator, table: Printout | ModeTable) -> list[str]:
+    family = fit.setting.family
+    units = (
+        "log odds"
+        if family.response is Response.PROPORTION
+        else f"the log of the {'count' if family.is_discrete else 'mean'}"
+        if family.link is LOG
+        else "the target's units"
+    )
     scale = f"The table is in {units}, per unit of each column"
     if isinstance(table, ModeTable):
         reading = f"The mode is the penalised fit: one best answer, which may set small effects to zero. {scale}."
@@ -116,8 +124,8 @@ def _mode_and_posterior(fit: Mode | Posterior, effects: Narrator, table: Compari
         "for doubt."
     )
     parts = ["<h2>Mode and posterior</h2>", guide(reading)]
-    if isinstance(fit, Posterior) and fit.mode is not None and effects.drawn:
+    if isinstance(fit, PosteriorRecord) and fit.mode is not None and effects.drawn:
         caption = words("The same effects, with an upright orange mark at the mode.")
         parts.append(picture.picture(_rows(effects, with_mode=True), caption))
     more = "p_positive is the probability of an increase. On a narrow screen, the table slides sideways."
-    return [*parts, guide(f"{scale}. {more}"), table._repr_html_()]
+    return [*parts, guide(f"{scale}. {more}"), table.html()]

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.analysis.checks.printout import check_cells, check_footnote
 from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.output import draw_off_screen, png
+from bayesreg.labels import element
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import FitRecord, PosteriorRecord
+from bayesreg.records.run import ESS_PER_CHAIN, Run
 from bayesreg.results.check import Check
-from bayesreg.results.convergence import ESS_PER_CHAIN, Run
-from bayesreg.results.mode import Mode
-from bayesreg.results.posterior import Posterior
-from bayesreg.results.printout import element
 
 _PANELS = (
     "The sizes of the errors",
@@ -32,7 +33,7 @@ def guide(line: str) -> str:
     return f'<p class="guide">{element("span", line)}</p>'
 
 
-def diagnostics(fit: Mode | Posterior, accuracy: Accuracy, check: Check | None) -> list[str]:
+def diagnostics(fit: FitRecord, accuracy: Accuracy, check: Check | None) -> list[str]:
     parts = ["<h2>Diagnostics</h2>"]
     if accuracy.rows is not None:
         method = (
@@ -46,7 +47,7 @@ def diagnostics(fit: Mode | Posterior, accuracy: Accuracy, check: Check | None) 
         parts += ["<h3>Does the model suit the data?</h3>", *_checks(check)]
     reading = "These concern the arithmetic alone. A model that does not suit the data can pass them all."
     parts += ["<h3>Did the computation finish?</h3>", guide(reading), bullets(_computation(fit))]
-    if isinstance(fit, Posterior) and not fit._run.approximate:
+    if isinstance(fit, PosteriorRecord) and not fit.run.approximate:
         reading = "The parameters that were hardest to sample. The colours should overlap, with no drift."
         parts += [guide(reading), _image(plot_traces(_slowest_draws(fit)), "The chains that mixed most slowly")]
     return parts
@@ -58,17 +59,17 @@ def _image(ax: Any, description: str) -> str:
 
 def _checks(check: Check) -> list[str]:
     """Each panel is an image of its own, so that they stack on a phone."""
-    axes = separate_axes(len(_PANELS))
+    axes, footnote = separate_axes(len(_PANELS)), check_footnote(check.record)
     check.plot(axes)
     panels = "".join(map(_image, axes, _PANELS))
     header = "".join(element("th", cell) for cell in ("check", "figure", "expected", "verdict"))
     body = "".join(
         f"<tr><td>{element('strong', title)}{element('div', meaning)}</td>"
         f"{''.join(element('td', cell) for cell in cells)}</tr>"
-        for title, *cells, meaning in check._cells()
+        for title, *cells, meaning in check_cells(check.record)
     )
     return [
-        guide(f"Each figure should be near what is expected of a model that suits the data. {check._footnote()}"),
+        guide(f"Each figure should be near what is expected of a model that suits the data. {footnote}"),
         f'<table class="narrow"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>',
         guide(
             "A residual is a row's error, scaled so that it should seldom pass 2 either way. The dots should follow "
@@ -79,16 +80,16 @@ def _checks(check: Check) -> list[str]:
     ]
 
 
-def _computation(fit: Mode | Posterior) -> list[str]:
-    mode, lines = fit if isinstance(fit, Mode) else fit.mode, []
+def _computation(fit: FitRecord) -> list[str]:
+    mode, lines = fit if isinstance(fit, ModeRecord) else fit.mode, []
     if mode is not None:
         lines.append(
             f"The search for the {'local ' * mode.local}mode {'converged' if mode.converged else 'did NOT converge'}: "
             f"its largest violation of optimality is {mode.optimality:.1e} of the strength."
         )
         lines += ["The mode is not unique: other coefficients fit as well."] * (not mode.unique)
-    if isinstance(fit, Posterior):
-        lines += ([] if np.isnan(fit._run.ess).all() else _chains(fit._run)) + fit._run.caveats()
+    if isinstance(fit, PosteriorRecord):
+        lines += ([] if np.isnan(fit.run.ess).all() else _chains(fit.run)) + fit.run.caveats()
     return lines
 
 
@@ -104,10 +105,10 @@ def _chains(run: Run) -> list[str]:
     ]
 
 
-def _slowest_draws(posterior: Posterior) -> dict[str, Any]:
-    labels, count = posterior._labels(), posterior._coef.shape[2]
-    others = [posterior._intercept, *posterior._scales.values()]
+def _slowest_draws(posterior: PosteriorRecord) -> dict[str, Any]:
+    labels, count = posterior.labels(), posterior.coef.shape[2]
+    others = [posterior.intercept, *posterior.scales.values()]
     return {
-        labels[row]: posterior._coef[..., row - 1] if 0 < row <= count else others[max(row - count, 0)]
-        for row in np.argsort(posterior._run.ess)[:3].tolist()
+        labels[row]: posterior.coef[..., row - 1] if 0 < row <= count else others[max(row - count, 0)]
+        for row in np.argsort(posterior.run.ess)[:3].tolist()
     }

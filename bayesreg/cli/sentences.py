@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.analysis.effects import Effect
-from bayesreg.analysis.importance import Column, by_size, notable_levels
+from bayesreg.analysis.effects.definitions import Effect
+from bayesreg.analysis.effects.importance import Column, by_size, notable_levels
 from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
 from bayesreg.cli.wording import Words, counted, name, rounded, words
-from bayesreg.results.setting import Setting
+from bayesreg.families.base import Response
+from bayesreg.records.setting import Setting
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
@@ -38,7 +39,7 @@ class Paragraph(NamedTuple):
 def outcome(setting: Setting) -> Words:
     """What the model predicts."""
     target = name(setting.encoding.response or "label")
-    if not setting.family.has_trials:
+    if setting.family.response is not Response.PROPORTION:
         return target
     data = setting.training.data
     if setting.classes is None and data is not None and not np.isin(data.y, (0, 1)).all():
@@ -62,8 +63,10 @@ class Narrator:
         self.table, self.outcome, link = table, outcome(setting), table.scales["link"]
         self.has_intervals = "mean" in link
         self.point = "mean" if self.has_intervals else "mode"
-        self.factor, self.unit = (100, " percentage points") if setting.family.has_trials else (1, "")
-        self._is_count = setting.family.has_exposure
+        self.factor, self.unit = (
+            (100, " percentage points") if setting.family.response is Response.PROPORTION else (1, "")
+        )
+        self._is_count = setting.family.response is Response.COUNT
         self._clear = link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
             above, below = (

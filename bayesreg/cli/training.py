@@ -14,6 +14,7 @@ from bayesreg.cli.family import better_fitting, evident_family
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.table import Table
+from bayesreg.core.registry import PRIORS
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
@@ -33,8 +34,9 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
     settings = {"standardize": options.standardize} | settings
     model = Model(X, settings.pop("y", y), prior, family, event=event, sigma=options.sigma, **settings)
     if not reason:
-        model, reason = better_fitting(model)
-    data = model._data
+        spec, reason = better_fitting(model.specification)
+        model = Model.from_specification(spec)
+    data = model.specification.data
     scaling = "numeric ones standardised" if model.standardize else "not standardised"
     say(f"Data: {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
@@ -49,18 +51,17 @@ def make_prior(options: argparse.Namespace, strength: float | None) -> priors.Pr
         raise ValueError("--prior bridge and --power go together, as in --prior bridge --power 1.2")
     if ratio is not None and (name != "elastic-net" or strength is None):
         raise ValueError("--l1-ratio splits the strength of an elastic net; give --prior elastic-net and --strength")
-    if name == "horseshoe":
+    if not (prior := PRIORS[name](**({} if options.power is None else {"power": options.power}))).has_mode:
         if strength is not None or getattr(options, "mode_only", False):
             raise ValueError(
-                "--prior horseshoe has no mode and learns its scale; use fit without --strength or --mode-only"
+                f"--prior {name} has no mode and learns its scale; use fit without --strength or --mode-only"
             )
-        return priors.Horseshoe()
-    if name == "elastic-net" and strength is not None:
-        ratio = 0.5 if ratio is None else ratio
-        return priors.ElasticNet(ratio * strength, (1 - ratio) * strength)
-    if name == "bridge":
-        return priors.Bridge(strength, power=options.power)
-    return getattr(priors, name.title().replace("-", ""))(strength)
+        return prior
+    if strength is None:
+        return prior
+    moving = [row.name for row in prior.strengths if row.name not in prior.held_on_paths]
+    shares = [1 / len(moving)] * len(moving) if ratio is None else [ratio, 1 - ratio]
+    return prior.replace(**{name: share * strength for name, share in zip(moving, shares, strict=True)})
 
 
 def _numeric_event(event: str | None) -> float | None:

@@ -59,6 +59,18 @@ def copy(source: Array, out: Array) -> None:
         out[i] = source[i]
 
 
+@inline
+def fill(value: float, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = value
+
+
+@inline
+def rescale(multiple: float, x: Array) -> None:
+    for i in range(x.size):
+        x[i] *= multiple
+
+
 @inner
 def multiply(matrix: Array, x: Array, out: Array) -> None:
     """out = matrix @ x, four rows at a time so that they share the loads of x."""
@@ -118,45 +130,37 @@ def factor_precision(matrix: Array, size: int) -> None:
 
 
 @inner
-def solve_lower(factor: Array, x: Array, size: int) -> None:
+def solve_lower(lower: Array, x: Array, size: int) -> None:
     """x <- inverse(L) x."""
     for i in range(size):
-        x[i] = (x[i] - dot(factor[i], x, i)) / factor[i, i]
+        x[i] = (x[i] - dot(lower[i], x, i)) / lower[i, i]
 
 
 @inner
-def solve_upper(factor: Array, x: Array, size: int) -> None:
+def solve_upper(lower: Array, x: Array, size: int) -> None:
     """x <- inverse(L') x."""
     for i in range(size - 1, -1, -1):
-        x[i] /= factor[i, i]
-        add_multiple(-x[i], factor[i], x, i)
+        x[i] /= lower[i, i]
+        add_multiple(-x[i], lower[i], x, i)
 
 
 @inner
-def log_diagonal(factor: Array, size: int) -> float:
+def log_diagonal(lower: Array, size: int) -> float:
     """log det L."""
     total = 0.0
     for i in range(size):
-        total += math.log(factor[i, i])
+        total += math.log(lower[i, i])
     return total
 
 
 @inner
-def add_weighted_products(matrix: Array, weight: Array, out: Array) -> None:
-    """Add matrix @ diag(weight) @ matrix' to the lower triangle of out, for a matrix of few, long rows."""
-    rows, length = matrix.shape
-    for start in range(0, length, 512):  # The slab stays in cache while every pair of rows visits it.
+def add_weighted_products(matrix: Array, weight: Array, first: int, stop: int, out: Array) -> None:
+    """Add M diag(weight) M', over columns first to stop, to the lower triangle of out. M has few, long rows."""
+    rows = matrix.shape[0]
+    for start in range(first, stop, 512):  # The slab stays in cache while every pair of rows visits it.
         for i in range(0, rows, 4):
             for j in range(0, i + 1, 4):
-                _add_tile(matrix, weight, i, j, start, min(start + 512, length), out)
-
-
-@inner
-def weighted_products(matrix: Array, weight: Array, out: Array) -> None:
-    for i in range(matrix.shape[0]):
-        for j in range(matrix.shape[0]):
-            out[i, j] = 0.0
-    add_weighted_products(matrix, weight, out)
+                _add_tile(matrix, weight, i, j, start, min(start + 512, stop), out)
 
 
 @inline

@@ -9,6 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from bayesreg.compiled.decorators import inline, inner
+from bayesreg.compiled.random import Random
 
 _LN2_HIGH = 0.6931471803691238  # Its low bits are zero, so multiples of it are exact.
 _LN2_LOW = 1.9082149292705877e-10
@@ -74,14 +75,14 @@ def mills_ratio(a: float) -> float:
 
 
 @inner
-def normal_excess(a: float, rng: np.random.Generator) -> float:
+def normal_excess(a: float, rng: Random) -> float:
     """Draw x > 0 with density exp(-a x - x^2 / 2): a normal's excess over a, precise however far out a is."""
     while a < 0.0:
-        x = rng.standard_normal() - a
+        x = rng.normal() - a
         if x > 0.0:
             return x
     peak = 2.0 / (a + math.sqrt(a * a + 4.0))  # Also the mean of the best exponential envelope.
     while True:
-        x = rng.standard_exponential() * peak
-        if 2.0 * rng.standard_exponential() > (x - peak) ** 2:
+        x = rng.exponential() * peak
+        if 2.0 * rng.exponential() > (x - peak) ** 2:
             return x

@@ -52,10 +52,10 @@ def _frame(prior: Prior) -> dict[str, Any]:
     model = Model(X, Y, prior=prior, intercept=False, sigma=1.0)
     mode = model.map().coef
     with warnings.catch_warnings(action="ignore", category=ModelWarning):  # The strongest priors are meant to misfit.
-        posterior = model.sample(DRAWS, seed=0, cores=1, progress=False)
-    if posterior._run.interrupted:
+        posterior = model.sample(DRAWS, seed=0, cores=1, progress=False).record
+    if posterior.run.interrupted:
         raise KeyboardInterrupt
-    draws = posterior._flat.coef
+    draws = posterior.flat.coef
     log_density = prior.logpdf(np.column_stack([_GRID, np.zeros_like(_GRID)]))
     return {
         "mode": mode.tolist(),  # Not rounded, so that only an exact zero reads as one.

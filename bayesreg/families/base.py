@@ -1,25 +1,34 @@
 """What every likelihood offers."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import kernel
+from bayesreg.core import numeric
+from bayesreg.core.capabilities import Capability
+from bayesreg.core.hyperpriors import Hyperprior
+from bayesreg.core.parameters import Parameter
+from bayesreg.families.links import Link
+from bayesreg.families.loss import Loss, evaluate
+from bayesreg.families.quantiles import continuous_quantile, count_quantile
 from bayesreg.front_end import option
 
+Values = Any  # A family's parameters by name: a dict, or an array of records with one for each draw.
 
-class RowLoss(Protocol):
-    """The compiled loss of one row at weight 1."""
 
-    @property
-    def quadratic(self) -> bool:
-        """Whether the second derivative is the same everywhere."""
+class Response(Enum):
+    """What y is, and so what its weights may be."""
 
-    def terms(self, eta: float, y: float) -> tuple[float, float, float]:
-        """The loss, its negative derivative in eta (the residual) and its second derivative."""
+    MEASUREMENT = auto()
+    PROPORTION = auto()  # Of trials.
+    COUNT = auto()  # Or a rate, in some exposure.
 
 
 class Tally(NamedTuple):
@@ -33,89 +42,101 @@ class Tally(NamedTuple):
     copies: Array
 
 
-@kernel
-def _evaluate(loss: RowLoss, eta: Array, y: Array, weights: Array, residual: Array, curvature: Array) -> float:
-    total = 0.0
-    for i in range(eta.size):
-        value, first, second = loss.terms(eta[i], y[i])
-        total += weights[i] * value
-        residual[i], curvature[i] = weights[i] * first, weights[i] * second
-    return total
-
-
 class Family(ABC):
-    """A likelihood. ``weights`` and ``trials`` broadcast against eta, whose last axis runs over rows."""
+    """A likelihood. A subclass is a frozen dataclass with a field for each parameter, where None means learned.
 
-    name: str
-    error_name: str
-    row_loss: RowLoss
-    has_sigma = False
-    has_trials = False
-    has_exposure = False
-    is_discrete = False
+    ``weights``, ``size`` and ``parameters`` broadcast against eta, whose last axis runs over rows.
+    """
 
-    def evaluate(self, eta: Array, y: Array, weights: Array) -> tuple[float, Array, Array]:
-        """The summed loss, and each row's weighted residual and curvature."""
-        residual, curvature = np.empty(eta.size), np.empty(eta.size)
-        return _evaluate(self.row_loss, eta, y, weights, residual, curvature), residual, curvature
+    name: ClassVar[str]
+    link: ClassVar[Link]
+    loss: ClassVar[type[Loss]]
+    response: ClassVar[Response] = Response.MEASUREMENT
+    offers: ClassVar[frozenset[Capability]] = frozenset()
+    loss_has_parameters: ClassVar[bool] = False  # If not, they enter only sigma and the normaliser.
+    error_name: ClassVar[str] = "mean squared error"
 
-    @abstractmethod
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
-        """y as checked numbers, and the (other, event) labels if it held classes."""
+    def __post_init__(self) -> None:
+        for name, value, *_ in self.parameters:
+            if value is not None and not isinstance(value, Hyperprior):
+                object.__setattr__(self, name, arguments.positive(name, value))
 
-    @abstractmethod
-    def check_varies(self, y: Array) -> None:
-        """Raise if the response, over rows of positive weight, leaves a flat intercept without an optimum."""
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return ()
 
-    @abstractmethod
-    def escape_direction(self, y: Array) -> Array:
-        """Per row: +1 or -1 if its loss falls for ever as eta runs that way, else 0."""
-
-    @abstractmethod
-    def mean(self, eta: Array) -> Array: ...
+    def completed_parameters(self, response_sd: float) -> tuple[Parameter, ...]:
+        """With the defaults that depend on the data."""
+        return self.parameters
 
     @abstractmethod
-    def link(self, mean: float) -> float: ...
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        """Of one copy of a row, as in ``tally``. Written with the functions of ``xp``, it serves NumPy and PyTensor."""
 
     @abstractmethod
-    def predictor_sd(self, response_sd: float) -> float:
-        """How much eta can be expected to vary over rows, before seeing the columns."""
+    def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
+        """The probability of at most so many ``events`` in ``size`` trials or units of exposure."""
 
     @abstractmethod
-    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
-        """Each row's log likelihood times its weight. A proportion stands for single trials, in a fixed order."""
-
-    @abstractmethod
-    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
-        """New responses, on the scale of y. ``trials`` is the size in each row's ``tally``."""
-
-    @abstractmethod
-    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
-        """The probability of at most so many ``events`` in ``size`` trials or units of exposure, as in ``tally``."""
-
-    @abstractmethod
-    def variance(self, mean: Array, sigma: Any) -> Array:
+    def variance(self, mean: Array, parameters: Values) -> Array:
         """Of a response with this mean, in one trial or unit of exposure."""
 
-    def normal_score(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+    @abstractmethod
+    def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
+        """New responses, on the scale of y."""
+
+    @abstractmethod
+    def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
+        """The same, from PyMC's distributions."""
+
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
+        """y as checked numbers, and the (other, event) labels if it held classes."""
+        if event is not None:
+            raise ValueError(
+                f"{option('event', event)} applies to {option('family', 'binomial')} only, not {self.name!r}; "
+                "leave it out"
+            )
+        try:
+            return arguments.one_per_row("y", arguments.finite_array("y", y), rows), None
+        except TypeError as error:
+            raise TypeError(f"{error}. For two classes, use {option('family', 'binomial')}") from None
+
+    def check_varies(self, y: Array) -> None:  # noqa: B027
+        """Raise if the response, over rows of positive weight, leaves a flat intercept without an optimum."""
+
+    def escape_direction(self, y: Array) -> Array:
+        """Per row: +1 or -1 if its loss falls for ever as eta runs that way, else 0."""
+        return np.zeros(y.size)
+
+    def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         """The standard normal quantile of ``cdf``."""
-        return normal_quantile(self.cdf(events, eta, sigma, size))
+        return normal_quantile(self.cdf(events, eta, parameters, size))
 
-    @abstractmethod
-    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
-        """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of sigma (draws,)."""
+    def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
+        """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of the parameters."""
+        mean, parameters = size * self.mean(eta), parameters[:, None]
+        noise = size * self.variance(mean / size, parameters)
 
-    @abstractmethod
+        def cdf(events: Array) -> Array:
+            return self.cdf(events, eta, parameters, size).mean(axis=0)
+
+        if self.is_discrete:
+            moments = mean.mean(axis=0), mean.var(axis=0) + noise.mean(axis=0)
+            return np.column_stack([count_quantile(cdf, *moments, level) / size for level in levels])
+        start = np.median(mean, axis=0), np.sqrt(np.median(noise, axis=0))
+        return np.column_stack([continuous_quantile(cdf, *start, level) for level in levels])
+
     def error(self, eta: Array, y: Array) -> Array:
         """Each row's prediction error, as cross-validation reports it."""
+        return (y - self.mean(eta)) ** 2
 
     def least_error(self, y: Array) -> Array:
         """Each row's ``error`` under a perfect fit. What is left without it is proportional to the deviance."""
         return np.zeros(y.size)
 
-    @abstractmethod
     def information(self, total_weight: float, mean: float) -> float:
         """The Fisher information about an intercept alone, at sigma = 1, where y has this weighted mean."""
+        return total_weight
 
     def tally(self, y: Array, weights: Array) -> Tally:
         """What the weights mean: copies, trials or exposures. Give all the rows, as they decide it together."""
@@ -123,15 +144,54 @@ class Family(ABC):
 
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
         """About the best intercept when no column is used. ``shares`` are the weights, scaled to sum to 1."""
-        return self.link(float(shares @ y)) - float(shares @ offset)
+        return self.link.predictor(float(shares @ y)) - float(shares @ offset)
 
     def observations(self, y: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The single observations that the rows stand for, in row order: their row, response and count."""
         rows = np.flatnonzero(weights)
         return rows, y[rows], weights[rows]
 
-    def __repr__(self) -> str:
-        return self.name
+    # What follows from the above.
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.response is not Response.MEASUREMENT
+
+    @property
+    def has_dispersion(self) -> bool:
+        return any(row.in_sigma for row in self.parameters)
+
+    def mean(self, eta: Array) -> Array:
+        return self.link.mean(eta)
+
+    def values(self, learned: Mapping[str, Any], shape: Any = ()) -> Array:
+        """Records of the parameters: as in ``learned``, or else as fixed, or else NaN."""
+        records = np.empty(shape, dtype=[(row.name, float) for row in self.parameters])
+        for row in self.parameters:
+            records[row.name] = learned.get(row.name, math.nan if row.learned else row.value)
+        return records
+
+    def given(self, values: Mapping[str, Any]) -> Self:
+        """With those of its parameters that are named set to these numbers or hyperpriors."""
+        return replace(self, **{row.name: values[row.name] for row in self.parameters if row.name in values})  # type: ignore
+
+    @property
+    def fixed_sigma(self) -> float:
+        """NaN if the dispersion is learned."""
+        return float(self.sigma_at(self.values({})))
+
+    def sigma_at(self, parameters: Values) -> Any:
+        """The square root of the dispersion."""
+        return math.prod((parameters[row.name] ** row.in_sigma for row in self.parameters if row.in_sigma), start=1.0)
+
+    def log_likelihood(self, eta: Array, y: Array, weights: Array, parameters: Values) -> Array:
+        """Each row's log likelihood times its weight. A proportion stands for single trials, in a fixed order."""
+        return weights * self.log_density(y, eta, parameters, 1.0, numeric)
+
+    def evaluate(self, eta: Array, y: Array, weights: Array, parameters: Array) -> tuple[float, Array, Array]:
+        """The summed loss, and each row's weighted residual and curvature. ``parameters`` is one record."""
+        y, weights = np.ascontiguousarray(y), np.ascontiguousarray(weights)
+        return evaluate(self.loss(y, weights, np.array(parameters.item(), dtype=float), math.nan, 0.0), eta)
 
 
 def is_whole(values: Array) -> Array:
@@ -144,21 +204,3 @@ def normal_quantile(probability: Array) -> Array:
     from scipy.special import ndtri
 
     return np.clip(ndtri(np.clip(probability, 0, 1)), -8, 8)
-
-
-def refuse_event(family: str, event: Any) -> None:
-    if event is not None:
-        raise ValueError(
-            f"{option('event', event)} applies to {option('family', 'binomial')} only, not {family!r}; leave it out"
-        )
-
-
-def count_quantile(cdf: Callable[[Array], Array], mean: Array, variance: Array, level: float) -> Array:
-    """The smallest count whose ``cdf`` reaches ``level``, per row, by bisection between Cantelli's bounds."""
-    below = np.maximum(np.ceil(mean - np.sqrt(variance * (1 - level) / level)) - 2, -1)
-    above = np.minimum(np.ceil(mean + np.sqrt(variance * level / (1 - level))), 2.0**52)
-    while (undecided := above - below > 1).any():
-        middle = np.where(undecided, np.floor((below + above) / 2), above)
-        reached = cdf(middle) >= level
-        below, above = np.where(reached | ~undecided, below, middle), np.where(reached, middle, above)
-    return above

@@ -1,22 +1,21 @@
 """The binomial likelihood with the logit link: loss = log(1 + exp(eta)) - y eta, for a proportion y."""
 
-import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import with_methods
 from bayesreg.compiled.special import exp, log1p_unit
-from bayesreg.families.base import Family, Tally, count_quantile, is_whole
+from bayesreg.core.registry import FAMILIES
+from bayesreg.families.base import Family, Response, Tally, Values, is_whole
+from bayesreg.families.links import LOGIT
+from bayesreg.families.loss import RowLoss
 from bayesreg.front_end import either, option
 
 
-@with_methods
-class LogisticLoss(NamedTuple):
-    quadratic: bool = False
-
+class LogisticLoss(RowLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         # Written from the side that eta favours, so nothing cancels however sure the fit is.
         odds = exp(-abs(eta))
@@ -58,12 +57,14 @@ def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
     return (labels == event).astype(float), (other, event)
 
 
+@FAMILIES.register
+@dataclass(frozen=True)
 class Binomial(Family):
     name = "binomial"
     error_name = "log loss"
-    row_loss = LogisticLoss()
-    has_trials = True
-    is_discrete = True
+    link = LOGIT
+    loss = LogisticLoss
+    response = Response.PROPORTION
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
         labels = arguments.one_per_row("y", np.asarray(y), rows)
@@ -85,17 +86,8 @@ class Binomial(Family):
     def escape_direction(self, y: Array) -> Array:
         return (y == 1).astype(float) - (y == 0)
 
-    def mean(self, eta: Array) -> Array:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
-
-    def link(self, mean: float) -> float:
-        return math.log(mean / (1 - mean))
-
-    def predictor_sd(self, response_sd: float) -> float:
-        return math.pi / math.sqrt(3)  # As much as the logistic noise behind the link.
-
-    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
-        return weights * (y * eta - np.logaddexp(0, eta))
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        return size * (y * eta - xp.softplus(eta))
 
     def error(self, eta: Array, y: Array) -> Array:
         return np.logaddexp(0, eta) - y * eta
@@ -120,10 +112,13 @@ class Binomial(Family):
         rows, events = np.nonzero(counts)
         return rows, events.astype(float), counts[rows, events]
 
-    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
-        return rng.binomial(np.asarray(trials, dtype=np.int64), self.mean(eta)) / trials
+    def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
+        return rng.binomial(np.asarray(size, dtype=np.int64), self.mean(eta)) / size
 
-    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+    def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
+        return xp.Binomial.dist(size.astype("int64"), xp.sigmoid(eta), size=shape) / size
+
+    def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import betainc
 
         failure = self.mean(-eta)
@@ -131,19 +126,10 @@ class Binomial(Family):
             failure = betainc(np.maximum(size - events, 1), np.maximum(events + 1, 1), failure)
         return np.where(events < 0, 0.0, np.where(events < size, failure, 1.0))
 
-    def variance(self, mean: Array, sigma: Any) -> Array:
+    def variance(self, mean: Array, parameters: Values) -> Array:
         return mean * (1 - mean)
 
-    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
-        from scipy.special import betainc
-
-        rate = self.mean(eta)
-        if (trials == 1).all():
-            return (1 - rate.mean(axis=0)[:, None] < levels).astype(float)
-
-        def cdf(count: Array) -> Array:
-            return np.where(count < trials, betainc(np.maximum(trials - count, 1), count + 1, 1 - rate).mean(axis=0), 1)
-
-        mean = trials * rate.mean(axis=0)
-        variance = trials * (rate * (1 - rate)).mean(axis=0) + trials**2 * rate.var(axis=0)
-        return np.column_stack([count_quantile(cdf, mean, variance, level) / trials for level in levels])
+    def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
+        if (size == 1).all():
+            return (1 - self.mean(eta).mean(axis=0)[:, None] < levels).astype(float)
+        return super().predictive_quantiles(eta, parameters, size, levels)

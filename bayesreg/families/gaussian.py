@@ -1,80 +1,68 @@
 """The Gaussian likelihood: loss = (y - eta)^2 / 2."""
 
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import with_methods
-from bayesreg.families.base import Family, refuse_event
-from bayesreg.front_end import option
+from bayesreg.core.capabilities import Capability
+from bayesreg.core.parameters import Parameter
+from bayesreg.core.registry import FAMILIES
+from bayesreg.families.base import Family, Values
+from bayesreg.families.links import IDENTITY
+from bayesreg.families.loss import RowLoss
+from bayesreg.families.noise import noise_level
 
 
-@with_methods
-class SquaredLoss(NamedTuple):
-    quadratic: bool = True
-
+class SquaredLoss(RowLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         return 0.5 * (y - eta) ** 2, y - eta, 1.0
 
 
-class Normal(Family):
+@FAMILIES.register
+@dataclass(frozen=True)
+class Gaussian(Family):
+    sigma: Any = None
+
     name = "gaussian"
-    error_name = "mean squared error"
-    row_loss = SquaredLoss()
-    has_sigma = True
+    link = IDENTITY
+    loss = SquaredLoss
+    offers = frozenset({Capability.QUADRATIC_LOSS})
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        refuse_event(self.name, event)
-        try:
-            return arguments.one_per_row("y", arguments.finite_array("y", y), rows), None
-        except TypeError as error:
-            raise TypeError(f"{error}. For two classes, use {option('family', 'binomial')}") from None
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("sigma", self.sigma, in_sigma=1.0),)
 
-    def check_varies(self, y: Array) -> None:
-        """A constant response has an optimum like any other."""
+    def completed_parameters(self, response_sd: float) -> tuple[Parameter, ...]:
+        return (noise_level(self.parameters[0], response_sd),)
 
-    def escape_direction(self, y: Array) -> Array:
-        return np.zeros(y.size)
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        return -0.5 * ((y - eta) / parameters["sigma"]) ** 2 - xp.log(parameters["sigma"] * math.sqrt(2 * math.pi))
 
-    def mean(self, eta: Array) -> Array:
-        return eta
+    def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
+        return eta + parameters["sigma"] * rng.standard_normal(eta.shape)
 
-    def link(self, mean: float) -> float:
-        return mean
+    def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
+        return xp.Normal.dist(eta, parameters["sigma"], size=shape)
 
-    def predictor_sd(self, response_sd: float) -> float:
-        return response_sd
-
-    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
-        return -weights * (0.5 * ((y - eta) / sigma) ** 2 + np.log(sigma * np.sqrt(2 * np.pi)))
-
-    def error(self, eta: Array, y: Array) -> Array:
-        return (y - eta) ** 2
-
-    def information(self, total_weight: float, mean: float) -> float:
-        return total_weight
-
-    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
-        return eta + sigma * rng.standard_normal(eta.shape)
-
-    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+    def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import ndtr
 
-        return ndtr((events - eta) / sigma)
+        return ndtr(self.normal_score(events, eta, parameters, size))
 
-    def variance(self, mean: Array, sigma: Any) -> Array:
-        return np.full(mean.shape, sigma**2)
+    def variance(self, mean: Array, parameters: Values) -> Array:
+        return np.full(mean.shape, parameters["sigma"] ** 2)
 
-    def normal_score(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
-        return (events - eta) / sigma
+    def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
+        return (events - eta) / parameters["sigma"]
 
-    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
+    def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
         """Solves mean(Phi((q - eta) / sigma)) = level by Newton's method, kept inside a shrinking bracket."""
         from scipy.special import ndtr, ndtri
 
-        sigma = sigma[:, None]
+        sigma = parameters["sigma"][:, None]
         center, spread = eta.mean(axis=0), np.sqrt(eta.var(axis=0) + np.mean(sigma**2))
         result = np.empty((eta.shape[1], levels.size))
         for column, level in enumerate(levels):

@@ -1,40 +1,42 @@
 """The Poisson likelihood with the log link: loss = exp(eta) - y eta, for a count or a rate y."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import with_methods
 from bayesreg.compiled.special import exp
-from bayesreg.families.base import Family, Tally, count_quantile, is_whole, refuse_event
+from bayesreg.core.registry import FAMILIES
+from bayesreg.families.base import Family, Response, Tally, Values, is_whole
+from bayesreg.families.links import LOG
+from bayesreg.families.loss import RowLoss
+from bayesreg.families.quantiles import count_quantile
 from bayesreg.front_end import either, option
 
 _LARGEST_COUNT = 2.0**52  # Floats hold every whole number up to here.
 _MOST_SUMMED = 400  # Up to this count, adding probabilities is cheaper than a few incomplete gamma functions.
 
 
-@with_methods
-class PoissonLoss(NamedTuple):
-    quadratic: bool = False
-
+class PoissonLoss(RowLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         rate = exp(eta)
         return rate - y * eta, y - rate, rate
 
 
+@FAMILIES.register
+@dataclass(frozen=True)
 class Poisson(Family):
     name = "poisson"
     error_name = "deviance"
-    row_loss = PoissonLoss()
-    has_exposure = True
-    is_discrete = True
+    link = LOG
+    loss = PoissonLoss
+    response = Response.COUNT
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        refuse_event(self.name, event)
-        counts = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
+        counts = super().read_response(y, rows, event)[0]
         rule = f"{option('family', 'poisson')} needs counts or rates that are zero or positive"
         arguments.require("y", counts, counts >= 0, rule)
         return counts, None
@@ -50,24 +52,13 @@ class Poisson(Family):
     def escape_direction(self, y: Array) -> Array:
         return -(y == 0).astype(float)
 
-    def mean(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, 700))
-
-    def link(self, mean: float) -> float:
-        return math.log(mean)
-
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
         """Exactly log(sum y / sum exp(offset)), with the largest offset taken out so that nothing overflows."""
         largest = float(offset.max())
-        return self.link(float(shares @ y)) - largest - math.log(shares @ np.exp(offset - largest))
+        return math.log(shares @ y) - largest - math.log(shares @ np.exp(offset - largest))
 
-    def predictor_sd(self, response_sd: float) -> float:
-        return 1.0  # Rates that differ by a factor of e, whatever the size of the counts.
-
-    def log_likelihood(self, eta: Array, y: Array, weights: Array, sigma: Any) -> Array:
-        from scipy.special import gammaln
-
-        return weights * (y * eta - self.mean(eta) - gammaln(y + 1))
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        return size * (y * (eta + xp.log(size)) - xp.exp(eta)) - xp.gammaln(size * y + 1)
 
     def error(self, eta: Array, y: Array) -> Array:
         from scipy.special import xlogy
@@ -89,20 +80,23 @@ class Poisson(Family):
             return Tally(counts, np.where(weights > 0, weights, 1.0), (weights > 0).astype(float))
         return super().tally(y, weights)
 
-    def simulate(self, rng: np.random.Generator, eta: Array, sigma: Any, trials: Any) -> Array:
+    def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         # A wide prior draws means that NumPy refuses; their noise is below 1e-7 of them.
-        mean = self.mean(eta + np.log(trials))
-        return np.where(mean < _LARGEST_COUNT, rng.poisson(np.minimum(mean, _LARGEST_COUNT)), mean) / trials
+        mean = self.mean(eta + np.log(size))
+        return np.where(mean < _LARGEST_COUNT, rng.poisson(np.minimum(mean, _LARGEST_COUNT)), mean) / size
 
-    def cdf(self, events: Array, eta: Array, sigma: Any, size: Array) -> Array:
+    def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
+        return xp.Poisson.dist(size * xp.exp(eta), size=shape) / size
+
+    def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import pdtr
 
         return np.where(events < 0, 0.0, pdtr(np.maximum(events, 0), self.mean(eta + np.log(size))))
 
-    def variance(self, mean: Array, sigma: Any) -> Array:
+    def variance(self, mean: Array, parameters: Values) -> Array:
         return mean
 
-    def predictive_quantiles(self, eta: Array, sigma: Array, trials: Array, levels: Array) -> Array:
+    def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
         rate = self.mean(eta)
         counts = _summed_quantiles(np.ascontiguousarray(rate.T), levels)
         large = np.isnan(counts).any(axis=1)

@@ -68,6 +68,9 @@ class Dataset:
         rest: dict[str, Any] = {"offset": offset, "places": places, "held": self.held and self.held.take(rows)}
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], **rest)
 
+    def with_family(self, family: Family) -> "Dataset":
+        return replace(self, family=family)
+
     def name_row(self, row: Any) -> str:
         """For a message."""
         return front_end.row(row if self.places is None else self.places[row])

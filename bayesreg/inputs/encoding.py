@@ -101,12 +101,8 @@ class Encoding:
 
     def read(self, X: Any) -> tuple[Matrix, Unseen | None]:
         refuse_lazy_frame("X", X)
-        if is_frame(X) and self.labels is not None:
+        if is_frame(X):
             return self._read_frame(Frame(X))
-        if is_frame(X):  # By position, but still with its gaps.
-            frame = Frame(X)
-            self._require_width(len(frame.labels))
-            return Encoding(self.count, tuple(frame.labels))._read_frame(frame)
         if self.derived:
             raise TypeError(f"X must be a data frame with the columns {listing(self.columns)}, got {type(X).__name__}")
         matrix = read_matrix(X, copy=False)
@@ -118,21 +114,25 @@ class Encoding:
             raise ValueError(f"X has {columns} columns but the model was fitted with {self.count}")
 
     def _read_frame(self, frame: Frame) -> tuple[Matrix, Unseen | None]:
-        if absent := [name for name in self.columns if name not in frame.labels]:
+        columns, labels = self.columns, self.labels
+        if labels is None:  # By position, but still with its gaps.
+            self._require_width(len(frame.labels))
+            columns = labels = tuple(frame.labels)
+        if absent := [name for name in columns if name not in frame.labels]:
             raise ValueError(f"X lacks the column {listing(absent)}, which the model was fitted with; add it")
-        plain = None if self.terms else frame.plain_numbers(self.columns)
+        plain = None if self.terms else frame.plain_numbers(columns)
         if plain is not None and np.isfinite(plain).all():
             return np.ascontiguousarray(plain), None
-        if self.fills is None and (gaps := describe_gaps(column_gaps(frame, self.columns))):
+        if self.fills is None and (gaps := describe_gaps(column_gaps(frame, columns))):
             raise ValueError(f"{gaps}; fill or drop those rows, or fit with {option('missing', 'indicate')}")
         reader = Reader(frame, set(self.categorical).__contains__, self.fills or {})
-        parts = [read_term(term, reader) for term in self.terms or [Term((Variable(name),)) for name in self.columns]]
-        matrix = read_matrix(assemble([known for known, _, _ in parts], frame.rows), self.labels, copy=False)
-        if not (blocks := [block for _, block, _ in parts if block is not None]):
+        parts = [read_term(term, reader) for term in self.terms or [Term((Variable(name),)) for name in columns]]
+        matrix = read_matrix(assemble([known for known, _, _ in parts], frame.rows), labels, copy=False)
+        if not (new := [own for _, own, _ in parts if own is not None]):
             return matrix, None
         names = [name for _, _, own in parts for name in own]
         places = [place for place, (_, _, own) in enumerate(parts) for _ in own]
-        return matrix, Unseen(read_matrix(sparse_columns(blocks), tuple(names)).tocsr(), names, places)
+        return matrix, Unseen(read_matrix(sparse_columns(new), tuple(names)).tocsr(), names, places)
 
     def by_column(self, argument: str, given: Mapping[str, float], default: float) -> Array:
         """One value per column, from values by name. A term's name covers its columns, unless they are named too."""

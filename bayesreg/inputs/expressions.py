@@ -68,6 +68,18 @@ class Expression:
         names = {node.id for step in steps for node in ast.walk(step) if isinstance(node, ast.Name)}
         return {self._quoted.get(name, name) for name in names}.intersection(self.columns)
 
+    def refuse_loose_logic(self) -> None:
+        """& and | bind more tightly than comparisons: a > 2 & t is a > (2 & t). Stored formulas are exempt."""
+        for node in (node for node in ast.walk(self._root) if isinstance(node, ast.Compare)):
+            left, right = node.left, node.comparators[0]
+            # A side in parentheses ends short of the comparison's own end.
+            sides = (left, left.col_offset == node.col_offset), (right, right.end_col_offset == node.end_col_offset)
+            if any(bare and isinstance(getattr(side, "op", None), _LOGIC) for side, bare in sides):
+                raise ValueError(
+                    f"in the formula's {self.text!r}, &, | and ~ act before the comparison; put each comparison in its "
+                    "own parentheses, as in I((a > 2) & t)"
+                )
+
     def _alias(self, found: re.Match[str]) -> str:
         if found[1] is None:
             return found[0]
@@ -144,21 +156,6 @@ def _right_spelling(node: ast.expr) -> str | None:
         case ast.Attribute(ast.Name()):
             return f"put a name with a dot in backticks, as in `{ast.unparse(node)}`"
     return None
-
-
-def refuse_loose_logic(text: str) -> None:
-    """& and | bind more tightly than comparisons, so a > 2 & t is a > (2 & t). Stored formulas are not held to this."""
-    for node in ast.walk(Expression(text)._root):
-        if not isinstance(node, ast.Compare):
-            continue
-        left, right = node.left, node.comparators[0]
-        # A side in parentheses ends short of the comparison's own end.
-        sides = (left, left.col_offset == node.col_offset), (right, right.end_col_offset == node.end_col_offset)
-        if any(bare and isinstance(getattr(side, "op", None), _LOGIC) for side, bare in sides):
-            raise ValueError(
-                f"in the formula's {text!r}, &, | and ~ act before the comparison; put each comparison in its own "
-                "parentheses, as in I((a > 2) & t)"
-            )
 
 
 def _dotted(node: ast.expr) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.inputs.expressions import refuse_loose_logic
+from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.frames import Frame
 from bayesreg.limits import MOST_POWER_PRODUCTS, MOST_TERMS, require_at_most
 
@@ -36,7 +36,7 @@ def check_right_side(text: str, tree: Any, frame: Frame, left_out: set[str]) -> 
 
     for token in tokenize(text):  # As typed: the tree has lost the parentheses that Python finds redundant.
         if token.kind and token.kind.value == "python":
-            refuse_loose_logic(token.token)
+            Expression(token.token).refuse_loose_logic()
     stack: list[Terms] = []
     for node in _nodes(tree):
         if not hasattr(node, "operator"):

@@ -54,8 +54,13 @@ def _native_frame(X: Any) -> Any:
     return X
 
 
+def _is_no_table(X: Any) -> bool:
+    """Asking narwhals about each such argument would take a twentieth of a small fit."""
+    return X is None or type(X) is np.ndarray
+
+
 def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(_native_frame(X))
+    return not _is_no_table(X) and nw.dependencies.is_into_dataframe(_native_frame(X))
 
 
 def refuse_lazy_frame(name: str, X: Any) -> None:
@@ -64,7 +69,7 @@ def refuse_lazy_frame(name: str, X: Any) -> None:
             f"{name} is a Dask {type(X).__name__}; give {name}.compute(), or, if the table holds only numbers and is "
             f"too large for that, give Model {name}.to_dask_array(lengths=True)"
         )
-    if not is_frame(X) and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+    if not (_is_no_table(X) or is_frame(X)) and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame ({type(X).__name__}); read its rows first, as by {name}.collect()")
 
 
@@ -76,7 +81,7 @@ def column_frame(values: Any, name: str) -> "Frame | None":
         values = sys.modules["pandas"].Series(values)
     elif is_frame(values) and len((frame := Frame(values)).labels) == 1:
         values = frame.series(next(iter(frame.labels))).to_native()
-    if not nw.dependencies.is_into_series(values):
+    if _is_no_table(values) or not nw.dependencies.is_into_series(values):
         return None
     return Frame(nw.from_native(values, series_only=True).alias(name).to_frame().to_native())
 

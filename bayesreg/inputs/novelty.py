@@ -20,13 +20,13 @@ def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
     if not gap.all():
         names = [unseen.names[j] for j in np.flatnonzero(~gap)]
         warn(
-            f"{_rows_with(unseen, ~gap)} have levels that the fit never saw: {listing(names, 3)}. Their effects come "
-            f"from the prior alone.{_respelling(encoding, unseen)}",
+            f"{_rows_with(unseen.matrix[:, ~gap])} have levels that the fit never saw: {listing(names, 3)}. Their "
+            f"effects come from the prior alone.{_respelling(encoding, unseen)}",
             ModelWarning,
         )
-    if gap.any():
+    if lacking := [terms[j].name for j in np.flatnonzero(gap)]:
         warn(
-            f"{_rows_with(unseen, gap)} lack a value of {listing([terms[j].name for j in np.flatnonzero(gap)])}, which "
+            f"{_rows_with(unseen.matrix[:, gap])} lack a value of {listing(lacking)}, which "
             "no training row did. The training mean stands in as if it were known, so the predictions are rough and "
             "their intervals too narrow. Fill the gaps, or do not rely on those rows.",
             ModelWarning,
@@ -51,8 +51,8 @@ def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, h
         )
 
 
-def _rows_with(unseen: Unseen, columns: Array) -> str:
-    return f"{np.count_nonzero(np.diff(unseen.matrix[:, columns].indptr)):,} of {unseen.matrix.shape[0]:,} rows"
+def _rows_with(columns: Any) -> str:
+    return f"{np.count_nonzero(np.diff(columns.indptr)):,} of {columns.shape[0]:,} rows"
 
 
 def _loosely(name: str) -> Any:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.families import Family
+from bayesreg.families.base import Family, Response
 from bayesreg.families.binomial import distinct_labels
 from bayesreg.inputs.arrays import read_matrix
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights, require_some
@@ -52,7 +52,7 @@ def _summarise(data: Dataset, first_row: int) -> Summary:
 
 
 def _typical_offset(family: Family, shares: Array, offset: Array) -> float:
-    return family.link(0.5) - family.null_intercept(np.full(shares.size, 0.5), shares, offset)
+    return family.link.predictor(0.5) - family.null_intercept(np.full(shares.size, 0.5), shares, offset)
 
 
 def _merge_summaries(family: Family, a: Summary, b: Summary) -> Summary:
@@ -138,7 +138,7 @@ class PartitionedDataset:
         partitions.pieces["first_row"] = partitions.starts
         require_some(X.shape)
         encoding = Encoding(X.shape[1], None)
-        classes = _find_classes(partitions, family, event) if family.has_trials else None
+        classes = _find_classes(partitions, family, event) if family.response is Response.PROPORTION else None
         reader = _Reader(family, encoding, classes, event)
         summary = partitions.total(partial(reader.apply, _summarise), partial(_merge_summaries, family))
         if summary is None:
@@ -151,6 +151,9 @@ class PartitionedDataset:
 
     def in_memory(self, purpose: str, instead: str = "") -> Dataset:
         raise needs_rows(purpose, instead)
+
+    def with_family(self, family: Family) -> "PartitionedDataset":
+        return replace(self, family=family, reader=replace(self.reader, family=family))
 
     def weighted_rows(self) -> "PartitionedDataset":
         """Each pass drops the rows of weight 0 itself."""

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.front_end import either
 from bayesreg.inputs import text
-from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import Frame, Levels
 from bayesreg.inputs.summary_rows import find_summary_rows, titled_rows
 from bayesreg.labels import listing
@@ -37,17 +36,15 @@ def warn_of_suspects(
     features: Sequence[str],
     response: Any,
     *,
-    formula: Formula | None = None,
+    declared: Collection[str] = (),
     missing: str = "raise",
     all_numbers: bool = False,
 ) -> None:
     """Call it before rows are dropped: a total counts them too.
 
-    ``response`` is a column's name, or values. A ``formula`` brings its own, and its C(x) settles what x is.
+    ``response`` is a column's name, or values. The ``declared`` columns are categories, by a formula's C(x).
     ``all_numbers`` says that the features are known to be numbers, which saves asking each for its type.
     """
-    terms, response = (formula.terms, next(iter(formula.response.columns), None)) if formula else ((), response)
-    declared = {variable.text for term in terms for variable in term.variables if variable.categorical}
     target = [response] if isinstance(response, str) else []
     kinds = {
         name: "number" if all_numbers and name not in target else frame.kind(name) for name in [*features, *target]

@@ -69,7 +69,9 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     _require_columns(frame, [*others, *features], bool(features or formula))
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
-    warn_of_suspects(frame, features, roles["y"], formula=formula, missing=missing, all_numbers=plain is not None)
+    y = next(iter(formula.response.columns), None) if formula else roles["y"]
+    declared = {v.text for term in formula.terms for v in term.variables if v.categorical} if formula else ()
+    warn_of_suspects(frame, features, y, declared=declared, missing=missing, all_numbers=plain is not None)
     complete = others if plain is not None or missing == "indicate" else [*others, *features]
     frame, roles = _without_gaps(frame, complete, roles, missing)
     if plain is not None:
@@ -150,25 +152,23 @@ def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) 
 
 
 def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encoding, Matrix]:
-    require_room(terms, frame.rows)
+    require_room(len(terms), frame.rows)
     categorical = tuple(name for name in columns_of(terms) if frame.is_categorical(name))
-    declared = {v.text for term in terms for v in term.variables if v.categorical}
     fills = None
     if indicate:
         read = (name for term in terms for v in term.variables if not v.categorical for name in v.columns)
-        fills = {name: _mean(frame, name) for name in dict.fromkeys(read) if name not in categorical}
+        fills = {name: _mean(name, frame.numbers(name)) for name in dict.fromkeys(read) if name not in categorical}
         terms += tuple(Term((Variable(name, "gaps"),)) for name in fills)
     reader = Reader(frame, set(categorical).__contains__, fills or {})
     learned = [learn_term(term, reader) for term in terms]
     encoding = Encoding.of_terms([term for term, _ in learned], categorical, fills)
-    matrix = read_matrix(assemble([block for _, block in learned], frame.rows), encoding.labels, copy=False)
-    if not indicate and not categorical and not declared and not encoding.derived:
+    matrix = read_matrix(assemble([own for _, own in learned], frame.rows), encoding.labels, copy=False)
+    if not (indicate or encoding.derived or encoding.indicators.any()):
         return Encoding(encoding.count, encoding.labels), matrix
     return encoding, matrix
 
 
-def _mean(frame: Frame, name: str) -> float:
-    values = frame.numbers(name)
+def _mean(name: str, values: Array) -> float:
     if np.isnan(values).all():
         raise ValueError(f"column {name!r} has only missing values, so it has no mean to fill them; leave it out")
     return float(values[np.isfinite(values)].mean())

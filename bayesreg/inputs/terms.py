@@ -88,7 +88,7 @@ class Term:
         return names
 
 
-class Block(NamedTuple):
+class TermMatrix(NamedTuple):
     """Row i has ``values[i]`` in the columns of cell ``codes[i]``, or nothing where that is -1."""
 
     codes: Array
@@ -178,12 +178,12 @@ def _combine(values: list[Any], rows: int) -> tuple[Array, list[Cell], Array]:
     return codes, cells, numbers
 
 
-def require_room(terms: Sequence[Term], rows: int) -> None:
+def require_room(terms: int, rows: int) -> None:
     """Each term has at least one number in each row."""
-    limits.require_memory(_COPIES * 8 * rows * len(terms), f"encoding {len(terms):,} terms", "use fewer terms or rows")
+    limits.require_memory(_COPIES * 8 * rows * terms, f"encoding {terms:,} terms", "use fewer terms or rows")
 
 
-def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
+def learn_term(term: Term, reader: Reader) -> tuple[Term, TermMatrix]:
     variables = [replace(variable, states=[]) for variable in term.variables]
     values = [reader.read(variable, learning=True) for variable in variables]
     learned = tuple(
@@ -198,28 +198,28 @@ def learn_term(term: Term, reader: Reader) -> tuple[Term, Block]:
     what = f"{what}, with {len(cells) * width:,} columns,"
     limits.require_at_most(what, len(cells) * width, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
     term = Term(learned, tuple(sorted(cells, key=_sort_key)))
-    return term, _block(codes, cells, term.cells, numbers)
+    return term, _term_matrix(codes, cells, term.cells, numbers)
 
 
-def read_term(term: Term, reader: Reader) -> tuple[Block, Block | None, list[str]]:
+def read_term(term: Term, reader: Reader) -> tuple[TermMatrix, TermMatrix | None, list[str]]:
     """The term's own columns; and columns for the cells that were not seen in training, with their names."""
     codes, cells, numbers = _combine([reader.read(variable) for variable in term.variables], reader.frame.rows)
-    known = _block(codes, cells, term.cells, numbers)
+    known = _term_matrix(codes, cells, term.cells, numbers)
     if unseen := sorted(set(cells).difference(term.cells, term.omitted)):
-        return known, _block(codes, cells, unseen, numbers), term.names(unseen)
+        return known, _term_matrix(codes, cells, unseen, numbers), term.names(unseen)
     return known, None, []
 
 
-def _block(codes: Array, cells: Sequence[Cell], wanted: Sequence[Cell], values: Array) -> Block:
+def _term_matrix(codes: Array, cells: Sequence[Cell], wanted: Sequence[Cell], values: Array) -> TermMatrix:
     if cells == [()]:
-        return Block(codes, 1, values)
+        return TermMatrix(codes, 1, values)
     place = {cell: j for j, cell in enumerate(wanted)}
-    return Block(np.array([*(place.get(cell, -1) for cell in cells), -1])[codes], len(wanted), values)
+    return TermMatrix(np.array([*(place.get(cell, -1) for cell in cells), -1])[codes], len(wanted), values)
 
 
-def sparse_columns(blocks: Sequence[Block]) -> Any:
+def sparse_columns(matrices: Sequence[TermMatrix]) -> Any:
     parts = []
-    for codes, cells, values in blocks:
+    for codes, cells, values in matrices:
         present, width = codes >= 0, values.shape[1]
         columns = (codes[present, None] * width + np.arange(width)).ravel()
         starts = np.append(0, np.cumsum(present * width))
@@ -227,13 +227,13 @@ def sparse_columns(blocks: Sequence[Block]) -> Any:
     return sparse.hstack(parts, format="csc")
 
 
-def assemble(blocks: Sequence[Block], rows: int) -> Matrix:
-    widths = [block.values.shape[1] for block in blocks]
-    sizes = [block.cells * width for block, width in zip(blocks, widths, strict=True)]
+def assemble(matrices: Sequence[TermMatrix], rows: int) -> Matrix:
+    widths = [own.values.shape[1] for own in matrices]
+    sizes = [own.cells * width for own, width in zip(matrices, widths, strict=True)]
     if sum(sizes) > _SPARSE_COLUMNS and sum(widths) < _SPARSE_SHARE * sum(sizes):
-        return sparse_columns(blocks)
+        return sparse_columns(matrices)
     matrix = np.zeros((rows, sum(sizes)))
-    for (codes, _, values), width, start in zip(blocks, widths, np.cumsum([0, *sizes], dtype=int), strict=False):
+    for (codes, _, values), width, start in zip(matrices, widths, np.cumsum([0, *sizes], dtype=int), strict=False):
         present = np.flatnonzero(codes >= 0)
         matrix[present[:, None], start + codes[present, None] * width + np.arange(width)] = values[present]
     return matrix

@@ -77,4 +77,5 @@ def bs(
     return basis[:, first:]
 
 
+# Not formulaic's: all but its smallest splines take twice as long or more, and a loaded fit would wait to import it.
 STATEFUL: dict[str, Any] = {"center": center, "scale": scale, "poly": poly, "bs": bs}

@@ -1,32 +1,38 @@
 """What every kind of design matrix Z offers to the algorithms."""
 
+from abc import abstractmethod
 from typing import Protocol, Self
 
 from bayesreg.arguments import Array
-from bayesreg.families.base import RowLoss
+from bayesreg.compiled import Interface, Vector
+from bayesreg.families.loss import Loss
 
 
-class Columns(Protocol):
+class Columns(Interface):
     """The compiled form of a design matrix. Loops over rows live inside these methods, where they vectorise."""
 
-    def add_product(self, u: Array, out: Array) -> None:
-        """out += Z u."""
+    @abstractmethod
+    def add_product(self, first: int, u: Vector, out: Vector) -> None:
+        """out += Z u, over the ``u.size`` columns from ``first``."""
 
-    def scores(self, residual: Array, out: Array) -> None:
+    @abstractmethod
+    def scores(self, residual: Vector, out: Vector) -> None:
         """out = Z' residual."""
 
-    def column_dot(self, j: int, residual: Array) -> float: ...
+    @abstractmethod
+    def column_dot(self, j: int, residual: Vector) -> float: ...
 
-    def add_column(self, j: int, multiple: float, weights: Array, out: Array) -> None:
+    @abstractmethod
+    def add_column(self, j: int, multiple: float, weights: Vector, out: Vector) -> None:
         """out += multiple * weights * column j."""
 
-    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
+    @abstractmethod
+    def shift_by_column(self, j: int, multiple: float, out: Vector) -> None:
         """out += multiple * column j."""
 
-    def column_terms(
-        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
-    ) -> tuple[float, float, float]:
-        """At eta + shift * column j: the loss of the rows it touches, and its ``terms`` as a function of shift."""
+    @abstractmethod
+    def loss_along(self, j: int, shift: float, eta: Vector, loss: Loss) -> tuple[float, float, float]:
+        """At eta + shift * column j: the loss, up to a constant, and its residual and curvature in shift."""
 
 
 class Design(Protocol):

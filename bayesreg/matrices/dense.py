@@ -1,54 +1,48 @@
 """A dense design matrix, stored column by column."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import kernel, with_methods
+from bayesreg.compiled import Given, Indices, Matrix, Vector, array_of, kernel
 from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, dot, multiply
-from bayesreg.families.base import RowLoss
+from bayesreg.families.loss import Loss
+from bayesreg.matrices.base import Columns
 
+_Table = Annotated[Array, array_of(float, 2, readonly=True)]
 _STRIP = 512  # Rows weighted at a time: they stay in cache, and no second copy of Z is made.
+_SMALL_WORK = 2e5  # Multiplications. So few take microseconds, and our own kernel takes a second to compile.
 _BLAS_COLUMNS = 400  # With fewer, BLAS spends more on packing them than it gains.
 
 
-@with_methods
-class DenseColumns(NamedTuple):
-    values: Array  # (columns, rows)
+class DenseColumns(Columns):
+    values: Matrix  # (columns, rows)
 
-    def add_product(self, u: Array, out: Array) -> None:
-        add_combination(self.values, u, out)
+    def add_product(self, first: int, u: Vector, out: Vector) -> None:
+        add_combination(self.values[first:], u, out)
 
-    def scores(self, residual: Array, out: Array) -> None:
+    def scores(self, residual: Vector, out: Vector) -> None:
         multiply(self.values, residual, out)
 
-    def column_dot(self, j: int, residual: Array) -> float:
+    def column_dot(self, j: int, residual: Vector) -> float:
         return dot(self.values[j], residual, residual.size)
 
-    def add_column(self, j: int, multiple: float, weights: Array, out: Array) -> None:
+    def add_column(self, j: int, multiple: float, weights: Vector, out: Vector) -> None:
         column = self.values[j]
         for i in range(out.size):
             out[i] += multiple * weights[i] * column[i]
 
-    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
+    def shift_by_column(self, j: int, multiple: float, out: Vector) -> None:
         add_multiple(multiple, self.values[j], out, out.size)
 
-    def column_terms(
-        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
-    ) -> tuple[float, float, float]:
-        column, loss, g, h = self.values[j], 0.0, 0.0, 0.0
-        for i in range(eta.size):
-            value, first, second = row_loss.terms(eta[i] + shift * column[i], y[i])
-            loss += weights[i] * value
-            g += weights[i] * first * column[i]
-            h += weights[i] * second * column[i] ** 2
-        return loss, g, h
+    def loss_along(self, j: int, shift: float, eta: Vector, loss: Loss) -> tuple[float, float, float]:
+        return loss.along_dense(eta, self.values[j], shift)
 
 
 @kernel
-def _shifted_sums(X: Array, weights: Array, first: Array, second: Array) -> None:
+def _shifted_sums(X: _Table, weights: Given, first: Vector, second: Vector) -> None:
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
             difference = X[i, j] - X[0, j]
@@ -57,7 +51,7 @@ def _shifted_sums(X: Array, weights: Array, first: Array, second: Array) -> None
 
 
 @kernel
-def _standardise(X: Array, order: Array, shift: Array, sd: Array, out: Array) -> None:
+def _standardise(X: _Table, order: Indices, shift: Given, sd: Given, out: Matrix) -> None:
     for start in range(0, X.shape[0], 64):  # Transposed in strips, to read and write whole cache lines.
         strip = X[start : start + 64]
         for place, j in enumerate(order):
@@ -67,7 +61,7 @@ def _standardise(X: Array, order: Array, shift: Array, sd: Array, out: Array) ->
 
 
 @kernel
-def _squares(values: Array, weights: Array, out: Array) -> None:
+def _squares(values: _Table, weights: Given, out: Vector) -> None:
     for j in range(out.size):
         total = 0.0
         for i in range(weights.size):
@@ -76,8 +70,8 @@ def _squares(values: Array, weights: Array, out: Array) -> None:
 
 
 @kernel
-def _add_products(values: Array, weights: Array, out: Array) -> None:
-    add_weighted_products(values, weights, out)
+def _add_products(values: _Table, weights: Given, out: Matrix) -> None:
+    add_weighted_products(values, weights, 0, weights.size, out)
 
 
 def _mirrored(lower: Array) -> Array:
@@ -88,7 +82,7 @@ class DenseDesign:
     is_sparse = False
 
     def __init__(self, values: Array) -> None:
-        self.columns = DenseColumns(values)
+        self.columns = DenseColumns(np.ascontiguousarray(values))
         self.shape = values.shape[1], values.shape[0]
         self.entries = values.size
 
@@ -119,14 +113,16 @@ class DenseDesign:
 
     def squares(self, weights: Array) -> Array:
         out = np.empty(self.shape[1])
-        _squares(self.columns.values, weights, out)
+        _squares(self.columns.values, np.ascontiguousarray(weights), out)
         return out
 
     def gram(self, weights: Array) -> Array:
         values = self.columns.values
+        if values.size * len(values) < _SMALL_WORK:
+            return _mirrored((values * weights) @ values.T)
         if len(values) < _BLAS_COLUMNS:
             gram = np.zeros((len(values), len(values)))
-            _add_products(values, weights, gram)
+            _add_products(values, np.ascontiguousarray(weights), gram)
             return _mirrored(gram)
         if weights.size and weights.min() == weights.max():
             return weights[0] * (values @ values.T)
@@ -165,7 +161,7 @@ class _DeferredDesign(DenseDesign):
 
     def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
         width = self.shape[1]
-        if width >= _BLAS_COLUMNS:
+        if width >= _BLAS_COLUMNS or self.entries * width < _SMALL_WORK:
             return super().normal_equations(weights, response)
         step = 264  # Not a power of two, which would map every column to the same cache lines.
         products, strip, part = np.zeros((width + 1, width + 1)), np.zeros((width + 1, step)), np.empty(step)

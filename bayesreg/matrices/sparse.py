@@ -1,55 +1,69 @@
 """A sparse design matrix, stored column by column. One of zeros and ones stores no values."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import inline, inner, kernel, with_methods
-from bayesreg.families.base import RowLoss
+from bayesreg.compiled import Given, Indices, Matrix, Vector, array_of, kernel
+from bayesreg.compiled.linalg import copy
+from bayesreg.families.loss import Loss, RowNumbers
+from bayesreg.matrices.base import Columns
 
 _STRIP = 2**20  # Rows.
-_NO_CURSORS = np.zeros((0, 2), dtype=np.int64)
 _GRAM_STRIP = 2**20  # Rows times columns.
 
 
-@with_methods
-class SparseColumns(NamedTuple):
-    starts: Array
-    rows: Array  # Unsigned, which spares numba its test for negative indices.
-    values: Array  # Empty when every stored entry is 1.
-    scales: Array  # Multiplies each column.
+class SparseColumns(Columns):
+    starts: Indices
+    rows: RowNumbers
+    values: Vector  # Empty when every stored entry is 1.
+    scales: Vector  # Multiplies each column.
 
-    def add_product(self, u: Array, out: Array) -> None:
-        for j in range(u.size):
-            if u[j] != 0.0:
-                self.shift_by_column(j, u[j], out)
+    def add_product(self, first: int, u: Vector, out: Vector) -> None:
+        for j in range(first, first + u.size):
+            if u[j - first] != 0.0:
+                self.shift_by_column(j, u[j - first], out)
 
-    def scores(self, residual: Array, out: Array) -> None:
+    def scores(self, residual: Vector, out: Vector) -> None:
         for j in range(out.size):
             out[j] = self.column_dot(j, residual)
 
-    def column_dot(self, j: int, residual: Array) -> float:
-        rows, values = self.stored(j)
-        total = 0.0
+    def column_dot(self, j: int, residual: Vector) -> float:
+        return self.dot_entries(self.starts[j], self.starts[j + 1], residual) * self.scales[j]
+
+    def add_column(self, j: int, multiple: float, weights: Vector, out: Vector) -> None:
+        rows, values = self.entries(self.starts[j], self.starts[j + 1])
+        multiple *= self.scales[j]
+        for k in range(rows.size):
+            out[rows[k]] += multiple * weights[rows[k]] * (values[k] if values.size else 1.0)
+
+    def shift_by_column(self, j: int, multiple: float, out: Vector) -> None:
+        self.add_entries(self.starts[j], self.starts[j + 1], multiple * self.scales[j], out)
+
+    def loss_along(self, j: int, shift: float, eta: Vector, loss: Loss) -> tuple[float, float, float]:
+        (rows, values), scale = self.entries(self.starts[j], self.starts[j + 1]), self.scales[j]
+        value, g, h = loss.along_sparse(eta, rows, values, shift * scale)
+        return value, g * scale, h * scale * scale
+
+    def entries(self, start: int, stop: int) -> tuple[Array, Array]:
+        """Their rows, and their unscaled values if there are any."""
+        return self.rows[start:stop], self.values[start:stop]
+
+    def dot_entries(self, start: int, stop: int, residual: Vector) -> float:
+        (rows, values), total = self.entries(start, stop), 0.0
         if values.size:
             for k in range(rows.size):
                 total += residual[rows[k]] * values[k]
         else:
             for k in range(rows.size):
                 total += residual[rows[k]]
-        return total * self.scales[j]
+        return total
 
-    def add_column(self, j: int, multiple: float, weights: Array, out: Array) -> None:
-        rows, values = self.stored(j)
-        multiple *= self.scales[j]
-        for k in range(rows.size):
-            out[rows[k]] += multiple * weights[rows[k]] * (values[k] if values.size else 1.0)
-
-    def shift_by_column(self, j: int, multiple: float, out: Array) -> None:
-        rows, values = self.stored(j)
-        multiple *= self.scales[j]
+    def add_entries(self, start: int, stop: int, multiple: float, out: Vector) -> None:
+        rows, values = self.entries(start, stop)
         if values.size:
             for k in range(rows.size):
                 out[rows[k]] += multiple * values[k]
@@ -57,61 +71,34 @@ class SparseColumns(NamedTuple):
             for k in range(rows.size):
                 out[rows[k]] += multiple
 
-    def column_terms(
-        self, j: int, shift: float, eta: Array, row_loss: RowLoss, y: Array, weights: Array
-    ) -> tuple[float, float, float]:
-        (rows, values), loss, g, h = self.stored(j), 0.0, 0.0, 0.0
-        for k in range(rows.size):
-            i, entry = rows[k], self.scales[j] * (values[k] if values.size else 1.0)
-            value, first, second = row_loss.terms(eta[i] + shift * entry, y[i])
-            loss += weights[i] * value
-            g += weights[i] * first * entry
-            h += weights[i] * second * entry**2
-        return loss, g, h
-
-    def stored(self, j: int) -> tuple[Array, Array]:
-        """Column j's rows, and its unscaled values if there are any."""
-        start, stop = self.starts[j], self.starts[j + 1]
-        return self.rows[start:stop], self.values[start:stop]
-
-
-@inline
-def _strip(columns: SparseColumns, j: int, cursors: Array, stop: int) -> SparseColumns:
-    """The columns with only j's next entries, those above row ``stop``, and that column's cursor moved past them."""
-    low, high = cursors[j, 1], columns.starts[j + 1]
-    cursors[j, 0] = low
-    while low < high and columns.rows[high - 1] >= stop:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if columns.rows[middle] < stop else (low, middle)
-    cursors[j, 1] = high
-    return SparseColumns(cursors[j], columns.rows, columns.values, columns.scales[j:])
-
-
-@inner
-def _pass(columns: SparseColumns, by_column: Array, by_row: Array, transposed: bool, cursors: Array) -> None:
-    """Strip by strip, so that the rows that are read or written at random stay in cache however many there are."""
-    for start in range(0, by_row.size, _STRIP):
-        for j in range(by_column.size):
-            if transposed:
-                by_column[j] += _strip(columns, j, cursors, start + _STRIP).column_dot(0, by_row)
-            elif by_column[j] != 0.0:
-                _strip(columns, j, cursors, start + _STRIP).shift_by_column(0, by_column[j], by_row)
-
 
 @kernel
-def _multiply(columns: SparseColumns, by_column: Array, by_row: Array, transposed: bool, cursors: Array) -> None:
-    if by_row.size > _STRIP:
-        _pass(columns, by_column, by_row, transposed, cursors)
-    elif transposed:
-        columns.scores(by_row, by_column)
-    else:
-        columns.add_product(by_column, by_row)
+def _multiply(columns: SparseColumns, by_column: Vector, by_row: Vector, transposed: bool, cursors: Indices) -> None:
+    """Strip by strip, so that the rows that are read or written at random stay in cache however many there are.
+
+    ``cursors`` holds each column's next entry.
+    """
+    for stop in range(_STRIP, by_row.size + _STRIP, _STRIP):
+        for j in range(by_column.size):
+            if not transposed and by_column[j] == 0.0:
+                continue
+            start = low = cursors[j]
+            high = columns.starts[j + 1]
+            while stop < by_row.size and low < high and columns.rows[high - 1] >= stop:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if columns.rows[middle] < stop else (low, middle)
+            cursors[j] = high
+            if transposed:
+                by_column[j] += columns.dot_entries(start, high, by_row) * columns.scales[j]
+            else:
+                columns.add_entries(start, high, by_column[j] * columns.scales[j], by_row)
 
 
 @kernel
 def _gram(
-    columns: SparseColumns, weights: Array, cursors: Array, counts: Array, places: Array, values: Array, out: Array
-) -> None:
+    columns: SparseColumns, weights: Given, cursors: Indices, counts: RowNumbers,
+    places: Annotated[Array, array_of(np.uint32, 2)], values: Matrix, out: Matrix,
+) -> None:  # fmt: skip
     """The unscaled lower triangle. A strip of rows is turned row-major, and each row adds its pairs of entries."""
     for start in range(0, weights.size, counts.size):
         stop = min(start + counts.size, weights.size)
@@ -134,11 +121,9 @@ def _gram(
 
 
 @kernel
-def _moments(columns: SparseColumns, shares: Array, mean: Array, variance: Array) -> None:
+def _moments(columns: SparseColumns, shares: Vector, mean: Vector, variance: Vector) -> None:
     for j in range(mean.size):
-        # Not columns.stored: its arrays carry no reference, and a kernel would release one.
-        start, stop = columns.starts[j], columns.starts[j + 1]
-        rows, values = columns.rows[start:stop], columns.values[start:stop]
+        rows, values = columns.entries(columns.starts[j], columns.starts[j + 1])
         full = rows.size == shares.size
         origin = values[0] if full else 0.0  # So that a constant column's variance is exactly 0.
         first = second = 0.0
@@ -149,13 +134,13 @@ def _moments(columns: SparseColumns, shares: Array, mean: Array, variance: Array
 
 
 @kernel
-def _gather(starts: Array, source: Array, chosen: Array, out: Array) -> None:
-    place = 0
-    for j in chosen:
-        piece, target = source[starts[j] : starts[j + 1]], out[place:]
-        for k in range(piece.size):
-            target[k] = piece[k]
-        place += piece.size
+def _gather(source: SparseColumns, chosen: Indices, out: SparseColumns) -> None:
+    for place, j in enumerate(chosen):
+        rows, values = source.entries(source.starts[j], source.starts[j + 1])
+        new_rows, new_values = out.entries(out.starts[place], out.starts[place + 1])
+        for k in range(rows.size):
+            new_rows[k] = rows[k]
+        copy(values, new_values)
 
 
 def _columns_of(matrix: Any, values: Array, scales: Array) -> SparseColumns:
@@ -201,23 +186,18 @@ class SparseDesign:
         place[moved] = width + 1 + np.arange(moved.size)
         return cls(joined, height).take(np.concatenate([np.full(int(intercept), width), place[order]]))
 
-    def _cursors(self) -> Array:
-        if self.shape[0] <= _STRIP:
-            return _NO_CURSORS
-        return np.repeat(self.columns.starts[:-1, None], 2, axis=1)
-
     def product(self, u: Array) -> Array:
         out = np.zeros(self.shape[0])
-        _multiply(self.columns, u, out, False, self._cursors())
+        _multiply(self.columns, np.require(u, float, ["C", "W"]), out, False, self.columns.starts.copy())
         return out
 
     def scores(self, residual: Array) -> Array:
         out = np.zeros(self.shape[1])
-        _multiply(self.columns, out, residual, True, self._cursors())
+        _multiply(self.columns, out, np.require(residual, float, ["C", "W"]), True, self.columns.starts.copy())
         return out
 
     def squares(self, weights: Array) -> Array:
-        squared = self.columns._replace(values=self.columns.values**2, scales=self.columns.scales**2)
+        squared = replace(self.columns, values=self.columns.values**2, scales=self.columns.scales**2)
         return SparseDesign(squared, self.shape[0]).scores(weights)
 
     def gram(self, weights: Array) -> Array:
@@ -225,7 +205,7 @@ class SparseDesign:
         gram, cursors = np.zeros((width, width)), self.columns.starts[:-1].copy()
         strip = max(_GRAM_STRIP // max(width, 1), 1)
         places, values = np.empty((strip, width), np.uint32), np.empty((strip, width * bool(self.columns.values.size)))
-        _gram(self.columns, weights, cursors, np.zeros(strip, np.uint32), places, values, gram)
+        _gram(self.columns, np.ascontiguousarray(weights), cursors, np.zeros(strip, np.uint32), places, values, gram)
         gram += np.tril(gram, -1).T
         return gram * self.columns.scales * self.columns.scales[:, None]
 
@@ -236,26 +216,24 @@ class SparseDesign:
         return (self.take(columns).to_scipy().multiply(weights[:, None]).T @ self.to_scipy()).toarray()
 
     def take(self, columns: Array) -> "SparseDesign":
-        starts, rows, values, scales = self.columns
-        new_starts = np.concatenate([[0], np.cumsum(starts[columns + 1] - starts[columns])])
-        new_rows, new_values = np.empty(new_starts[-1], np.uint32), np.empty(new_starts[-1] if values.size else 0)
-        _gather(starts, rows, columns, new_rows)
-        if values.size:
-            _gather(starts, values, columns, new_values)
-        return SparseDesign(SparseColumns(new_starts, new_rows, new_values, scales[columns]), self.shape[0])
+        source, columns = self.columns, np.require(columns, np.int64, ["C", "W"])
+        starts = np.concatenate([[0], np.cumsum(source.starts[columns + 1] - source.starts[columns])])
+        rows, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1] if source.values.size else 0)
+        _gather(source, columns, taken := SparseColumns(starts, rows, values, source.scales[columns]))
+        return SparseDesign(taken, self.shape[0])
 
     def indicator_levels(self) -> Array:
         """The one value that each column stores, or 0 if it stores several or none."""
-        starts, _, values, scales = self.columns
+        starts, values = self.columns.starts, self.columns.values
         levels = (np.diff(starts) > 0).astype(float)
         if values.size:
             low, high = (bound.reduceat(values, starts[:-1][levels > 0]) for bound in (np.minimum, np.maximum))
             levels[levels > 0] = np.where(low == high, low, 0.0)
-        return levels * scales
+        return levels * self.columns.scales
 
     def to_scipy(self) -> Any:
-        starts, rows, values, scales = self.columns
-        data = np.repeat(scales, np.diff(starts)) * (values if values.size else 1.0)
+        starts, rows, values = self.columns.starts, self.columns.rows, self.columns.values
+        data = np.repeat(self.columns.scales, np.diff(starts)) * (values if values.size else 1.0)
         return sparse.csc_array((data, rows.view(np.int32), starts), shape=self.shape)
 
     def transposed(self) -> Array:

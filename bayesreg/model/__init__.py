@@ -1,31 +1,36 @@
 """The model: data, a likelihood and a prior. The one place where optimiser and samplers meet.
 
-``specification`` holds the arguments. ``chains``, ``modes``, ``posteriors``, ``paths`` and ``simulation`` each join
-algorithms for some of the methods below, and ``sizes`` refuses requests that are too large.
+``specification`` holds the arguments. ``chains``, ``modes``, ``posteriors``, ``paths``, ``simulation`` and ``density``
+each join algorithms for some of the methods below, and ``sizes`` refuses requests that are too large.
 """
 
 import math
 from typing import Any, Self
 
-import numpy as np
-
 from bayesreg import arguments, limits
+from bayesreg.arguments import Immutable
 from bayesreg.compiled.threads import blas_threads_for
+from bayesreg.families import Family
 from bayesreg.inputs.formulas import Formula
 from bayesreg.model import sizes
 from bayesreg.model.chains import Plan
+from bayesreg.model.density import log_density
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
 from bayesreg.model.posteriors import find_posterior, warn_if_not_exact, warn_of_doubts
 from bayesreg.model.simulation import prior_predictive
-from bayesreg.model.specification import LEARNED_LAPLACE, Specification
-from bayesreg.priors import Prior
+from bayesreg.model.specification import Specification, specify
+from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.results.face import reads_from
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
 from bayesreg.results.posterior import Posterior
 
+LEARNED_LAPLACE = Laplace()
 
-class Model(Specification):
+
+@reads_from("specification")
+class Model(Immutable):
     """A penalised regression, and the posterior whose mode it is.
 
     With eta = offset + intercept + X @ coef, the objective is the summed loss plus the prior's penalty. In the
@@ -62,6 +67,44 @@ class Model(Specification):
         other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
     """
 
+    specification: Specification
+    prior: Prior
+    family: str
+    intercept: bool
+    intercept_prior: Gaussian | None
+    standardize: bool
+    sigma: float | Hyperprior | None
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        prior: Prior = LEARNED_LAPLACE,
+        family: str | Family = "gaussian",
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        event: Any = None,
+        intercept: bool = True,
+        intercept_prior: Gaussian | None = None,
+        standardize: bool = False,
+        sigma: float | Hyperprior | None = None,
+        missing: str = "raise",
+        reference: Any = None,
+    ) -> None:
+        specification = specify(
+            X, y, prior, family, weights=weights, offset=offset, event=event, intercept=intercept,
+            intercept_prior=intercept_prior, standardize=standardize, sigma=sigma, missing=missing, reference=reference,
+        )  # fmt: skip
+        self._set(specification=specification)
+
+    @classmethod
+    def from_specification(cls, specification: Specification) -> Self:
+        # For the package's own layers. Without a docstring it stays out of the manual.
+        model = object.__new__(cls)
+        vars(model).update(specification=specification)
+        return model
+
     @classmethod
     def from_formula(
         cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str = "gaussian", **options: Any
@@ -87,10 +130,10 @@ class Model(Specification):
         ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
         elastic net.
         """
-        with blas_threads_for(math.prod(self._data.X.shape)):
+        with blas_threads_for(math.prod(self.specification.data.X.shape)):
             if budget is None:
-                return find_mode(self, seed)
-            return mode_within_budget(self, arguments.non_negative("budget", budget), seed)
+                return Mode(find_mode(self.specification, seed))
+            return Mode(mode_within_budget(self.specification, arguments.non_negative("budget", budget), seed))
 
     def sample(
         self,
@@ -128,13 +171,13 @@ class Model(Specification):
         cores = sizes.core_count(cores)
         progress = None if progress is None else arguments.flag("progress", progress)
         method = arguments.choice("method", method, ("auto", "nuts", "approx"))
-        sizes.check_run(self, draws, chains, warmup or 0, method)
+        sizes.check_run(self.specification, draws, chains, warmup or 0, method)
         plan = Plan(draws, chains, warmup, cores, seed, progress, method)
-        posterior = find_posterior(self, plan)
+        posterior = find_posterior(self.specification, plan)
         warn_of_doubts(posterior)
         if method == "auto":
-            warn_if_not_exact(self)
-        return posterior
+            warn_if_not_exact(self.specification)
+        return Posterior(posterior)
 
     def path(self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0) -> Path:
         """The modes at many strengths, in penalty units, each solved from the last.
@@ -150,9 +193,9 @@ class Model(Specification):
         """
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
         draws = draws if arguments.flag("posterior", posterior) else 0
-        sizes.check_path(self, strengths, draws)
-        with blas_threads_for(math.prod(self._data.X.shape)):
-            return trace_path(self, strengths, draws, seed)
+        sizes.check_path(self.specification, strengths, draws)
+        with blas_threads_for(math.prod(self.specification.data.X.shape)):
+            return Path(trace_path(self.specification, strengths, draws, seed))
 
     def cv(
         self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, groups: Any = None, scoring: Any = None,
@@ -179,14 +222,17 @@ class Model(Specification):
         cores : int, optional
             Folds fitted at once; by default one per core.
         """
-        return cross_validate(self, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores))
+        spec = self.specification
+        cv = cross_validate(spec, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores))
+        models = (self.from_specification(spec.replace(prior=prior)) for prior in (cv.best_prior, cv.one_se_prior))
+        return CrossValidation(cv, *models)
 
     def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
         """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.
 
         Every prior must be proper: give ``intercept_prior``, and no factor of 0.
         """
-        return prior_predictive(self, sizes.count("draws", draws, 1, limits.MOST_DRAWS), seed)
+        return prior_predictive(self.specification, sizes.count("draws", draws, 1, limits.MOST_DRAWS), seed)
 
     def to_pymc(self) -> Any:
         """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``.
@@ -196,9 +242,9 @@ class Model(Specification):
         """
         from bayesreg.pymc.export import export_model
 
-        return export_model(
-            self._data.in_memory("to_pymc", "use sample()"), self._problem, self._scales, self.intercept_prior
-        )
+        spec = self.specification
+        data = spec.data.in_memory("to_pymc", "use sample()")
+        return export_model(data, spec.blocks, spec.problem, spec.intercept_prior)
 
     def logp(self, coef: Any, intercept: float | None = None, **scales: float) -> float:
         """The log posterior density, up to a constant that depends on the data alone.
@@ -206,25 +252,12 @@ class Model(Specification):
         Give ``intercept`` if the model has one, and ``sigma`` and each strength by name if they are sampled.
         Under ``SpikeSlab`` it is taken against that prior's own measure, which changes with the slab's width.
         """
-        coef, problem = self._data.encoding.in_order("coef", coef), self._problem
-        if coef.shape != (self._data.encoding.count,):
-            raise ValueError(
-                f"coef has shape {coef.shape}; give one value for each of {self._data.encoding.count} columns"
-            )
-        if intercept is None and self.intercept:
-            raise ValueError("the model has an intercept; give its value as intercept=")
-        if intercept and not self.intercept:
-            raise ValueError(f"intercept={intercept} was given, but the model has none; leave it out")
-        if "sigma" in scales and scales["sigma"] == self._sigma:
-            del scales["sigma"]
-        if scales.keys() != self._scales.sampled.keys():
-            raise ValueError(f"logp takes exactly the sampled scales {list(self._scales.sampled)}, got {list(scales)}")
-        if any(arguments.number(name, value) <= 0 and name != self._scales.signed for name, value in scales.items()):
-            return -math.inf
-        z, rows = self._scales.from_user(scales), problem.likelihood
-        u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
-        total = rows.log_likelihood(u, np.exp(z[0]))
-        total += self._scales.prior._logpdf(
-            coef, self._scales.theta(z), problem.coordinates.sd
-        ) + self._scales.log_prior(scales)
-        return float(total if self.intercept_prior is None else total + self.intercept_prior.logpdf(intercept))
+        return log_density(self.specification, coef, intercept, scales)
+
+    def __repr__(self) -> str:
+        options = {"intercept": True, "intercept_prior": None, "standardize": False, "sigma": None}
+        changed = [
+            f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
+        ]
+        rows, columns = self.specification.data.X.shape
+        return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={self.family!r}{''.join(changed)})"

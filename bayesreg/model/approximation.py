@@ -8,71 +8,72 @@ from scipy.special import ndtr
 from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, warn
 from bayesreg.approximate.choose import choose_normal, choose_partitioned_normal
-from bayesreg.approximate.propagation import Approximation, propagate
+from bayesreg.approximate.propagation import Approximation, propagate, require_approximable
 from bayesreg.approximate.rows import Belief, RowSums, update_rows
-from bayesreg.approximate.tilted import require_log_concave
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.core.capabilities import Capability
 from bayesreg.model.chains import Plan, medians, require_noise
-from bayesreg.model.modes import posterior_from
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
+from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.partitioned import PartitionedLikelihood, needs_summary
-from bayesreg.problem.problem import Coordinates
-from bayesreg.results.convergence import ApproximateRun
-from bayesreg.results.posterior import Posterior
+from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records.run import ApproximateRun
 from bayesreg.sampling.storage import Moments, thinning
 
 _BLOCK_NUMBERS = 2**22
 
 
-def approximate_posterior(model: Specification, plan: Plan) -> Posterior:
+def approximate_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
+    """The draws alone, without the mode or the rows."""
     rng = np.random.Generator(np.random.SFC64(arguments.seed_sequence(0 if plan.seed is None else plan.seed)))
-    _require_approximable(model)
-    problem = model._problem
+    _require_approximable(spec)
+    problem = spec.problem
     step = thinning(plan.draws, plan.chains, problem.size)
     shape = plan.chains, -(-plan.draws // step)
     with single_threaded_blas():
-        fit = fit_approximation(model)
-        require_noise(model, fit.z[0])
+        fit = fit_approximation(spec)
+        require_noise(spec.problem.parameters, fit.z)
         coef, intercept = problem.coordinates.to_user(_draws(fit, rng, shape[0] * shape[1]).reshape(*shape, -1))
-        scales = model._scales.to_user(np.tile(fit.z, (*shape, 1)))
+        scales = spec.problem.parameters.to_user(np.tile(fit.z, (*shape, 1)))
         unjudged = np.full(problem.size + len(scales), np.nan)
         run = ApproximateRun(
             "expectation propagation", np.zeros(shape, dtype=bool), unjudged, unjudged, thinning=step,
             passes=fit.passes, change=fit.change, tolerance=fit.normal.tolerance, estimated=tuple(scales),
             ess_tail=unjudged,
         )  # fmt: skip
-        return posterior_from(model, coef, intercept, scales, run, _moments(fit, problem.coordinates))
+        moments = _moments(fit, problem.coordinates)
+    return PosteriorRecord(spec.setting, coef, intercept, scales, run, moments)
 
 
-def fit_approximation(model: Specification) -> Approximation:
-    problem, likelihood = model._problem, model._problem.likelihood
+def fit_approximation(spec: Specification) -> Approximation:
+    problem, likelihood = spec.problem, spec.problem.likelihood
     if isinstance(likelihood, PartitionedLikelihood):
-        return propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem, model._scales)
+        return propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem)
     likelihood = likelihood.for_many_passes
     normal = choose_normal(likelihood.design, problem.free)
-    return propagate(partial(update_rows, likelihood), normal, problem, model._scales)
+    return propagate(partial(update_rows, likelihood), normal, problem)
 
 
 def _pass(likelihood: PartitionedLikelihood, belief: Belief) -> RowSums:
     return likelihood.total_by_place(partial(update_rows, belief=belief))
 
 
-def _require_approximable(model: Specification) -> None:
-    if model._needs_passes and model.prior._mode_method != "convex":
-        raise needs_summary(f"the posterior under {model.prior!r}")
-    require_log_concave(model.prior)
-    require_proper(model._problem)
+def _require_approximable(spec: Specification) -> None:
+    if spec.needs_passes and not spec.problem.offers(Capability.CONVEX_PENALTY):
+        raise needs_summary(f"the posterior under {spec.prior!r}")
+    require_approximable(spec.problem)
+    require_proper(spec.problem)
 
 
-def approximate_scales(model: Specification) -> dict[str, float]:
+def approximate_scales(spec: Specification) -> dict[str, float]:
     """Estimates of the sampled scales, for a mode where no chain can run."""
-    _require_approximable(model)
+    _require_approximable(spec)
     with single_threaded_blas():
-        fit = fit_approximation(model)
-    require_noise(model, fit.z[0])
-    scales = medians(model._scales.to_user(fit.z[None]))
+        fit = fit_approximation(spec)
+    require_noise(spec.problem.parameters, fit.z)
+    scales = medians(spec.problem.parameters.to_user(fit.z[None]))
     if not fit.change <= fit.normal.tolerance:
         warn(
             f"The approximation that sets {' and '.join(scales)} for the mode did not converge in {fit.passes} passes. "

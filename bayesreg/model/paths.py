@@ -8,12 +8,20 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.analysis.counts import as_counts
+from bayesreg.analysis.selection.cross_validation import choose, fold_errors, mean_over_folds
+from bayesreg.analysis.selection.edges import interpolates, still_improves
+from bayesreg.analysis.selection.folds import make_splits, read_groups
+from bayesreg.analysis.selection.scoring import read_scoring
+from bayesreg.analysis.summaries import statistics_of
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import (
     as_mode,
+    learns_in_loss,
     mode_at,
     short_run_medians,
     unpenalised_mode,
@@ -28,49 +36,45 @@ from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import require_mode
 from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import require_optimum
-from bayesreg.optimize.path import PathSolver, Ray, meet_budget
-from bayesreg.priors import ElasticNet
+from bayesreg.optimize.path import PathDirection, PathSolver, held_fixed, meet_budget
+from bayesreg.priors.units import with_strengths
 from bayesreg.problem.problem import Problem
-from bayesreg.results.mode import Mode
-from bayesreg.results.path import Bands, CrossValidation, Path
-from bayesreg.selection.counts import as_counts
-from bayesreg.selection.cross_validation import choose, fold_errors, mean_over_folds
-from bayesreg.selection.edges import interpolates, still_improves
-from bayesreg.selection.folds import make_splits, read_groups
-from bayesreg.selection.scoring import read_scoring
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.path import Bands, CrossValidationRecord, PathRecord
 
 _UNEVEN = 100  # As a ratio of columns' variances.
 _MANY_COLUMNS = 1000  # From here, weak strengths are slow.
 
 
-def _on_ray(model: Specification, seed: Any) -> tuple[Specification, Ray, float]:
-    """The model at strength 1, the ray through it, and the sigma used to restate it (NaN if none was needed)."""
-    prior, sigma = model.prior, model._fixed_sigma
+def _on_path(spec: Specification, seed: Any) -> tuple[Specification, PathDirection, float]:
+    """The model as its paths hold it, their direction, and the sigma used to restate it (NaN if none was needed)."""
+    prior, family, sigma = spec.prior, spec.data.family, spec.data.family.fixed_sigma
     require_mode(prior)
-    sampled = {s.name for s in prior._strengths() if s.learned} | ({"sigma"} if math.isnan(sigma) else set())
-    if needed := sampled & (prior._ray_needs() | ({"sigma"} if model.intercept_prior else set())):
-        values = {name: value for name, value in short_run_medians(model, seed).items() if name in needed}
-        sigma = values.pop("sigma", sigma)
-        prior = prior._replace(**values)
-    origin, direction = prior._ray(1.0 if math.isnan(sigma) else sigma)
-    if prior._is_flat():  # Its problem has no penalised columns.
-        model = model._with(prior=prior._at(origin + direction))
-    require_optimum(model._problem)
-    return model, Ray(prior, origin, direction, model._problem.ridge(sigma)), sigma
+    learned = {row.name for row in prior.strengths if row.learned} | ({"sigma"} if math.isnan(sigma) else set())
+    needed = learned & (held_fixed(prior) | ({"sigma"} if spec.intercept_prior else set()))
+    if needed or learns_in_loss(family):
+        values = short_run_medians(spec, seed)
+        spec, prior = spec.holding(values), with_strengths(prior, {name: values[name] for name in needed - {"sigma"}})
+        sigma = family.given(values).fixed_sigma if "sigma" in needed else spec.data.family.fixed_sigma
+    direction = PathDirection.through(prior, sigma, spec.problem.ridge(sigma))
+    if prior.is_flat:  # Its problem has no penalised columns.
+        spec = spec.replace(prior=direction.prior_at(1.0))
+    require_optimum(spec.problem)
+    return spec, direction, sigma
 
 
-def _observations(model: Specification) -> float:
+def _observations(spec: Specification) -> float:
     """A row is at least one, however small its weight, and just one if its weight is an exposure."""
-    data, setting = model._data, model._setting
+    data, setting = spec.data, spec.setting
     return max(
         setting.rows, float(as_counts(data).weights.sum()) if isinstance(data, Dataset) else setting.total_weight
     )
 
 
-def _grid(model: Specification, solver: PathSolver, strengths: Any, count: int) -> Array:
+def _grid(spec: Specification, solver: PathSolver, strengths: Any, count: int) -> Array:
     if strengths is None or isinstance(strengths, numbers.Integral):
         count = count if strengths is None else arguments.whole_number("strengths", strengths, 2)
-        return solver.grid(count, _observations(model))
+        return solver.grid(count, _observations(spec))
     grid = np.atleast_1d(arguments.finite_array("strengths", strengths))
     if grid.ndim != 1 or not grid.size:
         raise ValueError(f"strengths must be a list of one or more numbers, got shape {grid.shape}")
@@ -78,53 +82,44 @@ def _grid(model: Specification, solver: PathSolver, strengths: Any, count: int) 
     return grid
 
 
-def _follow(model: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> Path:
-    u, optimality, local = solver.follow(grid, Coding(model._data, model._problem))
+def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> PathRecord:
+    u, optimality, local = solver.follow(grid, Coding(spec.data, spec.problem))
     warn_if_unconverged(optimality.max())
-    coef, intercept = model._problem.coordinates.to_user(u)
-    return Path(
-        model._setting,
-        grid,
-        coef,
-        intercept,
-        optimality=optimality,
-        converged=optimality <= CONVERGED,
-        local=local,
-        bands=bands,
-    )
+    coef, intercept = spec.problem.coordinates.to_user(u)
+    return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *(bands or ()))
 
 
-def trace_path(model: Specification, strengths: Any, draws: int, seed: Any) -> Path:
+def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any) -> PathRecord:
     """With posteriors of this many ``draws`` a chain, unless that is 0."""
-    model, ray, _ = _on_ray(model, seed)
-    solver = PathSolver(model._problem, ray)
-    grid = _grid(model, solver, strengths, POSTERIOR_POINTS if draws else POINTS)
-    return _follow(model, solver, grid, _bands(model, ray, grid, draws, seed) if draws else None)
+    held, direction, _ = _on_path(spec, seed)
+    solver = PathSolver(held.problem, direction)
+    grid = _grid(held, solver, strengths, POSTERIOR_POINTS if draws else POINTS)
+    return _follow(held, solver, grid, _bands(spec, direction, grid, draws, seed) if draws else None)
 
 
-def _bands(model: Specification, ray: Ray, grid: Array, draws: int, seed: Any) -> Bands:
-    bands, troubled = np.empty((3, grid.size, model._data.encoding.count)), {}
-    coefficients = slice(model.intercept, model.intercept + bands.shape[2])
+def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: int, seed: Any) -> Bands:
+    bands, troubled = np.empty((3, grid.size, spec.data.encoding.count)), {}
+    coefficients = slice(spec.intercept, spec.intercept + bands.shape[2])
     for k, strength in enumerate(grid):
         plan = Plan(draws, PATH_CHAINS, None, available_cores(), seed)
-        posterior = draw_posterior(model._with(prior=ray.prior._at(ray.theta(strength))), plan)
-        if posterior._run.interrupted:
+        posterior = draw_posterior(spec.replace(prior=direction.prior_at(strength)), plan)
+        if posterior.run.interrupted:
             raise KeyboardInterrupt
-        statistics = posterior._statistics(0.95)
+        statistics = statistics_of(posterior, 0.95)
         bands[:, k] = [statistics[name][coefficients] for name in Bands._fields]
-        if troubles := posterior._troubles():
+        if troubles := posterior.troubles():
             troubled[strength] = " ".join(troubles)
     for strength in list(troubled)[-1:]:
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
         warn(where + troubled[strength], ConvergenceWarning)
-    warn_if_not_exact(model)
-    warn_if_not_counts(model, posterior._flat.coef.mean(axis=0), float(posterior._flat.intercept.mean()))
+    warn_if_not_exact(spec)
+    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
     return Bands(*bands)
 
 
-def _mixes(model: Specification, l1_ratio: Any) -> list[float]:
-    if not isinstance(model.prior, ElasticNet):
-        raise ValueError(f"l1_ratio mixes the two strengths of an ElasticNet, but the prior is {model.prior!r}")
+def _mixes(spec: Specification, l1_ratio: Any) -> list[float]:
+    if [row.name for row in spec.prior.strengths] != ["l1", "l2"]:
+        raise ValueError(f"l1_ratio mixes the two strengths of an ElasticNet, but the prior is {spec.prior!r}")
     ratios = arguments.finite_array("l1_ratio", l1_ratio).ravel()
     arguments.require("l1_ratio", ratios, (ratios >= 0) & (ratios <= 1), "mixes lie between 0 (ridge) and 1 (lasso)")
     if not ratios.size:
@@ -132,13 +127,13 @@ def _mixes(model: Specification, l1_ratio: Any) -> list[float]:
     return ratios.tolist()
 
 
-def _stretched(model: Specification, grids: Array) -> Array:
+def _stretched(spec: Specification, grids: Array) -> Array:
     """A ridge's grid suits its column of widest spread. The narrowest is let go only at strengths as much weaker.
 
     Between the two the error may be level, so the curve would not show that the grid is short.
     """
-    problem = model._problem
-    if not model.prior._is_normal or problem.size >= _MANY_COLUMNS:
+    problem = spec.problem
+    if Capability.NORMAL not in spec.prior.offers or problem.size >= _MANY_COLUMNS:
         return grids
     spreads = problem.variance[problem.free :] / problem.factor[problem.free :]
     ratio = spreads.max() / spreads[spreads > 0].min()
@@ -146,31 +141,32 @@ def _stretched(model: Specification, grids: Array) -> Array:
 
 
 def cross_validate(
-    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int
-) -> CrossValidation:
-    data = model._data.in_memory("cv", "score path() on held-out rows")
+    spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int
+) -> CrossValidationRecord:
+    data = spec.data.in_memory("cv", "score path() on held-out rows")
     groups = None if groups is None else read_groups(data, groups)
-    folds = checked_folds(model, folds, strengths, l1_ratio, cores, groups)
-    ratios = [] if l1_ratio is None else _mixes(model, l1_ratio)
+    folds = checked_folds(spec, folds, strengths, l1_ratio, cores, groups)
+    ratios = [] if l1_ratio is None else _mixes(spec, l1_ratio)
     scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
-    model, own, _ = _on_ray(model, seed)
-    rays = [own._replace(direction=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
+    spec, own, _ = _on_path(spec, seed)
+    data = spec.data.in_memory("cv")
+    directions = [own._replace(shares=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
 
     def restate(rows: Dataset) -> Problem:
-        require_optimum(problem := model._restate(rows))
+        require_optimum(problem := spec.restate(rows))
         return problem
 
     with single_threaded_blas():
-        solvers = [PathSolver(model._problem, ray) for ray in rays]
-        grids = np.array([_grid(model, solver, strengths, POINTS) for solver in solvers])
-        grids = grids if np.ndim(strengths) else _stretched(model, grids)
-        by_fold, optimality = fold_errors(data, splits, restate, rays, grids, scoring, cores)
+        solvers = [PathSolver(spec.problem, direction) for direction in directions]
+        grids = np.array([_grid(spec, solver, strengths, POINTS) for solver in solvers])
+        grids = grids if np.ndim(strengths) else _stretched(spec, grids)
+        by_fold, optimality = fold_errors(data, splits, restate, directions, grids, scoring, cores)
         error, se = mean_over_folds(scoring, splits, by_fold)
         loss = -error if scoring.larger_is_better else error
         mix, best, one_se = choose(loss, se, grids)
-        path = _follow(model, solvers[mix], grids[mix])
+        path = _follow(spec, solvers[mix], grids[mix])
     warn_if_unconverged(optimality)
-    grid, nonzero = grids[mix], int(path._nonzero()[best])
+    grid, nonzero = grids[mix], int(path.nonzero()[best])
     trend = f"{scoring.name} still {'rises' if scoring.larger_is_better else 'falls'}"
     edge = interpolates(data, grid, best, path.coef[best], path.intercept[best], nonzero)
     edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=False)
@@ -178,9 +174,9 @@ def cross_validate(
         edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=True)
     if edge:
         warn(edge, ModelWarning)
-    return CrossValidation(
-        best=model._with(prior=own.prior._at(rays[mix].theta(grid[best]))),
-        one_se=model._with(prior=own.prior._at(rays[mix].theta(grid[one_se]))),
+    return CrossValidationRecord(
+        best_prior=directions[mix].prior_at(grid[best]),
+        one_se_prior=directions[mix].prior_at(grid[one_se]),
         best_strength=float(grid[best]),
         one_se_strength=float(grid[one_se]),
         l1_ratio=ratios[mix] if ratios else None,
@@ -189,32 +185,32 @@ def cross_validate(
         se=se[mix],
         fold_error=by_fold[mix],
         path=path,
-        _others={ratio: (grids[k], error[k]) for k, ratio in enumerate(ratios) if k != mix},
-        _measure=scoring.name,
-        _larger_is_better=scoring.larger_is_better,
-        _groups=0 if groups is None else np.unique(groups[data.weights > 0]).size,
-        _edge=edge,
+        others={ratio: (grids[k], error[k]) for k, ratio in enumerate(ratios) if k != mix},
+        measure=scoring.name,
+        larger_is_better=scoring.larger_is_better,
+        groups=0 if groups is None else np.unique(groups[data.weights > 0]).size,
+        edge=edge,
     )
 
 
-def mode_within_budget(model: Specification, budget: float, seed: Any) -> Mode:
-    model, ray, sigma = _on_ray(model, seed)
-    problem = model._problem
+def mode_within_budget(spec: Specification, budget: float, seed: Any) -> ModeRecord:
+    spec, direction, sigma = _on_path(spec, seed)
+    problem = spec.problem
 
     def size(u: Array) -> float:
-        return ray.prior._size(u[problem.free :], problem.factor[problem.free :], ray.theta(1.0))
+        return direction.density(1.0).size(u[problem.free :], problem.factor[problem.free :])
 
-    path = PathSolver(problem, ray)
+    path = PathSolver(problem, direction)
     strength, solution, binds = meet_budget(path, size, budget)
-    if not binds and unpenalised_mode(model) is not None:
-        known = {"sigma": sigma} if math.isnan(model._fixed_sigma) and not math.isnan(sigma) else {}
-        return mode_at(model._with(prior=ray.prior._at(ray.theta(0.0))), known)
+    if not binds and unpenalised_mode(spec) is not None:
+        known = {"sigma": sigma} if math.isnan(spec.data.family.fixed_sigma) and not math.isnan(sigma) else {}
+        return mode_at(spec.replace(prior=direction.prior_at(0.0)), known)
     if not binds:
         warn(
             f"budget={budget:g} does not bind: the loss is already at its least with size {size(solution.u):.6g}. "
             "Many coefficients fit as well; these are the smallest of them.",
             ModelWarning,
         )
-    mode = as_mode(model, ray.prior._at(ray.theta(strength)), sigma, path.solver, solution)
+    mode = as_mode(spec, direction.prior_at(strength), sigma, path.solver, solution)
     warn_if_not_unique(mode)
     return mode

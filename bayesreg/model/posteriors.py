@@ -1,48 +1,69 @@
 """A model's posterior: draws, their diagnostics, and the mode beside them."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
+from bayesreg.analysis.checks.checking import quick_findings
+from bayesreg.analysis.checks.traps import traps
+from bayesreg.analysis.checks.wording import Wording
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.model.chains import Plan, run_plan
-from bayesreg.model.modes import posterior_from
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.model.chains import Plan, medians, run_plan
+from bayesreg.model.modes import classical_mode, mode_at
+from bayesreg.model.refits import refit
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.priors.conventions import warn_if_unlike_source
-from bayesreg.results.check_wording import Wording
-from bayesreg.results.checking import quick_findings
-from bayesreg.results.convergence import Run
-from bayesreg.results.posterior import Posterior
-from bayesreg.sampling.base import DIVERGED
+from bayesreg.records.posterior import JointPrior, PosteriorRecord
+from bayesreg.records.run import Run
 from bayesreg.sampling.diagnostics import mixing
 
 
-def find_posterior(model: Specification, plan: Plan) -> Posterior:
-    warn_if_unlike_source(model.prior, model.intercept, model.standardize and model._data.encoding.indicators.any())
-    posterior = draw_posterior(model, plan)
-    warn_if_not_counts(model, posterior._flat.coef.mean(axis=0), float(posterior._flat.intercept.mean()))
+def find_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
+    warn_if_unlike_source(spec.prior, spec.intercept, spec.standardize and spec.data.encoding.indicators.any())
+    posterior = draw_posterior(spec, plan)
+    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
     return posterior
 
 
-def draw_posterior(model: Specification, plan: Plan) -> Posterior:
-    if plan.method == "approx" or (plan.method == "auto" and model._needs_passes):
+def draw_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
+    if plan.method == "approx" or (plan.method == "auto" and spec.needs_passes):
         from bayesreg.model.approximation import approximate_posterior
 
-        return approximate_posterior(model, plan)
+        return _completed(spec, approximate_posterior(spec, plan))
     with single_threaded_blas():
-        sampler, draws, scales = run_plan(model, plan)
-        coef, intercept = model._problem.coordinates.to_user(draws.u)
-        blocks = [intercept[..., None]] * model.intercept + [coef] + [values[..., None] for values in scales.values()]
+        sampler, draws, scales = run_plan(spec, plan)
+        coef, intercept = spec.problem.coordinates.to_user(draws.u)
+        blocks = [intercept[..., None]] * spec.intercept + [coef] + [values[..., None] for values in scales.values()]
         rhat, ess, ess_tail = np.hstack([mixing(block, plan.cores) for block in blocks if block.size])
-        diverged = draws.records[..., DIVERGED]
+        diverged = draws.diverged
         run = Run(
             sampler, diverged != 0, rhat, ess, draws.interrupted, draws.thinning, ess_tail, int(np.sum(diverged < 0))
         )
-        return posterior_from(model, coef, intercept, scales, run, draws.moments)
+    posterior = PosteriorRecord(spec.setting, coef, intercept, scales, run, draws.moments)
+    return _completed(spec, posterior)
 
 
-def warn_if_not_exact(model: Specification) -> None:
-    if model._needs_passes:
+def _completed(spec: Specification, draws: PosteriorRecord) -> PosteriorRecord:
+    """Sets the mode beside the draws, with what later questions need of the model."""
+    learned = medians(draws.scales)
+    with single_threaded_blas():
+        mode = mode_at(spec, learned, after_draws=True) if spec.prior.has_mode else None
+    return replace(
+        draws,
+        mode=mode,
+        find_unpenalised=partial(classical_mode, spec.holding(learned)),
+        data=spec.data if isinstance(spec.data, Dataset) else None,
+        refit=partial(refit, spec, draws.run.approximate),
+        joint_prior=JointPrior(spec.problem.parameters, spec.setting.prior, spec.setting.sd, spec.intercept_prior),
+    )
+
+
+def warn_if_not_exact(spec: Specification) -> None:
+    if spec.needs_passes:
         warn(
             "X is a Dask array, so the posterior is a normal approximation by expectation propagation, not exact "
             "draws. sample(method='approx') gives the same without this warning.",
@@ -50,14 +71,14 @@ def warn_if_not_exact(model: Specification) -> None:
         )
 
 
-def warn_of_doubts(posterior: Posterior) -> None:
-    if troubles := posterior._troubles():
+def warn_of_doubts(posterior: PosteriorRecord) -> None:
+    if troubles := posterior.troubles():
         warn(" ".join(troubles), ConvergenceWarning)
     # An approximation was asked for by name, so its caveats are labels and not warnings.
-    for note in ([] if posterior._run.approximate else posterior._run.caveats()) + posterior._traps():
+    for note in ([] if posterior.run.approximate else posterior.run.caveats()) + traps(posterior):
         warn(note, ModelWarning)
-    if posterior._data is not None and not posterior._run.interrupted:
-        findings = quick_findings(posterior, posterior._data)
-        setting = posterior._setting
+    if posterior.data is not None and not posterior.run.interrupted:
+        findings = quick_findings(posterior, posterior.data)
+        setting = posterior.setting
         if misfit := Wording(findings, setting.family, setting.encoding.response).warning(setting.rows):
             warn(misfit, ModelWarning, misfit=True)

@@ -5,33 +5,33 @@ from typing import Any
 import numpy as np
 
 from bayesreg import arguments, limits
+from bayesreg.analysis.prediction import simulate_responses
 from bayesreg.model.specification import Specification
-from bayesreg.results.prediction import FlatDraws, simulate_responses
+from bayesreg.records.posterior import FlatDraws
+from bayesreg.storage.idata import container
 
 
-def prior_predictive(model: Specification, draws: int, seed: Any) -> Any:
-    data = model._data.in_memory("sample_prior_predictive", "use prior.sample()")
+def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
+    data = spec.data.in_memory("sample_prior_predictive", "use prior.sample()")
     limits.require_room_for_responses(draws, *data.X.shape)
-
-    from bayesreg.results.idata import container
-
-    center, factor = model.prior._columns(model._data.encoding.count)
-    if model.intercept and model.intercept_prior is None:
+    center, factor = spec.prior.per_column(spec.data.encoding.count)
+    if spec.intercept and spec.intercept_prior is None:
         raise ValueError(
             "a flat intercept cannot be drawn; give the Model intercept_prior=bayesreg.Gaussian(scale=...)"
         )
     if not factor.all():
         raise ValueError("a flat prior (factor 0 or strength 0) cannot be drawn; make them positive")
-    rng, scales = np.random.default_rng(arguments.seed_sequence(seed)), model._scales
-    z = scales.draw(rng, draws)
-    u = np.array([scales.prior._draw(rng, factor, scales.theta(row)) for row in z])
-    coef = center + u / model._problem.coordinates.sd
-    intercept = np.zeros(draws) if model.intercept_prior is None else model.intercept_prior.sample(draws, seed=rng)
-    y = simulate_responses(data, FlatDraws(coef, intercept, np.exp(z[:, 0])), rng)
-    parameters = {"coef": coef} | ({"intercept": intercept} if model.intercept else {}) | scales.to_user(z)
+    spec.prior.require_density()
+    rng, table = np.random.default_rng(arguments.seed_sequence(seed)), spec.problem.parameters
+    z = table.draw(rng, draws)
+    u = np.array([spec.problem.densities(row)[1].draw(rng, factor) for row in z])
+    coef = center + u / spec.problem.coordinates.sd
+    intercept = np.zeros(draws) if spec.intercept_prior is None else spec.intercept_prior.sample(draws, seed=rng)
+    y = simulate_responses(data, FlatDraws(coef, intercept, data.family.values(table.to_user(z), draws)), rng)
+    parameters = {"coef": coef} | ({"intercept": intercept} if spec.intercept else {}) | table.to_user(z)
     groups = {
         "prior": {name: values[None] for name, values in parameters.items()},
         "prior_predictive": {"y": y[None]},
         "observed_data": {"y": data.y},
     }
-    return container(groups, model._data.encoding.names)
+    return container(groups, spec.data.encoding.names)

@@ -25,38 +25,38 @@ def core_count(cores: Any) -> int:
     return available_cores() if cores is None else count("cores", cores, 1, limits.MOST_CORES)
 
 
-def check_run(model: Specification, draws: int, chains: int, warmup: int, method: str = "auto") -> None:
+def check_run(spec: Specification, draws: int, chains: int, warmup: int, method: str = "auto") -> None:
     iterations = chains * (warmup + draws)
     what = f"a run of {iterations:,} iterations ({chains:,} chains of {warmup + draws:,})"
     limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')}")
-    size = model._data.encoding.count + model.intercept
+    size = spec.data.encoding.count + spec.intercept
     thinning(draws, chains, size)  # Refuses what cannot fit in memory.
     if method == "nuts":
         job = f"{front_end.option('method', 'nuts')}, which keeps every draw,"
         limits.require_memory(16 * iterations * size, job, f"use fewer draws or {front_end.option('method', 'auto')}")
 
 
-def check_path(model: Specification, strengths: Any, draws: int) -> None:
+def check_path(spec: Specification, strengths: Any, draws: int) -> None:
     """``draws`` is 0 for a path of modes alone."""
-    points = _points(model, strengths, POSTERIOR_POINTS if draws else POINTS, 5 if draws else 2)
+    points = _points(spec, strengths, POSTERIOR_POINTS if draws else POINTS, 5 if draws else 2)
     if draws:
         iterations = points * PATH_CHAINS * draws
         what = f"a path of {iterations:,} iterations ({points:,} strengths, {PATH_CHAINS} chains of {draws:,})"
         limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, "use fewer strengths= or draws=")
-        check_run(model, draws, PATH_CHAINS, 0)
+        check_run(spec, draws, PATH_CHAINS, 0)
 
 
 def checked_folds(
-    model: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int, groups: Any = None
+    spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int, groups: Any = None
 ) -> Any:
     """``folds``, as a list if counting them has used them up."""
-    rows = model._data.X.shape[0]
+    rows = spec.data.X.shape[0]
     if isinstance(folds, Iterator):  # It may have no end.
         folds = list(islice(folds, int(min(limits.MOST_FOLDS, limits.memory_allowance() / (16 * rows))) + 1))
-    number, fewer = _fold_count(model, folds, groups), f"use fewer {front_end.option('folds')}"
+    number, fewer = _fold_count(spec, folds, groups), f"use fewer {front_end.option('folds')}"
     limits.require_at_most(f"the number of folds, {number:,},", number, limits.MOST_FOLDS, fewer)
     limits.require_memory(16 * number * rows, f"splitting {rows:,} rows into {number:,} folds", fewer)
-    points = _points(model, strengths, POINTS, 2 * max(min(cores, number), 1))
+    points = _points(spec, strengths, POINTS, 2 * max(min(cores, number), 1))
     fits = number * points * _length(l1_ratio)
     what = f"a cross-validation of {fits:,} fits (folds times strengths times mixes)"
     limits.require_at_most(what, fits, limits.MOST_FITS, "use fewer of them")
@@ -72,20 +72,20 @@ def _length(values: Any) -> int:
     return len(values) if isinstance(values, Sized) else 1
 
 
-def _fold_count(model: Specification, folds: Any, groups: Any) -> int:
+def _fold_count(spec: Specification, folds: Any, groups: Any) -> int:
     if isinstance(folds, numbers.Integral):
         return int(folds)
     if hasattr(folds, "get_n_splits") and not isinstance(folds, type):
         with suppress(TypeError, ValueError):  # One that needs groups is told so when it splits.
-            return int(folds.get_n_splits(model._data.X, None, groups))
+            return int(folds.get_n_splits(spec.data.X, None, groups))
     return _length(folds)
 
 
-def _points(model: Specification, strengths: Any, default: int, copies: int) -> int:
+def _points(spec: Specification, strengths: Any, default: int, copies: int) -> int:
     """The number of strengths. ``copies`` arrays of strengths by columns are held at once."""
     strengths = default if strengths is None else strengths
     points = int(strengths) if isinstance(strengths, numbers.Integral) else _length(strengths)
-    columns, fewer = model._data.encoding.count, f"use fewer {front_end.either('strengths=', '--points')}"
+    columns, fewer = spec.data.encoding.count, f"use fewer {front_end.either('strengths=', '--points')}"
     limits.require_at_most(f"the number of strengths, {points:,},", points, limits.MOST_STRENGTHS, fewer)
     limits.require_memory(
         8 * copies * points * columns, f"a path of {points:,} strengths by {columns:,} columns", fewer

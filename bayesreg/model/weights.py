@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.families.base import is_whole
+from bayesreg.core.capabilities import Capability
+from bayesreg.families.base import Response, is_whole
 from bayesreg.front_end import either
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.specification import Specification
@@ -17,10 +18,10 @@ _MANY_COPIES = 100
 _FEWEST_TO_JUDGE = 20
 
 
-def warn_if_not_counts(model: Specification, coef: Array | None = None, intercept: float = 0.0) -> None:
+def warn_if_not_counts(spec: Specification, coef: Array | None = None, intercept: float = 0.0) -> None:
     """For whatever depends on the number of observations. A fit, if there is one, can show weights to be precisions."""
-    data, rows, total = model._data, model._setting.rows, model._setting.total_weight
-    if isinstance(data, Dataset) and not data.family.has_sigma:
+    data, rows, total = spec.data, spec.setting.rows, spec.setting.total_weight
+    if isinstance(data, Dataset) and data.family.is_discrete:
         _warn_if_unsized(data.weighted_rows())
     if 1 / _NEAR_ONE <= total / rows <= _NEAR_ONE:
         return
@@ -29,13 +30,15 @@ def warn_if_not_counts(model: Specification, coef: Array | None = None, intercep
     else:
         data = data.weighted_rows()
         doubtful = _fractional(data) or _too_many_copies(data)
-        if doubtful and coef is not None and data.family.has_sigma:
+        if doubtful and coef is not None and Capability.QUADRATIC_LOSS in data.family.offers:
             # With sigma given, weights of 1 / variance are right as they are: then w r^2 / sigma^2 averages 1.
             residual = data.y - data.offset_or_zeros - intercept - data.X @ coef
-            doubtful = not 0.2 < data.weights @ residual**2 / rows / model._fixed_sigma**2 < 5
+            doubtful = not 0.2 < data.weights @ residual**2 / rows / spec.data.family.fixed_sigma**2 < 5
     if doubtful:
         factor = math.sqrt(max(total / rows, rows / total))
-        exposures = " If they are exposures, give their logarithm as the offset." * data.family.has_exposure
+        exposures = " If they are exposures, give their logarithm as the offset." * (
+            data.family.response is Response.COUNT
+        )
         warn(
             f"A weight of k counts as k copies of its row, so these {rows:,} rows count as "
             f"{total:,.{0 if total >= 100 else 3}{'f' if total >= 100 else 'g'}}. Unless the weights are such counts, "
@@ -48,7 +51,7 @@ def warn_if_not_counts(model: Specification, coef: Array | None = None, intercep
 
 def _fractional(data: Dataset, first_row: int = 0) -> bool:
     """Whether some weight is no count of copies or trials, and no exposure of a rate."""
-    if data.family.has_exposure and (not is_whole(data.y).all() or is_whole(data.y * data.weights).all()):
+    if data.family.response is Response.COUNT and (not is_whole(data.y).all() or is_whole(data.y * data.weights).all()):
         return False
     return not is_whole(data.weights).all()
 
@@ -60,7 +63,7 @@ def _too_many_copies(data: Dataset) -> bool:
     """
     if data.y.size < _FEWEST_TO_JUDGE or np.median(data.weights) < _MANY_COPIES:
         return False
-    if not data.family.has_sigma and not is_whole(data.y).all():  # Trials or exposures.
+    if data.family.is_discrete and not is_whole(data.y).all():  # Trials or exposures.
         return False
     projection = data.X @ np.random.default_rng(0).standard_normal(data.X.shape[1])
     return max(np.unique(data.y).size, np.unique(projection).size) > 0.9 * data.y.size
@@ -68,10 +71,12 @@ def _too_many_copies(data: Dataset) -> bool:
 
 def _warn_if_unsized(data: Dataset) -> None:
     if (data.weights == 1).all() and not is_whole(data.y).all():
-        given, size = ("proportions", "trials") if data.family.has_trials else ("rates", "exposures")
+        given, size, one = "rates", "exposures", "one unit of exposure"
+        if data.family.response is Response.PROPORTION:
+            given, size, one = "proportions", "trials", "one trial"
         warn(
             f"y holds {given} such as {data.y[~is_whole(data.y)][0]:.4g}, but there are no weights, so each of the "
-            f"{data.y.size:,} rows counts as {'one trial' if data.family.has_trials else 'one unit of exposure'}, "
+            f"{data.y.size:,} rows counts as {one}, "
             f"and that sets the width of the intervals. Give the {size} as {either('weights=', '--weights')}.",
             ModelWarning,
         )

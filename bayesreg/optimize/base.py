@@ -1,14 +1,13 @@
 """What every solver of the mode offers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.problem.likelihood import Likelihood
 
+Penalties = tuple[Any, ...]  # Each penalised block's ``solver_penalty``.
 TIGHT = 1e-9  # A single mode goes well past the certificate: the last Newton step is nearly free.
 
 
@@ -23,35 +22,37 @@ class Solution(NamedTuple):
 class Solver(ABC):
     """Minimises loss(u) + penalty(u) + sum ridge * u^2 / 2. It remembers its last answer, and starts from there."""
 
-    is_convex = False  # With a separable penalty too. Then it has ``certify``.
+    needs: ClassVar[Capability]  # Of every block's prior.
+    is_convex = False  # With a separable penalty too. Then it has ``certify`` and ``kinked``.
     has_zeros = True
-    null_norm: float  # Of the residuals at u = 0, in the solvers that have a certificate.
+    norms: Array  # Of the columns, in the solvers that have a certificate.
+    null_norm: float  # Of the residuals at u = 0, likewise.
 
-    def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        self.likelihood, self.factor, self.ridge = likelihood, factor, ridge
-
-    @abstractmethod
-    def solve(self, penalty: Any, tolerance: float = TIGHT) -> Solution: ...
+    def __init__(self, factor: Array, ridge: Array) -> None:
+        self.factor, self.ridge = factor, ridge
 
     @abstractmethod
-    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
+    def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution: ...
+
+    @abstractmethod
+    def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
         """False when other coefficients are known to reach the same objective, with the ``pinned`` ones held."""
 
-    def loose(self, penalty: Any, solution: Solution, slack: float = CONVERGED) -> Array:
-        """The columns along which the penalty is linear at the mode.
+    def loose(self, penalties: Penalties, solution: Solution, slack: float = CONVERGED) -> Array:
+        """The columns along which the penalty is linear at the mode, for a solver that has a certificate."""
+        raise NotImplementedError
 
-        They are the free ones, the nonzero ones, and the zeros that are pulled exactly as hard as their kink holds.
-        """
-        linear = (self.ridge == 0) & ((self.factor == 0) | (penalty.curvature(1.0) == 0))
-        return linear & ((solution.u != 0) | (np.abs(solution.score) >= self.factor * penalty.kink() * (1 - slack)))
-
-    def certify(self, penalty: Any, u: Array) -> Solution:
+    def certify(self, penalties: Penalties, u: Array) -> Solution:
         """The objective and optimality at ``u``. The solver stays where it was."""
+        raise NotImplementedError
+
+    def kinked(self, penalties: Penalties) -> Array:
+        """Which columns have a kink at zero."""
         raise NotImplementedError
 
     def start_at(self, u: Array) -> None:  # noqa: B027
         """A hint, which a solver may ignore."""
 
-    def meet_budget(self, penalty: Any, budget: float) -> tuple[float, Solution] | None:
+    def meet_budget(self, penalties: Penalties, budget: float) -> tuple[float, Solution] | None:
         """The constrained mode and its strength, for a solver that has a better way than searching strengths."""
         return None

@@ -1,18 +1,18 @@
 """The mode under strength * max factor |u|, by an active-set Newton method.
 
 Coefficients tied at the bound t move as one column, with t as its coefficient. A free one that reaches the bound joins
-them, and a tied one leaves when the data pull it inwards. At the mode the outward pulls add up to the strength.
+them, and a tied one leaves when its score points inwards. At the mode, sum over ties of |score| / factor = strength.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.optimize.base import TIGHT, Solution, Solver
+from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
-from bayesreg.optimize.existence import has_full_rank
+from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.problem.likelihood import Likelihood
 
@@ -20,10 +20,12 @@ _MOST_RANK = 2000
 
 
 class BoundSolver(Solver):
+    needs = Capability.BOUND_PENALTY
     has_zeros = False
 
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        super().__init__(likelihood, factor, ridge)
+        super().__init__(factor, ridge)
+        self.likelihood = likelihood
         if min(likelihood.design.shape) > _MOST_RANK:
             raise ValueError(
                 f"the mode of a MaxNorm prior needs at most {_MOST_RANK} rows or at most {_MOST_RANK} columns, got "
@@ -34,8 +36,8 @@ class BoundSolver(Solver):
         self.null_norm = likelihood.residual_norm(likelihood.at(0 * factor))
         self.u, self.bound, self.signs = self.null.u, 0.0, 0 * factor
 
-    def solve(self, penalty: Any, tolerance: float = TIGHT) -> Solution:
-        strength = penalty.strength
+    def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
+        strength = penalties[0].strength
         if np.abs(self.null.score) @ self.inverse <= strength * (1 + tolerance):
             return self.null
         if self.bound == 0 or self._objective(self.u, self.bound, strength) >= self.null.objective:
@@ -55,10 +57,10 @@ class BoundSolver(Solver):
             stalled = 0 if self._step(score, point.curvature, strength) else stalled + 1
         return Solution(self.u, self._objective(self.u, self.bound, strength), max(unsettled, inward.max()), score)
 
-    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
-        return has_full_rank(self.likelihood.take(np.flatnonzero(self.loose(penalty, solution) & ~pinned)))
+    def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
+        return has_full_rank(self.likelihood.take(np.flatnonzero(self.loose(penalties, solution) & ~pinned)))
 
-    def loose(self, penalty: Any, solution: Solution, slack: float = CONVERGED) -> Array:
+    def loose(self, penalties: Penalties, solution: Solution, slack: float = CONVERGED) -> Array:
         """Those inside the bound. An empty column aside, which is free there whatever the others do."""
         size = self.factor * np.abs(solution.u)
         return ((size < size.max() * (1 - slack)) | (self.factor == 0)) & (self.norms > 0) & (self.ridge == 0)

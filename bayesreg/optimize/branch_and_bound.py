@@ -5,11 +5,14 @@ Child i takes candidate i and gives up those before it. No descendant can fit be
 together, and one elimination from the end of the list gives that bound for every child.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import inner, kernel
+from bayesreg.compiled import Cube, Matrix, Vector, array_of, inner, kernel
 
+_Table = Annotated[Array, array_of(np.int64, 2)]
 _DEPENDENT = 1e-11
 
 
@@ -28,8 +31,8 @@ def best_subset(gram: Array, correlation: Array, norms: Array, prices: Array, mo
 
 @kernel
 def _search(
-    matrices: Array, prices: Array, cheapest: float, most: int, candidates: Array, counters: Array, bounds: Array,
-    best: Array,
+    matrices: Cube, prices: Vector, cheapest: float, most: int, candidates: _Table, counters: _Table, bounds: Matrix,
+    best: Annotated[Array, array_of(bool)],
 ) -> None:  # fmt: skip
     y, depth, record = prices.size, 0, 0.0
     lengths, places, taken, values = counters[0], counters[1], counters[2], bounds[:, prices.size]

@@ -1,31 +1,38 @@
 """Which solver finds a prior's mode."""
 
+import numpy as np
+
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import PairingError
 from bayesreg.optimize.base import Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.concave import ConcaveSolver
-from bayesreg.optimize.partitioned import PartitionedSolver
+from bayesreg.optimize.row_losses import smooth_loss
 from bayesreg.optimize.subset import SubsetSolver
 from bayesreg.optimize.working_set import WorkingSetSolver
 from bayesreg.priors import Prior
 from bayesreg.problem.likelihood import Likelihood
-from bayesreg.problem.partitioned import PartitionedLikelihood, needs_summary
+from bayesreg.problem.partitioned import needs_summary
+from bayesreg.problem.problem import Problem
 
-_SOLVERS = {"convex": WorkingSetSolver, "concave": ConcaveSolver, "subset": SubsetSolver, "bound": BoundSolver}
 
-
-def require_mode(prior: Prior) -> str:
-    if prior._mode_method is None:
-        raise ValueError(
+def require_mode(prior: Prior) -> None:
+    if not prior.has_mode:
+        raise PairingError(
             f"{prior!r} has no mode: its density is infinite at zero. So it has no map(), path() or cv(). Use "
             "post = model.sample(), and post.select() for a sparse fit"
         )
-    return prior._mode_method
 
 
-def choose_solver(prior: Prior, likelihood: Likelihood, factor: Array, ridge: Array) -> Solver:
-    if isinstance(likelihood, PartitionedLikelihood):
-        if require_mode(prior) != "convex":
-            raise needs_summary(f"the mode of {prior!r}")
-        return PartitionedSolver(likelihood, factor, ridge)
-    return _SOLVERS[require_mode(prior)](likelihood, factor, ridge)  # type: ignore[abstract]
+def choose_solver(problem: Problem, likelihood: Likelihood, ridge: Array) -> Solver:
+    """The ``likelihood`` may be a compressed form of the problem's."""
+    (first, *others), loss = problem.blocks[1:], smooth_loss(likelihood)
+    require_mode(first.prior)
+    if others or WorkingSetSolver.needs in first.prior.offers:
+        problem.require("the mode of several blocks", [WorkingSetSolver.needs])
+        owner = np.searchsorted([block.span.start for block in others], np.arange(problem.size), side="right")
+        return WorkingSetSolver(loss, problem.factor, ridge, owner)
+    if not loss.in_memory:
+        raise needs_summary(f"the mode of {first.prior!r}")
+    solver = next(each for each in (ConcaveSolver, SubsetSolver, BoundSolver) if each.needs in first.prior.offers)
+    return solver(likelihood, problem.factor, ridge)

@@ -17,7 +17,7 @@ from scipy import sparse
 from bayesreg.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.optimize.base import Solution, Solver
+from bayesreg.optimize.base import Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.corners import Corners
 from bayesreg.problem.problem import Problem
@@ -41,7 +41,7 @@ class Coding:
         self._corners_key = b""
         self.first = int(problem.coordinates.has_intercept)
         self.sd = np.append(np.ones(self.first), problem.coordinates.sd[problem.coordinates.order])
-        self.flat = np.isin(np.arange(problem.size), problem.flat)
+        self.flat = (problem.factor == 0) & (problem.free_precision == 0)
         sums = (
             list(_equal_sums(self._terms(data))) if data.encoding.categorical or data.encoding.indicators.any() else []
         )
@@ -106,26 +106,29 @@ class Coding:
         changes = [self._moved(np.zeros(penalised.size), sums[:, [k]].toarray().ravel()) for k in chosen]
         return np.reshape(changes, (len(chosen), penalised.size))
 
-    def may_change(self, solver: Solver, penalty: Any, solution: Solution) -> bool:
+    def may_change(self, solver: Solver, penalties: Penalties, solution: Solution) -> bool:
         """Whether ``canonical`` needs this rough solution made precise, to tell its ties."""
         if not solver.is_convex or not self.sums.shape[1]:
             return False
-        return bool(self._within(solver.loose(penalty, solution, _NEARLY_TIED)).shape[1])
+        return bool(self._within(solver.loose(penalties, solution, _NEARLY_TIED)).shape[1])
 
-    def canonical(self, solver: Solver, penalty: Any, solution: Solution) -> Solution:
+    def canonical(self, solver: Solver, penalties: Penalties, solution: Solution) -> Solution:
         """The chosen mode among those as good as this one, without coefficients that are only rounding."""
         if not solver.is_convex:
             return solution._replace(u=self._later_twins(solution.u)) if solver.has_zeros else solution
         u = solution.u
         if self.sums.shape[1]:
             u, pinned = self._unpenalised_references(u)
-            u = self._vertex(u, np.sign(solution.score), solver.loose(penalty, solution) & ~pinned)
-        if penalty.kink() > 0:
-            size = np.abs(u) * np.sqrt(solver.likelihood.squares) * (solver.factor > 0)
-            u = np.where((size <= _ROUNDING * max(size.max(), solver.null_norm)) & (solver.factor > 0), 0.0, u)
-        if np.array_equal(u, solution.u):
+            u = self._vertex(u, np.sign(solution.score), solver.loose(penalties, solution) & ~pinned)
+        used = np.flatnonzero(u)
+        size = np.abs(u[used]) * solver.norms[used] * (solver.factor[used] > 0)
+        rounding = used[(size > 0) & (size <= _ROUNDING * max(size.max(initial=0), solver.null_norm))]
+        if rounding.size:
+            u = u.copy()
+            u[rounding[solver.kinked(penalties)[rounding]]] = 0.0
+        if u is solution.u or np.array_equal(u, solution.u):
             return solution
-        chosen = solver.certify(penalty, u)
+        chosen = solver.certify(penalties, u)
         return chosen if chosen.optimality <= max(solution.optimality, CONVERGED) else solution
 
     def _unpenalised_references(self, u: Array) -> tuple[Array, Array]:
@@ -175,18 +178,18 @@ class Coding:
                 u[first] = 0.0
         return u
 
-    def is_unique(self, solver: Solver, penalty: Any, solution: Solution) -> bool:
+    def is_unique(self, solver: Solver, penalties: Penalties, solution: Solution) -> bool:
         """Apart from what the coding leaves open: just enough columns are pinned to close that."""
         pinned = np.zeros(solution.u.size, dtype=bool)
         if self.sums.shape[1] and solver.has_zeros and not solver.is_convex:
             pinned[[first for first, _, _ in self._twins()]] = True
         elif self.sums.shape[1]:
-            loose = solver.loose(penalty, solution)
+            loose = solver.loose(penalties, solution)
             spare = loose & (solution.u == 0) if solver.is_convex else loose.copy()
             spare[: self.first] = False  # With centred columns the intercept may be 0 too, by chance.
             changes = self._changes(loose)
             pinned = spare if changes is None else _first_independent(changes, spare)
-        return solver.is_unique(penalty, solution, pinned)
+        return solver.is_unique(penalties, solution, pinned)
 
 
 def _equal_sums(terms: dict[Any, dict[frozenset[str], _Columns]]) -> Iterator[dict[int, int]]:

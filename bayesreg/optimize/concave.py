@@ -4,16 +4,18 @@ Its tangent lies above it, so solving a weighted lasso again and again descends 
 one, so columns also jump in and out whenever that lowers the objective.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.optimize.base import TIGHT, Solution, Solver
-from bayesreg.optimize.certificate import Terms, assess
-from bayesreg.optimize.existence import has_copies
-from bayesreg.optimize.working_set import WorkingSetSolver
-from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
+from bayesreg.optimize.certificate import assess
+from bayesreg.optimize.rank import has_copies
+from bayesreg.optimize.row_losses import smooth_loss
+from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
 
 _TANGENTS = 2000
@@ -22,19 +24,23 @@ _FULL_START_COLUMNS = 200
 
 
 class ConcaveSolver(Solver):
+    needs = Capability.CONCAVE_PENALTY
+
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        super().__init__(likelihood, factor, ridge)
+        super().__init__(factor, ridge)
+        self.likelihood = likelihood
         self.starts = [np.zeros(factor.size)]
         if factor.size <= min(_FULL_START_COLUMNS, likelihood.total_weight):  # Columns may help only together.
-            nearly_free = WorkingSetSolver(likelihood, 0 * factor, ridge + 1e-4 * likelihood.squares * (factor > 0))
-            self.starts.append(nearly_free.solve(ElasticNetPenalty(0.0, 0.0), 1e-3).u)
+            slight_ridge = ridge + 1e-4 * likelihood.squares * (factor > 0)
+            nearly_free = WorkingSetSolver(smooth_loss(likelihood), 0 * factor, slight_ridge)
+            self.starts.append(nearly_free.solve(elastic_net(), 1e-3).u)
 
-    def solve(self, penalty: Any, tolerance: float = TIGHT) -> Solution:
-        best = min((self._search(u, penalty, tolerance) for u in self.starts), key=lambda found: found.objective)
+    def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
+        best = min((self._search(u, penalties[0], tolerance) for u in self.starts), key=lambda found: found.objective)
         self.starts[0] = best.u
         return best
 
-    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
+    def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
         return not has_copies(self.likelihood, (solution.u != 0) & ~pinned, (solution.u == 0) & ~pinned)
 
     def _search(self, u: Array, penalty: Any, tolerance: float) -> Solution:
@@ -60,13 +66,11 @@ class ConcaveSolver(Solver):
     def _descend(self, start: Array, penalty: Any, tolerance: float) -> Solution:
         used = np.flatnonzero((start != 0) | (self.factor == 0))
         u, factor = start[used], self.factor[used]
-        lasso, scratch = WorkingSetSolver(self.likelihood.take(used), factor, self.ridge[used]), np.empty(used.size)
+        lasso = WorkingSetSolver(smooth_loss(self.likelihood.take(used)), factor, self.ridge[used])
         for _ in range(_TANGENTS):
             lasso.factor = factor * penalty.slope(np.maximum(np.abs(u), 1e-100))
-            u, _, _, score, _ = lasso.solve(ElasticNetPenalty(1.0, 0.0), 0.1 * tolerance)
-            worst, cost = assess(
-                Terms(penalty, factor, lasso.norms, lasso.residual_norm(), lasso.null_norm), u, score, scratch
-            )
+            u, _, _, score, _ = lasso.solve(elastic_net(l1=1.0), 0.1 * tolerance)
+            worst, cost = assess(replace(lasso.terms((penalty,)), factor=factor), u, score, np.empty(used.size))
             if worst <= tolerance:
                 break
         whole = np.zeros(start.size)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import inner, kernel
+from bayesreg.compiled import Indices, Matrix, Vector, inner, kernel
 from bayesreg.compiled.linalg import add_multiple, cholesky, dot, solve_lower, solve_upper
 from bayesreg.optimize.certificate import Terms
 
@@ -18,7 +18,7 @@ _ROUNDS = 100
 
 
 def minimise_with_gram(hessian: Array, score: Array, u: Array, terms: Terms, tolerance: float) -> Array:
-    u = u.copy()
+    hessian, u = np.ascontiguousarray(hessian), u.copy()
     _minimise(
         hessian, score.copy(), u, terms, tolerance, np.empty_like(hessian), np.empty((3, u.size)), np.arange(u.size)
     )
@@ -26,28 +26,29 @@ def minimise_with_gram(hessian: Array, score: Array, u: Array, terms: Terms, tol
 
 
 @kernel
-def correct_hessian(hessian: Array, step: Array, change: Array, pushed: Array) -> None:
-    """The BFGS update: make hessian @ step equal the ``change`` that the step made to the gradient."""
+def correct_hessian(hessian: Matrix, step: Vector, change: Vector, product: Vector) -> None:
+    """The BFGS update H += y y' / y's - H s s' H / s'H s, for a step s that changed the gradient by y."""
     size = step.size
     for j in range(size):
-        pushed[j] = dot(hessian[j], step, size)
-    predicted, observed = dot(pushed, step, size), dot(change, step, size)
+        product[j] = dot(hessian[j], step, size)
+    predicted, observed = dot(product, step, size), dot(change, step, size)
     if 0.2 * predicted < observed < 5.0 * predicted:
         for j in range(size):
             add_multiple(change[j] / observed, change, hessian[j], size)
-            add_multiple(-pushed[j] / predicted, pushed, hessian[j], size)
+            add_multiple(-product[j] / predicted, product, hessian[j], size)
 
 
 @kernel
 def _minimise(
-    hessian: Array, score: Array, u: Array, terms: Terms, tolerance: float, factor: Array, work: Array, support: Array
-) -> None:
+    hessian: Matrix, score: Vector, u: Vector, terms: Terms, tolerance: float, lower: Matrix, work: Matrix,
+    support: Indices,
+) -> None:  # fmt: skip
     for _ in range(_ROUNDS):
         for _ in range(2 + u.size // 16):
             if _sweep(hessian, score, u, terms) <= tolerance:
                 return
-        size = _factor_support(hessian, u, terms, factor, support)
-        while size and _newton_step(hessian, score, u, terms, factor, support[:size], work):
+        size = _factorise_support(hessian, u, terms, lower, support)
+        while size and _newton_step(hessian, score, u, terms, lower, support[:size], work):
             pass
 
 
@@ -66,8 +67,8 @@ def _sweep(hessian: Array, score: Array, u: Array, terms: Terms) -> float:
 
 
 @inner
-def _factor_support(hessian: Array, u: Array, terms: Terms, factor: Array, support: Array) -> int:
-    """List the nonzero coefficients, factor their Hessian, and return their number.
+def _factorise_support(hessian: Array, u: Array, terms: Terms, lower: Array, support: Array) -> int:
+    """List the nonzero coefficients, factorise their Hessian, and return their number.
 
     The ridge on the diagonal turns a singular direction into a very long step, which ends at the first zero.
     """
@@ -81,10 +82,9 @@ def _factor_support(hessian: Array, u: Array, terms: Terms, factor: Array, suppo
         for a in range(size):
             j = support[a]
             for b in range(a):
-                factor[a, b] = hessian[j, support[b]]
-            bend = terms.factor[j] * max(terms.penalty.curvature(u[j]), 0.0) if terms.factor[j] > 0.0 else 0.0
-            factor[a, a] = hessian[j, j] * (1.0 + ridge) + bend
-        if cholesky(factor, size):
+                lower[a, b] = hessian[j, support[b]]
+            lower[a, a] = hessian[j, j] * (1.0 + ridge) + max(terms.curvature(j, u[j]), 0.0)
+        if cholesky(lower, size):
             return size
         ridge *= 100.0
     return 0
@@ -92,52 +92,52 @@ def _factor_support(hessian: Array, u: Array, terms: Terms, factor: Array, suppo
 
 @inner
 def _newton_step(
-    hessian: Array, score: Array, u: Array, terms: Terms, factor: Array, support: Array, work: Array
+    hessian: Array, score: Array, u: Array, terms: Terms, lower: Array, support: Array, work: Array
 ) -> bool:
     """Step towards the minimum for the present signs. True if a coefficient reached its kink on the way."""
-    step, pushed, trial = work[0], work[1], work[2]
+    step, product, trial = work[0], work[1], work[2]
     for a, j in enumerate(support):
-        slope = terms.factor[j] * terms.penalty.slope(u[j]) if terms.factor[j] > 0.0 else 0.0
-        step[a] = score[j] - slope if u[j] != 0.0 else 0.0
-    solve_lower(factor, step, support.size)
-    solve_upper(factor, step, support.size)
+        step[a] = score[j] - terms.slope(j, u[j]) if u[j] != 0.0 else 0.0
+    solve_lower(lower, step, support.size)
+    solve_upper(lower, step, support.size)
 
-    length, blocked, gain, bend = 1.0, -1, 0.0, 0.0
+    length, blocked, gain, curvature = 1.0, -1, 0.0, 0.0
     for j in range(u.size):
-        pushed[j], trial[j] = 0.0, u[j]
+        product[j], trial[j] = 0.0, u[j]
     for a, j in enumerate(support):
-        add_multiple(step[a], hessian[j], pushed, u.size)
+        add_multiple(step[a], hessian[j], product, u.size)
         if terms.threshold(j) > 0.0 and u[j] * step[a] < 0.0 and -u[j] / step[a] < length:
             length, blocked = -u[j] / step[a], a
     for a, j in enumerate(support):
         gain += step[a] * score[j]
-        bend += step[a] * pushed[j]
+        curvature += step[a] * product[j]
 
+    # At length t along the step d, the quadratic falls by t score'd - t^2 d'H d / 2.
     before = terms.total(u)
     for _ in range(20):  # The first try succeeds unless the penalty's curvature varies.
         for a, j in enumerate(support):
             trial[j] = 0.0 if a == blocked else u[j] + length * step[a]
-        if terms.total(trial) - length * (gain - 0.5 * length * bend) <= before + 1e-13 * (before + abs(gain)):
-            add_multiple(-length, pushed, score, u.size)
+        if terms.total(trial) - length * (gain - 0.5 * length * curvature) <= before + 1e-13 * (before + abs(gain)):
+            add_multiple(-length, product, score, u.size)
             for j in support:
                 u[j] = trial[j]
             if blocked >= 0:
-                _drop_from_factor(factor, blocked, support.size, step)
+                _drop_from_cholesky(lower, blocked, support.size, step)
             return blocked >= 0
         length, blocked = 0.5 * length, -1
     return False
 
 
 @inner
-def _drop_from_factor(factor: Array, dropped: int, size: int, column: Array) -> None:
+def _drop_from_cholesky(lower: Array, dropped: int, size: int, column: Array) -> None:
     """Decouple one variable from a Cholesky factor; rotations fold its column into the later ones."""
     for a in range(dropped):
-        factor[dropped, a] = 0.0
+        lower[dropped, a] = 0.0
     for a in range(dropped + 1, size):
-        column[a], factor[a, dropped] = factor[a, dropped], 0.0
+        column[a], lower[a, dropped] = lower[a, dropped], 0.0
     for a in range(dropped + 1, size):
-        radius = math.sqrt(factor[a, a] ** 2 + column[a] ** 2)
-        cosine, sine = factor[a, a] / radius, column[a] / radius
-        factor[a, a] = radius
+        radius = math.sqrt(lower[a, a] ** 2 + column[a] ** 2)
+        cosine, sine = lower[a, a] / radius, column[a] / radius
+        lower[a, a] = radius
         for b in range(a + 1, size):
-            factor[b, a], column[b] = cosine * factor[b, a] + sine * column[b], cosine * column[b] - sine * factor[b, a]
+            lower[b, a], column[b] = cosine * lower[b, a] + sine * column[b], cosine * column[b] - sine * lower[b, a]

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.optimize.base import TIGHT, Solution, Solver
+from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.branch_and_bound import best_subset
-from bayesreg.optimize.existence import has_copies, is_separated
-from bayesreg.optimize.working_set import WorkingSetSolver
-from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.optimize.existence import is_separated
+from bayesreg.optimize.rank import has_copies
+from bayesreg.optimize.row_losses import smooth_loss
+from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
 
 EXACT_COLUMNS = 30
@@ -23,21 +25,26 @@ _TRIES = 10
 
 
 class SubsetSolver(Solver):
+    needs = Capability.SUBSET_PENALTY
+
     def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        super().__init__(likelihood, factor, ridge)
+        super().__init__(factor, ridge)
+        self.likelihood = likelihood
         self.free = factor == 0
         self.last = self.free
 
-    def solve(self, penalty: Any, tolerance: float = TIGHT) -> Solution:
+    def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
+        (penalty,) = penalties
         if penalty.l0 <= 0:
             return self._checked(self._fit(np.ones(self.free.size, dtype=bool), penalty), penalty)
         return self._checked(self._best(penalty, self.free.size), penalty)
 
-    def meet_budget(self, penalty: Any, budget: float) -> tuple[float, Solution]:
+    def meet_budget(self, penalties: Penalties, budget: float) -> tuple[float, Solution]:
         """The strength is midway between what the last column gained and what one more would.
 
         Where one more would gain more than the last did, no strength gives this subset, and that is the nearest.
         """
+        (penalty,) = penalties
         count, costless = int(min(budget, np.sum(~self.free))), penalty._replace(l0=0.0)
         fits = [self._best(costless, most) for most in range(max(count - 1, 0), count + 2)]
         losses, chosen = [fit.objective for fit in fits], fits[-2]
@@ -46,8 +53,8 @@ class SubsetSolver(Solver):
         price = strength * float(self.factor @ (chosen.u != 0))
         return strength, self._checked(chosen._replace(objective=chosen.objective + price), penalty)
 
-    def is_unique(self, penalty: Any, solution: Solution, pinned: Array) -> bool:
-        used = solution.u != 0
+    def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
+        used, (penalty,) = solution.u != 0, penalties
         return not has_copies(self.likelihood, used & ~pinned, ~used & ~pinned) or (penalty.l2 > 0 and bool(used.all()))
 
     def _checked(self, solution: Solution, penalty: Any) -> Solution:
@@ -72,8 +79,8 @@ class SubsetSolver(Solver):
 
     def _fit(self, used: Array, penalty: Any) -> Solution:
         columns, ridge = np.flatnonzero(used), self.ridge + penalty.l2 * self.factor
-        solver = WorkingSetSolver(self.likelihood.take(columns), np.zeros(columns.size), ridge[columns])
-        part, u = solver.solve(ElasticNetPenalty(0.0, 0.0)), np.zeros(used.size)
+        solver = WorkingSetSolver(smooth_loss(self.likelihood.take(columns)), np.zeros(columns.size), ridge[columns])
+        part, u = solver.solve(elastic_net()), np.zeros(used.size)
         u[columns] = part.u
         objective = part.objective + penalty.l0 * float(self.factor @ (u != 0))
         return Solution(u, objective, part.optimality, self.likelihood.design.scores(solver.point.residual) - ridge * u)
@@ -110,9 +117,10 @@ class SubsetSolver(Solver):
         regression, spread, coef = inverse @ cross, np.maximum(np.diag(inverse), 1e-300)[:, None], fit.u[active, None]
         unexplained = diagonal - np.sum(cross * regression, axis=0)
         # Row a drops active column a first, and the last row drops none; likewise the last column adds none.
-        pull = np.vstack([fit.score + coef * regression / spread, fit.score])
-        room = np.vstack([unexplained + regression**2 / spread, unexplained])
-        adding = np.where(~used & (room > 1e-10 * diagonal), pull**2 / (2 * np.maximum(room, 1e-300)) - price, -np.inf)
+        score = np.vstack([fit.score + coef * regression / spread, fit.score])
+        remaining = np.vstack([unexplained + regression**2 / spread, unexplained])
+        fall = score**2 / (2 * np.maximum(remaining, 1e-300))  # g^2 / 2h, with the active columns refitted.
+        adding = np.where(~used & (remaining > 1e-10 * diagonal), fall - price, -np.inf)
         dropping = np.where(self.free[active, None], -np.inf, price[active, None] - coef**2 / (2 * spread))
         gain = np.column_stack([adding, np.zeros(len(adding))]) + np.vstack([dropping, 0])
         gain[-1, slice(None) if np.sum(used & ~self.free) >= most else -1] = -np.inf

@@ -1,159 +1,203 @@
-"""Minimise loss(u) + sum factor * cost(u) + sum ridge * u^2 / 2 by proximal Newton steps on a working set."""
+"""Minimise loss(u) + sum factor * cost(u) + sum ridge * u^2 / 2 by proximal Newton steps on a working set.
+
+A step minimises the loss's quadratic model plus the exact penalty, then backtracks (Lee, Sun and Saunders 2014,
+"Proximal Newton-type methods for minimizing composite functions"). It moves only the columns that are in use or
+nearest to it, and the certificate on all columns says which those are (Massias, Gramfort and Salmon 2018, "Celer: a
+fast solver for the Lasso with dual extrapolation").
+"""
 
 import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.optimize.base import TIGHT, Solution, Solver
-from bayesreg.optimize.certificate import Terms, assess
-from bayesreg.optimize.column_step import minimise_with_columns
-from bayesreg.optimize.existence import is_unique
-from bayesreg.optimize.gram_step import correct_hessian, minimise_with_gram
+from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
+from bayesreg.optimize.certificate import CONVERGED, Terms, assess
+from bayesreg.optimize.loss import SmoothLoss
+from bayesreg.optimize.row_losses import smooth_loss
 from bayesreg.priors.elastic_net import ElasticNetPenalty
-from bayesreg.priors.interfaces import Penalty
-from bayesreg.problem.likelihood import Likelihood, Point
+from bayesreg.problem.likelihood import Likelihood
 
-MAX_ROUNDS = 100
+MAX_ROUNDS = 200
 MAX_STEPS = 200
-_LAST_CORRECTION = 1e-5  # Shorter steps than at this violation would correct the Hessian with rounding noise.
-_FEW_COLUMNS = 32  # Choosing among so few costs more than using them all.
-_GRAM_COLUMNS = 400  # Beyond this a Gram matrix pays only for tall, dense columns.
+_LAST_UPDATE = 1e-5  # Shorter steps than at this violation would update the Hessian with rounding noise.
+
+
+@dataclass
+class _Progress:
+    """The steps on one working set."""
+
+    steps: int = 0
+    idle: int = 0  # How many in a row have neither lowered the objective nor halved the violation.
+    violation: float = math.inf  # Before the last.
+
+    def record(self, violation: float, gained: bool) -> None:
+        self.idle = 0 if gained or violation < 0.5 * self.violation else self.idle + 1
+        self.steps, self.violation = self.steps + 1, violation
+
+    def stalled(self) -> bool:
+        return self.idle == 3 or self.steps == MAX_STEPS
 
 
 class WorkingSetSolver(Solver):
     """Keeps its point, working set and Hessian between calls of ``solve``, so a nearby penalty starts warm."""
 
+    needs = Capability.CONVEX_PENALTY
     is_convex = True
 
-    def __init__(self, likelihood: Likelihood, factor: Array, ridge: Array) -> None:
-        super().__init__(likelihood, factor, ridge)
-        self.norms = np.sqrt(likelihood.squares)
-        self.u = np.zeros(factor.size)
-        self.point = likelihood.at(self.u)
-        self.score = likelihood.design.scores(self.point.residual)
-        self.measured: tuple[Point | None, float] = None, 0.0
-        self.null_norm = self.residual_norm()
-        # A square quadratic design is a compressed one, whose whole Hessian is cheap and never changes.
-        few = _FEW_COLUMNS if likelihood.y.size != factor.size or not likelihood.quadratic else _GRAM_COLUMNS
-        self._choose(np.arange(factor.size if factor.size <= few else 0))
+    def __init__(self, loss: SmoothLoss[Any], factor: Array, ridge: Array, owner: Array | None = None) -> None:
+        """With several penalties, ``owner`` has each column's place among them."""
+        super().__init__(factor, ridge)
+        self.owner = np.zeros(factor.size, np.int64) if owner is None else owner
+        self.loss, self.norms = loss, loss.norms
+        self._start(np.zeros(factor.size), np.flatnonzero((factor == 0) | (factor.size <= loss.policy.few_columns)))
+        self.null_norm = self.residual_norm
+        self._terms = Terms((), self.owner, factor, self.norms, self.null_norm, self.null_norm)
 
     def start_at(self, u: Array) -> None:
-        self.u, self.point = u, self.likelihood.at(u)
-        self.score = self._score(self.likelihood, self.ridge, u)
-        self._choose(np.union1d(self.chosen, np.flatnonzero(u)))
+        self._start(u, np.union1d(self.loss.working_set, np.flatnonzero(u)))
 
-    def solve(self, penalty: Penalty, tolerance: float = TIGHT) -> Solution:
-        violations, stalled = np.empty(self.u.size), False
+    def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
+        violations, progress = np.empty(self.u.size), _Progress()
         for rounds in range(MAX_ROUNDS + 1):
-            terms = Terms(penalty, self.factor, self.norms, self.residual_norm(), self.null_norm)
+            terms = self.terms(penalties)
             worst, cost = assess(terms, self.u, self.score, violations)
             if worst <= tolerance or rounds == MAX_ROUNDS:
                 break
-            admitted, left_out = self._admit(violations, tolerance, sparse=penalty.kink() > 0)
-            if stalled and not admitted:
+            admitted, left_out = self._choose_working_set(terms, violations, tolerance)
+            if admitted:
+                progress = _Progress()
+            elif progress.stalled():
                 break
-            # While violators wait outside, the working set's own optimum is not worth much precision.
-            stalled = not self._descend(terms, max(tolerance, 0.1 * left_out))
-            whole = self.chosen.size == self.u.size
-            self.score = self.part_score if whole else self._score(self.likelihood, self.ridge, self.u)
-        objective = self.point.loss + cost + 0.5 * float(self.ridge @ self.u**2)
-        return Solution(self.u.copy(), objective, worst, self.score)
+            if self.loss.policy.whole_score_is_free:
+                progress = self._descend(terms, tolerance, 1, progress)
+            else:  # While violators wait outside, the working set's own optimum is not worth much precision.
+                progress = self._descend(terms, max(tolerance, 0.1 * left_out), MAX_STEPS, progress)
+        return Solution(self.u.copy(), _objective(self.point.loss, cost, self.ridge, self.u), worst, self.score)
 
-    def is_unique(self, penalty: Penalty, solution: Solution, pinned: Array) -> bool:
-        return is_unique(self.likelihood, self.factor, solution.u, self.loose(penalty, solution) & ~pinned)
+    def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
+        return self.loss.is_unique(self.factor, solution.u, self.loose(penalties, solution) & ~pinned)
 
-    def certify(self, penalty: Penalty, u: Array) -> Solution:
-        point = self.likelihood.at(u)
-        score = self.likelihood.design.scores(point.residual) - self.ridge * u
-        terms = Terms(penalty, self.factor, self.norms, self.likelihood.residual_norm(point), self.null_norm)
+    def certify(self, penalties: Penalties, u: Array) -> Solution:
+        point = self.loss.at(u)
+        score = self.loss.score(point) - self.ridge * u
+        terms = replace(self.terms(penalties), residual_norm=self.loss.residual_norm(point))
         worst, cost = assess(terms, u, score, np.empty(u.size))
-        return Solution(u, point.loss + cost + 0.5 * float(self.ridge @ u**2), worst, score)
+        return Solution(u, _objective(point.loss, cost, self.ridge, u), worst, score)
 
-    def residual_norm(self) -> float:
-        if self.measured[0] is not self.point:
-            self.measured = self.point, self.likelihood.residual_norm(self.point)
-        return self.measured[1]
+    def loose(self, penalties: Penalties, solution: Solution, slack: float = CONVERGED) -> Array:
+        """They are the free ones, the nonzero ones, and the zeros whose |score| equals their kink."""
+        kink, curvature = np.array([(penalty.kink, penalty.curvature(1.0)) for penalty in penalties]).T[:, self.owner]
+        linear = (self.ridge == 0) & ((self.factor == 0) | (curvature == 0))
+        return linear & ((solution.u != 0) | (np.abs(solution.score) >= self.factor * kink * (1 - slack)))
 
-    def _score(self, likelihood: Likelihood, ridge: Array, u: Array) -> Array:
-        return likelihood.design.scores(self.point.residual) - ridge * u
+    def kinked(self, penalties: Penalties) -> Array:
+        return self.terms(penalties).kinked()
 
-    def _choose(self, chosen: Array) -> None:
-        self.chosen = chosen
-        self.part = self.likelihood if chosen.size == self.u.size else self.likelihood.take(chosen)
-        self.hessian: Array | None = None
+    def terms(self, penalties: Penalties) -> Terms:
+        """The solver's own, which it changes as it goes: a path would spend a tenth of its time on making new ones."""
+        terms = self._terms
+        if terms.penalties is not penalties:
+            terms.penalties = penalties
+        terms.factor, terms.residual_norm = self.factor, self.residual_norm
+        return terms
 
-    def _admit(self, violations: Array, tolerance: float, sparse: bool) -> tuple[bool, float]:
-        """Take in the worst violators and those close to it. Returns whether any came, and the worst left out."""
-        outside = violations.copy()
-        outside[self.chosen] = -np.inf
-        if outside.max() <= tolerance:
+    def _start(self, u: Array, working_set: Array) -> None:
+        self.loss.restrict(working_set)
+        self.u, self.point = u, self.loss.at_working_set(u[working_set])
+        self.score = self.loss.score(self.point) - self.ridge * u
+        self.residual_norm = self.loss.residual_norm(self.point)
+
+    def _choose_working_set(self, terms: Terms, violations: Array, tolerance: float) -> tuple[bool, float]:
+        """Take in the worst violators and the zeros near them. Returns whether one came, and the worst left out."""
+        policy, members, outside = self.loss.policy, self.loss.working_set, violations.copy()
+        outside[members] = -np.inf
+        admitted = bool(outside.max() > tolerance)
+        if self.u.size <= policy.few_columns or not (admitted or policy.whole_score_is_free):
             return False, 0.0
-        entering, left_out = np.flatnonzero(outside > -0.1), 0.0
-        room = max(16, int(np.count_nonzero(self.u))) if sparse else self.u.size
-        if entering.size > room:
-            ranked = entering[np.argpartition(-outside[entering], room)]
-            entering, left_out = ranked[:room], outside[ranked[room]]
-        staying = self.chosen[violations[self.chosen] > -0.2]
-        self._choose(np.sort(np.concatenate([staying, entering])))
-        return True, left_out
+        # Only a zero can have a negative violation, so the columns in use all stay.
+        staying, waiting = members[violations[members] >= -policy.exit_margin], violations > -policy.entry_margin
+        waiting[staying] = False
+        entering, left_out = np.flatnonzero(waiting), 0.0
+        room = max(policy.fewest_entering, policy.growth * int(np.count_nonzero(violations[members] >= 0)))
+        room = max(1, int(min(room, policy.most_columns - staying.size)))
+        if entering.size > room and terms.kinked().any():
+            ranked = entering[np.argpartition(-violations[entering], room)]
+            entering, left_out = ranked[:room], violations[ranked[room]]
+        self.loss.restrict(np.sort(np.concatenate([staying, entering])))
+        return admitted, left_out
 
-    def _descend(self, terms: Terms, tolerance: float) -> bool:
-        """Solve the problem on the working set. False if rounding or the step limit stopped it first."""
-        terms, ridge = (
-            terms._replace(factor=self.factor[self.chosen], norms=self.norms[self.chosen]),
-            self.ridge[self.chosen],
-        )
-        u, self.part_score, quadratic = self.u[self.chosen], self.score[self.chosen], self.likelihood.quadratic
-        scratch, previous, idle = np.empty(u.size), math.inf, 0
-        for _ in range(MAX_STEPS):
-            worst, cost = assess(terms, u, self.part_score, scratch)
-            if worst <= tolerance or idle == 3:
+    def _descend(self, terms: Terms, tolerance: float, steps: int, progress: _Progress) -> _Progress:
+        """Take up to ``steps`` on the working set. Once that is solved, the progress starts afresh."""
+        loss, members = self.loss, self.loss.working_set
+        terms, ridge, u, score = terms.take(members), self.ridge[members], self.u[members], self.score[members]
+        scratch = np.empty(u.size)
+        for _ in range(steps):
+            worst, cost = assess(terms, u, score, scratch)
+            if worst <= tolerance:
+                progress = _Progress()
                 break
-            if worst > 0.2 * previous and not quadratic:
-                self.hessian = None  # An old Hessian is kept, and corrected, for as long as it still converges fast.
-            accuracy = 0.3 * tolerance if quadratic else min(max(0.3 * tolerance, min(0.01, worst) * worst), 0.1)
-            accuracy *= 0.03**idle  # Among many near copies, small moves add up to more than any one of them shows.
-            start, score = u, self.part_score
-            u, gained = self._line_search(u, self._newton_target(u, ridge, terms, accuracy), cost, ridge, terms)
-            self.part_score = self._score(self.part, ridge, u)
-            if self.hessian is not None and not quadratic and worst > _LAST_CORRECTION:
-                correct_hessian(self.hessian, u - start, score - self.part_score, scratch)
-            idle, previous = 0 if gained or worst < 0.5 * previous else idle + 1, worst
-        self.u[self.chosen] = u
-        return worst <= tolerance
-
-    def _newton_target(self, u: Array, ridge: Array, terms: Terms, accuracy: float) -> Array:
-        design = self.part.design
-        rows, width = design.shape
-        if self.hessian is None:
-            # The floor keeps the step finite where the fit is certain, and wrong.
-            curvature = np.maximum(self.point.curvature, 1e-14 * self.part.weights)
-            if width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
-                return minimise_with_columns(design, curvature, ridge, self.point.residual, u, terms, accuracy)
-            self.hessian = design.gram(curvature)
-            self.hessian.flat[:: width + 1] += ridge
-        return minimise_with_gram(self.hessian, self.part_score, u, terms, accuracy)
+            if progress.stalled():
+                break
+            if worst > 0.2 * progress.violation and not loss.quadratic:
+                loss.forget_hessian()  # An old one is kept, and updated, for as long as it still converges fast.
+            # Among many near copies, small moves add up to more than any one of them shows.
+            accuracy = loss.step_accuracy(worst, tolerance) * 0.03**progress.idle
+            start, start_score, target = u, score, loss.newton_target(self.point, u, score, ridge, terms, accuracy)
+            u, gained = self._line_search(u, target, cost, ridge, terms)
+            score = loss.working_score(self.point) - ridge * u
+            if worst > _LAST_UPDATE and not loss.quadratic:
+                loss.update_hessian(u - start, start_score - score)
+            progress.record(worst, gained)
+        self.u[members] = u
+        self.score = score if u.size == self.u.size else loss.score(self.point) - self.ridge * self.u
+        self.residual_norm = loss.residual_norm(self.point)
+        return progress
 
     def _line_search(self, u: Array, target: Array, cost: float, ridge: Array, terms: Terms) -> tuple[Array, bool]:
-        """Halve the step until the objective does not rise. Also says whether it fell by more than rounding."""
-        before = self.point.loss + cost + 0.5 * (ridge @ u**2)
-        rounding = (1e-13 + 5e-17 * self.part.y.size) * (abs(before) + self.null_norm * terms.residual_norm)
+        """Shorten the step until the objective does not rise. Also says whether it fell by more than rounding."""
+        before, policy = _objective(self.point.loss, cost, ridge, u), self.loss.policy
+        rounding = policy.rounding * (abs(before) + self.null_norm * terms.residual_norm)
         scratch = np.empty(u.size)
-        for _ in range(100):
-            point = self.part.at(target)
-            after = point.loss + assess(terms, target, target, scratch)[1] + 0.5 * (ridge @ target**2)
+        for length in policy.step_lengths:
+            trial = target if length == 1 else u + length * (target - u)
+            point = self.loss.at_working_set(trial)
+            after = _objective(point.loss, assess(terms, trial, trial, scratch)[1], ridge, trial)
             if after <= before + rounding:
                 self.point = point
-                return target, after < before - rounding
-            target = (u + target) / 2
+                return trial, after < before - rounding
         return u, False
 
 
-def fit_free_columns(likelihood: Likelihood, factor: Array, ridge: Array) -> tuple[Solution, Point]:
-    """The optimum with every penalised coefficient at zero."""
+def elastic_net(l1: float = 0.0, l2: float = 0.0) -> Penalties:
+    """One penalty for all columns."""
+    return (ElasticNetPenalty(l1, l2),)
+
+
+def ridge_mode(likelihood: Likelihood, ridge: Array) -> Array:
+    """Roughly the mode under a normal prior with these precisions, in penalty units."""
+    return WorkingSetSolver(smooth_loss(likelihood), ridge, 0 * ridge).solve(elastic_net(l2=1.0), tolerance=0.1).u
+
+
+def _objective(loss: float, cost: float, ridge: Array, u: Array) -> float:
+    return loss + cost + 0.5 * float(ridge @ u**2)
+
+
+def fit_free_columns(likelihood: Likelihood, factor: Array, ridge: Array) -> tuple[Solution, Array, Array]:
+    """The optimum with every penalised coefficient at zero, the Hessian's diagonal there, and its intercept row."""
     free, u = np.flatnonzero(factor == 0), np.zeros(factor.size)
-    solver = WorkingSetSolver(likelihood.take(free), factor[free], ridge[free])
-    part = solver.solve(ElasticNetPenalty(0.0, 0.0))
+    solver = WorkingSetSolver(smooth_loss(likelihood.take(free)), factor[free], ridge[free])
+    part = solver.solve(elastic_net())
     u[free] = part.u
-    return part._replace(u=u, score=likelihood.design.scores(solver.point.residual) - ridge * u), solver.point
+    score, diagonal, intercept_row = smooth_loss(likelihood).total(partial(_derivatives, u))
+    return part._replace(u=u, score=score - ridge * u), diagonal, intercept_row
+
+
+def _derivatives(u: Array, rows: Likelihood) -> tuple[Array, Array, Array]:
+    point, design = rows.at(u), rows.design
+    intercept_row = design.cross(np.arange(1), point.curvature)[0]
+    return design.scores(point.residual), design.squares(point.curvature), intercept_row

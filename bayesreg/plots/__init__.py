@@ -1,6 +1,6 @@
 """Figures. Each takes ``ax``, returns it, and imports matplotlib on first use.
 
-The names here draw priors and models. The other modules take arrays, and serve the ``plot`` methods of results.
+The names here draw priors and models. The other modules draw records and arrays, for the results' ``plot`` methods.
 """
 
 from importlib import import_module

@@ -5,25 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.findings import Findings
-from bayesreg.analysis.mean_checks import means_by_fifth
-from bayesreg.analysis.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
-from bayesreg.analysis.observations import Observations
-from bayesreg.analysis.residuals import GROUPS, Residuals
+from bayesreg.analysis.checks.mean_checks import means_by_fifth
+from bayesreg.analysis.checks.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
+from bayesreg.analysis.checks.observations import Observations
+from bayesreg.analysis.checks.residuals import GROUPS, Residuals
 from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
+from bayesreg.records.findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 2000
-_PREDICTORS = {"gaussian": "prediction", "binomial": "predicted log odds", "poisson": "log of the prediction"}
+_PREDICTORS = {"identity": "prediction", "logit": "predicted log odds", "log": "log of the prediction"}
 
 
 def plot_checks(
-    findings: Findings, rows: Observations, residuals: Residuals, names: Sequence[str], family: str, ax: Any = None
+    findings: Findings, rows: Observations, residuals: Residuals, names: Sequence[str], family: Family, ax: Any = None
 ) -> Array:
     if ax is None:
         from matplotlib import pyplot
@@ -32,14 +34,20 @@ def plot_checks(
     axes = style.row_of_axes(ax, 4, 4.5, 3.5)
     found = {finding.check: finding for finding in findings.checks}
     _quantiles(axes[0], residuals.studentised)
-    _scatter(axes[1], residuals.eta[0], residuals, _PREDICTORS.get(family, "linear predictor"), "Along the predictions")
+    _scatter(
+        axes[1],
+        residuals.eta[0],
+        residuals,
+        _PREDICTORS[family.link.name],
+        "Along the predictions",
+    )
     if "curvature by column" in found:
         name = found["curvature by column"].details["column"]
         column = as_dense(rows.X[:, [names.index(name)]])[:, 0]
         _scatter(axes[2], column, residuals, short_label(name), "Along the most curved column")
     else:
         _scatter(axes[2], rows.places, residuals, "row, from 0", "In the order of the rows")
-    if "coverage" in found and family != "binomial":
+    if "coverage" in found and family.response is not Response.PROPORTION:
         _coverage(axes[3], residuals)
     else:
         _calibration(axes[3], residuals, rows)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesreg.analysis.comparison.estimates import Estimates
+from bayesreg.analysis.comparison.printout import without_crowds
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots import style
@@ -135,3 +137,11 @@ def _label_extremes(ax: "Axes", names: Sequence[str], heights: Array) -> None:
             text, (j, heights[j]), (5 * side, 0), textcoords="offset points", ha="left" if side > 0 else "right",
             va="center", fontsize=8, **style.PLAIN_TEXT,
         )  # fmt: skip
+
+
+def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes":
+    """A term with many levels shows only its most notable."""
+    rows = without_crowds(estimates)
+    names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
+    title += f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
+    return plot_comparison(names, columns, center=estimates.center[rows], level=estimates.level, title=title, ax=ax)

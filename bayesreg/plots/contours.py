@@ -9,12 +9,15 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
-from bayesreg.optimize.existence import has_full_rank, is_separated
+from bayesreg.optimize.existence import is_separated
+from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.plots import style
 from bayesreg.plots.geometry import Penalty, extent, grid, grid_around_contour, outline, profiled_loss
 from bayesreg.plots.inputs import require_model
+from bayesreg.priors.units import penalty_at
 from bayesreg.problem.problem import Problem
+from bayesreg.records.mode import ModeRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,17 +50,19 @@ def loss_contours(
     Axes
     """
     require_model(model)
-    names, draws = model._data.encoding.names, arguments.whole_number("draws", draws, 0)
+    spec = model.specification
+    names, draws = spec.data.encoding.names, arguments.whole_number("draws", draws, 0)
     if len(names) != 2:
         raise ValueError(f"loss_contours draws two coefficients, but the model has {len(names)}; give X two columns")
-    if model._needs_passes:
-        model._data.in_memory("loss_contours", "draw a sample of the rows")
+    if spec.needs_passes:
+        spec.data.in_memory("loss_contours", "draw a sample of the rows")
     mode, cloud, sigma = _fit(model, budget, draws, seed)
-    problem, ridge = model._problem, model._problem.ridge(sigma)
+    problem = spec.holding(vars(mode.setting.family) if mode else {}).problem
+    ridge = problem.ridge(sigma)
     center, optimum = problem.coordinates.center, _optimum(problem, ridge)
     landmarks = [center, *optimum, *(np.quantile(cloud, [0.002, 0.998], axis=0) if draws else [])]
     if mode is not None:
-        penalty = _penalty(problem, mode.prior._in_penalty_units(sigma))
+        penalty = _penalty(problem, mode.prior, sigma)
         level = float(penalty(mode.coef - center))
         widths = np.nan_to_num(extent(penalty, level, np.eye(2)), posinf=0)
         landmarks += [mode.coef, center - widths, center + widths]
@@ -82,18 +87,19 @@ def loss_contours(
     return ax
 
 
-def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[Any, Array, float]:
+def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[ModeRecord | None, Array, float]:
     """The mode or None, (draws, 2) draws, and a sigma at which to state the penalty; NaN if any will do."""
     mode = None
     if budget is not None or not draws:
-        mode = model.map(budget=budget, seed=seed)
+        mode = model.map(budget=budget, seed=seed).record
         if not draws:
-            return mode, np.empty((0, 2)), mode._sigma
-        model = model._with(prior=mode.prior)
+            return mode, np.empty((0, 2)), mode.sigma
+        model = model.from_specification(model.specification.replace(prior=mode.prior))
     # Collinear columns need long chains, which cost nearly nothing when the loss is quadratic.
-    posterior = model.sample(max(draws, 1000) * (10 if model._problem.likelihood.quadratic else 1), seed=seed)
-    flat, mode = posterior._flat, mode or posterior.mode
-    sigma = float(np.median(flat.sigma)) if mode is None else mode._sigma
+    length = max(draws, 1000) * (10 if model.specification.problem.likelihood.quadratic else 1)
+    posterior = model.sample(length, seed=seed).record
+    flat, mode = posterior.flat, mode or posterior.mode
+    sigma = float(np.median(posterior.sigma)) if mode is None else mode.sigma
     return mode, flat.coef[np.arange(draws) * len(flat.coef) // draws], sigma
 
 
@@ -105,12 +111,12 @@ def _optimum(problem: Problem, ridge: Array) -> list[Array]:
     return [problem.coordinates.to_user(fit_free_columns(likelihood, 0 * ridge, ridge)[0].u.copy())[0]]
 
 
-def _penalty(problem: Problem, prior: Any) -> Penalty:
+def _penalty(problem: Problem, prior: Any, sigma: float) -> Penalty:
     """As a function of coef - center."""
-    factor = prior._columns(2)[1]
+    factor = prior.per_column(2)[1]
     if not factor.any():
         return lambda change: np.zeros(change.shape[:-1])
-    total = partial(prior._total_penalty, factor=factor, theta=prior._theta())
+    total = partial(penalty_at(prior, sigma).penalty, factor=factor)
     return lambda change: total(change * problem.coordinates.sd)
 
 

@@ -23,6 +23,6 @@ def labelled_priors(priors: Any) -> list[tuple[str, Prior]]:
 
 def require_model(model: Any) -> None:
     """By what it can do, since this layer cannot import the class."""
-    if not hasattr(type(model), "_problem"):
+    if not hasattr(type(model), "from_specification"):
         got = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise TypeError(f"model must be a bayesreg.Model(X, y, prior), got {got}")

@@ -35,14 +35,14 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     pairs = labelled_priors(_three_priors(model) if priors is None else priors)
     paths = [_under(model, prior).path(strengths) for _, prior in pairs]
     # By the least over the panels, so that columns which some panel leaves out cannot shift the others' colours.
-    effects = np.min([path._effects() for path in paths], axis=0)
+    effects = np.min([path.record.effects() for path in paths], axis=0)
     low, high = min(path.coef.min() for path in paths), max(path.coef.max() for path in paths)
     margin = 0.05 * (high - low) or 1.0
     axes = row_of_axes(ax, len(pairs), 4.4, 4.2)
     for panel, (label, _), path in zip(axes, pairs, paths, strict=True):
         panel.set_ylim(low - margin, high + margin)
         plot_path(path.strengths, path.coef, path.feature_names, effects, title=label, ax=panel)
-    if (classes := model._data.classes) is not None:
+    if (classes := model.specification.data.classes) is not None:
         axes[0].set_ylabel(f"coefficient, event {short_label(repr(classes[1]), 40)}", **PLAIN_TEXT)
     for panel in axes[1:]:
         panel.set_ylabel("")
@@ -52,8 +52,8 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
 def _three_priors(model: Any) -> dict[str, Any]:
     options = {"center": model.prior.center, "factor": model.prior.factor}
     lasso = _under(model, Laplace(**options))
-    center, factor = lasso.prior._columns(model._data.encoding.count)
-    sizes = np.abs(lasso.path(10).coef[-1] - center) * lasso._problem.coordinates.sd
+    center, factor = lasso.prior.per_column(model.specification.data.encoding.count)
+    sizes = np.abs(lasso.path(10).coef[-1] - center) * lasso.specification.problem.coordinates.sd
     ratio = float(f"{sizes[factor > 0].max() / 10 or 1:.0e}")
     return {
         "Lasso (L1)": lasso.prior,
@@ -63,6 +63,4 @@ def _three_priors(model: Any) -> dict[str, Any]:
 
 
 def _under(model: Any, prior: Any) -> Any:
-    other = model._with(prior=prior)
-    other._match_prior_to_columns()
-    return other
+    return model.from_specification(model.specification.replace(prior=prior).matched_to_columns())

@@ -9,6 +9,8 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots.style import PLAIN_TEXT, POSTERIOR, POSTERIOR_LIGHT, REFERENCE, SERIES, add_heading, axes_or_new
+from bayesreg.records.path import CrossValidationRecord, PathRecord
+from bayesreg.records.setting import event_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +18,12 @@ if TYPE_CHECKING:
 _MOST_NAMED = 10
 _MOST_BANDS = 4
 _MOST_LINES = 10_000
+
+
+def plot_modes(path: PathRecord, marks: Mapping[str, float], ax: "Axes | None") -> "Axes":
+    bands = None if path.mean is None else (path.mean, path.lower, path.upper)
+    names, title = path.setting.encoding.names, f"Coefficient path{event_note(path.setting)}"
+    return plot_path(path.strengths, path.coef, names, path.effects(), bands=bands, marks=marks, title=title, ax=ax)
 
 
 def plot_path(
@@ -64,17 +72,16 @@ def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
         )  # fmt: skip
 
 
-def plot_error_curve(
-    strengths: Array, error: Array, se: Array, error_name: str, *, label: str | None,
-    others: Mapping[str, tuple[Array, Array]], marks: Mapping[str, float], title: str, ax: "Axes | None" = None,
-) -> "Axes":  # fmt: skip
-    ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(-strengths)
-    x, error, se = strengths[order], error[order], se[order]
+def plot_error_curve(cv: CrossValidationRecord, ax: "Axes | None") -> "Axes":
+    ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(-cv.strengths)
+    x, error, se = cv.strengths[order], cv.error[order], cv.se[order]
+    label = "mean over folds, with its standard error" if cv.l1_ratio is None else f"l1_ratio {cv.l1_ratio:g}"
+    others = {f"l1_ratio {ratio:g}": curve for ratio, curve in cv.others.items()}
     ax.fill_between(x, error - se, error + se, color=POSTERIOR_LIGHT, linewidth=0)
-    ax.plot(x, error, color=POSTERIOR, linewidth=2, label=label or "mean over folds, with its standard error")
+    ax.plot(x, error, color=POSTERIOR, linewidth=2, label=label)
     for (name, (grid, curve)), color, style in zip(others.items(), cycle(SERIES[2:]), cycle(["--", "-.", ":"])):
         ax.plot(np.sort(grid), curve[np.argsort(grid)], color=color, linewidth=1, linestyle=style, label=name)
-    _finish(ax, f"held-out {error_name}", title, marks)
+    _finish(ax, f"held-out {cv.quantity}", f"Cross-validation{event_note(cv.path.setting)}", cv.marks)
     return ax
 
 

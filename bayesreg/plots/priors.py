@@ -9,10 +9,12 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.plots import style
 from bayesreg.plots.geometry import outline
 from bayesreg.plots.inputs import labelled_priors
 from bayesreg.priors import Bridge, ElasticNet, Gaussian, Laplace, MaxNorm, Prior
+from bayesreg.priors.units import with_penalty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,9 +55,10 @@ def penalty_and_density(priors: Any = None, *, limits: Any = None, ax: Any = Non
     for (label, prior), color, dashes in zip(pairs, cycle(style.SERIES), cycle(style.DASHES)):
         w = np.union1d(np.linspace(low, high, 400), [prior.center] if low <= prior.center <= high else [])
         penalty, density = prior.penalty(w[:, None]), np.exp(prior.logpdf(w[:, None]))
-        if prior._has_point_mass:
+        if Capability.POINT_MASS in prior.offers:
             mass = math.exp(prior.logpdf(prior.center))
-            density *= math.sqrt(prior._theta()[1] * prior.factor / (2 * math.pi))  # Its logpdf is against du / Z.
+            at_one = prior.density(**prior.absolute_strengths())  # Its logpdf is against a measure of its own.
+            density = np.exp(at_one.log_densities(w[:, None] - prior.center, np.array([prior.factor])))
             penalty[w == prior.center] = density[w == prior.center] = np.nan
             left.plot(prior.center, 0, "o", color=color)
             right.plot([prior.center] * 2, [0, mass], "o-", markevery=[1], color=color, label=f"point mass {mass:.2g}")
@@ -71,9 +74,9 @@ def penalty_and_density(priors: Any = None, *, limits: Any = None, ax: Any = Non
 def _require_one_density(prior: Prior) -> None:
     if not isinstance(prior.center, float) or not isinstance(prior.factor, float):
         raise ValueError(f"{prior!r} differs from column to column; give one number each for center and factor")
-    prior._theta()
-    prior._require_density()
-    if prior._is_flat() or prior.factor == 0:
+    prior.absolute_strengths()
+    prior.require_density()
+    if prior.is_flat or prior.factor == 0:
         raise ValueError(f"{prior!r} is flat, so it has no density to draw; make its strength and factor positive")
 
 
@@ -121,16 +124,16 @@ def unit_balls(priors: Any = None, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def _unit_ball(prior: Prior) -> Array:
-    if prior._mode_method is None:
+    if not prior.has_mode:
         raise ValueError(f"{prior!r} has no mode, and so no unit ball; see penalty_and_density for its shape")
-    if any(strength.learned for strength in prior._strengths()):
-        unit = np.eye(2)[0] if prior._has_point_mass else sum(prior._ray(1.0))
-        prior = prior._at(unit)
-    (center, factor), theta = prior._columns(2), prior._theta()
-    level = float(prior._total_penalty(np.eye(2)[0], np.ones(2), theta))
+    if prior.is_learned:
+        moving = {row.name: row.name not in prior.held_on_paths for row in prior.strengths}
+        prior = with_penalty(prior, {name: moves / sum(moving.values()) for name, moves in moving.items()})
+    (center, factor), density = prior.per_column(2), prior.density(**prior.absolute_strengths())
+    level = float(density.penalty(np.eye(2)[0], np.ones(2)))
     if not factor.all() or level <= 0:
         raise ValueError(f"{prior!r} leaves a coefficient unpenalised; make its strength and factors positive")
-    penalty = partial(prior._total_penalty, factor=factor, theta=theta)
+    penalty = partial(density.penalty, factor=factor)
     ball = outline(penalty, level, np.full(2, 1e9))
     if np.abs(ball).max() > 1e8:  # The L0 ball is both axes, without end.
         ball = outline(penalty, level, np.full(2, 1.25))

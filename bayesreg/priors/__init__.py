@@ -1,14 +1,14 @@
 """Priors on the coefficients, and hyperpriors on their strengths and on sigma.
 
-Each prior is one file: the public class, the compiled penalty that the optimiser uses, and the compiled state that
-the samplers use. ``base`` and ``interfaces`` describe them.
+Each prior is one file: the public class (``base``), its formulas (``density``), and the compiled penalty and state
+that solvers and samplers use (``interfaces``). ``units`` turns strengths from one unit into another.
 """
 
-from bayesreg.priors.base import Prior, Strength
+from bayesreg.core.hyperpriors import Gamma, HalfStudentT, Hyperprior, LogNormal
+from bayesreg.priors.base import Prior
 from bayesreg.priors.bridge import Bridge
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
 from bayesreg.priors.horseshoe import Horseshoe
-from bayesreg.priors.hyperpriors import Gamma, HalfStudentT, Hyperprior, LogNormal
 from bayesreg.priors.max_norm import MaxNorm
 from bayesreg.priors.spike_slab import SpikeSlab
 
@@ -25,5 +25,4 @@ __all__ = [
     "MaxNorm",
     "Prior",
     "SpikeSlab",
-    "Strength",
 ]

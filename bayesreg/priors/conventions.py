@@ -21,7 +21,7 @@ class Source(NamedTuple):
 
 def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: Any) -> None:
     """``unscaled_indicators`` says that the model standardises, and has columns that mark levels, which it does not."""
-    if (source := prior._source) is None:
+    if (source := prior.provenance.source) is None:
         return
     if source.intercept is False and intercept:
         warn(
@@ -42,11 +42,6 @@ def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: An
             "pandas.get_dummies(X, drop_first=True, dtype=float) for R's model.matrix.",
             ModelWarning,
         )
-
-
-def _from(source: Source, prior: Prior) -> Prior:
-    prior._set(_source=source)
-    return prior
 
 
 def _mixed(l1: float, l2: float, factor: Any = 1) -> Prior:
@@ -113,7 +108,7 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
     For an estimator with ``fit_intercept=False``, give the Model ``intercept=False``; it warns otherwise.
     """
     prior = _sklearn_prior(estimator, arguments.positive("n_samples", n_samples))
-    return _from(Source("scikit-learn", None if estimator.fit_intercept else False), prior)
+    return prior.marked(source=Source("scikit-learn", None if estimator.fit_intercept else False))
 
 
 def _sklearn_prior(estimator: Any, total: float) -> Prior:
@@ -168,7 +163,7 @@ def from_glmnet(
     factor = 1 if penalty_factor is None else _glmnet_factor(penalty_factor, lambda_)
     if column_labels(penalty_factor):
         factor = penalty_factor * 0 + factor  # It keeps its labels.
-    return _from(Source("glmnet", intercept if scales_y or not intercept else None), _mixed(l1, l2, factor))
+    return _mixed(l1, l2, factor).marked(source=Source("glmnet", intercept if scales_y or not intercept else None))
 
 
 def _glmnet_factor(penalty_factor: Any, lambda_: float) -> Any:

@@ -1,112 +1,114 @@
 """The horseshoe (Carvalho, Polson and Scott 2010), regularised by a slab (Piironen and Vehtari 2017).
 
 u is normal with precision 1 / s^2 + factor / slab_scale^2, where its local scale s is half-Cauchy with scale
-tau / factor. As strengths, theta is (1 / tau, 1 / slab_scale^2).
+tau / factor. Its strengths are 1 / tau and slab = 1 / slab_scale^2.
 """
 
 import math
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import inline, with_methods
-from bayesreg.priors.base import DEFAULT_LOG_SD, Prior, Signal, Strength, is_symbolic, strength_from_scale
-from bayesreg.priors.hyperpriors import LogDensity, LogNormal
-from bayesreg.priors.interfaces import Theta
+from bayesreg.compiled import Vector, inline
+from bayesreg.compiled.random import Random
+from bayesreg.core.capabilities import Capability
+from bayesreg.core.hyperpriors import LogDensity, LogNormal
+from bayesreg.core.parameters import Parameter
+from bayesreg.core.registry import PRIORS
+from bayesreg.priors.base import Prior
+from bayesreg.priors.checks import is_symbolic, strength_from_scale
+from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, Signal
+from bayesreg.priors.density import Density
+from bayesreg.priors.interfaces import BlockArrays, PriorState
 
-_EXPECTED_COUNT = 10
 _SLAB = 2.5  # In standard deviations of the linear predictor, per standard deviation of a typical column.
+_BLOCK_NUMBERS = 2**20
 
 
-@with_methods
-class HorseshoeState(NamedTuple):
+class HorseshoeState(PriorState):
     """A local scale that the data can see, one above ``resolution``, is stored as it is, and stays when tau moves.
 
     A smaller one follows tau: it is stored as -r, where 1 / s^2 = 1 / (tau r)^2 + 1 / resolution^2. Either form
     alone would pin tau, by thousands of small scales or by a few large ones.
     """
 
-    factor: Array
-    resolution: Array
-    latent: Array
+    strength: Vector
+    slab: Vector
+    resolution: Vector
 
-    def summarise(self, u: Array) -> None:
-        """Nothing summarises it."""
-
-    def log_density(self, u: Array, theta: Theta) -> float:
-        total, product = 0.0, 1.0
+    def log_density(self) -> float:
+        u, total, product = self.u, 0.0, 1.0
         for j in range(u.size):
-            square, density = _decode(self, j, theta)
-            precision = 1.0 / square + theta[1] * self.factor[j]
+            square, density = self.decode(j)
+            precision = 1.0 / square + self.slab[0] * self.factor[j]
             total, product = _accumulate(total - precision * u[j] * u[j], product * density * precision)
         return 0.5 * (total + math.log(product))
 
-    def refresh(self, u: Array, theta: Theta, rng: np.random.Generator) -> None:
+    def refresh(self, rng: Random) -> None:
         """A Metropolis step in the log of each large local scale, which stays large.
 
         Most of the moving is done in ``draw``, but far out in a tail a sweep may reject all that it proposes.
         """
-        for j in range(u.size):
+        for j in range(self.u.size):
             if self.latent[j] > 0.0:
-                step, old, factor = 1.5 * rng.standard_normal(), self.latent[j], self.factor[j]
+                step, old, u = 1.5 * rng.normal(), self.latent[j], self.u[j]
                 new = old * math.exp(step)
-                gain = step + _log_joint(u[j], new * new, factor, theta) - _log_joint(u[j], old * old, factor, theta)
-                if new > self.resolution[j] and gain > -rng.standard_exponential():
+                gain = step + self.log_joint(j, u, new * new) - self.log_joint(j, u, old * old)
+                if new > self.resolution[j] and gain > -rng.exponential():
                     self.latent[j] = new
 
-    def variances(self, theta: Theta, out: Array) -> float:
+    def set_variances(self) -> float:
         total, product = 0.0, 1.0
-        for j in range(out.size):
-            square, density = _decode(self, j, theta)
-            out[j] = square / (1.0 + theta[1] * self.factor[j] * square)
+        for j in range(self.u.size):
+            square, density = self.decode(j)
+            self.variance[j] = square / (1.0 + self.slab[0] * self.factor[j] * square)
             total, product = _accumulate(total, product * density)
         return 0.5 * (total + math.log(product))
 
-    def draw(self, j: int, u: float, h: float, g: float, theta: Theta, rng: np.random.Generator) -> float:
+    def draw(self, j: int, h: float, g: float, rng: Random) -> float:
         """Propose s from the prior, or from a half-Cauchy at the size that the data suggest."""
-        tau, l2 = 1.0 / (theta[0] * self.factor[j]), theta[1] * self.factor[j]
+        tau, l2 = 1.0 / (self.strength[0] * self.factor[j]), self.slab[0] * self.factor[j]
         evidence = g * g / h if h > 0.0 else 0.0
         wide = math.sqrt((1.0 + evidence) / h) if h > 0.0 else tau
         odds = min(tau / wide * (1.0 + evidence / 16.0) ** 8, 4.0)  # About those of a real effect.
-        old = _decode(self, j, theta)[0]
-        new = (
-            (wide if rng.random() * (1.0 + odds) > 1.0 else tau) * rng.standard_normal() / rng.standard_normal()
-        ) ** 2
+        old = self.decode(j)[0]
+        new = ((wide if rng.uniform() * (1.0 + odds) > 1.0 else tau) * rng.normal() / rng.normal()) ** 2
         old_variance, new_variance = 1.0 / (h + l2 + 1.0 / old), 1.0 / (h + l2 + 1.0 / new)
         gain = math.sqrt(new_variance * (l2 + 1.0 / new) / (old_variance * (l2 + 1.0 / old)))
         gain *= math.exp(0.5 * g * g * (new_variance - old_variance))
         excess = odds * wide / tau  # The proposal's density over the prior's is 1 + this times a ratio of squares.
         gain *= 1.0 + excess * (tau * tau + old) / (wide * wide + old)
-        if rng.random() * (1.0 + excess * (tau * tau + new) / (wide * wide + new)) < gain:
-            _encode(self, j, new, theta)
+        if rng.uniform() * (1.0 + excess * (tau * tau + new) / (wide * wide + new)) < gain:
+            self.encode(j, new)
             old_variance = new_variance
-        return g * old_variance + math.sqrt(old_variance) * rng.standard_normal()
+        return g * old_variance + math.sqrt(old_variance) * rng.normal()
 
-    def exchange(self, j: int, k: int, ratio: float, u: Array, theta: Theta) -> float:
-        first, second = _decode(self, j, theta)[0], _decode(self, k, theta)[0]
-        _encode(self, j, second * ratio**2, theta)
-        _encode(self, k, first / ratio**2, theta)
-        after = _log_joint(ratio * u[k], second * ratio**2, self.factor[j], theta)
-        after += _log_joint(u[j] / ratio, first / ratio**2, self.factor[k], theta)
-        return after - _log_joint(u[j], first, self.factor[j], theta) - _log_joint(u[k], second, self.factor[k], theta)
+    def exchange(self, j: int, k: int, ratio: float) -> float:
+        u, first, second = self.u, self.decode(j)[0], self.decode(k)[0]
+        self.encode(j, second * ratio**2)
+        self.encode(k, first / ratio**2)
+        after = self.log_joint(j, ratio * u[k], second * ratio**2) + self.log_joint(k, u[j] / ratio, first / ratio**2)
+        return after - self.log_joint(j, u[j], first) - self.log_joint(k, u[k], second)
 
+    def decode(self, j: int) -> tuple[float, float]:
+        """s^2, and the square of the density of its stored form."""
+        tau_square, stored = 1.0 / (self.strength[0] * self.factor[j]) ** 2, self.latent[j] ** 2
+        if self.latent[j] > 0.0:
+            return stored, tau_square / (tau_square + stored) ** 2
+        squeeze = 1.0 + tau_square * stored / self.resolution[j] ** 2
+        return tau_square * stored / squeeze, 1.0 / (squeeze * (squeeze + stored) ** 2)
 
-@inline
-def _decode(state: HorseshoeState, j: int, theta: Theta) -> tuple[float, float]:
-    """s^2, and the square of the density of its stored form."""
-    tau_square, stored = 1.0 / (theta[0] * state.factor[j]) ** 2, state.latent[j] ** 2
-    if state.latent[j] > 0.0:
-        return stored, tau_square / (tau_square + stored) ** 2
-    squeeze = 1.0 + tau_square * stored / state.resolution[j] ** 2
-    return tau_square * stored / squeeze, 1.0 / (squeeze * (squeeze + stored) ** 2)
+    def encode(self, j: int, square: float) -> None:
+        room, rate = 1.0 - square / self.resolution[j] ** 2, self.strength[0] * self.factor[j]
+        self.latent[j] = -rate * math.sqrt(square / room) if room > 0.0 else math.sqrt(square)
 
-
-@inline
-def _encode(state: HorseshoeState, j: int, square: float, theta: Theta) -> None:
-    room = 1.0 - square / state.resolution[j] ** 2
-    state.latent[j] = -theta[0] * state.factor[j] * math.sqrt(square / room) if room > 0.0 else math.sqrt(square)
+    def log_joint(self, j: int, u: float, square: float) -> float:
+        precision, rate = 1.0 / square + self.slab[0] * self.factor[j], self.strength[0] * self.factor[j]
+        return 0.5 * (math.log(precision) - precision * u * u) - math.log1p(square * rate**2)
 
 
 @inline
@@ -115,12 +117,73 @@ def _accumulate(total: float, product: float) -> tuple[float, float]:
     return (total, product) if 1e-100 < product < 1e100 else (total + math.log(product), 1.0)
 
 
-@inline
-def _log_joint(u: float, square: float, factor: float, theta: Theta) -> float:
-    precision = 1.0 / square + theta[1] * factor
-    return 0.5 * (math.log(precision) - precision * u * u) - math.log1p(square * (theta[0] * factor) ** 2)
+@dataclass(frozen=True)
+class HorseshoeDensity(Density):
+    strength: Any
+    slab: Any
+
+    def penalty(self, u: Array, factor: Array) -> Array:
+        """The negative log density, by the trapezoid rule in log s, which converges geometrically."""
+        density, tau, step = np.zeros(u.shape), 1 / (self.strength * factor), 0.125
+        size = np.log(np.maximum(np.abs(u) / tau, 1e-100))
+        for log_ratio in np.arange(size.min(initial=0) - 4, size.max(initial=0) + 36, step):
+            precision = np.exp(-2 * log_ratio) / tau**2 + self.slab * factor
+            density += np.sqrt(precision / (2 * np.pi)) * np.exp(-precision * u**2 / 2) / np.cosh(log_ratio)
+        with np.errstate(divide="ignore"):
+            return -np.where(u == 0, np.inf, np.log(density * step / np.pi)).sum(axis=-1)
+
+    def log_normaliser(self, factor: Array) -> float:
+        return 0.0
+
+    def draw(self, rng: np.random.Generator, factor: Array) -> Array:
+        local = rng.standard_cauchy(factor.shape) / (self.strength * factor)
+        return rng.normal(0, (local**-2 + self.slab * factor) ** -0.5)
+
+    def variance(self, factor: Array) -> Array:
+        return 1 / ((self.strength * factor) ** 2 + self.slab * factor)
+
+    def state(self, block: BlockArrays, strengths: Mapping[str, Array], resolution: Array) -> PriorState:
+        block.latent[:] = -1.0
+        return HorseshoeState(*block, strengths["strength"], strengths["slab"], resolution)
+
+    @property
+    def has_mean(self) -> bool:
+        """Without a slab it has Cauchy tails."""
+        return bool(np.all(self.slab))
+
+    def widths(self, factor: float) -> dict[str, float]:
+        return {"global scale": 1 / self.strength} | ({"slab sd": self.slab**-0.5} if self.slab else {})
+
+    def log_densities(self, u: Array, factor: Array) -> Array:
+        strength, slab = (np.broadcast_to(values, len(u))[:, None] for values in (self.strength, self.slab))
+        step = max(1, _BLOCK_NUMBERS // factor.size)
+        parts = (slice(start, start + step) for start in range(0, len(u), step))
+        return np.concatenate([_interpolated(u[k], 1 / (strength[k] * factor), slab[k] * factor).sum(1) for k in parts])
+
+    def symbolic_sd(self, name: str, factor: Any, xp: Any, **shape: Any) -> Any:
+        local, factor = xp.HalfCauchy(f"{name}_local", xp.real(1), **shape), xp.nonzero_or_one(factor)
+        return 1 / xp.sqrt((self.strength * factor / local) ** 2 + self.slab * factor)
 
 
+def _interpolated(u: Array, tau: Array, slab: Array) -> Array:
+    """The log density with the local scale tau e^t integrated out. ``slab`` is the slab's precision.
+
+    It is exp(-slab u^2 / 2) g(|u| / tau, slab tau^2) / tau, where
+    g(a, b) = integral of sqrt((e^-2t + b) / 2 pi) exp(-a^2 e^-2t / 2) / (pi cosh t) dt.
+    One integral for each draw of each coefficient would take minutes, so log g is interpolated, to about 1e-9.
+    """
+    from scipy.interpolate import RectBivariateSpline
+
+    log_a, log_b = np.log(np.maximum(np.abs(u) / tau, 1e-100)), np.log(np.maximum(slab * tau**2, 1e-100))
+    grid_a, grid_b = (np.arange(values.min() - 1, values.max() + 1, 0.1) for values in (log_a, log_b))
+    step = 0.125  # The trapezoid rule converges geometrically.
+    t = np.arange(grid_a[0] - 4, max(grid_a[-1], 0) + 36, step)[:, None]
+    weights = np.sqrt((np.exp(-2 * t) + np.exp(grid_b)) / (2 * np.pi)) * step / (np.pi * np.cosh(t))
+    g = np.exp(-np.exp(2 * (grid_a - t)) / 2).T @ weights
+    return RectBivariateSpline(grid_a, grid_b, np.log(g), kx=5, ky=5).ev(log_a, log_b) - slab * u**2 / 2 - np.log(tau)
+
+
+@PRIORS.register
 class Horseshoe(Prior):
     """A prior that is both tight at zero and wide in the tails: sparse effects, with honest intervals.
 
@@ -145,11 +208,8 @@ class Horseshoe(Prior):
     slab_scale: Any
     scale: Any
     strength: Any
-    _pymc_module = "horseshoe"
-    _mode_method = None
-    _sampling = "selective"
-    _widens_exactly = False
-    _default_sigma_power = 1.0
+    name = "horseshoe"
+    offers = frozenset({Capability.SCALE_MIXTURE, Capability.SELECTION, Capability.INDEPENDENT})
 
     def __init__(
         self, *, expected_nonzero: float | None = None, slab_scale: float | None = None, scale: Any = None,
@@ -165,60 +225,36 @@ class Horseshoe(Prior):
         self._set(**given, strength=None if scale is None else strength_from_scale(scale, 1.0))
         super().__init__(given, center, factor, units)
 
-    def _strengths(self) -> tuple[Strength, ...]:
+    @property
+    def strengths(self) -> tuple[Parameter, ...]:
         slab = None if self.slab_scale is None else self.slab_scale**-2.0
-        return Strength("strength", 0, 1.0, self.strength), Strength("slab", 1, 2.0, slab)
+        return (
+            self._strength("strength", self.strength, 1.0)._replace(default_power=1.0, argument="scale"),
+            Parameter("slab", slab, degree=2.0, argument="slab_scale"),
+        )
 
-    def _how_to_give(self, strength: Strength) -> str:
-        return "scale" if strength.slot == 0 else "slab_scale"
+    def density(self, **strengths: Any) -> Density:
+        return HorseshoeDensity(**strengths)
 
-    def _sigma_power(self, strength: Strength) -> float:
-        return super()._sigma_power(strength) if strength.slot == 0 else 0.0
-
-    def _replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         if "strength" in changes:
             changes |= {"scale": 1 / changes.pop("strength"), "expected_nonzero": None}
-        return super()._replace(**changes)
+        return super().replace(**changes)
 
-    def _completed(self, factor: Array, signal: Signal) -> Self:
+    def completed(self, factor: Array, signal: Signal) -> Self:
         if self.expected_nonzero is not None and self.expected_nonzero >= factor.size:
             raise ValueError(
                 f"expected_nonzero={self.expected_nonzero:g} must be below the {factor.size} penalised columns"
             )
-        return self._replace(slab_scale=_SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
+        return self.replace(slab_scale=_SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
 
-    def _default_hyperprior(self, strength: Strength, factor: Array, signal: Signal) -> LogDensity:
+    def default_hyperprior(self, strength: Parameter, factor: Array, signal: Signal) -> LogDensity:
         """Centred on tau = expected / (p - expected) * sigma / (sqrt(n) sd(x)), as Piironen and Vehtari have it.
 
         Sigma is the noise's sd, so this is the law of sigma / tau. Without one, a pseudo-variance stands in for its
         square: 1 / (m (1 - m)) for proportions of mean m, and 1 / m for counts.
         """
         count = max(factor.size, 1)
-        expected = self.expected_nonzero or min(_EXPECTED_COUNT, count / 2)
+        expected = self.expected_nonzero or min(EXPECTED_COUNT, count / 2)
         median = (count - expected) / expected * math.sqrt(signal.information * signal.typical(factor**-2))
-        return LogNormal(math.log(median), DEFAULT_LOG_SD)._log_density()
-
-    def _total_penalty(self, u: Array, factor: Array, theta: Theta) -> Array:
-        """The negative log density, by the trapezoid rule in log s, which converges geometrically."""
-        density, tau, step = np.zeros(u.shape), 1 / (theta[0] * factor), 0.125
-        size = np.log(np.maximum(np.abs(u) / tau, 1e-100))
-        for log_ratio in np.arange(size.min(initial=0) - 4, size.max(initial=0) + 36, step):
-            precision = np.exp(-2 * log_ratio) / tau**2 + theta[1] * factor
-            density += np.sqrt(precision / (2 * np.pi)) * np.exp(-precision * u**2 / 2) / np.cosh(log_ratio)
-        with np.errstate(divide="ignore"):
-            return -np.where(u == 0, np.inf, np.log(density * step / np.pi)).sum(axis=-1)
-
-    def _log_normaliser(self, factor: Array, theta: Theta) -> float:
-        return 0.0
-
-    def _draw(self, rng: np.random.Generator, factor: Array, theta: Theta) -> Array:
-        return rng.normal(0, ((theta[0] * factor / rng.standard_cauchy(factor.shape)) ** 2 + theta[1] * factor) ** -0.5)
-
-    def _variance(self, factor: Array, theta: Theta) -> Array:
-        return 1 / ((theta[0] * factor) ** 2 + theta[1] * factor)
-
-    def _scales(self, theta: Theta) -> dict[str, float]:
-        return {"global scale": 1 / theta[0]} | ({"slab sd": theta[1] ** -0.5} if theta[1] else {})
-
-    def _state(self, factor: Array, resolution: Array) -> HorseshoeState:
-        return HorseshoeState(factor, resolution, np.full(factor.size, -1.0))
+        return LogNormal(math.log(median), DEFAULT_LOG_SD).law()

@@ -1,79 +1,97 @@
-"""The compiled forms of a prior, as the algorithms see them.
+"""The compiled forms of a prior: a penalty for the solvers, and a state for the samplers."""
 
-They see it through u = (coef - center) * sd and ``theta``, a pair of strengths in absolute units (an unused slot
-holds 0), and never see a column whose factor is 0.
-"""
-
-from typing import Protocol
-
-import numpy as np
+from abc import abstractmethod
+from typing import NamedTuple
 
 from bayesreg.arguments import Array
+from bayesreg.compiled import Interface, Vector
+from bayesreg.compiled.random import Random
 
-Theta = tuple[float, float]
 
+class Penalty(Interface):
+    """Of one coefficient at factor 1. If it is concave, ``cost`` and ``slope`` must take arrays too."""
 
-class Penalty(Protocol):
-    """The compiled penalty of one coefficient at factor 1, for the "convex" and "concave" solvers."""
+    kink: float  # The slope just right of zero: the score that it takes to move u from there.
 
-    def cost(self, u: float) -> float:
-        """The penalty at u."""
+    @abstractmethod
+    def cost(self, u: float) -> float: ...
 
-    def minimiser(self, h: float, g: float) -> float:
-        """The u that minimises h u^2 / 2 - g u + cost(u), for h > 0."""
-
-    def kink(self) -> float:
-        """The slope just right of zero: how hard the data must pull to move u from there."""
-
+    @abstractmethod
     def slope(self, u: float) -> float:
         """The first derivative, away from zero."""
 
+    @abstractmethod
     def curvature(self, u: float) -> float:
         """The second derivative, away from zero."""
 
+    @abstractmethod
+    def minimiser(self, h: float, g: float) -> float:
+        """The u that minimises h u^2 / 2 - g u + cost(u), for h > 0."""
 
-class PriorState(Protocol):
-    """The compiled prior of the whole vector u, with one chain's latent variables.
 
-    Given the latent variables u is normal. They are stored so that theta can move while they stay put, which is
-    what lets a strength mix when there are thousands of coefficients.
+class SubsetPenalty(NamedTuple):
+    """l0 [u != 0] + l2 u^2 / 2"""
+
+    l0: float
+    l2: float
+
+
+class BoundPenalty(NamedTuple):
+    """strength * max factor |u|"""
+
+    strength: float
+
+
+class BlockArrays(NamedTuple):
+    """The first fields of every ``PriorState``."""
+
+    start: int
+    factor: Array
+    u: Array
+    variance: Array
+    latent: Array
+
+
+class PriorState(Interface):
+    """One chain's prior on one block, at the chain's present coefficients and strengths.
+
+    Under a scale mixture u is normal given the latent variables. They are stored so that the strengths can move while
+    they stay put, which is what lets a strength mix when there are thousands of coefficients.
     """
 
-    @property
-    def latent(self) -> Array:
-        """One number per coefficient. Restoring it undoes a ``draw`` or an ``exchange``."""
+    start: int  # Of the block among the chain's coefficients.
+    factor: Vector
+    u: Vector  # This and the next are the block's part of the chain's own.
+    variance: Vector
+    latent: Vector  # One number per coefficient. Restoring it undoes a ``draw`` or an ``exchange``.
 
-    def summarise(self, u: Array) -> None:
-        """Take note of whatever ``log_density`` needs from u at every theta."""
+    def summarise(self) -> None:
+        """Take note of whatever ``log_density`` needs from u, whatever the strengths."""
 
-    def log_density(self, u: Array, theta: Theta) -> float:
-        """log p(u | theta), with the part of the normaliser that depends on theta."""
+    @abstractmethod
+    def log_density(self) -> float:
+        """log p(u | strengths), with the part of the normaliser that depends on them."""
 
-    def refresh(self, u: Array, theta: Theta, rng: np.random.Generator) -> None:
-        """Update the latent variables given u. Samplers call it between the methods above and ``variances``."""
+    def refresh(self, rng: Random) -> None:
+        """Update the latent variables given u. Samplers call it between the methods above and ``set_variances``."""
 
-    def variances(self, theta: Theta, out: Array) -> float:
-        """Write var(u | latent, theta) and return log p(latent | theta), up to a constant."""
+    @abstractmethod
+    def set_variances(self) -> float:
+        """Write var(u | latent, strengths), and return log p(latent | strengths) up to a constant.
 
-    def draw(self, j: int, u: float, h: float, g: float, theta: Theta, rng: np.random.Generator) -> float:
-        """Move u_j, reversibly for the density exp(-h u^2 / 2 + g u) times its prior."""
+        A prior that is no mixture writes marginal variances, and returns 0.
+        """
 
+    @abstractmethod
+    def draw(self, j: int, h: float, g: float, rng: Random) -> float:
+        """A new u[j], by a step that is reversible for the density exp(-h u^2 / 2 + g u) times its prior."""
 
-class SelectiveState(PriorState, Protocol):
-    """A prior that leaves most coefficients at or near zero."""
-
-    def exchange(self, j: int, k: int, ratio: float, u: Array, theta: Theta) -> float:
-        """The log of the prior ratio times the Jacobian, if (u_j, u_k) became (ratio u_k, u_j / ratio).
+    def exchange(self, j: int, k: int, ratio: float) -> float:
+        """For SELECTION: the log of the prior ratio times the Jacobian, if (u_j, u_k) became (ratio u_k, u_j / ratio).
 
         It exchanges their latent variables to match.
         """
+        return 0.0
 
-
-class WholeState(PriorState, Protocol):
-    """A prior that is no mixture of normals. Its ``variances`` are marginal ones, and ``draw`` follows ``refresh``."""
-
-    def energy(self, u: Array, theta: Theta) -> float:
-        """The penalty."""
-
-    def add_force(self, u: Array, theta: Theta, force: Array) -> None:
-        """Subtract its gradient."""
+    def add_gradient(self, out: Vector) -> None:
+        """For GRADIENT: add that of ``log_density``."""

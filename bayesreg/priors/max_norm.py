@@ -1,78 +1,123 @@
 """The L-infinity prior, strength * max |u|. It alone is not a product over the coefficients."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import inner, with_methods
+from bayesreg.compiled import Vector, inner
+from bayesreg.compiled.random import Random
 from bayesreg.compiled.special import normal_excess
-from bayesreg.priors.base import Prior, Strength, checked_strength
-from bayesreg.priors.interfaces import Theta
+from bayesreg.core.capabilities import Capability
+from bayesreg.core.parameters import Parameter
+from bayesreg.core.registry import PRIORS
+from bayesreg.priors.base import Prior
+from bayesreg.priors.checks import checked_strength
+from bayesreg.priors.density import Density
+from bayesreg.priors.interfaces import BlockArrays, BoundPenalty, PriorState
 
 
-class BoundPenalty(NamedTuple):
-    strength: float
-
-
-@with_methods
-class MaxNormState(NamedTuple):
+class MaxNormState(PriorState):
     """Given a bound t, with density exp(-strength t), factor * u is uniform on the cube [-t, t]^p."""
 
-    factor: Array
-    latent: Array  # No coefficient has one of its own.
-    sums: Array  # max factor |u|, and t.
+    strength: Vector
+    largest: float = 0.0  # max factor |u|
+    bound: float = 0.0
 
-    def summarise(self, u: Array) -> None:
-        self.sums[0] = self.energy(u, (1.0, 0.0))
+    def summarise(self) -> None:
+        largest = 0.0
+        for j in range(self.u.size):
+            largest = max(largest, self.factor[j] * abs(self.u[j]))
+        self.largest = largest
 
-    def log_density(self, u: Array, theta: Theta) -> float:
-        return u.size * math.log(theta[0]) - theta[0] * self.sums[0] if u.size else 0.0
+    def log_density(self) -> float:
+        return self.u.size * math.log(self.strength[0]) - self.strength[0] * self.largest if self.u.size else 0.0
 
-    def refresh(self, u: Array, theta: Theta, rng: np.random.Generator) -> None:
-        self.sums[1] = (self.energy(u, theta) + rng.standard_exponential()) / theta[0]
+    def refresh(self, rng: Random) -> None:
+        self.summarise()
+        self.bound = self.largest + rng.exponential() / self.strength[0]
 
-    def variances(self, theta: Theta, out: Array) -> float:
-        for j in range(out.size):
-            out[j] = (out.size + 1.0) * (out.size + 2.0) / (3.0 * (theta[0] * self.factor[j]) ** 2)
+    def set_variances(self) -> float:
+        size = self.u.size
+        for j in range(size):
+            self.variance[j] = (size + 1.0) * (size + 2.0) / (3.0 * (self.strength[0] * self.factor[j]) ** 2)
         return 0.0
 
-    def draw(self, j: int, u: float, h: float, g: float, theta: Theta, rng: np.random.Generator) -> float:
-        return math.copysign(1.0, g) * _draw_within(h, abs(g), self.sums[1] / self.factor[j], rng)
+    def draw(self, j: int, h: float, g: float, rng: Random) -> float:
+        return math.copysign(1.0, g) * _draw_within(h, abs(g), self.bound / self.factor[j], rng)
 
-    def energy(self, u: Array, theta: Theta) -> float:
-        largest = 0.0
+    def add_gradient(self, out: Vector) -> None:
+        u, factor, top = self.u, self.factor, 0
         for j in range(u.size):
-            largest = max(largest, self.factor[j] * abs(u[j]))
-        return theta[0] * largest
-
-    def add_force(self, u: Array, theta: Theta, force: Array) -> None:
-        top = 0
-        for j in range(u.size):
-            if self.factor[j] * abs(u[j]) > self.factor[top] * abs(u[top]):
+            if factor[j] * abs(u[j]) > factor[top] * abs(u[top]):
                 top = j
         if u.size:
-            force[top] -= math.copysign(theta[0] * self.factor[top], u[top])
+            out[top] -= math.copysign(self.strength[0] * factor[top], u[top])
 
 
 @inner
-def _draw_within(h: float, g: float, bound: float, rng: np.random.Generator) -> float:
+def _draw_within(h: float, g: float, bound: float, rng: Random) -> float:
     """Draw from exp(-h u^2 / 2 + g u) on [-bound, bound], for g >= 0."""
     peak = bound if g >= h * bound else g / h
     while (peak + bound) * (g + 0.5 * h * (bound - peak)) < 2.0:  # Nearly flat: its ends differ by under e^2.
-        u = bound * (2.0 * rng.random() - 1.0)
-        if (peak - u) * (g - 0.5 * h * (peak + u)) < rng.standard_exponential():
+        u = bound * (2.0 * rng.uniform() - 1.0)
+        if (peak - u) * (g - 0.5 * h * (peak + u)) < rng.exponential():
             return u
     while True:
         if h > 0.0:
             u = bound - normal_excess((g - h * bound) / math.sqrt(h), rng) / math.sqrt(h)
         else:
-            u = bound - rng.standard_exponential() / g
+            u = bound - rng.exponential() / g
         if u >= -bound:
             return u
 
 
+@dataclass(frozen=True)
+class MaxNormDensity(Density):
+    """With rate = strength * factor, the density of k coefficients is exp(-max rate |u|) prod(rate / 2) / k!."""
+
+    strength: Any
+
+    def penalty(self, u: Array, factor: Array) -> Array:
+        return self.strength * np.max(factor * np.abs(u), axis=-1, initial=0)
+
+    def log_normaliser(self, factor: Array) -> float:
+        return math.lgamma(factor.size + 1) + float(np.log(2 / (self.strength * factor)).sum())
+
+    def draw(self, rng: np.random.Generator, factor: Array) -> Array:
+        bound = rng.standard_gamma(factor.shape[-1] + 1, (*factor.shape[:-1], 1)) / self.strength
+        return bound * rng.uniform(-1, 1, factor.shape) / factor
+
+    def variance(self, factor: Array) -> Array:
+        return (factor.size + 1) * (factor.size + 2) / (3 * (self.strength * factor) ** 2)
+
+    def state(self, block: BlockArrays, strengths: Mapping[str, Array], resolution: Array) -> PriorState:
+        return MaxNormState(*block, strengths["strength"])
+
+    def widths(self, factor: float) -> dict[str, float]:
+        return {"scale": 1 / self.strength} if self.strength else {}
+
+    def solver_penalty(self) -> BoundPenalty:
+        return BoundPenalty(float(self.strength))
+
+    def zeroing_strength(self, score: Array, hessian_diagonal: Array, factor: Array) -> float:
+        return float(np.sum(score / factor))
+
+    def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:
+        rate, kept = factor * self.strength, xp.neq(factor, 0)
+        volume = xp.gammaln(xp.real(kept).sum(axis=-1) + 1) - xp.log(xp.switch(kept, rate / 2, 1.0)).sum(axis=-1)
+        return -xp.max(rate * xp.abs(u), axis=-1) - volume
+
+    def symbolic_draw(self, factor: Any, shape: Any, xp: Any) -> Any:
+        """rate * u is uniform on a cube whose half-width is Gamma(k + 1)."""
+        bound = xp.Gamma.dist(xp.real(shape[-1]) + 1, xp.real(1), size=shape[:-1])[..., None]
+        return bound * xp.Uniform.dist(xp.real(-1), xp.real(1), size=shape) / (factor * self.strength)
+
+
+@PRIORS.register
 class MaxNorm(Prior):
     """The L-infinity prior: penalty = strength * max factor * |u|.
 
@@ -88,41 +133,16 @@ class MaxNorm(Prior):
     """
 
     strength: Any
-    _pymc_module = "max_norm"
-    _mode_method = "bound"
-    _sampling = "whole"
+    name = "max-norm"
+    offers = frozenset({Capability.BOUND_PENALTY, Capability.GRADIENT, Capability.SCALE_FAMILY})
 
     def __init__(self, strength: Any = None, *, center: Any = 0, factor: Any = 1, units: str | None = None) -> None:
         self._set(strength=checked_strength("strength", strength))
         super().__init__({"strength": self.strength}, center, factor, units)
 
-    def _strengths(self) -> tuple[Strength, ...]:
-        return (Strength("strength", 0, 1.0, self.strength),)
+    @property
+    def strengths(self) -> tuple[Parameter, ...]:
+        return (self._strength("strength", self.strength, 1.0),)
 
-    def _total_penalty(self, u: Array, factor: Array, theta: Theta) -> Array:
-        return theta[0] * np.max(factor * np.abs(u), axis=-1, initial=0)
-
-    def _log_normaliser(self, factor: Array, theta: Theta) -> float:
-        return math.lgamma(factor.size + 1) + float(np.log(2 / (theta[0] * factor)).sum())
-
-    def _draw(self, rng: np.random.Generator, factor: Array, theta: Theta) -> Array:
-        bound = rng.standard_gamma(factor.shape[-1] + 1, (*factor.shape[:-1], 1)) / theta[0]
-        return bound * rng.uniform(-1, 1, factor.shape) / factor
-
-    def _variance(self, factor: Array, theta: Theta) -> Array:
-        return (factor.size + 1) * (factor.size + 2) / (3 * (theta[0] * factor) ** 2)
-
-    def _scales(self, theta: Theta) -> dict[str, float]:
-        return {"scale": 1 / theta[0]} if theta[0] else {}
-
-    def _size(self, u: Array, factor: Array, unit: Theta) -> float:
-        return float(self._total_penalty(u, factor, unit))
-
-    def _zeroing_strength(self, pull: Array, stiffness: Array, factor: Array, unit: Theta) -> float:
-        return float(np.sum(pull / factor))
-
-    def _penalty_kernel(self, theta: Theta) -> BoundPenalty:
-        return BoundPenalty(float(theta[0]))
-
-    def _state(self, factor: Array, resolution: Array) -> MaxNormState:
-        return MaxNormState(factor, np.zeros(factor.size), np.zeros(2))
+    def density(self, **strengths: Any) -> Density:
+        return MaxNormDensity(**strengths)

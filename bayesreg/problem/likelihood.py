@@ -9,48 +9,15 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import with_methods
-from bayesreg.compiled.linalg import copy
+from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.families.base import RowLoss
+from bayesreg.families.base import Values
+from bayesreg.families.loss import Loss, evaluate
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.matrices.base import Columns, Design
+from bayesreg.matrices.base import Design
 from bayesreg.matrices.dense import DenseDesign
 
 _MOST_COMPRESSED = 2000
-
-
-@with_methods
-class Rows(NamedTuple):
-    """The compiled likelihood."""
-
-    columns: Columns
-    row_loss: RowLoss
-    y: Array
-    weights: Array
-    offset: Array
-    constant: float
-    sigma_count: float  # The power of 1 / sigma in the likelihood.
-
-    def predictor(self, u: Array, eta: Array) -> None:
-        copy(self.offset, eta)
-        self.columns.add_product(u, eta)
-
-    def loss(self, eta: Array) -> float:
-        total = self.constant
-        for i in range(eta.size):
-            total += self.weights[i] * self.row_loss.terms(eta[i], self.y[i])[0]
-        return total
-
-    def residuals(self, eta: Array, out: Array) -> None:
-        for i in range(eta.size):
-            out[i] = self.weights[i] * self.row_loss.terms(eta[i], self.y[i])[1]
-
-    def along_column(self, j: int, shift: float, eta: Array) -> tuple[float, float, float]:
-        return self.columns.column_terms(j, shift, eta, self.row_loss, self.y, self.weights)
-
-    def loss_change(self, j: int, shift: float, eta: Array) -> float:
-        return self.along_column(j, shift, eta)[0] - self.along_column(j, 0.0, eta)[0]
 
 
 class Point(NamedTuple):
@@ -67,6 +34,7 @@ class Likelihood:
 
     design: Design
     family: Family
+    parameters: Array  # One record. Those that the loss does not depend on may be NaN.
     y: Array
     weights: Array
     offset: Array
@@ -75,27 +43,30 @@ class Likelihood:
 
     @property
     def quadratic(self) -> bool:
-        return self.family.row_loss.quadratic
+        return Capability.QUADRATIC_LOSS in self.family.offers
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.design.shape
 
-    @property
-    def rows(self) -> Rows:
-        count = self.total_weight if self.family.has_sigma else 0.0
-        return Rows(self.design.columns, self.family.row_loss, self.y, self.weights, self.offset, self.constant, count)
+    def compiled(self, parameters: Array) -> Loss:
+        """The loss, which reads the family's parameters from this vector."""
+        y, weights = np.ascontiguousarray(self.y), np.ascontiguousarray(self.weights)
+        return self.family.loss(y, weights, parameters, self.total_weight, self.constant)
+
+    @cached_property
+    def _loss(self) -> Loss:
+        return self.compiled(np.array(self.parameters.item(), dtype=float))
 
     def at(self, u: Array) -> Point:
-        loss, residual, curvature = self.family.evaluate(self.offset + self.design.product(u), self.y, self.weights)
-        return Point(loss + self.constant, residual, curvature)
+        return Point(*evaluate(self._loss, self.offset + self.design.product(u)))
 
     def residual_norm(self, point: Point) -> float:
         return math.sqrt(point.residual @ (point.residual / self.weights) + 2 * self.constant)
 
-    def log_likelihood(self, u: Array, sigma: float) -> float:
+    def log_likelihood(self, u: Array, parameters: Values) -> float:
         eta = self.offset + self.design.product(u)
-        return float(self.family.log_likelihood(eta, self.y, self.weights, sigma).sum())
+        return float(self.family.log_likelihood(eta, self.y, self.weights, parameters).sum())
 
     def gram(self) -> Array:
         """Z' W Z."""
@@ -137,7 +108,7 @@ class Likelihood:
             least_squares = np.zeros(len(root))  # The difference has cancelled, so take it from the residuals.
             least_squares[pivots] = solve_triangular(root[pivots], target, lower=True, trans="T")
             unexplained = self.at(least_squares).loss
-        return Likelihood(DenseDesign(root), self.family, target, ones, 0 * ones, self.total_weight, unexplained)
+        return replace(self, design=DenseDesign(root), y=target, weights=ones, offset=0 * ones, constant=unexplained)
 
 
 def gram_root(gram: Array, tolerance: float = 1e-14) -> tuple[Array, Array]:
@@ -165,7 +136,7 @@ class Layout(NamedTuple):
     intercept: bool
 
 
-def restate_rows(data: Dataset, layout: Layout, level: float | None) -> tuple[Likelihood, float]:
+def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: float | None) -> tuple[Likelihood, float]:
     """With eta = offset + level + Z u. A level of None becomes about the best, so that u = 0 is a good start."""
     order, shift, sd, center, intercept = layout
     design, offset = data.design_kind.build(data.X, order, shift, sd, intercept), data.offset_or_zeros
@@ -175,6 +146,9 @@ def restate_rows(data: Dataset, layout: Layout, level: float | None) -> tuple[Li
     if level is None:
         data.family.check_varies(data.y)
         level = data.family.null_intercept(data.y, data.weights / total, offset)
-    if data.family.row_loss.quadratic:  # Subtracting once keeps a large level from rounding every residual.
-        return Likelihood(design, data.family, data.y - level - offset, data.weights, 0 * offset, total), level
-    return Likelihood(design, data.family, data.y, data.weights, offset + level, total), level
+    if Capability.QUADRATIC_LOSS in data.family.offers:
+        # Subtracting once keeps a large level from rounding every residual.
+        y, offset = data.y - level - offset, 0 * offset
+    else:
+        y, offset = data.y, offset + level
+    return Likelihood(design, data.family, parameters, y, data.weights, offset, total), level

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.families import Family
+from bayesreg.core.capabilities import Capability
+from bayesreg.families.base import Family, Values
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import add, needs_rows
@@ -33,6 +34,7 @@ class PartitionedLikelihood:
 
     data: PartitionedDataset
     layout: Layout
+    parameters: Array
     level: float
     squares: Array
     columns: Array | None = None  # Those of Z that are used, if not all.
@@ -48,7 +50,7 @@ class PartitionedLikelihood:
 
     @property
     def quadratic(self) -> bool:
-        return self.family.row_loss.quadratic
+        return Capability.QUADRATIC_LOSS in self.family.offers
 
     @property
     def total_weight(self) -> float:
@@ -64,7 +66,8 @@ class PartitionedLikelihood:
 
     def total_by_place(self, function: Callable[..., Any], merge: Callable[[Any, Any], Any] = add) -> Any:
         """For a ``function`` that also takes ``first_row``, the partition's place among all the rows."""
-        return self.data.total(partial(_on_likelihood, function, self.layout, self.level, self.columns), merge)
+        restate = partial(restate_rows, layout=self.layout, parameters=self.parameters, level=self.level)
+        return self.data.total(partial(_on_likelihood, function, restate, self.columns), merge)
 
     def take(self, columns: Array) -> "PartitionedLikelihood":
         places = columns if self.columns is None else self.columns[columns]
@@ -76,8 +79,8 @@ class PartitionedLikelihood:
     def fingerprints(self) -> Array:
         return self.total_by_place(_fingerprints)
 
-    def log_likelihood(self, u: Array, sigma: float) -> float:
-        return self.total(partial(Likelihood.log_likelihood, u=u, sigma=sigma))
+    def log_likelihood(self, u: Array, parameters: Values) -> float:
+        return self.total(partial(Likelihood.log_likelihood, u=u, parameters=parameters))
 
     def check_varies(self) -> None:
         self.data.check_varies()
@@ -96,10 +99,12 @@ class PartitionedLikelihood:
         values[:, :rank] = small.design.transposed()
         y = np.append(small.y, np.full(height - rank, math.sqrt(2 * small.constant / (height - rank))))
         design, y = DenseDesign(values / math.sqrt(weight)), y / math.sqrt(weight)
-        return Likelihood(design, self.family, y, np.full(height, weight), np.zeros(height), self.total_weight)
+        return Likelihood(design, self.family, self.parameters, y, np.full(height, weight), 0 * y, self.total_weight)
 
 
-def restate_partitions(data: PartitionedDataset, layout: Layout, level: float | None) -> tuple[Any, float]:
+def restate_partitions(
+    data: PartitionedDataset, layout: Layout, parameters: Array, level: float | None
+) -> tuple[Any, float]:
     """A quadratic loss of few enough columns comes back in memory, as its sufficient statistics."""
     summary, (mean, variance, _) = data.summary, data.column_moments()
     if level is None:
@@ -108,15 +113,15 @@ def restate_partitions(data: PartitionedDataset, layout: Layout, level: float | 
         level = data.family.null_intercept(summary.mean[-2:-1], np.ones(1), np.array([offset]))
     mean_squares = ((variance + (mean - layout.shift) ** 2) / layout.sd**2)[layout.order]
     squares = summary.weight * np.append(np.ones(int(layout.intercept)), mean_squares)
-    likelihood = PartitionedLikelihood(data, layout, level, squares)
+    likelihood = PartitionedLikelihood(data, layout, parameters, level, squares)
     summarised = likelihood.quadratic and data.encoding.count <= MOST_SUMMARISED
     return likelihood.summarised() if summarised else likelihood, level
 
 
 def _on_likelihood(
-    function: Callable[..., Any], layout: Layout, level: float, columns: Array | None, data: Dataset, first_row: int
+    function: Callable[..., Any], restate: Callable[..., Any], columns: Array | None, data: Dataset, first_row: int
 ) -> Any:
-    likelihood = restate_rows(data, layout, level)[0]
+    likelihood = restate(data)[0]
     return function(likelihood if columns is None else likelihood.take(columns), first_row=first_row)
 
 
@@ -137,4 +142,4 @@ def _merge_compressed(a: Likelihood, b: Likelihood) -> Likelihood:
     """Stack and compress again. Residual sums of squares only ever add, so a close fit loses no precision."""
     design, y = DenseDesign(np.hstack([a.design.transposed(), b.design.transposed()])), np.append(a.y, b.y)
     weight, constant = a.total_weight + b.total_weight, a.constant + b.constant
-    return Likelihood(design, a.family, y, np.ones(y.size), np.zeros(y.size), weight, constant).compressed
+    return Likelihood(design, a.family, a.parameters, y, np.ones(y.size), np.zeros(y.size), weight, constant).compressed

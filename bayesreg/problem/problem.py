@@ -1,97 +1,134 @@
-"""A model restated for the algorithms, in internal coordinates.
+"""A model restated for the algorithms: a likelihood, blocks of coefficients, and a table of parameters."""
 
-The vector u holds the intercept, the other unpenalised ("free") coefficients, then the penalised ones, each as
-(coef - center) * sd. Under a flat intercept the columns are centred, so that no shift of the data costs precision.
-"""
-
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.blocks import Block, PlacedBlock
+from bayesreg.core.capabilities import Capability, require
+from bayesreg.core.parameters import ParameterTable
+from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.priors import Gaussian, Prior
+from bayesreg.priors.defaults import Signal
+from bayesreg.priors.density import Density
+from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows
 from bayesreg.problem.partitioned import restate_partitions
 
-
-@dataclass(frozen=True, eq=False)
-class Coordinates:
-    """coef = center + u / sd and intercept = origin + u[0] - shift @ (u / sd), with u's columns in ``order``."""
-
-    has_intercept: bool
-    order: Array
-    center: Array
-    sd: Array
-    shift: Array
-    origin: float
-
-    def to_user(self, u: Array) -> tuple[Array, Array]:
-        """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""
-        coef = u[..., int(self.has_intercept) :]
-        if (np.diff(self.order) < 0).any():
-            coef = np.take(coef, np.argsort(self.order), axis=-1)  # In C order, so sums round as a loaded fit's do.
-        if (self.sd != 1).any():
-            coef /= self.sd
-        intercept = self.origin + u[..., 0] - coef @ self.shift if self.has_intercept else np.zeros(u.shape[:-1])
-        if self.center.any():
-            coef += self.center
-        return coef, intercept
-
-    def to_internal(self, coef: Array, intercept: float) -> Array:
-        change = coef - self.center
-        level = [intercept - self.origin + change @ self.shift] if self.has_intercept else []
-        return np.concatenate([level, (change * self.sd)[self.order]])
+_UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Everything about a model except its strengths and sigma. Arrays have one entry per element of u.
+    """Arrays have one entry per element of u.
 
-    ``factor`` is 0 for the first ``free`` elements. Their prior is normal with mean 0 and ``free_precision`` in
-    absolute units, which is 0 (flat) for all but an intercept that was given a prior.
+    The first block holds the ``free`` elements, whose ``factor`` is 0. Their prior is normal with mean 0 and
+    ``free_precision`` in absolute units, which is 0 (flat) for all but an intercept that was given a prior.
     """
 
     likelihood: Likelihood
     coordinates: Coordinates
+    blocks: tuple[PlacedBlock, ...]
     factor: Array
-    free: int
     free_precision: Array
     variance: Array  # Of each column of the design.
+    response_mean: float
+    response_sd: float
 
     @classmethod
     def build(
-        cls,
-        data: Dataset | PartitionedDataset,
-        center: Array,
-        factor: Array,
-        *,
-        intercept: bool,
-        intercept_normal: tuple[float, float] | None,
-        standardize: bool,
-    ) -> "Problem":
-        """``intercept_normal`` is the mean and precision of the intercept's prior, if it has one."""
-        data = data.weighted_rows()
+        cls, data: Dataset | PartitionedDataset, blocks: Sequence[Block], *, intercept: bool = True,
+        intercept_prior: Gaussian | None = None, standardize: bool = False,
+    ) -> "Problem":  # fmt: skip
+        """Each column is in one of the ``blocks``."""
+        data, count = data.weighted_rows(), data.encoding.count
+        center, factor, owner, scaled = np.zeros(count), np.zeros(count), np.zeros(count, int), np.zeros(count, bool)
+        for number, block in enumerate(blocks, 1):
+            center[block.columns], factor[block.columns] = block.prior.per_column(block.columns.size)
+            owner[block.columns], scaled[block.columns] = number, standardize and not block.prior.provenance.own_units
+        owner[factor == 0] = 0
+        order = np.argsort(owner, kind="stable")
+
         mean, variance, worth_centring = data.column_moments()
         if not np.isfinite(variance).all():
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
             raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
-        sd = np.sqrt(np.where(standardize & (variance > 0) & ~data.encoding.indicators, variance, 1.0))
-        flat_intercept = intercept and intercept_normal is None
-        shift = np.where(flat_intercept & worth_centring, mean, 0.0)
-        order = np.argsort(factor > 0, kind="stable")
-        given, precision = intercept_normal or (None if intercept else 0.0, 0.0)
+        sd = np.sqrt(np.where(scaled & (variance > 0) & ~data.encoding.indicators, variance, 1.0))
+        shift = np.where((intercept and intercept_prior is None) & worth_centring, mean, 0.0)
+        level, precision = None if intercept else 0.0, 0.0
+        if intercept_prior is not None:
+            level, precision = intercept_prior.center, intercept_prior.l2 * intercept_prior.factor
+        response_sd = data.response_sd()
+        held = data.family.values(_typical_parameters(data.family, response_sd))
         restate: Any = restate_rows if isinstance(data, Dataset) else restate_partitions
-        likelihood, level = restate(data, Layout(order, shift, sd, center, intercept), given)
+        likelihood, level = restate(data, Layout(order, shift, sd, center, intercept), held, level)
 
         head = np.zeros(int(intercept))
         coordinates = Coordinates(intercept, order, center, sd, shift, level - float(shift @ center))
-        factor = np.concatenate([head, factor[order]])
-        free_precision = np.concatenate([head + precision, np.zeros(order.size)])
-        variance = np.concatenate([head, (variance / sd**2)[order]])
-        return cls(likelihood, coordinates, factor, int(np.sum(factor == 0)), free_precision, variance)
+        factor, free_precision = np.append(head, factor[order]), np.append(head + precision, np.zeros(count))
+        ends = head.size + np.cumsum(np.bincount(owner, minlength=len(blocks) + 1))
+        placed = [PlacedBlock("", slice(0, int(ends[0])), _UNIT_NORMAL, free_precision[: ends[0]])]
+        for block, start, stop in zip(blocks, ends[:-1].tolist(), ends[1:].tolist(), strict=True):
+            placed.append(PlacedBlock(block.name, slice(start, stop), block.prior, factor[start:stop]))
+        variance = np.append(head, (variance / sd**2)[order])
+        return cls(
+            likelihood, coordinates, tuple(placed), factor, free_precision, variance, data.response_mean(), response_sd
+        )
+
+    @property
+    def free(self) -> int:
+        return self.blocks[0].span.stop
+
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
+
+    def _signal(self, block: PlacedBlock) -> Signal:
+        expected_variance = (self.family.link.typical_sd or self.response_sd or 1.0) ** 2
+        information = self.family.information(self.likelihood.total_weight, self.response_mean)
+        return Signal(self.variance[block.span] / expected_variance, information * expected_variance)
+
+    @cached_property
+    def priors(self) -> tuple[Prior, ...]:
+        """Each block's, with the settings that default to something in the data filled in."""
+        return tuple(block.prior.completed(block.factor, self._signal(block)) for block in self.blocks)
+
+    @cached_property
+    def parameters(self) -> ParameterTable:
+        groups = [("", self.family.completed_parameters(self.response_sd))]
+        for block, prior in zip(self.blocks, self.priors, strict=True):
+            default = partial(prior.default_hyperprior, factor=block.factor, signal=self._signal(block))
+            rows = (row._replace(default=default(row)) if row.value is None else row for row in prior.strengths)
+            groups.append((block.name, tuple(rows)))
+        return ParameterTable(groups)
+
+    def densities(self, z: Array) -> list[Density]:
+        """Each block's prior at these learned parameters."""
+        return [prior.density(**self.parameters.group(number, z)) for number, prior in enumerate(self.priors, 1)]
+
+    def prior_variances(self, z: Array) -> Array:
+        """A typical square of each coefficient; infinite where the prior is flat."""
+        with np.errstate(divide="ignore"):
+            pairs = zip(self.densities(z), self.blocks, strict=True)
+            return np.concatenate([density.variance(block.factor) for density, block in pairs])
+
+    def offers(self, need: Capability) -> bool:
+        """Whether the family does, or every penalised block's prior."""
+        return all(need in provider.offers for provider in self._providers(need))
+
+    def require(self, algorithm: str, needs: Iterable[Capability], instead: str = "") -> None:
+        for need in needs:
+            for provider in self._providers(need):
+                require(algorithm, [need], provider, instead)
+
+    def _providers(self, need: Capability) -> list[Any]:
+        return [self.family] if need.of_family else [block.prior for block in self.blocks[1:]]
 
     @property
     def size(self) -> int:
@@ -111,3 +148,11 @@ class Problem:
     def flat(self) -> Array:
         """Where in u the prior is flat."""
         return np.flatnonzero((self.factor == 0) & (self.free_precision == 0))
+
+
+def _typical_parameters(family: Family, response_sd: float) -> dict[str, float]:
+    """Where chains would start, for those that the loss cannot do without."""
+    if not family.loss_has_parameters:
+        return {}
+    table = ParameterTable([("", family.completed_parameters(response_sd))])
+    return table.group(0, table.center)

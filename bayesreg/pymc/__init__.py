@@ -1,6 +1,6 @@
 """The only place that imports PyMC.
 
-``priors`` puts a prior in any PyMC model, through the module here that the prior names. ``export`` restates a whole
+``priors`` puts a prior in any PyMC model, and ``families`` a likelihood. ``export`` restates a whole
 model in the user's units. ``internal`` restates it in the coordinates that suit NUTS, and ``nuts`` samples that.
 """
 

@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import log as log_transform
 
-from bayesreg.priors.hyperpriors import LogDensity
-from bayesreg.pymc.tensors import Tensor, draw_shape, real
+from bayesreg.core.hyperpriors import LogDensity
+from bayesreg.pymc.symbolic import Tensor, draw_shape, real
 
 
 def log_density(law: LogDensity, z: Tensor) -> Tensor:

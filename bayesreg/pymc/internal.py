@@ -12,52 +12,65 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesreg.arguments import Array
+from bayesreg.core.blocks import PlacedBlock
+from bayesreg.core.capabilities import Capability
+from bayesreg.core.parameters import ParameterTable
 from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.priors import Prior
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import log_density
 from bayesreg.pymc.priors import coefficients
-from bayesreg.pymc.tensors import Tensor, collapsed, product, real
-from bayesreg.sampling.base import Target
-from bayesreg.sampling.scales import Scales
+from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
+from bayesreg.sampling.target import Target
 
 
 def internal_model(target: Target, non_centred: bool | None = None) -> Any:
-    """A model whose deterministic variables "u" and "z" are the internal coefficients and log scales.
+    """A model whose deterministic variable "draw" holds the internal coefficients u, then the learned parameters z.
 
     ``non_centred`` samples the penalised coefficients as multiples of the prior's width. That helps when the prior
     decides most of them, so it is the default when there are more columns than rows. A prior that has no
-    one width keeps the form that its own module gives it.
+    one width keeps the form that its own density gives it.
     """
-    problem, likelihood = target.problem, target.problem.likelihood
+    problem, likelihood, table = target.problem, target.problem.likelihood, target.problem.parameters
     design, free = likelihood.design, problem.free
     if non_centred is None:
         non_centred = design.shape[1] > design.shape[0]
-    non_centred = non_centred and target.scales.prior._widens_exactly
     # Each coefficient's standard deviation given all the others, at the start.
     curvature = design.squares(likelihood.at(np.zeros(problem.size)).curvature) + target.typical_ridge
-    step = np.exp(target.scales.center[0]) / np.sqrt(curvature)
+    step = np.exp(table.log_sigma(table.center)) / np.sqrt(curvature)
     with pm.Model(model=None) as model:
-        z = _log_scales(target.scales)
-        blocks = [_free(step[:free], problem.free_precision[:free])] if free else []
-        if free < problem.size:
-            blocks.append(_penalised(target, z, step[free:], non_centred))
-        u = pm.Deterministic("u", pt.concatenate(blocks))
-        pm.Deterministic("z", pt.stack(z))
+        z = _learned(table)
+        logs = [{name: _log_value(table, i, z) for name, i in group.items()} for group in table.groups]
+        parts = [_free(step[:free], problem.free_precision[:free])] if free else []
+        for number, (block, prior) in enumerate(zip(problem.blocks, problem.priors, strict=True)):
+            if number and block.factor.size:
+                start = table.group(number + 1, table.center) if non_centred else None
+                parts.append(_penalised(block, prior, logs[number + 1], step[block.span], start))
+        u = pt.concatenate(parts)
+        pm.Deterministic("draw", pt.concatenate([u, pt.stack(z)]) if z else u)
         matrix = design.to_scipy() if isinstance(design, SparseDesign) else design.transposed().T
         eta = product(matrix, u) + collapsed(likelihood.offset)
-        observe(likelihood.family, likelihood.y, eta, pt.exp(z[0]), likelihood.weights)
+        parameters = {name: pt.exp(value) for name, value in logs[0].items()}
+        observe(likelihood.family, likelihood.y, eta, parameters, likelihood.weights)
     return model
 
 
-def _log_scales(scales: Scales) -> list[Tensor]:
-    z = [real(value) for value in scales.center]
-    for name, place in scales.sampled.items():
-        law = scales.densities[place]
-        z[place] += min(1, 1 / abs(law.power)) * pm.Flat(f"{name}_steps")
-        pm.Potential(f"{name}_prior", log_density(law, z[place]))
-    if np.isfinite(scales.floor):
-        pm.Potential("sigma_floor", pt.switch(z[0] < scales.floor, -np.inf, real(0)))
+def _learned(table: ParameterTable) -> list[Tensor]:
+    z = []
+    for (name, row), center in zip(table.sampled.items(), table.center, strict=True):
+        z.append(real(center) + min(1, 1 / abs(row.law.power)) * pm.Flat(f"{name}_steps"))
+        pm.Potential(f"{name}_prior", log_density(row.law, z[-1]))
+        if np.isfinite(row.floor):
+            pm.Potential(f"{name}_floor", pt.switch(z[-1] < row.floor, -np.inf, real(0)))
     return z
+
+
+def _log_value(table: ParameterTable, i: int, z: list[Tensor]) -> Tensor | None:
+    """Of row i, in absolute units; None for 0."""
+    if not table.multipliers[i]:
+        return None
+    terms = (power * element for power, element in zip(table.exponents[i], z, strict=True) if power)
+    return sum(terms, real(math.log(table.multipliers[i])))
 
 
 def _free(step: Array, precision: Array) -> Tensor:
@@ -67,17 +80,18 @@ def _free(step: Array, precision: Array) -> Tensor:
     return u
 
 
-def _penalised(target: Target, z: list[Tensor], step: Array, non_centred: bool) -> Tensor:
-    scales, theta = target.scales, [real(0), real(0)]
-    logs = {s.slot: z[s.slot + 1] - scales.sigma_powers[s.slot] * z[0] for s in scales.strengths}
-    log_width = real(0)
-    if non_centred:  # u / width follows the same prior, with each strength times width ** degree.
-        log_width = -0.5 * reduce(pt.logaddexp, [2 / s.degree * logs[s.slot] for s in scales.strengths])
-        start = scales.theta(scales.center)
-        step = step * math.hypot(*(start[s.slot] ** (1 / s.degree) for s in scales.strengths))
-    for strength in scales.strengths:
-        alone = non_centred and len(scales.strengths) == 1
-        theta[strength.slot] = real(1) if alone else pt.exp(logs[strength.slot] + strength.degree * log_width)
-    factor = collapsed(target.problem.factor[target.problem.free :])
-    steps = coefficients("penalised_steps", scales.prior, theta, center=0.0, sd=step, factor=factor, shape=step.size)
+def _penalised(
+    block: PlacedBlock, prior: Prior, logs: dict[str, Any], step: Array, start: dict[str, float] | None
+) -> Tensor:
+    """``start`` has the strengths where chains start, if the block is to be non-centred."""
+    degrees = {row.name: row.degree for row in prior.strengths if logs[row.name] is not None}
+    strengths, log_width = dict.fromkeys(logs, real(0)), real(0)
+    non_centred = start is not None and Capability.SCALE_FAMILY in prior.offers
+    if start is not None and non_centred:  # u / width follows the same prior, with each strength times width^degree.
+        log_width = -0.5 * reduce(pt.logaddexp, [2 / degree * logs[name] for name, degree in degrees.items()])
+        step = step * math.hypot(*(start[name] ** (1 / degree) for name, degree in degrees.items()))
+    for name, degree in degrees.items():
+        strengths[name] = real(1) if non_centred and len(degrees) == 1 else pt.exp(logs[name] + degree * log_width)
+    name, factor = f"{block.name or 'penalised'}_steps", collapsed(block.factor)
+    steps = coefficients(name, prior, strengths, center=0.0, sd=step, factor=factor, shape=step.size)
     return pt.exp(log_width) * step * steps

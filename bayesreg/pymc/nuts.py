@@ -10,10 +10,12 @@ import pymc as pm
 
 from bayesreg.arguments import Array
 from bayesreg.compiled.interrupts import interruptible_compiling
+from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.front_end import option
 from bayesreg.pymc.internal import internal_model
-from bayesreg.sampling.base import DIVERGED, Chain, Sampler, Target
 from bayesreg.sampling.run import Draws, run_chains
+from bayesreg.sampling.samplers.base import Chain, Sampler
+from bayesreg.sampling.target import Target
 
 _WARMUP = 1000
 _ACCEPTANCE = 0.8
@@ -25,19 +27,21 @@ def run_nuts(
     progress: bool | None,
 ) -> tuple[str, Draws]:  # fmt: skip
     """The sampler's name, and its draws."""
-    prior = target.scales.prior
-    if prior._has_point_mass:
-        raise ValueError(
-            f"{type(prior).__name__} has a point mass, which NUTS cannot move into or out of; "
-            f"use {option('method', 'auto')} in place of {option('method', 'nuts')}"
-        )
+    for prior in target.problem.priors:
+        if Capability.POINT_MASS in prior.offers:
+            raise PairingError(
+                f"{type(prior).__name__} has a point mass, which NUTS cannot move into or out of; "
+                f"use {option('method', 'auto')} in place of {option('method', 'nuts')}"
+            )
     if warmup == 0:
         raise ValueError("warmup=0 leaves method='nuts' no way to tune its step size; leave it out, or give 1000")
     model = internal_model(target)
-    acceptance = _FUNNEL_ACCEPTANCE if prior._sampling == "selective" else _ACCEPTANCE
+    acceptance = _FUNNEL_ACCEPTANCE if target.blocks_offering(Capability.SELECTION) else _ACCEPTANCE
     options: dict[str, Any] = {"draws": draws, "warmup": warmup or _WARMUP, "progress": progress}
     if find_spec("nutpie") is not None:
-        return "NUTS (nutpie)", _run_nutpie(model, acceptance, chains=chains, cores=cores, seed=seed, **options)
+        values, diverged = _run_nutpie(model, acceptance, chains=chains, cores=cores, seed=seed, **options)
+        u, z = np.split(values, [target.problem.size], axis=2)
+        return "NUTS (nutpie)", Draws(np.ascontiguousarray(u), z, diverged, diverged.shape != (chains, draws))
     # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
     with interruptible_compiling():
         sampler = _PymcSampler(model, target.problem.likelihood.design.entries, acceptance)
@@ -47,13 +51,13 @@ def run_nuts(
 def _run_nutpie(
     model: Any, acceptance: float, *, draws: int, chains: int, warmup: int, cores: int, seed: np.random.SeedSequence,
     progress: bool | None,
-) -> Draws:  # fmt: skip
+) -> tuple[Array, Array]:  # fmt: skip
     import nutpie
 
     with warnings.catch_warnings():  # About PyTensor's C backend; nutpie compiles with numba.
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
         with interruptible_compiling():
-            compiled = nutpie.compile_pymc_model(model, var_names=["u", "z"])
+            compiled = nutpie.compile_pymc_model(model, var_names=["draw"])
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     trace: Any = nutpie.sample(  # On Ctrl-C it returns what it has.
         compiled,
@@ -68,17 +72,16 @@ def _run_nutpie(
     )
     tables = zip(*trace.get_arrow_trace(), strict=True)
     begun = [_read_chain(values, statistics, warmup) for values, statistics in tables if values.num_rows > warmup]
-    u, records = _equal_chains(begun)
-    return Draws(u, records, u.shape[:2] != (chains, draws))
+    return _equal_chains(begun)
 
 
 def _read_chain(values: Any, statistics: Any, warmup: int) -> tuple[Array, Array]:
-    """u and the records after the warm-up, from one chain's Arrow tables."""
+    """The draws and their divergences after the warm-up, from one chain's Arrow tables."""
     import pyarrow
 
-    u, z = (pyarrow.array(values.column(name)).flatten().to_numpy().reshape(values.num_rows, -1) for name in "uz")
+    draws = pyarrow.array(values.column("draw")).flatten().to_numpy().reshape(values.num_rows, -1)
     diverging = pyarrow.array(statistics.column("diverging")).to_numpy(zero_copy_only=False)
-    return u[warmup:], np.column_stack([z, diverging])[warmup:]
+    return draws[warmup:], diverging[warmup:].astype(np.int64)
 
 
 def _equal_chains(chains: list[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -88,8 +91,8 @@ def _equal_chains(chains: list[tuple[Array, Array]]) -> tuple[Array, Array]:
         raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
     lengths = [len(u) for u, _ in chains]
     length = max(lengths, key=lambda least: least * sum(other >= least for other in lengths))
-    kept = [(u[:length], records[:length]) for u, records in chains if len(u) >= length]
-    return np.stack([u for u, _ in kept]), np.stack([records for _, records in kept])
+    kept = [(u[:length], diverged[:length]) for u, diverged in chains if len(u) >= length]
+    return np.stack([u for u, _ in kept]), np.stack([diverged for _, diverged in kept])
 
 
 class _PymcSampler(Sampler):
@@ -103,7 +106,7 @@ class _PymcSampler(Sampler):
         self.start = model.initial_point(random_seed=0)
         self.density = model.logp_dlogp_function(ravel_inputs=True, initial_point=self.start)
         self.density.set_extra_values({})
-        outputs = model.replace_rvs_by_values([model["u"], model["z"]])
+        outputs = model.replace_rvs_by_values([model["draw"]])
         self.read = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
 
     def chain(self, rng: np.random.Generator) -> Chain:
@@ -119,11 +122,11 @@ class _PymcChain(Chain):
                 logp_dlogp_func=sampler.density, initial_point=self.point, target_accept=sampler.acceptance, rng=rng
             )
 
-    def advance(self, u: Array, records: Array, tuning: bool) -> None:
+    def advance(self, u: Array, z: Array, diverged: Array, tuning: bool) -> None:
         for i in range(len(u)):
             self.point, (statistics,) = self.step.step(self.point)
-            u[i], records[i, :DIVERGED] = self.read(self.point)
-            records[i, DIVERGED] = statistics["diverging"]
+            u[i], z[i] = np.split(self.read(self.point)[0], [u.shape[1]])
+            diverged[i] = statistics["diverging"]
 
     def adapt(self) -> None:
         self.step.stop_tuning()

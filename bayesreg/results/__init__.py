@@ -1,1 +1,1 @@
-"""What a model returns: the mode, the posterior, and the comparison of the two. All in the user's units."""
+"""What users hold. Each class is the public face of one record, and leaves the work to the layers below."""

@@ -2,21 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from bayesreg.analysis.contrasts import treatment_contrasts
-from bayesreg.arguments import Immutable
-from bayesreg.results.estimates import Estimates
-from bayesreg.results.event import event_note
-from bayesreg.results.printout import Printout, without_crowds
-from bayesreg.results.remarks import remarks
+from bayesreg.analysis.comparison.compare import ComparisonRecord
+from bayesreg.analysis.comparison.printout import Printout
+from bayesreg.results.face import Face, reads_from
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from bayesreg.results.posterior import Posterior
 
-
-class Comparison(Immutable):
+@reads_from("record")
+class Comparison(Face[ComparisonRecord]):
     """What the penalised fit says about each coefficient, and what the posterior says. Print it, or plot it.
 
     The printout, notes and plot show a category as differences from its reference level.
@@ -28,23 +24,6 @@ class Comparison(Immutable):
     """
 
     notes: tuple[str, ...]
-    _coefficients: Estimates
-    _estimates: Estimates  # As they are shown.
-    _title: str
-
-    def __init__(self, posterior: "Posterior", prob: float, *, with_problems: bool = True) -> None:
-        """A report that has given the checks' problems already leaves them out."""
-        setting, unpenalised = posterior._setting, posterior._find_unpenalised()
-        contrasts = None
-        if setting.encoding.terms:
-            contrasts = treatment_contrasts(setting.encoding, setting.has_intercept, setting.references)
-        # Where every level has a column, only differences have an unpenalised estimate.
-        redundant = contrasts is not None and contrasts.features.size < setting.encoding.count
-        estimates = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
-        if contrasts is not None:
-            estimates = coefficients.contrasted(posterior, contrasts, unpenalised)
-        self._set(_coefficients=coefficients, _estimates=estimates, notes=remarks(posterior, estimates, with_problems))
-        self._set(_title=f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}")
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -56,21 +35,17 @@ class Comparison(Immutable):
         """
         import pandas as pd
 
-        table = self._coefficients
+        table = self.record.coefficients
         return pd.DataFrame(table.columns, index=pd.Index(table.names, name="feature"), copy=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the table on ``ax``, or on a new figure: a row per coefficient, or an overview when there are many."""
-        from bayesreg.plots.comparison import plot_comparison
+        from bayesreg.plots.comparison import plot_estimates
 
-        estimates = self._estimates
-        rows = without_crowds(estimates)
-        names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
-        title = self._title + f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
-        return plot_comparison(names, columns, center=estimates.center[rows], level=estimates.level, title=title, ax=ax)
+        return plot_estimates(self.record.shown, self.record.title, ax)
 
     def __repr__(self) -> str:
-        return Printout.lay_out(self._title, self._estimates, self.notes).text()
+        return Printout.lay_out(self.record).text()
 
     def _repr_html_(self) -> str:
-        return Printout.lay_out(self._title, self._estimates, self.notes).html()
+        return Printout.lay_out(self.record).html()

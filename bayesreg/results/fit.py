@@ -1,20 +1,24 @@
 """The methods that modes and posteriors share."""
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from bayesreg.arguments import Immutable
-from bayesreg.results.effect_curves import plot_effect
-from bayesreg.results.effects import Fitted, effects_table
+from bayesreg.analysis.effects.table import Fitted, effects_table
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.results.face import Face
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 
-class Fit(Immutable, ABC):
-    @abstractmethod
-    def _fitted(self) -> Fitted: ...
+Fitting = TypeVar("Fitting", ModeRecord, PosteriorRecord)
+
+
+class Fit(Face[Fitting]):
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.record.setting.encoding.names
 
     def effects(
         self, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95
@@ -45,7 +49,7 @@ class Fit(Immutable, ABC):
             level. Then come the ``mode`` and, for a posterior, ``mean``, ``sd``, ``lower``, ``upper`` and
             ``p_positive``: the probability of an increase.
         """
-        return effects_table(self._fitted(), X, columns, scale, reference, prob)
+        return effects_table(Fitted.of(self.record), X, columns, scale, reference, prob)
 
     def plot_effect(self, column: Any, *, by: Any = None, X: Any = None, ax: "Axes | None" = None) -> "Axes":
         """The mean response as ``column`` varies, averaged over rows, with a posterior's 95% band.
@@ -63,4 +67,6 @@ class Fit(Immutable, ABC):
         -------
         matplotlib Axes
         """
-        return plot_effect(self._fitted(), column, by, X, ax)
+        from bayesreg.plots.effect_curves import plot_effect
+
+        return plot_effect(Fitted.of(self.record), column, by, X, ax)

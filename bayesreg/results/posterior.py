@@ -1,53 +1,37 @@
 """The posterior: draws, their summaries, and predictions."""
 
 import os
-import textwrap
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bayesreg import arguments, limits
-from bayesreg.analysis.draws import describe, in_blocks, interval_levels
-from bayesreg.analysis.findings import Findings
-from bayesreg.analysis.log_prior import JointPrior
+from bayesreg import arguments
+from bayesreg.analysis.checks.checking import check_posterior, problems, training_findings
+from bayesreg.analysis.comparison.compare import compare
+from bayesreg.analysis.new_rows import new_rows, prediction_draws, prediction_intervals
+from bayesreg.analysis.prediction import mean_response
+from bayesreg.analysis.printing import posterior_text
+from bayesreg.analysis.selection.columns import select_columns
+from bayesreg.analysis.selection.loo import posterior_loo
+from bayesreg.analysis.strength import StrengthReport, strength_of
+from bayesreg.analysis.summaries import inclusion_of, matching_normal, posterior_summary
 from bayesreg.arguments import Array
-from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitions import is_dask, needs_rows, predict_lazily
-from bayesreg.inputs.roles import at_prediction
+from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Gaussian
-from bayesreg.results.check import Check, check_posterior
-from bayesreg.results.check_wording import Wording
-from bayesreg.results.checking import check_own_rows
-from bayesreg.results.convergence import Run
-from bayesreg.results.effects import Coefficients, Fitted
-from bayesreg.results.event import event_note
+from bayesreg.records.findings import Findings
+from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.results.check import Check
+from bayesreg.results.comparison import Comparison
 from bayesreg.results.fit import Fit
-from bayesreg.results.loo import Loo, leave_one_out
+from bayesreg.results.loo import Loo
 from bayesreg.results.mode import Mode
-from bayesreg.results.prediction import (
-    FlatDraws,
-    mean_response,
-    response_draws,
-    response_quantiles,
-    simulate_responses,
-)
-from bayesreg.results.selection import Refit, Selection, select_columns
-from bayesreg.results.setting import Setting
-from bayesreg.results.strength import StrengthReport, report_strength
-from bayesreg.results.traps import interpolation, over_shrinkage
-from bayesreg.results.unseen import UnseenEffects
-from bayesreg.sampling.storage import Moments
-from bayesreg.selection.loo import relative_ess
+from bayesreg.results.selection import Selection
+from bayesreg.storage.idata import draws_only, to_idata, with_replicates
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesreg.results.comparison import Comparison
 
-
-class Posterior(Fit):
+class Posterior(Fit[PosteriorRecord]):
     """Draws from the posterior, beside its mode.
 
     Attributes
@@ -58,47 +42,16 @@ class Posterior(Fit):
         The draws in the installed ArviZ's own container.
     """
 
-    mode: Mode | None
-    _setting: Setting
-    _coef: Array  # (chains, draws, p)
-    _intercept: Array  # (chains, draws); zeros if the model has none.
-    _scales: dict[str, Array]  # Sigma and the strengths that were sampled.
-    _fixed_sigma: float
-    _run: Run
-    _moments: Moments | None  # Better than the stored draws give, where those are only some.
-    _data: Dataset | None
-    _find_unpenalised: Callable[[], Mode | None]
-    _joint_prior: JointPrior | None  # A loaded fit lacks this and the next.
-    _refit: Refit | None
-
-    def __init__(
-        self, setting: Setting, coef: Array, intercept: Array, scales: dict[str, Array], *, fixed_sigma: float,
-        run: Run, mode: Mode | None, data: Dataset | None, find_unpenalised: Callable[[], Mode | None],
-        moments: Moments | None = None, joint_prior: JointPrior | None = None, refit: Refit | None = None,
-    ) -> None:  # fmt: skip
-        for draws in scales.values():
-            draws.setflags(write=False)
-        self._set(_setting=setting, _coef=coef, _intercept=intercept, _scales=scales, _fixed_sigma=fixed_sigma)
-        self._set(_run=run, mode=mode, _data=data, _find_unpenalised=find_unpenalised, _moments=moments)
-        self._set(_joint_prior=joint_prior, _refit=refit)
-
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name not in ("idata", "_flat")}
-
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return self._setting.encoding.names
+        return {name: value for name, value in self.__dict__.items() if name != "idata"}
 
     @cached_property
-    def _flat(self) -> FlatDraws:
-        sigma = self._scales.get("sigma", np.full(self._intercept.shape, self._fixed_sigma))
-        return FlatDraws(self._coef.reshape(sigma.size, self._coef.shape[2]), self._intercept.ravel(), sigma.ravel())
+    def mode(self) -> Mode | None:
+        return None if self.record.mode is None else Mode(self.record.mode)
 
     @cached_property
     def idata(self) -> Any:
-        from bayesreg.results.idata import draws_only
-
-        return draws_only(self)
+        return draws_only(self.record)
 
     def to_idata(self, *, log_likelihood: bool = True, log_prior: bool = True) -> Any:
         """``idata`` with what ArviZ needs for ``loo``, ``compare``, predictive plots and prior sensitivity.
@@ -116,30 +69,12 @@ class Posterior(Fit):
             Add that group: the normalised log density of ``coef`` given the scales, of each sampled scale, and of the
             intercept if it has a prior. A loaded fit lacks its hyperpriors, and needs False.
         """
-        from bayesreg.results.idata import to_idata
+        log_likelihood = arguments.flag("log_likelihood", log_likelihood)
+        return to_idata(self.record, log_likelihood, arguments.flag("log_prior", log_prior))
 
-        return to_idata(self, arguments.flag("log_likelihood", log_likelihood), arguments.flag("log_prior", log_prior))
-
-    def compare(self, prob: float = 0.95) -> "Comparison":
+    def compare(self, prob: float = 0.95) -> Comparison:
         """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``."""
-        from bayesreg.results.comparison import Comparison
-
-        return Comparison(self, prob)
-
-    def _fitted(self) -> Fitted:
-        mode = None if self.mode is None else self.mode._fitted().mode
-        return Fitted(self._setting, self._data, mode, Coefficients(self._flat.coef, self._flat.intercept))
-
-    def _labels(self) -> list[str]:
-        return self._setting.row_labels() + list(self._scales)
-
-    def _troubles(self) -> list[str]:
-        return self._run.troubles(self._labels())
-
-    def _traps(self) -> list[str]:
-        if self.mode is None or self._setting.prior._sampling != "mixture":  # The others are the way out of them.
-            return []
-        return interpolation(self.mode) + over_shrinkage(self.mode, self._flat.coef)
+        return Comparison(compare(self.record, prob, problems(self.record.setting, self._findings)))
 
     def check(self, X: Any = None, y: Any = None, *, weights: Any = None, offset: Any = None) -> Check:
         """Whether the model describes the data. It prints, and has ``.table``, ``.problems`` and ``.plot()``.
@@ -155,39 +90,17 @@ class Posterior(Fit):
         weights, offset : array or column name, optional
             Of the new rows, as for ``Model``. Trials and exposures are weights.
         """
-        return check_posterior(self, X, y, weights, offset)
+        return Check(check_posterior(self.record, X, y, weights, offset))
 
     @cached_property
     def _findings(self) -> Findings | None:
-        """Of the training rows. None on Dask; ``load`` sets those that were saved."""
-        return None if self._data is None else check_own_rows(self, self._data).findings
-
-    def _problems(self) -> list[str]:
-        if self._findings is None:
-            return []
-        return Wording(self._findings, self._setting.family, self._setting.encoding.response).problems()
-
-    def _without_rows(self) -> "Posterior":
-        """A copy to send to Dask's workers, which only predicts."""
-        light = object.__new__(Posterior)
-        light._set(**(self.__getstate__() | {"_data": None, "_find_unpenalised": None, "_refit": None}))
-        return light
-
-    def _rows(self, purpose: str) -> Dataset:
-        if self._setting.partitioned:
-            raise needs_rows(purpose, "score predict() on held-out rows")
-        if self._data is None:
-            raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
-        return self._data
+        """Kept, as every printout needs them."""
+        return training_findings(self.record)
 
     @property
     def inclusion(self) -> Array | None:
         """Each coefficient's probability of being nonzero, shape (p,). None unless the prior has a point mass."""
-        if not self._setting.prior._has_point_mass:
-            return None
-        if self._moments is not None:
-            return self._moments.nonzero.copy()
-        return np.mean(self._flat.coef != self._setting.centers_and_factors()[0], axis=0)
+        return inclusion_of(self.record)
 
     @property
     def strength(self) -> StrengthReport:
@@ -195,30 +108,21 @@ class Posterior(Fit):
 
         What was sampled is taken at its posterior median.
         """
-        medians = {name: float(np.median(values)) for name, values in self._scales.items()}
-        sigma = medians.pop("sigma", self._fixed_sigma)
-        return report_strength(self._setting, self._setting.prior._replace(**medians), sigma)
+        return strength_of(self.record)
 
     def as_prior(self) -> Gaussian:
         """Independent normals with this posterior's means and standard deviations, for the next model.
 
         Correlations are dropped. It is in the coefficients' own units, whatever that model's ``standardize``.
         """
-        mean, variance = self._flat.coef.mean(axis=0), self._flat.coef.var(axis=0)
-        # A coefficient that never left a point mass is known to within the chance of one draw doing so.
-        variance = np.where(variance > 0, variance, variance.max(initial=0) / len(self._flat.coef))
-        if not variance.all():
-            raise ValueError("as_prior needs draws that vary; sample more of them")
-        prior = Gaussian(scale=1.0, center=mean, factor=1 / variance)
-        return prior._in_own_units()._for_features(self._setting.encoding.labels)
+        return matching_normal(self.record)
 
     def loo(self) -> Loo:
         """Leave-one-out accuracy by Pareto-smoothed importance sampling.
 
         A weight of k leaves out one of k copies or trials. A rate is left out whole, and scored as its count.
         """
-        data, variables = self._rows("loo"), [self._intercept] * self._setting.has_intercept + [*self._scales.values()]
-        return leave_one_out(data, self._flat, relative_ess(self._coef, *variables), event_note(self._setting))
+        return Loo(posterior_loo(self.record))
 
     def select(self, *, max_size: int | None = None) -> Selection:
         """The fewest columns whose projection of the posterior predicts about as well as the whole.
@@ -234,38 +138,16 @@ class Posterior(Fit):
         max_size : int, optional
             The most columns to try; by default 50 besides the unpenalised ones.
         """
-        data = self._rows("select")
-        assert self._refit is not None  # It comes with the rows.
-        return select_columns(self._setting, data, self._flat, self._refit, max_size)
+        posterior, data = self.record, self.record.rows("select")
+        assert posterior.refit is not None  # It comes with the rows.
+        return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
 
     def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
 
         That is an array of rows by draws; ``draws`` thins each chain to so many first.
         """
-        from bayesreg.results.idata import container, groups_of, labelled
-
-        chains, length = self._intercept.shape
-        draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
-        limits.require_room_for_responses(chains * draws, *self._rows("sample_posterior_predictive").X.shape)
-        kept = np.arange(draws) * length // draws
-        flat = FlatDraws(*(values[np.add.outer(length * np.arange(chains), kept).ravel()] for values in self._flat))
-        y = simulate_responses(
-            self._rows("sample_posterior_predictive"), flat, np.random.default_rng(arguments.seed_sequence(seed))
-        )
-        groups = groups_of(self, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
-        return labelled(container(groups, self.feature_names), self)
-
-    def _statistics(self, prob: float) -> dict[str, Array]:
-        """The columns of ``summary`` that describe the draws, in the order of ``_labels``."""
-        coef = self._flat.coef
-        blocks = [self._flat.intercept[None]] * self._setting.has_intercept + list(in_blocks(coef.T))
-        blocks += [draws.reshape(1, -1) for draws in self._scales.values()]
-        columns = describe(blocks, arguments.probability("prob", prob))
-        if self._moments is not None:
-            rows = slice(self._setting.has_intercept, self._setting.has_intercept + coef.shape[1])
-            columns["mean"][rows], columns["sd"][rows], columns["p_positive"][rows] = self._moments[:3]
-        return columns
+        return with_replicates(self.record, draws, seed)
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """A row for the intercept, each coefficient and each sampled scale.
@@ -274,18 +156,7 @@ class Posterior(Fit):
         being positive, the bulk effective sample size and R-hat. Then come ``inclusion``, if the prior has a point
         mass, and ``ess_tail``: the effective sample size of the 5% and 95% quantiles, whichever is less.
         """
-        import pandas as pd
-
-        columns = self._statistics(prob) | {"ess_bulk": self._run.ess, "r_hat": self._run.rhat}
-        if (inclusion := self.inclusion) is not None:
-            columns["inclusion"] = np.append(self._setting.with_intercept(1.0, inclusion), [np.nan] * len(self._scales))
-        if self._run.ess_tail is not None:  # A file saved without it summarises as it did then.
-            columns["ess_tail"] = self._run.ess_tail
-        return pd.DataFrame(columns, index=pd.Index(self._labels(), name="parameter"))
-
-    def _read_rows(self, X: Any, offset: Any) -> tuple[Any, Array, UnseenEffects | None]:
-        matrix, offset, unseen = self._setting.read_with_unseen(X, offset)
-        return matrix, offset, unseen and UnseenEffects(self._setting, unseen, self._scales, self._flat.sigma)
+        return posterior_summary(self.record, prob)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one.
@@ -293,8 +164,8 @@ class Posterior(Fit):
         Where a Poisson rate has no finite mean, as for a level that training lacked, it gives the median and warns.
         """
         if is_dask(X):
-            return predict_lazily(self._without_rows().predict, X, offset=offset)
-        return mean_response(self._setting.family, self._flat, *self._read_rows(X, offset))
+            return predict_lazily(Posterior(self.record.without_rows()).predict, X, offset=offset)
+        return mean_response(self.record.setting.family, self.record.flat, *new_rows(self.record, X, offset))
 
     def predict_interval(
         self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1
@@ -306,22 +177,9 @@ class Posterior(Fit):
         ``kind="mean"`` bounds the mean response.
         """
         if is_dask(X):
-            predict = partial(self._without_rows().predict_interval, prob=prob, kind=kind)
+            predict = partial(Posterior(self.record.without_rows()).predict_interval, prob=prob, kind=kind)
             return predict_lazily(predict, X, offset=offset, trials=trials)
-        levels = interval_levels(arguments.probability("prob", prob))
-        matrix, offset, unseen = self._read_rows(X, offset)
-        trials = self._trials(X, trials, matrix.shape[0])
-        of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
-        return response_quantiles(
-            self._setting.family, self._flat, matrix, offset, levels, None if of_mean else trials, unseen
-        )
-
-    def _trials(self, X: Any, trials: Any, rows: int) -> Array:
-        trials = at_prediction(X, "trials", trials, rows)
-        arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
-        if (trials != 1).any() and not self._setting.family.has_trials:
-            raise ValueError(f"trials applies to family='binomial' only, not {self._setting.family.name!r}")
-        return trials
+        return prediction_intervals(self.record, X, prob, kind, offset, trials)
 
     def predict_draws(
         self, X: Any, *, kind: str = "mean", offset: Any = None, trials: Any = 1, seed: Any = None
@@ -342,37 +200,13 @@ class Posterior(Fit):
         (draws, rows) array
             The chains lie end to end, so row k goes with the k-th draw of ``idata`` in that order.
         """
-        kind = arguments.choice("kind", kind, ("mean", "link", "observation"))
-        rng = np.random.default_rng(arguments.seed_sequence(seed))
-        if is_dask(X):
-            raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
-        matrix, offset, unseen = self._read_rows(X, offset)
-        count = self._intercept.size
-        job = f"{count:,} draws for each of {offset.size:,} rows"
-        limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
-        trials = self._trials(X, trials, offset.size)
-        return response_draws(
-            self._setting.family, self._flat, matrix, offset, unseen, kind=kind, trials=trials, rng=rng
-        )
+        return prediction_draws(self.record, X, kind, offset, trials, seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""
-        from bayesreg.results.storage import save
+        from bayesreg.storage.fits import write_fit
 
-        save(self, path)
+        write_fit(self.record, self._findings, path)
 
     def __repr__(self) -> str:
-        chains, draws, count = self._coef.shape
-        run = self._run
-        judged = not np.isnan(run.ess).all()
-        mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
-        if judged and run.ess_tail is not None:
-            mixing += f", tail ESS >= {np.nanmin(run.ess_tail):.0f}"
-        source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
-        return (
-            f"Posterior({self._setting.prior!r}, {self._setting.family.name}{event_note(self._setting)}: "
-            f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {self.strength}"
-        ) + "".join(
-            "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
-            for problem in self._problems()
-        )
+        return posterior_text(self.record, problems(self.record.setting, self._findings))

@@ -1,12 +1,6 @@
 """The posterior.
 
-Every sampler alternates between the prior's latent variances, the scales (sigma and learned strengths; see
-``scales`` and ``scale_moves``) and the coefficients. They differ in how they move the coefficients:
-
-- ``conjugate``: independent draws, for a normal prior and likelihood;
-- ``gram``: Gibbs steps from Z'Z, for a Gaussian likelihood with more rows than columns;
-- ``row_gibbs`` and ``row_slice``: steps in the space of the rows, for more columns than rows;
-- ``hmc``: whitened Hamiltonian steps, for everything else.
-
-``choose`` picks one, ``run`` drives its chains, and ``diagnostics`` judges the draws.
+A sampler is a list of ``moves``, each of which updates a chain's ``state`` and leaves the ``target`` as it is. Every
+list alternates between the prior's latent variances, the learned parameters and the coefficients. ``samplers`` has the
+lists, ``run`` drives their chains, and ``diagnostics`` judges the draws.
 """

@@ -7,14 +7,16 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import inner, kernel
+from bayesreg.compiled import Matrix, Vector, array_of, inner, kernel
 from bayesreg.compiled.linalg import dot
 
+_Series = Annotated[Array, array_of(float, 2, readonly=True)]
+_Orders = Annotated[Array, array_of(np.uint64, 2)]
 _BATCH_NUMBERS = 2**17
 FEWEST_DRAWS = 8
 _TAILS = np.array([0.05, 0.95])
@@ -39,7 +41,7 @@ def mixing(draws: Array, cores: int = 1) -> Mixing:
 
     def judge(start: int) -> None:
         part = draws[:, :, start : start + batch].transpose(2, 0, 1)
-        series = np.ascontiguousarray(part if length == 2 * half else np.delete(part, half, axis=2))
+        series = np.ascontiguousarray(part if length == 2 * half else np.delete(part, half, axis=2), dtype=float)
         series = series.reshape(len(part), -1)
         order, ranks = _order(series), (_TAILS * (chains * length - 1)).astype(int)
         if length == 2 * half:
@@ -47,7 +49,7 @@ def mixing(draws: Array, cores: int = 1) -> Mixing:
         else:  # The quantiles count the middle draws too, which splitting leaves out.
             cuts = np.sort(part.reshape(len(part), -1), axis=1)[:, ranks]
         work, out = np.empty((3, series.shape[1])), figures[start : start + batch]
-        _judge(series, order, np.ascontiguousarray(cuts), scores, half, work, out)
+        _judge(series, order, np.ascontiguousarray(cuts, dtype=float), scores, half, work, out)
 
     if count <= batch:
         judge(0)
@@ -78,7 +80,9 @@ def _order(series: Array) -> Array:
 
 
 @kernel
-def _judge(series: Array, orders: Array, cuts: Array, scores: Array, half: int, work: Array, out: Array) -> None:
+def _judge(
+    series: _Series, orders: _Orders, cuts: Matrix, scores: Vector, half: int, work: Matrix, out: Matrix
+) -> None:
     ordered, bulk, folded = work[0], work[1], work[2]
     for k in range(series.shape[0]):
         values, order = series[k], orders[k]

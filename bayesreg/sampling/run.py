@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.problem.problem import Coordinates, Problem
-from bayesreg.sampling.base import RECORD_SIZE, Chain, Sampler
+from bayesreg.problem.coordinates import Coordinates
+from bayesreg.problem.problem import Problem
+from bayesreg.sampling.samplers.base import Chain, Sampler
 from bayesreg.sampling.storage import Moments, RunningSums, pooled, thinning
 
 _BLOCK_WORK = 5e8  # Some hundredths of a second.
@@ -27,23 +28,22 @@ _QUIET_SECONDS = 2.0
 
 class Draws(NamedTuple):
     u: Array  # (chains, draws, size)
-    records: Array
+    z: Array  # The learned parameters, as their table holds them.
+    diverged: Array  # As ``Chain.advance`` marks it.
     interrupted: bool
     thinning: int = 1  # One draw in this many was kept,
     moments: Moments | None = None  # and then these describe all of them.
 
 
 class _Job:
-    """One chain's warm-up and draws, a block at a time. It keeps every ``step``-th draw in ``u`` and ``records``."""
+    """One chain's warm-up and draws, a block at a time. ``out`` gets every ``step``-th u, z and divergence."""
 
-    def __init__(
-        self, sampler: Sampler, chain: Chain, u: Array, records: Array, step: int, coordinates: Coordinates
-    ) -> None:
-        self.chain, self.u, self.records, self.step = chain, u, records, step
+    def __init__(self, sampler: Sampler, chain: Chain, out: list[Array], step: int, coordinates: Coordinates) -> None:
+        self.chain, self.out, self.step = chain, out, step
         self.sums = RunningSums(coordinates) if step > 1 else None
         self.iterations = self.kept = 0
-        self.block = int(max(1, min(_BLOCK_WORK / max(sampler.work, 1e4), _BLOCK_NUMBERS / u.shape[1])))
-        chain.advance(u[:0], records[:0], True)  # Compile now, in the thread that Ctrl-C reaches.
+        self.block = int(max(1, min(_BLOCK_WORK / max(sampler.work, 1e4), _BLOCK_NUMBERS / out[0].shape[1])))
+        self._advance(0, True)  # Compile now, in the thread that Ctrl-C reaches.
 
     def blocks(self, windows: list[int], draws: int) -> Iterator[bool]:
         for window in windows:
@@ -52,19 +52,21 @@ class _Job:
                 yield True
             self.chain.adapt()
         for start in range(0, draws, self.block):
-            u, records = self._advance(min(self.block, draws - start), False)
+            new = self._advance(min(self.block, draws - start), False)
             chosen = slice(-start % self.step, None, self.step)
-            places = slice(self.kept, self.kept + len(u[chosen]))
-            self.u[places], self.records[places], self.kept = u[chosen], records[chosen], places.stop
+            places = slice(self.kept, self.kept + len(new[0][chosen]))
+            for out, values in zip(self.out, new, strict=True):
+                out[places] = values[chosen]
+            self.kept = places.stop
             if self.sums is not None:
-                self.sums.add(u)
+                self.sums.add(new[0])
             yield True
 
-    def _advance(self, count: int, tuning: bool) -> tuple[Array, Array]:
-        u, records = np.empty((count, self.u.shape[1])), np.zeros((count, RECORD_SIZE))
-        self.chain.advance(u, records, tuning)
+    def _advance(self, count: int, tuning: bool) -> tuple[Array, Array, Array]:
+        u, z, diverged = (np.empty((count, *out.shape[1:]), out.dtype) for out in self.out)
+        self.chain.advance(u, z, diverged, tuning)
         self.iterations += count
-        return u, records
+        return u, z, diverged
 
 
 def _work(waiting: deque[Iterator[bool]], stop: threading.Event) -> None:
@@ -103,9 +105,12 @@ def run_chains(
 ) -> Draws:  # fmt: skip
     step = thinning(draws, len(seeds), problem.size)
     shape = len(seeds), -(-draws // step)
-    u, records = np.empty((*shape, problem.size)), np.zeros((*shape, RECORD_SIZE))
+    u, z = np.empty((*shape, problem.size)), np.empty((*shape, len(problem.parameters.sampled)))
+    diverged = np.empty(shape, np.int64)
     chains = [sampler.chain(np.random.Generator(np.random.SFC64(seed))) for seed in seeds]
-    jobs = [_Job(sampler, chain, u[i], records[i], step, problem.coordinates) for i, chain in enumerate(chains)]
+    jobs = [
+        _Job(sampler, chain, [u[i], z[i], diverged[i]], step, problem.coordinates) for i, chain in enumerate(chains)
+    ]
     waiting = deque(job.blocks(sampler.windows(warmup), draws) for job in jobs)
     stop, interrupted = threading.Event(), False
     with ExitStack() as stack:
@@ -125,4 +130,5 @@ def run_chains(
     if not kept:
         raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
     sums = [job.sums for job in jobs if job.sums is not None]
-    return Draws(u[:, :kept], records[:, :kept], interrupted and kept < shape[1], step, pooled(sums) if sums else None)
+    interrupted = interrupted and kept < shape[1]
+    return Draws(u[:, :kept], z[:, :kept], diverged[:, :kept], interrupted, step, pooled(sums) if sums else None)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.front_end import either
 from bayesreg.limits import require_memory
-from bayesreg.problem.problem import Coordinates
+from bayesreg.problem.coordinates import Coordinates
 
 DRAWS_BYTES = 2**30
 _FEWEST_KEPT = 50  # From each chain, even if that takes more.

@@ -61,7 +61,7 @@ def test_ridge_posterior_is_exact(shape):
     mean, covariance = ridge_posterior(X, y, 4 * factor * variances, 0.7, weights)
     np.testing.assert_allclose(coefficients(post)["mean"], mean[1:], rtol=1e-7, atol=1e-10)
     np.testing.assert_allclose(coefficients(post)["sd"], covariance.diagonal()[1:] ** 0.5, rtol=1e-7)
-    draws = np.column_stack([post._flat.intercept, post._flat.coef])[:2000]
+    draws = np.column_stack([post.record.flat.intercept, post.record.flat.coef])[:2000]
     white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
     assert np.abs(np.cov(white) - np.eye(mean.size)).max() < 4.5 * (2 / 2000) ** 0.5
 
@@ -77,7 +77,7 @@ def test_probes_recover_a_sparse_ridge_posterior(probes):
     assert np.abs(ratios).max() < 3 * error
     # Predictors are far surer than their terms, so their spread tests the correlations.
     Z = np.column_stack([np.ones(200), X[:200].toarray()])
-    drawn = (post._flat.intercept + X[:200] @ post._flat.coef.T).std(axis=1)
+    drawn = (post.record.flat.intercept + X[:200] @ post.record.flat.coef.T).std(axis=1)
     assert np.abs(np.log(drawn / np.sum(Z @ covariance * Z, axis=1) ** 0.5)).max() < 3 * error
 
 
@@ -106,8 +106,9 @@ def test_tilted_moments_match_quadrature(prior, h, g):
         return g * u - h * u**2 / 2 - 2 * prior.penalty([u])
 
     expected = integrated(log_density, g / h if h > 100 else 0, prior)
-    found = tilted_moments(prior, prior._theta(), np.array([2.0]), np.array([float(h)]), np.array([float(g)]))
-    found = np.ravel([found.mean, found.variance, prior._theta() @ found.sizes])
+    strengths = prior.absolute_strengths()
+    found = tilted_moments(prior, strengths, np.array([2.0]), np.array([float(h)]), np.array([float(g)]))
+    found = np.ravel([found.mean, found.variance, sum(value * found.sizes[name] for name, value in strengths.items())])
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
@@ -124,8 +125,8 @@ def assert_close_to_exact_draws(model):
     truth, table = coefficients(exact), coefficients(found)
     assert np.max(np.abs(table["mean"] - truth["mean"]) / truth["sd"]) < 0.25
     assert np.max(np.abs(table["sd"] / truth["sd"] - 1)) < 0.25
-    for name, draws in exact._scales.items():
-        assert abs(np.log(found._scales[name][0, 0] / np.median(draws))) < 0.5 * np.log(draws).std()
+    for name, draws in exact.record.scales.items():
+        assert abs(np.log(found.record.scales[name][0, 0] / np.median(draws))) < 0.5 * np.log(draws).std()
 
 
 # Each pairing compiles an exact sampler of its own.
@@ -183,7 +184,7 @@ def test_aggregated_rows_give_the_same_fit():
 def test_blocks_of_rows_add_up(kind):
     X, y = simulate("sparse", "binomial")
     model = br.Model(X, y, br.Laplace(3.0), "binomial", intercept=False)
-    problem, whole, blocks = model._problem, model._problem.likelihood, []
+    problem, whole, blocks = model.specification.problem, model.specification.problem.likelihood, []
     for rows in (slice(0, 401), slice(401, None)):
         design = SparseDesign.build(X[rows], np.arange(190), np.zeros(190), np.ones(190), False)
         parts = {name: getattr(whole, name)[rows] for name in ("y", "weights", "offset")}
@@ -194,8 +195,7 @@ def test_blocks_of_rows_add_up(kind):
         return update_rows(blocks[1], belief, 401) + update_rows(blocks[0], belief, 0)
 
     first, second = (
-        propagation.propagate(rows, kind(190), problem, model._scales)
-        for rows in (split, lambda belief: update_rows(whole, belief))
+        propagation.propagate(rows, kind(190), problem) for rows in (split, lambda belief: update_rows(whole, belief))
     )
     np.testing.assert_allclose([first.mean, first.variances], [second.mean, second.variances], atol=1e-7)
 
@@ -204,9 +204,9 @@ def test_blocks_of_rows_add_up(kind):
 def test_deterministic_and_the_seed_moves_only_the_draws(shape, probes):
     model = br.Model(*simulate(shape, "binomial"), br.Laplace(8.0), "binomial")
     first, again, other = (model.sample(33, chains=3, method="approx", seed=seed) for seed in (None, None, 5))
-    assert first._coef.shape[:2] == (3, 33)
-    assert np.array_equal(first._coef, again._coef)
-    assert not np.array_equal(first._coef, other._coef)
+    assert first.record.coef.shape[:2] == (3, 33)
+    assert np.array_equal(first.record.coef, again.record.coef)
+    assert not np.array_equal(first.record.coef, other.record.coef)
     assert coefficients(first)[["mean", "sd"]].equals(coefficients(other)[["mean", "sd"]])
 
 
@@ -228,7 +228,7 @@ def test_labelled_everywhere():
 def test_draws_respect_the_memory_bound(monkeypatch):
     monkeypatch.setattr("bayesreg.sampling.storage.DRAWS_BYTES", 8 * 9 * 1000)
     post = br.Model(*simulate("dense", "gaussian"), br.Laplace(3.0)).sample(method="approx")
-    assert post._coef.shape == (4, 250, 8)
+    assert post.record.coef.shape == (4, 250, 8)
     assert "1,000 draws were made" in " ".join(post.compare().notes)
 
 

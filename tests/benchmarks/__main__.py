@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tests.benchmarks.workloads import WORKLOADS
 
-PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out"]
+PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves"]
 PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)

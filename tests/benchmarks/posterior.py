@@ -81,7 +81,7 @@ def compare(name, kind, options):
     X, y = workload.load()
     prior, prior_of = PRIORS[kind](X, workload)
 
-    names = ["coef", "intercept", *br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1)._scales]
+    names = ["coef", "intercept", *br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1).record.scales]
     peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap) if find_spec("nutpie") else None
     chains = CHAINS if peer is None or peer.draws is None else len(peer.draws)
 
@@ -89,8 +89,8 @@ def compare(name, kind, options):
         return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=chains, cores=1, seed=1, progress=False)
 
     seconds, post = best_time(ours)
-    our_rate = np.nanmin(post._run.ess) / seconds
-    cells = [name, kind, post._run.sampler, chains, f"{np.nanmax(post._run.rhat):.3f}", figure(our_rate)]
+    our_rate = np.nanmin(post.record.run.ess) / seconds
+    cells = [name, kind, post.record.run.sampler, chains, f"{np.nanmax(post.record.run.rhat):.3f}", figure(our_rate)]
     if peer is None:
         cells += ["not installed", "", ""]
     else:

@@ -15,6 +15,7 @@ from scipy import stats
 
 import bayesreg
 from bayesreg.compiled import linalg, special
+from bayesreg.compiled.random import Random
 
 
 @cache
@@ -52,7 +53,7 @@ def test_exp_saturates_and_keeps_nan():
 
 @pytest.mark.parametrize("edge", [-5.0, -0.1, 0.0, 1.5, 50.0])
 def test_normal_excess(edge, rng):
-    draws = [call(special.normal_excess, edge, rng) for _ in range(4000)]
+    draws = [call(special.normal_excess, edge, Random.of(rng)) for _ in range(4000)]
     assert stats.kstest(draws, stats.truncnorm(edge, np.inf, loc=-edge).cdf).pvalue > 1e-4
 
 
@@ -74,13 +75,13 @@ def test_cholesky_and_solves_on_a_leading_block(size, rng):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 7), (4, 512), (9, 1100)])
 def test_products(shape, rng):
     matrix, x, weight = rng.standard_normal(shape), rng.standard_normal(shape[1]), rng.random(shape[1])
-    image, total, products = np.empty(shape[0]), x.copy(), np.full((shape[0], shape[0]), np.nan)
+    image, total, products = np.empty(shape[0]), x.copy(), np.zeros((shape[0], shape[0]))
     call(linalg.multiply, matrix, x, image)
     np.testing.assert_allclose(image, matrix @ x, atol=1e-11)
     image[:4] = 0
     call(linalg.add_combination, matrix, image, total)
     np.testing.assert_allclose(total, x + image @ matrix, atol=1e-11)
-    call(linalg.weighted_products, matrix, weight, products)
+    call(linalg.add_weighted_products, matrix, weight, 0, shape[1], products)
     np.testing.assert_allclose(np.tril(products), np.tril(matrix * weight @ matrix.T), atol=1e-11)
 
 
@@ -90,8 +91,8 @@ def test_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
         Path(bayesreg.__file__).parent, tmp_path / "bayesreg", ignore=shutil.ignore_patterns("__pycache__")
     )
     script = (
-        "import numpy as np; from bayesreg.families import FAMILIES;"
-        "print(FAMILIES['binomial'].evaluate(np.zeros(1), np.ones(1), np.ones(1))[0])"
+        "import numpy as np; from bayesreg.families import Binomial; family = Binomial();"
+        "print(family.evaluate(np.zeros(1), np.ones(1), np.ones(1), family.values({}))[0])"
     )
 
     def run():

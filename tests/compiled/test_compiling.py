@@ -8,17 +8,17 @@ import pytest
 from llvmlite.binding import ffi
 from numba.core import caching
 
-from bayesreg.compiled import kernel
 from bayesreg.compiled.cache import ForgivingCache
+from bayesreg.compiled.decorators import compiled_for, entry_point
 
 
 def fresh():
-    """The same kernel as a new process would see it."""
+    """The same function as a new process would see it."""
 
     def double(x):
         return 2 * x
 
-    return kernel(double)
+    return entry_point(double)
 
 
 @pytest.fixture(autouse=True)
@@ -85,5 +85,5 @@ def test_ctrl_c_is_heard_where_python_would_forget_it(place, monkeypatch, reques
         engine = function.targetctx.codegen()._engine._ee
         monkeypatch.setattr(engine, "_object_cache_notify", pressing(engine._object_cache_notify))
     with pytest.raises(KeyboardInterrupt):
-        function(1.5)
+        compiled_for(function, numba.float64(numba.float64))
     assert function(1.5) == 3 and signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -7,7 +7,7 @@ from scipy import special, stats
 from sklearn import linear_model, metrics
 
 import bayesreg as br
-from bayesreg.families import FAMILIES
+from bayesreg.core.registry import FAMILIES
 from tests.support.datasets import read_table
 from tests.support.reference import assert_moments, assert_optimal, assert_same_mode, base_data, draws_of
 
@@ -69,10 +69,10 @@ def test_bad_input(y, options, message):
 
 def test_error_is_the_deviance(rng):
     eta, y = rng.standard_normal(50), rng.poisson(1, 50)
-    assert FAMILIES["poisson"].error(eta, y).mean() == pytest.approx(metrics.mean_poisson_deviance(y, np.exp(eta)))
+    assert FAMILIES["poisson"]().error(eta, y).mean() == pytest.approx(metrics.mean_poisson_deviance(y, np.exp(eta)))
 
 
 def test_quantiles_of_small_and_large_counts():
     rates, levels = np.array([1e-3, 4, 390, 410, 900, 1e6]), np.array([0.025, 0.975])
-    found = FAMILIES["poisson"].predictive_quantiles(np.log([rates, rates]), np.ones(2), np.ones(6), levels)
+    found = FAMILIES["poisson"]().predictive_quantiles(np.log([rates, rates]), np.ones(2), np.ones(6), levels)
     np.testing.assert_array_equal(found, stats.poisson.ppf(levels, rates[:, None]))

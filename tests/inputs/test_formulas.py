@@ -21,7 +21,7 @@ DATA = pd.DataFrame(COLUMNS)
 
 
 def encoding_of(formula, data=DATA, **options):
-    stored = br.Model.from_formula(formula, data, **options)._data.encoding.to_dict()
+    stored = br.Model.from_formula(formula, data, **options).specification.data.encoding.to_dict()
     return Encoding.from_dict(json.loads(json.dumps(stored, allow_nan=False)))
 
 
@@ -65,7 +65,10 @@ def test_response_dot_and_intercept():
     mode = br.Model.from_formula("log(b) ~ . - y - g - 1", DATA, NET, weights="k").map()
     expected = br.Model(DATA[["a"]], np.log(DATA["b"]), NET, weights=DATA["k"], intercept=False).map()
     assert mode.feature_names == ("a",) and mode.intercept == 0 and mode.coef == pytest.approx(expected.coef)
-    assert br.Model.from_formula("g ~ a", DATA[DATA["g"] != "r"], family="binomial")._data.classes == ("p", "q")
+    assert br.Model.from_formula("g ~ a", DATA[DATA["g"] != "r"], family="binomial").specification.data.classes == (
+        "p",
+        "q",
+    )
 
 
 def test_only_gaps_in_used_columns_count():
@@ -73,7 +76,9 @@ def test_only_gaps_in_used_columns_count():
     with pytest.raises(ValueError, match="^column 'b' has 2 missing values"):
         br.Model.from_formula("y ~ scale(b)", data)
     with pytest.warns(br.ModelWarning, match="Dropped 2 of 80"):
-        assert br.Model.from_formula("y ~ center(b)", data, missing="drop")._data.X.mean() == pytest.approx(0)
+        assert br.Model.from_formula(
+            "y ~ center(b)", data, missing="drop"
+        ).specification.data.X.mean() == pytest.approx(0)
     first = encoding_of("y ~ log(b)", data, missing="indicate").transform(data)[0]
     np.testing.assert_allclose(first, [np.log(data["b"].mean()), 1])
 

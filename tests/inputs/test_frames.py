@@ -14,8 +14,8 @@ import pytest
 from scipy import sparse, stats
 
 import bayesreg as br
+from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.results.unseen import UnseenEffects
 from tests.support.datasets import read_table
 
 NET = br.ElasticNet(1.0, 2.0)
@@ -28,7 +28,7 @@ both_libraries = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
 
 
 def restored(model):
-    return Encoding.from_dict(json.loads(json.dumps(model._data.encoding.to_dict(), allow_nan=False)))
+    return Encoding.from_dict(json.loads(json.dumps(model.specification.data.encoding.to_dict(), allow_nan=False)))
 
 
 @pytest.mark.parametrize(
@@ -50,14 +50,14 @@ def test_each_level_is_one_column(frame):
     np.testing.assert_allclose(mode.coef, expected.coef)
     np.testing.assert_allclose(mode.predict(FRAME[["g", "on", "x"]].assign(extra=None)), expected.predict(BY_HAND))
     assert mode.predict(frame[:0]).shape == (0,)
-    assert restored(model) == model._data.encoding
+    assert restored(model) == model.specification.data.encoding
     np.testing.assert_array_equal(restored(model).transform(frame), BY_HAND)
 
 
 @pytest.mark.parametrize("X", [BY_HAND, FRAME[["x", "on"]]])
 def test_plain_encodings_are_stored(X):
     model = br.Model(X, Y, NET)
-    assert restored(model) == model._data.encoding
+    assert restored(model) == model.specification.data.encoding
 
 
 def test_levels_are_not_standardised():
@@ -109,12 +109,12 @@ def test_missing_values(make):
         br.Model(frame, np.arange(6), NET)
     with pytest.warns(br.ModelWarning, match="Dropped 4 of 6 rows"):
         dropped = br.Model(frame, y, NET, weights=np.arange(1, 7), missing="drop")
-    assert dropped._data.y.tolist() == [1, 3] and dropped._data.weights.tolist() == [1, 4]
+    assert dropped.specification.data.y.tolist() == [1, 3] and dropped.specification.data.weights.tolist() == [1, 4]
     with pytest.raises(ValueError, match="'x' has 2 missing"):
         dropped.map().predict(frame)
     model = br.Model(frame, np.arange(6), NET, missing="indicate")
-    assert model._data.encoding.names == ("x", "g[a]", "g[b]", "g[missing]", "x[missing]")
-    assert model._data.X[1:3].tolist() == [[4, 0, 1, 0, 1], [3, 0, 0, 1, 0]]
+    assert model.specification.data.encoding.names == ("x", "g[a]", "g[b]", "g[missing]", "x[missing]")
+    assert model.specification.data.X[1:3].tolist() == [[4, 0, 1, 0, 1], [3, 0, 0, 1, 0]]
     assert restored(model).transform(make({"x": [None], "g": [None]})).tolist() == [[4, 0, 0, 1, 1]]
     with pytest.raises(ValueError, match="'y' has 1 missing"):
         br.Model(make({"x": x, "y": y}), "y", missing="indicate")
@@ -144,8 +144,12 @@ def test_memory_grows_with_the_stored_entries():
     model = br.Model(frame, np.sin(np.arange(100_000)), NET)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert sparse.issparse(model._data.X) and model._data.X.shape == (100_000, 50_001) and peak < 60e6
-    assert model._data.X[[50_007]].nonzero()[1].tolist() == [7, 50_000]
+    assert (
+        sparse.issparse(model.specification.data.X)
+        and model.specification.data.X.shape == (100_000, 50_001)
+        and peak < 60e6
+    )
+    assert model.specification.data.X[[50_007]].nonzero()[1].tolist() == [7, 50_000]
 
 
 def test_arrays_and_polars_do_not_load_pandas():
@@ -178,7 +182,7 @@ def test_unseen_levels_widen_the_interval(tmp_path):
     post = br.Model(FRAME, Y, br.Gaussian(scale=3.0, center={"g": 1}, factor={"g": 0.25})).sample(seed=0)
     interval = post.predict_interval(NEW, kind="mean")
     # The intercept's posterior plus N(1, 6^2); a 97.5% quantile of 4,000 draws has a standard error of 0.042 sd.
-    mean, sd = post._intercept.mean() + 1, np.hypot(post._intercept.std(), 6)
+    mean, sd = post.record.intercept.mean() + 1, np.hypot(post.record.intercept.std(), 6)
     np.testing.assert_allclose(interval[1], stats.norm.interval(0.95, mean, sd), atol=4 * 0.042 * sd)
     assert post.predict(NEW)[1] == pytest.approx(mean, abs=4 * 6 / 4000**0.5)
     assert np.ptp(interval[1]) > 5 * np.ptp(interval[0]) and (interval[1] != interval[2]).all()
@@ -195,9 +199,11 @@ def test_unseen_levels_widen_the_interval(tmp_path):
 )
 def test_unseen_levels_follow_each_draws_own_scales(prior):
     model, rng = br.Model(FRAME, Y, prior), np.random.default_rng(0)
-    setting, z = model._setting, model._scales.draw(rng, 3000)
-    effects = UnseenEffects(setting, setting.encoding.read(NEW)[1], model._scales.to_user(z), np.exp(z[:, 0]))
-    one_by_one = np.array([setting.prior._draw(rng, np.ones(1), model._scales.theta(row))[0] for row in z])
+    setting, z = model.specification.setting, model.specification.problem.parameters.draw(rng, 3000)
+    effects = UnseenEffects(
+        setting, setting.encoding.read(NEW)[1], model.specification.problem.parameters.to_user(z), np.exp(z[:, 0])
+    )
+    one_by_one = np.array([model.specification.problem.densities(row)[1].draw(rng, np.ones(1))[0] for row in z])
     drawn = effects.at(slice(1, 2))[0]
     for half in (z[:, 1] < np.median(z[:, 1]), z[:, 1] >= np.median(z[:, 1])):
         assert stats.ks_2samp(drawn[half], one_by_one[half]).pvalue > 1e-3
@@ -205,7 +211,7 @@ def test_unseen_levels_follow_each_draws_own_scales(prior):
 
 @pytest.mark.parametrize("prior", [br.MaxNorm(1.0), br.Laplace(1.0, factor={"g": 0})])
 def test_unseen_levels_that_cannot_be_drawn(prior):
-    setting = br.Model(FRAME, Y, prior, intercept=False)._setting
+    setting = br.Model(FRAME, Y, prior, intercept=False).specification.setting
     with pytest.raises(ValueError, match=r"'g\[new\]'.*cannot be drawn"):
         UnseenEffects(setting, setting.encoding.read(NEW)[1], {}, np.ones(5))
 

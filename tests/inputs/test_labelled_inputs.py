@@ -144,8 +144,8 @@ def test_a_marked_gap_stays_one(role, mark):
     with pytest.raises(ValueError, match=rf"{role}\[7\] is (nan|None)"):
         br.Model(X, **given)
     with pytest.warns(br.ModelWarning, match="Dropped 1 of 60"):
-        kept = br.Model(X, **given, missing="drop")._data
-    expected = br.Model(X[~gap], **({"y": Y[~gap], "family": family} | {role: values[~gap]}))._data
+        kept = br.Model(X, **given, missing="drop").specification.data
+    expected = br.Model(X[~gap], **({"y": Y[~gap], "family": family} | {role: values[~gap]})).specification.data
     for name in ("X", "y", "weights", "offset", "classes"):
         np.testing.assert_array_equal(getattr(kept, name), getattr(expected, name))
 

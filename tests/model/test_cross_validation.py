@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 
 import bayesreg as br
-from bayesreg.selection.folds import make_splits
+from bayesreg.analysis.selection.folds import make_splits
 from tests.support.regressions import regression, whole_weights
 
 GRID = np.geomspace(100, 0.5, 12)
@@ -80,7 +80,7 @@ def rare_events(count):
 
 
 def test_rare_events_are_dealt_evenly():
-    splits = make_splits(rare_events(5)._data, 5, 0)
+    splits = make_splits(rare_events(5).specification.data, 5, 0)
     assert [(np.sum(test < 5), test.size) for _, test in splits] == [(1, 60)] * 5
     assert all(sorted([*train, *test]) == list(range(300)) for train, test in splits)
 

@@ -15,7 +15,7 @@ from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_score
 
 import bayesreg as br
-from bayesreg.selection.folds import make_splits
+from bayesreg.analysis.selection.folds import make_splits
 from tests.support.command_line import fails, homes, succeeds
 from tests.support.regressions import regression
 
@@ -39,7 +39,7 @@ def test_group_splitters_give_scikit_learns_errors(splitter):
 def test_groups_are_dealt_whole_balanced_and_stratified(rng):
     groups = np.repeat(np.arange(60), rng.integers(1, 12, 60))
     y = groups < 10
-    data = br.Model(rng.normal(size=(y.size, 2)), y, family="binomial")._data
+    data = br.Model(rng.normal(size=(y.size, 2)), y, family="binomial").specification.data
     splits = make_splits(data, 5, 0, groups)
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(y.size))
     for train, test in splits:

@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 import bayesreg as br
 from tests.support.reference import (
-    SAMPLED_FAMILIES,
+    FAMILY_LAWS,
     assert_mean,
     assert_moments,
     assert_optimal,
@@ -19,7 +19,7 @@ from tests.support.reference import (
 )
 
 NET = br.ElasticNet(8, 2)
-every_family = pytest.mark.parametrize("family", SAMPLED_FAMILIES)
+every_family = pytest.mark.parametrize("family", list(FAMILY_LAWS))
 
 
 def assert_same_fit(first, second):

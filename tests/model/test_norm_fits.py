@@ -9,8 +9,7 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from tests.optimize.test_norm_modes import correlated
-from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean, draws_of, standard_errors
+from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean, correlated, draws_of, standard_errors
 from tests.support.regressions import regression
 
 slow = pytest.mark.slow

@@ -10,12 +10,14 @@ from scipy.special import expit, xlogy
 from sklearn.model_selection import KFold
 
 import bayesreg as br
-from bayesreg.families import FAMILIES
+from bayesreg.analysis.prediction import simulate_responses
+from bayesreg.analysis.selection.columns import select_columns, size_curve
+from bayesreg.analysis.selection.folds import make_splits
+from bayesreg.analysis.selection.loo import leave_one_out, rank_models
+from bayesreg.core.registry import FAMILIES
 from bayesreg.model.weights import warn_if_not_counts
-from bayesreg.results.loo import leave_one_out
-from bayesreg.results.prediction import FlatDraws, simulate_responses
-from bayesreg.results.selection import select_columns
-from bayesreg.selection.folds import make_splits
+from bayesreg.records.posterior import FlatDraws
+from bayesreg.results.loo import Loo
 
 pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
 
@@ -25,7 +27,7 @@ Y = X[:, 0] + _rng.standard_normal(100)
 EXPOSURE, TRIALS = _rng.uniform(2, 60, 100), _rng.integers(150, 250, 100)
 COUNTS = _rng.poisson(EXPOSURE * np.exp(0.5 * X[:, 0] - 1.5))
 SHARES = _rng.binomial(TRIALS, expit(0.3 * X[:, 0])) / TRIALS
-DRAWS = FlatDraws(_rng.normal([0.5, 0, 0, 0], 0.03, (400, 4)), _rng.normal(-1.5, 0.03, 400), np.ones(400))
+DRAWS = FlatDraws(_rng.normal([0.5, 0, 0, 0], 0.03, (400, 4)), _rng.normal(-1.5, 0.03, 400), np.ones(400, [("sigma", float)]))
 PROPER = {"prior": br.Gaussian(4.0), "family": "poisson", "intercept_prior": br.Gaussian(scale=1)}
 
 
@@ -50,21 +52,26 @@ def spellings(**options):
     ],
 )
 def test_tally_says_what_the_weights_count(family, y, weights, expected):
-    assert_allclose(FAMILIES[family].tally(np.array(y, float), np.array(weights, float)), expected)
+    assert_allclose(FAMILIES[family]().tally(np.array(y, float), np.array(weights, float)), expected)
 
 
 def test_rates_are_left_out_and_selected_as_their_counts():
-    rates, counts = (leave_one_out(model._data, DRAWS, 1) for model in spellings())
+    rates, counts = (leave_one_out(model.specification.data, DRAWS, 1) for model in spellings())
     assert_allclose([rates.elpd_i, rates.pareto_k], [counts.elpd_i, counts.pareto_k], atol=1e-8)
     probability = stats.poisson.pmf(COUNTS, EXPOSURE * np.exp(DRAWS.coef @ X.T + DRAWS.intercept[:, None]))
     assert rates.elpd == pytest.approx(-np.log(np.mean(1 / probability, axis=0)).sum(), abs=0.2)
-    assert_allclose(br.compare_models({"rates": rates, "counts": counts})["elpd_diff"], 0, atol=1e-8)
-    rates, counts = (select_columns(model._setting, model._data, DRAWS, lambda *_: DRAWS, 1) for model in spellings())
-    assert_allclose(rates.curve["elpd"], counts.curve["elpd"])
+    assert_allclose(br.compare_models({"rates": Loo(rates), "counts": Loo(counts)})["elpd_diff"], 0, atol=1e-8)
+    rates, counts = (
+        select_columns(model.specification.setting, model.specification.data, DRAWS, lambda *_: DRAWS, 1)
+        for model in spellings()
+    )
+    assert_allclose(size_curve(rates)["elpd"], size_curve(counts)["elpd"])
 
 
 def test_replicates_of_rates_are_counts_over_exposure():
-    rates, counts = (simulate_responses(model._data, DRAWS, np.random.default_rng(0)) for model in spellings())
+    rates, counts = (
+        simulate_responses(model.specification.data, DRAWS, np.random.default_rng(0)) for model in spellings()
+    )
     assert_allclose(rates * EXPOSURE, counts)
     rates, counts = (model.sample_prior_predictive(20, seed=0).prior_predictive["y"] for model in spellings())
     assert_allclose(rates * EXPOSURE, counts)
@@ -90,7 +97,7 @@ def test_exported_rates_have_the_law_of_their_counts():
 
 
 def test_rates_that_give_no_counts_are_named():
-    data = br.Model(X, (COUNTS + 0.3) / EXPOSURE, family="poisson", weights=EXPOSURE)._data
+    data = br.Model(X, (COUNTS + 0.3) / EXPOSURE, family="poisson", weights=EXPOSURE).specification.data
     with pytest.warns(br.ModelWarning, match="log.exposure. as the offset"):
         simulate_responses(data, DRAWS, np.random.default_rng(0))
 
@@ -108,7 +115,7 @@ def test_proportions_are_cross_validated_by_their_deviance():
 
 def test_folds_share_out_the_heavy_events():
     y, weights = np.arange(100) < 20, np.where(np.arange(100) < 5, 500, 1)
-    data = br.Model(X, y, family="binomial", weights=weights)._data
+    data = br.Model(X, y, family="binomial", weights=weights).specification.data
     for seed in range(5):
         assert_array_equal([weights[test] @ y[test] for _, test in make_splits(data, 5, seed)], 503)
 
@@ -127,7 +134,7 @@ def test_folds_share_out_the_heavy_events():
 )
 def test_weights_that_are_not_counts_are_named(family, y, weights, message):
     with pytest.warns(br.ModelWarning, match=message):
-        warn_if_not_counts(br.Model(X, y, family=family, weights=weights))
+        warn_if_not_counts(br.Model(X, y, family=family, weights=weights).specification)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +151,7 @@ def test_weights_that_are_not_counts_are_named(family, y, weights, message):
 )
 def test_counts_trials_and_exposures_pass(family, columns, y, weights):
     with warnings.catch_warnings(record=True) as said:
-        warn_if_not_counts(br.Model(columns, y, family=family, weights=weights))
+        warn_if_not_counts(br.Model(columns, y, family=family, weights=weights).specification)
     assert not said
 
 
@@ -171,6 +178,9 @@ def test_the_scale_of_weights_matters_only_where_rows_are_counted():
 )
 def test_scores_of_different_things_are_not_compared(one, other, message):
     with warnings.catch_warnings(action="ignore"):  # The draws are not these models' own.
-        scores = {k: leave_one_out(br.Model(X, **options)._data, DRAWS, 1) for k, options in enumerate([one, other])}
+        scores = {
+            k: leave_one_out(br.Model(X, **options).specification.data, DRAWS, 1)
+            for k, options in enumerate([one, other])
+        }
     with pytest.raises(ValueError, match=message):
-        br.compare_models(scores)
+        rank_models(scores)

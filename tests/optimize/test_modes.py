@@ -12,7 +12,7 @@ from tests.support.datasets import data_file, read_table, standardised
 from tests.support.reference import FAMILY_LAWS, assert_optimal, assert_same_mode, base_data
 
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
-every_family = pytest.mark.parametrize("family", FAMILY_LAWS)
+every_family = pytest.mark.parametrize("family", list(FAMILY_LAWS))
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -8,16 +8,9 @@ from scipy import optimize, sparse, stats
 
 import bayesreg as br
 from tests.support.datasets import read_table
-from tests.support.reference import FAMILY_LAWS, assert_same_mode
+from tests.support.reference import FAMILY_LAWS, assert_same_mode, correlated
 
 ignore_copies = pytest.mark.filterwarnings("ignore:The mode is not unique")
-
-
-def correlated(rows, columns, family="gaussian", seed=0):
-    rng = np.random.default_rng(seed)
-    standard = 0.7 * rng.normal(size=(rows, columns)) + 0.7 * rng.normal(size=(rows, 1))
-    y = FAMILY_LAWS[family].simulate(rng, 0.3 + standard[:, :4] @ [1, -1, 0.6, -0.4], 1.0, 1)
-    return standard * rng.uniform(0.3, 3, columns) + rng.normal(size=columns), y
 
 
 def loss(mode, X, y, family="gaussian", weights=1.0, offset=0.0):
@@ -40,7 +33,7 @@ def convex_solution(X, y, prior, family, weights, offset):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:cvxpy")
 @pytest.mark.parametrize("shape", [(60, 8), (15, 30)])
-@pytest.mark.parametrize("family", FAMILY_LAWS)
+@pytest.mark.parametrize("family", list(FAMILY_LAWS))
 @pytest.mark.parametrize("strength", [0.3, 6.0])
 @pytest.mark.parametrize("power", [1.2, 1.75, np.inf])
 def test_convex_mode_matches_a_general_solver(power, strength, family, shape, rng):
@@ -71,7 +64,7 @@ def test_rounded_corners_give_no_exact_zeros():
     assert br.Model(X, y, br.Bridge(20.0, power=1.2)).map().coef.all()
 
 
-@pytest.mark.parametrize("family", FAMILY_LAWS)
+@pytest.mark.parametrize("family", list(FAMILY_LAWS))
 @pytest.mark.parametrize("shape", [(60, 8), (25, 40)])
 def test_concave_mode_is_stationary_and_labelled_local(shape, family):
     (X, y), prior = correlated(*shape, family), br.Bridge(1.0, power=0.5)
@@ -195,7 +188,7 @@ def test_path_runs_from_nothing_to_the_unpenalised_fit(name, family):
     assert size(path.coef[0]) <= 0.01 * size(free)
     np.testing.assert_allclose(path.coef[-1], free, atol=0.05 * np.abs(free).max())
     if not path.local:
-        alone = br.Model(X, y, prior._replace(**{prior._strengths()[0].name: path.strengths[5]}), family).map()
+        alone = br.Model(X, y, prior.replace(**{prior.strengths[0].name: path.strengths[5]}), family).map()
         np.testing.assert_allclose(path.coef[5], alone.coef, atol=1e-5)
 
 

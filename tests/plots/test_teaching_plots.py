@@ -132,7 +132,7 @@ def test_the_contour_touches_the_region_at_the_mode(rng, family):
 def test_the_intercept_is_found_from_far_away(rng, family):
     X, y = two_columns(rng, family)
     coef = np.array([[0, 0], [300.0, -200], [-40, 90], [1, 0]])
-    losses = profiled_loss(br.Model(X, y, br.Laplace(1.0), family)._problem, 0.0, coef)
+    losses = profiled_loss(br.Model(X, y, br.Laplace(1.0), family).specification.problem, 0.0, coef)
     expected = []
     for eta in coef @ X.T:
         if family == "poisson":

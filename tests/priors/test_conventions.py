@@ -111,8 +111,8 @@ def test_selectors_see_one_importance_for_each_column():
 def test_horseshoe_is_centred_on_piironen_and_vehtaris_scale(family, y, sigma, variance, rng):
     columns = rng.standard_normal((40, 200))
     prior = br.Horseshoe(expected_nonzero=5)
-    scales = br.Model(columns, y, prior, family, sigma=sigma, standardize=True)._scales
-    assert 1 / scales.theta(scales.center)[0] == pytest.approx(5 / 195 * np.sqrt(variance / 40))
+    table = br.Model(columns, y, prior, family, sigma=sigma, standardize=True).specification.problem.parameters
+    assert 1 / table.group(2, table.center)["strength"] == pytest.approx(5 / 195 * np.sqrt(variance / 40))
 
 
 def test_horseshoe_scale_follows_a_sampled_sigma(rng):

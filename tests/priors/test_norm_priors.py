@@ -8,10 +8,10 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayesreg as br
-from tests.priors.test_priors import CENTER, FACTOR, mass
-from tests.support.reference import absolute_strengths, law_of
+from tests.support.reference import absolute_strengths, law_of, mass
 from tests.support.regressions import regression
 
+CENTER, FACTOR = np.array([0.5, -1.0, 0.0]), np.array([2.0, 0.5, 1.0])
 CASES = [
     (partial(br.Bridge, power=0.5), {"strength": 1.7}, "Bridge(strength=1.7, power=0.5)"),
     (partial(br.Bridge, power=1.5), {"strength": 0.4}, "Bridge(strength=0.4, power=1.5)"),

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
 import bayesreg as br
-from tests.support.reference import PRIOR_LAWS, absolute_strengths, scipy_law
+from tests.support.reference import PRIOR_LAWS, absolute_strengths, mass, scipy_law
 
 EXAMPLES = [
     (br.Laplace, {"l1": 1.7}),
@@ -29,10 +29,6 @@ every_prior = pytest.mark.parametrize(
     ("kind", "strengths"), EXAMPLES, ids=lambda value: getattr(value, "__name__", None)
 )
 every_hyperprior = pytest.mark.parametrize("hyperprior", HYPERPRIORS, ids=repr)
-
-
-def mass(prior, low, high):
-    return integrate.quad(lambda w: np.exp(prior.logpdf([w])), low, high)[0]
 
 
 @every_prior

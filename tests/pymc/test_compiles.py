@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-import bayesreg as br
-from bayesreg.families import FAMILIES
+from bayesreg.core import registry
 from tests.support.pymc_cases import PRIORS
+from tests.support.reference import PRIOR_LAWS
 
 SECONDS = 300  # Not a test of speed: a loop never ends.
 
@@ -31,9 +31,7 @@ def run(*words, machine_code=False):
 
 
 def test_every_prior_has_a_case():
-    public = [getattr(br, name) for name in br.__all__]
-    priors = {each for each in public if isinstance(each, type) and issubclass(each, br.priors.Prior)}
-    assert priors - {br.Prior} == set(map(type, PRIORS.values()))
+    assert set(registry.PRIORS.values()) == set(map(type, PRIORS.values())) == set(PRIOR_LAWS)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +44,7 @@ def test_a_prior_in_a_users_model(prior):
 @pytest.mark.pymc
 @pytest.mark.parametrize("prior", PRIORS)
 def test_a_prior_with_every_family(prior):
-    run("graphs", prior, *FAMILIES)
+    run("graphs", prior, *registry.FAMILIES)
 
 
 @pytest.mark.pymc

@@ -41,7 +41,7 @@ def test_export_differs_by_a_constant(name):
     logp, differences = exported.compile_logp(jacobian=False, mode=FAST), []
     for _ in range(5):
         values = {"coef": rng.normal(size=3)} | ({"intercept": rng.normal()} if model.intercept else {})
-        logs = {scale: rng.normal() for scale in model._scales.sampled}
+        logs = {scale: rng.normal() for scale in model.specification.problem.parameters.sampled}
         theirs = logp(values | {f"{scale}_log__": value for scale, value in logs.items()})
         differences.append(theirs - model.logp(**values, **{scale: np.exp(value) for scale, value in logs.items()}))
     assert np.ptp(differences) < 1e-8
@@ -55,17 +55,18 @@ def test_export_differs_by_a_constant(name):
 )
 def test_internal_model_differs_by_its_jacobian(name, non_centred):
     model, rng = MODELS[name](), np.random.default_rng(1)
-    internal = internal_model(model._target, non_centred)
-    outputs = [internal.logp(), *internal.replace_rvs_by_values([internal["u"], internal["z"]])]
+    internal = internal_model(model.specification.target, non_centred)
+    outputs = [internal.logp(), *internal.replace_rvs_by_values([internal["draw"]])]
     evaluate, differences = internal.compile_fn(outputs, inputs=internal.value_vars, mode=FAST), []
     for _ in range(5):
         point = {value.name: rng.normal(size=value.type.shape) for value in internal.value_vars}
-        logp, u, z = evaluate(point)
+        logp, draw = evaluate(point)
+        u, z = np.split(draw, [model.specification.problem.size])
         # Given z, each element of u is a multiple of one free variable.
         steps = np.concatenate([point.get(block, []) for block in ("free_steps", "penalised_steps")])
-        scales = {scale: float(value) for scale, value in model._scales.to_user(z).items()}
+        scales = {scale: float(value) for scale, value in model.specification.problem.parameters.to_user(z).items()}
         jacobian = np.log(u / steps).sum() + np.log(list(scales.values())).sum()
-        coef, intercept = model._problem.coordinates.to_user(u.copy())
+        coef, intercept = model.specification.problem.coordinates.to_user(u.copy())
         differences.append(logp - jacobian - model.logp(coef, float(intercept), **scales))
     assert np.ptp(differences) < 1e-8
 
@@ -77,7 +78,7 @@ def test_pymc_functions_take_our_draws(name):
     model = MODELS[name]()
     with pytest.warns(br.ConvergenceWarning):
         post = model.sample(50, chains=2, seed=0)
-    data, draws = model._data, post.idata.posterior
+    data, draws = model.specification.data, post.idata.posterior
     eta = (
         draws["coef"].values @ X.T + draws["intercept"].values[..., None] + (0 if data.offset is None else data.offset)
     )

@@ -59,7 +59,7 @@ def evaluate_export(model, latents):
     evaluate = exported.compile_fn(outputs, inputs=exported.value_vars, mode=FAST)
     assert tuple(exported.named_vars_to_dims["coef"]) == ("feature",)
     for _ in range(6):
-        drawn, logs = latents(rng), {scale: rng.normal() for scale in model._scales.sampled}
+        drawn, logs = latents(rng), {scale: rng.normal() for scale in model.specification.problem.parameters.sampled}
         plain = {"intercept": rng.normal()} | ({"l0": logs.pop("l0")} if "l0" in logs else {})
         logp, coef = evaluate(drawn | plain | {f"{scale}_log__": value for scale, value in logs.items()})
         yield logp, coef, drawn, plain | {scale: np.exp(value) for scale, value in logs.items()}
@@ -124,7 +124,7 @@ def test_what_cannot_work_says_why():
 @pytest.mark.parametrize("name", PRIORS)
 def test_a_flat_coefficient_cannot_be_drawn(name):
     with pm.Model():
-        w = PRIORS[name]._replace(factor=[1, 0, 1]).to_pymc("w")
+        w = PRIORS[name].replace(factor=[1, 0, 1]).to_pymc("w")
     with pytest.raises(ValueError, match="flat prior"), np.errstate(all="ignore"):
         pm.draw(w, mode=FAST)
 

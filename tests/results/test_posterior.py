@@ -10,12 +10,12 @@ from arviz_stats.base import array_stats
 from scipy import signal, special, stats
 
 import bayesreg as br
-from bayesreg.results.convergence import Run
+from bayesreg.records.run import Run
 from bayesreg.sampling import run
 from bayesreg.sampling.diagnostics import mixing
-from tests.support.reference import FAMILY_LAWS, SAMPLED_FAMILIES, base_data, draws_of
+from tests.support.reference import FAMILY_LAWS, base_data, draws_of
 
-every_family = pytest.mark.parametrize("family", SAMPLED_FAMILIES)
+every_family = pytest.mark.parametrize("family", list(FAMILY_LAWS))
 short_run = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 
 

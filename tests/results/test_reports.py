@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
+from bayesreg.analysis.prediction import mean_response
+from bayesreg.analysis.selection.loo import leave_one_out
+from bayesreg.core.registry import FAMILIES
 from bayesreg.estimators import BayesianRegressor
-from bayesreg.families import FAMILIES
-from bayesreg.results.convergence import Run
-from bayesreg.results.loo import leave_one_out
-from bayesreg.results.prediction import FlatDraws, mean_response
+from bayesreg.records.posterior import FlatDraws
+from bayesreg.records.run import Run
 from tests.support.regressions import regression
 
 pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning", "ignore:.*levels that the fit never saw")
@@ -70,12 +71,12 @@ def test_a_rate_with_a_mean_gives_it():
 def test_a_mean_that_one_draw_sets_gives_way_to_the_median(rng):
     draws = FlatDraws(rng.standard_normal((4000, 1)), np.zeros(4000), np.ones(4000))
     with pytest.warns(br.ModelWarning, match="1 of 2 rows .the first is row 1"):
-        rates = mean_response(FAMILIES["poisson"], draws, np.array([[1.0], [9.0]]), np.zeros(2))
+        rates = mean_response(FAMILIES["poisson"](), draws, np.array([[1.0], [9.0]]), np.zeros(2))
     assert_allclose(rates, [np.exp(draws.coef).mean(), np.median(np.exp(9 * draws.coef))])
 
 
 def test_loo_passes_rows_that_every_draw_fits(rng):
-    data = br.Model(np.array([[3.0], [-3.0], [9.0]]), [1, 0, 1], family="binomial")._data
+    data = br.Model(np.array([[3.0], [-3.0], [9.0]]), [1, 0, 1], family="binomial").specification.data
     result = leave_one_out(data, FlatDraws(rng.normal(5, 1, (4000, 1)), np.zeros(4000), np.ones(4000)), 1)
     assert (result.pareto_k > result.good_k).any() and result.elpd > -1e-3 and not result.warning
 
@@ -92,7 +93,7 @@ def test_tail_ess_is_listed_and_saved(tmp_path):
 
     post = br.Model(*regression(), br.Gaussian(1)).sample(seed=0)
     summary = post.summary()
-    theirs = array_stats.ess(post._coef, chain_axis=0, draw_axis=1, method="tail", prob=0.05)
+    theirs = array_stats.ess(post.record.coef, chain_axis=0, draw_axis=1, method="tail", prob=0.05)
     assert summary.columns[-1] == "ess_tail" and f"tail ESS >= {summary['ess_tail'].min():.0f}" in repr(post)
     assert_allclose(summary["ess_tail"].iloc[1:-1], theirs)
     post.save(tmp_path / "fit.nc")
@@ -104,5 +105,5 @@ def test_divergences_are_kept_where_sweeps_back_the_chain_up(rng):
     X = rng.standard_normal((60, 3))
     X[:, 0] = X[:, 0] <= 0  # Its rows have no events, so its coefficient meets a wall on one side only.
     post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
-    assert post.idata.sample_stats["diverging"].sum() == post._run.backed_up > 4
-    assert "diverged" not in " ".join(post._troubles())
+    assert post.idata.sample_stats["diverging"].sum() == post.record.run.backed_up > 4
+    assert "diverged" not in " ".join(post.record.troubles())

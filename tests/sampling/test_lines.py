@@ -6,11 +6,11 @@ import pytest
 from scipy import signal, special
 
 import bayesreg as br
-from bayesreg.sampling import gram, hmc, lines
-from tests.sampling.test_samplers import assert_matches_quadrature, has_sigma
+from bayesreg.sampling.moves import lines
+from bayesreg.sampling.samplers import gram, hmc
 from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
 from tests.support.reference import assert_moments, draws_of
-from tests.support.sampler_cases import SIGMA, cases
+from tests.support.sampler_cases import SIGMA, assert_matches_quadrature, cases, has_sigma
 
 
 def is_hmc(route):
@@ -50,14 +50,13 @@ def test_ranks_are_uniform(route, make_prior):
 @pytest.mark.usefixtures("every_coefficient_is_slow")
 @pytest.mark.parametrize(("route", "make_prior"), cases(["laplace"], is_hmc)[:1])
 def test_quadrature_catches_a_line_that_the_fit_does_not_follow(route, make_prior, monkeypatch):
-    set_lines = hmc._HmcChain._set_lines
-
-    def halve_the_changes(chain, found):
-        set_lines(chain, found)
-        found.changes[:] /= 2
+    def with_half_the_change(*arguments):
+        for step in (found := lines.lines_along(*arguments)):
+            step.line.change[:] /= 2
+        return found
 
     assert_matches_quadrature(route, make_prior(), 1)
-    monkeypatch.setattr(hmc._HmcChain, "_set_lines", halve_the_changes)
+    monkeypatch.setattr(hmc, "lines_along", with_half_the_change)
     with pytest.raises(AssertionError):
         assert_matches_quadrature(route, make_prior(), 1)
 
@@ -90,8 +89,8 @@ def test_quadrature_catches_a_shift_that_the_fit_does_not_follow(monkeypatch):
     model, mean, variance = two_levels()
 
     def skewed(*arguments):
-        found = lines.lines_along(*arguments)
-        found.directions[:, -1] *= 1.5
+        for step in (found := lines.lines_along(*arguments)):
+            step.line.direction = step.line.direction * [1, 1, 1.5]
         return found
 
     monkeypatch.setattr(gram, "lines_along", skewed)

@@ -8,16 +8,18 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
+from bayesreg.compiled.random import Random
 from bayesreg.priors.bridge import _tilted_stable
 from bayesreg.priors.max_norm import _draw_within
-from bayesreg.sampling.choose import choose_sampler
-from bayesreg.sampling.row_gibbs import RowGibbsSampler
-from bayesreg.sampling.sweep import apply_if_any
-from tests.sampling.test_samplers import assert_matches_quadrature, tiny_data
+from bayesreg.sampling.moves.slice import Line, SliceStep
+from bayesreg.sampling.moves.swaps import Swaps
+from bayesreg.sampling.moves.sweeps import MetropolisSweep
+from bayesreg.sampling.samplers.choose import choose_sampler
+from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
 from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
 from tests.support.quadrature import Quadrature
 from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean
-from tests.support.sampler_cases import ROUTES, SIGMA, STRENGTH, Route
+from tests.support.sampler_cases import ROUTES, SIGMA, STRENGTH, Route, assert_matches_quadrature, tiny_data
 
 slow = pytest.mark.slow
 TAU = br.LogNormal(-0.7, 0.6)
@@ -34,7 +36,7 @@ PRIORS = {
     "round_learned": partial(br.Bridge, STRENGTH, power=1.5),
 }
 GAUSSIAN, BINOMIAL, POISSON = (Route(choose_sampler, family) for family in ("gaussian", "binomial", "poisson"))
-# Each route, and the priors that take it. Every pair of a route and a class of prior costs a compilation.
+# Each route, and the priors that take it.
 PAIRS = {
     "gaussian": (GAUSSIAN, ("spike", "horseshoe", "max")),
     "binomial": (BINOMIAL, ("spike", "horseshoe", "max", "root", "round")),
@@ -106,34 +108,38 @@ def test_ranks_are_uniform(route, make_prior):
     assert smallest_p_value(route, make_prior, units=None, correlated=True) > SMALLEST_P_VALUE
 
 
+def first_of(kind, chain):
+    return next(move for move in chain.moves if isinstance(move, kind))
+
+
 def expand_about_the_current_point(chain):
     """The way back then has another proposal, which the acceptance ratio ignores."""
-    sweep = chain.extras.sweep._replace(anchor=chain.state[0].u)
-    chain.state = *chain.state[:-1], chain.extras._replace(sweep=sweep)
+    first_of(MetropolisSweep, chain).anchor = chain.state.u
 
 
 def swap_by_the_wrong_ratio(chain):
     """The rule for skipping a pair then differs between a swap and its reverse."""
-    swaps = chain.extras.swaps._replace(signs=3 * chain.extras.swaps.signs)
-    chain.state = *chain.state[:-1], chain.extras._replace(swaps=swaps)
+    swaps = first_of(Swaps, chain)
+    swaps.signs = 3 * np.sign(swaps.signs)
 
 
-@numba.njit
-def apply_move(move, walker, rows, eta, rng):
-    apply_if_any(move, walker, rows, eta, False, rng)
+class OneCoefficientShort(Line):
+    """A radial line whose Jacobian leaves a coefficient out."""
+
+    sound: Line
+
+    def begin(self, state):
+        self.sound.begin(state)
+
+    def settle(self, state, t):
+        self.sound.settle(state, t)
+
+    def log_density(self, state, t):
+        return self.sound.log_density(state, t) - t
 
 
 def leave_a_coefficient_out_of_the_radial_move(chain):
-    (walker, rows, eta, *_), advance = chain.state, chain.advance
-    short = walker._replace(trial_variance=walker.trial_variance[1:])
-
-    def advance_then_move(u, records, tuning):
-        for draw in range(len(u)):
-            advance(u[draw : draw + 1], records[draw : draw + 1], tuning)
-            apply_move(chain.extras.radial, short, rows, eta, chain.rng)
-            u[draw] = walker.u
-
-    chain.advance = advance_then_move
+    chain.moves.append(SliceStep(OneCoefficientShort(1.0, first_of(SliceStep, chain).line)))
 
 
 @slow
@@ -182,14 +188,14 @@ def test_tilted_stable_has_its_laplace_transform(index, cost, rng):
     """With tilt = cost^(1 / index), the mean of exp(-t S) is exp(cost - (tilt + t)^index)."""
     exponents = np.array([0.2, 1, 3])
     t = (cost + exponents) ** (1 / index) - cost ** (1 / index)
-    assert_mean(np.exp(-tilted_stables(index, cost, 50_000, rng)[None, :, None] * t), np.exp(-exponents))
+    assert_mean(np.exp(-tilted_stables(index, cost, 50_000, Random.of(rng))[None, :, None] * t), np.exp(-exponents))
 
 
 @pytest.mark.parametrize("g", [0.0, 0.4, 3.0, 200.0])
 @pytest.mark.parametrize("h", [0.0, 0.01, 1.0, 50.0])
 def test_truncated_normal_has_its_law(h, g, rng):
     bound = 1.5
-    draws = truncated_normals(h, g, bound, 5000, rng)
+    draws = truncated_normals(h, g, bound, 5000, Random.of(rng))
     if h:
         law = stats.truncnorm((-bound - g / h) * h**0.5, (bound - g / h) * h**0.5, g / h, h**-0.5)
     else:

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from tests.sampling.test_samplers import tiny_data
 from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
 from tests.support.quadrature import Quadrature
 from tests.support.reference import MOST_STANDARD_ERRORS
-from tests.support.sampler_cases import PRIORS, ROUTES, SIGMA, cases
+from tests.support.sampler_cases import PRIORS, ROUTES, SIGMA, cases, planted, tiny_data
 
 
 def count_the_intercept_as_an_observation(sampler):
@@ -35,19 +34,10 @@ def forget_the_weights(sampler):
 
 def drop_the_normaliser(sampler):
     """It is strength ** (p / degree), so leaving it out tilts the density of the log strength by that slope."""
-    target = sampler.target
-    (strength,) = target.scales.strengths
-    density = target.hyper.densities[strength.slot + 1]
-    density[3] -= (target.problem.size - target.problem.free) / strength.degree / density[1]
-
-
-def planted(route, bug):
-    def build(target):
-        sampler = route.build(target)
-        bug(sampler)
-        return sampler
-
-    return route._replace(build=build)
+    problem = sampler.target.problem
+    (strength,), laws = problem.priors[1].strengths, problem.parameters.laws
+    slope = (problem.size - problem.free) / strength.degree / laws[-1].power
+    laws[-1] = laws[-1]._replace(linear=laws[-1].linear - slope)
 
 
 @pytest.mark.parametrize(

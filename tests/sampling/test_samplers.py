@@ -8,31 +8,7 @@ import bayesreg as br
 from tests.support.datasets import data_file, read_table
 from tests.support.quadrature import Quadrature
 from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean, assert_moments, draws_of
-from tests.support.sampler_cases import FIXED_PRIORS, SIGMA, cases
-
-
-def tiny_data(family, columns):
-    """Correlated columns with a repeated row, a row of zeros, weights and an offset."""
-    X = np.array([[1.0, 0.8], [1.0, 0.8], [-0.7, 0.0], [0.0, 0.0], [0.4, 1.1], [-1.2, -0.9]])
-    y = {
-        "gaussian": [1.9, 0.4, -0.8, 0.9, 0.1, -0.3],
-        "binomial": [1, 0.5, 0, 2 / 3, 0, 0.5],
-        "poisson": [3, 1.5, 0, 2 / 3, 0, 1],
-    }[family]
-    return X[:, :columns], np.array(y), {"weights": np.array([1.0, 2, 1, 3, 1, 2]), "offset": np.linspace(-0.3, 0.4, 6)}
-
-
-def has_sigma(route):
-    return route.family == "gaussian"
-
-
-def assert_matches_quadrature(route, prior, columns, rows=slice(None), **options):
-    X, y, by_row = tiny_data(route.family, columns)
-    X, y = X[rows], y[rows]
-    options = {name: values[rows] for name, values in by_row.items()} | options
-    options.setdefault("sigma", 1.3 if has_sigma(route) else 1.0)
-    post = route.sample(X, y, prior, **options)
-    assert Quadrature(X, y, prior, route.family, **options).worst_error(post) < MOST_STANDARD_ERRORS
+from tests.support.sampler_cases import FIXED_PRIORS, SIGMA, assert_matches_quadrature, cases, has_sigma, tiny_data
 
 
 @pytest.mark.parametrize(("route", "make_prior"), cases())

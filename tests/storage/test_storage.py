@@ -15,9 +15,9 @@ import pytest
 
 import bayesreg as br
 from bayesreg import priors
+from bayesreg.core.hyperpriors import Powered
 from bayesreg.files import replacing
-from bayesreg.priors.hyperpriors import Powered
-from bayesreg.results import storage_file, storage_values
+from bayesreg.storage import netcdf, values
 
 # Short runs are enough: a file must give back whatever draws it was given.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore::bayesreg.ModelWarning")
@@ -115,14 +115,12 @@ PRIORS = [
 
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
 def test_priors_survive_strict_json(prior):
-    assert (
-        storage_values.read_prior(json.loads(json.dumps(storage_values.write_prior(prior), allow_nan=False))) == prior
-    )
+    assert values.read_prior(json.loads(json.dumps(values.write_prior(prior), allow_nan=False))) == prior
 
 
 def test_the_format_knows_every_prior_and_hyperprior():
-    known = {*storage_values._PRIORS, *storage_values._HYPERPRIORS}
-    assert set(priors.__all__) - known == {"Prior", "Hyperprior", "Strength"}
+    known = {*(each.__name__ for each in values.PRIORS.values()), *values._HYPERPRIORS}
+    assert set(priors.__all__) - known == {"Prior", "Hyperprior"}
 
 
 def test_a_prior_from_a_posterior_keeps_its_own_units(post, path):
@@ -212,7 +210,7 @@ def test_a_failed_write_leaves_the_old_file(post, path, monkeypatch, failure):
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(storage_file, "_write_variable", fail)
+    monkeypatch.setattr(netcdf, "_write_variable", fail)
     with pytest.raises(type(failure)):
         post.save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
@@ -280,7 +278,7 @@ def test_a_changed_byte_is_refused_or_harmless(post, path):
 
 
 def test_a_file_cannot_name_a_class_of_its_own(post, path, monkeypatch):
-    monkeypatch.setattr("bayesreg.results.storage.write_prior", lambda _: {"kind": "os.system"})
+    monkeypatch.setattr("bayesreg.storage.fits.write_prior", lambda _: {"kind": "os.system"})
     post.save(path)
     with pytest.raises(ValueError, match="os.system"):
         br.load(path)

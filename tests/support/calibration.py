@@ -14,7 +14,7 @@ SMALLEST_P_VALUE = 1e-5  # About a thousand such p-values are looked at.
 
 def _ranks(route, prior, X, rng):
     family, law, factor = FAMILY_LAWS[route.family], law_of(prior), np.full(X.shape[1], prior.factor)
-    sigma, level = SIGMA if route.family == "gaussian" else 1.0, route.takes_intercept_prior
+    sigma, level = SIGMA if family.has_sigma else 1.0, route.takes_intercept_prior
     fixed, laws = scales_of(prior, sigma)
     truth = {name: scale.rvs(random_state=rng) for name, scale in laws.items()}
     truth["coef"] = prior.center + law.draw(rng, factor, **absolute_strengths(prior, fixed | truth))
@@ -30,12 +30,15 @@ def _ranks(route, prior, X, rng):
         return [coef[..., 0], coef[..., -1], size, fit, *(values[name] for name in [*laws] + ["intercept"] * level)]
 
     pairs = zip(quantities(draws_of(post)), quantities(truth), strict=True)
-    # A point mass makes ties, which are broken at random.
-    return [(np.sum(x < true) + rng.random() * (1 + np.sum(x == true))) / (x.size + 1) for x, true in pairs]
+    return [rank(draws, true, rng) for draws, true in pairs]
+
+
+def rank(draws, true, rng):
+    """A point mass makes ties, which are broken at random."""
+    return (np.sum(draws < true) + rng.random() * (1 + np.sum(draws == true))) / (draws.size + 1)
 
 
 def smallest_p_value(route, make_prior, units="penalty", replicates=150, correlated=False):
-    """Over the quantities ranked, of tests for a shift, for a wrong spread and for any other departure."""
     rng = np.random.default_rng(7)
     X = rng.normal(0.3, 1, route.calibration_shape)
     X[1] = X[0]
@@ -45,6 +48,11 @@ def smallest_p_value(route, make_prior, units="penalty", replicates=150, correla
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", br.ConvergenceWarning)  # Chains this short often fall below the limits.
         ranks = np.array([_ranks(route, prior, X, rng) for _ in range(replicates)])
+    return p_value_of_ranks(ranks)
+
+
+def p_value_of_ranks(ranks):
+    """The least, over the quantities ranked, of tests for a shift, for a wrong spread and for any other departure."""
     folded = 2 * np.abs(ranks - 0.5)
-    shifts = np.abs(np.hstack([ranks, folded]).mean(axis=0) - 0.5) * np.sqrt(12 * replicates)
+    shifts = np.abs(np.hstack([ranks, folded]).mean(axis=0) - 0.5) * np.sqrt(12 * len(ranks))
     return min(2 * stats.norm.sf(shifts.max()), stats.kstest(ranks, "uniform").pvalue.min())

@@ -19,11 +19,12 @@ PRIORS = {  # Every strength is learned.
 }
 
 
-def regression(prior, family):
+def regression(prior, family, X=None):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(30, 3))
-    y = {"gaussian": X[:, 0] + rng.normal(size=30), "binomial": X[:, 0] > rng.logistic(size=30)}
-    return br.Model(X, y.get(family, rng.poisson(np.exp(X[:, 0] / 2))), prior, family)
+    X = rng.normal(size=(30, 3)) if X is None else X
+    first = X @ np.eye(X.shape[1])[0]
+    y = {"gaussian": first + rng.normal(size=30), "binomial": first > rng.logistic(size=30)}
+    return br.Model(X, y.get(family, rng.poisson(np.exp(first / 2))), prior, family)
 
 
 def _rewritten():
@@ -78,9 +79,9 @@ def graphs(prior, *families):
         _check_gradient(exported := model.to_pymc())
         _check_draws(exported, "coef")
         if not isinstance(prior, br.SpikeSlab):
-            _check_gradient(internal_model(model._target, non_centred=False))
+            _check_gradient(internal_model(model.specification.target, non_centred=False))
             if family == "gaussian":
-                _check_gradient(internal_model(model._target, non_centred=True))
+                _check_gradient(internal_model(model.specification.target, non_centred=True))
 
 
 def nutpie(prior, family):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import bayesreg as br
-from bayesreg.priors.hyperpriors import Powered
+from bayesreg.core.hyperpriors import Powered
 
 MOST_STANDARD_ERRORS = 4.5
 
@@ -43,7 +43,7 @@ def _net_draw(rng, factor, l1=0.0, l2=0.0):
     return rng.choice([-1, 1], factor.size) * sd * (tail - edge)
 
 
-def _bridge(power):
+def bridge_law(power):
     def law(factor, strength):
         return stats.gennorm(power, scale=(strength * factor) ** (-1 / power))
 
@@ -103,7 +103,7 @@ PRIOR_LAWS = {
     br.Laplace: PriorLaw({"l1": 1}, *_NET),
     br.Gaussian: PriorLaw({"l2": 2}, *_NET),
     br.ElasticNet: PriorLaw({"l1": 1, "l2": 2}, *_NET),
-    br.Bridge: lambda prior: _bridge(prior.power),
+    br.Bridge: lambda prior: bridge_law(prior.power),
     br.MaxNorm: _MAX_NORM,
     br.SpikeSlab: _SPIKE_SLAB,
     br.Horseshoe: lambda prior: _horseshoe(prior.slab_scale),
@@ -120,6 +120,7 @@ class FamilyLaw(NamedTuple):
     log_likelihood: Callable  # Of one row at weight 1.
     simulate: Callable  # The mean of ``weights`` observations.
     cdf: Callable  # Of the mean of ``trials`` observations.
+    has_sigma: bool = False
 
 
 def _rate(eta):
@@ -132,6 +133,7 @@ FAMILY_LAWS = {
         lambda eta, y, sigma: -(((y - eta) / sigma) ** 2) / 2 - np.log(sigma * np.sqrt(2 * np.pi)),
         lambda rng, eta, sigma, weights: rng.normal(eta, sigma / np.sqrt(weights)),
         lambda y, eta, sigma, trials: stats.norm.cdf(y, eta, sigma),
+        has_sigma=True,
     ),
     "binomial": FamilyLaw(
         special.expit,
@@ -146,8 +148,6 @@ FAMILY_LAWS = {
         lambda y, eta, sigma, trials: stats.poisson.cdf(y, _rate(eta)),
     ),
 }
-# For batteries that reach many samplers, each of which is compiled again for each family.
-SAMPLED_FAMILIES = [pytest.param(name, marks=pytest.mark.slow if name == "poisson" else ()) for name in FAMILY_LAWS]
 
 HYPERPRIOR_LAWS = {
     br.LogNormal: lambda law: stats.lognorm(law.sd, scale=np.exp(law.mu)),
@@ -199,7 +199,7 @@ def base_data(family="gaussian", rows=200, seed=1):
 
 def draws_of(post):
     """Arrays of shape (chains, draws, ...) by name, without the cost of importing ArviZ."""
-    return {"intercept": post._intercept, "coef": post._coef} | post._scales
+    return {"intercept": post.record.intercept, "coef": post.record.coef} | post.record.scales
 
 
 def standard_errors(values, expected, expected_error=0.0):
@@ -242,3 +242,14 @@ def assert_optimal(mode, X, y, prior, family="gaussian", weights=1.0, offset=0.0
     assert np.all(miss <= 1e-6 * np.where(l1 > 0, l1, size) + rounding)
     allowed = 1e-6 * np.abs(residual).sum() + 1e-11 * y.size * max(1, np.abs(y).mean())
     assert abs(residual.sum()) <= allowed if intercept else mode.intercept == 0
+
+
+def correlated(rows, columns, family="gaussian", seed=0):
+    rng = np.random.default_rng(seed)
+    standard = 0.7 * rng.normal(size=(rows, columns)) + 0.7 * rng.normal(size=(rows, 1))
+    y = FAMILY_LAWS[family].simulate(rng, 0.3 + standard[:, :4] @ [1, -1, 0.6, -0.4], 1.0, 1)
+    return standard * rng.uniform(0.3, 3, columns) + rng.normal(size=columns), y
+
+
+def mass(prior, low, high):
+    return integrate.quad(lambda w: np.exp(prior.logpdf([w])), low, high)[0]

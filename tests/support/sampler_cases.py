@@ -9,11 +9,13 @@ import pytest
 from scipy import sparse
 
 import bayesreg as br
-from bayesreg.sampling.conjugate import ConjugateSampler
-from bayesreg.sampling.gram import GramSampler
-from bayesreg.sampling.hmc import HmcSampler
-from bayesreg.sampling.row_gibbs import RowGibbsSampler
-from bayesreg.sampling.row_slice import RowSliceSampler
+from bayesreg.sampling.samplers.conjugate import ConjugateSampler
+from bayesreg.sampling.samplers.gram import GramSampler
+from bayesreg.sampling.samplers.hmc import HmcSampler
+from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
+from bayesreg.sampling.samplers.row_slice import RowSliceSampler
+from tests.support.quadrature import Quadrature
+from tests.support.reference import FAMILY_LAWS, MOST_STANDARD_ERRORS
 
 STRENGTH = br.LogNormal(0.5, 0.5)
 SIGMA = br.LogNormal(0.2, 0.4)
@@ -35,7 +37,7 @@ PRIORS = FIXED_PRIORS | LEARNED_PRIORS
 
 
 class Route(NamedTuple):
-    """A sampler on one family and kind of matrix. Each costs a compilation, so few are in the default run."""
+    """A sampler on one family and kind of matrix. The default run takes a few priors on each."""
 
     build: Callable
     family: str
@@ -79,3 +81,36 @@ def cases(priors=_ALL, only=lambda route: True):
         for prior in priors
         if prior in route.priors and only(route)
     ]
+
+
+def tiny_data(family, columns):
+    """Correlated columns with a repeated row, a row of zeros, weights and an offset."""
+    X = np.array([[1.0, 0.8], [1.0, 0.8], [-0.7, 0.0], [0.0, 0.0], [0.4, 1.1], [-1.2, -0.9]])
+    y = {
+        "gaussian": [1.9, 0.4, -0.8, 0.9, 0.1, -0.3],
+        "binomial": [1, 0.5, 0, 2 / 3, 0, 0.5],
+        "poisson": [3, 1.5, 0, 2 / 3, 0, 1],
+    }[family]
+    return X[:, :columns], np.array(y), {"weights": np.array([1.0, 2, 1, 3, 1, 2]), "offset": np.linspace(-0.3, 0.4, 6)}
+
+
+def has_sigma(route):
+    return FAMILY_LAWS[route.family].has_sigma
+
+
+def assert_matches_quadrature(route, prior, columns, rows=slice(None), **options):
+    X, y, by_row = tiny_data(route.family, columns)
+    X, y = X[rows], y[rows]
+    options = {name: values[rows] for name, values in by_row.items()} | options
+    options.setdefault("sigma", 1.3 if has_sigma(route) else 1.0)
+    post = route.sample(X, y, prior, **options)
+    assert Quadrature(X, y, prior, route.family, **options).worst_error(post) < MOST_STANDARD_ERRORS
+
+
+def planted(route, bug):
+    def build(target):
+        sampler = route.build(target)
+        bug(sampler)
+        return sampler
+
+    return route._replace(build=build)

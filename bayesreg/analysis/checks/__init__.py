@@ -1,0 +1,1 @@
+"""Whether a model describes its rows, and whether its prior misleads."""

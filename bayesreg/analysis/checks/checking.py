@@ -1,0 +1,243 @@
+"""Running the checks of a posterior, on its own rows or on new ones."""
+
+import math
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.analysis.checks import mean_checks, noise_checks, prior_checks
+from bayesreg.analysis.checks.observations import Observations, observe, response_kind
+from bayesreg.analysis.checks.residuals import Residuals, fitted_residuals, predictive_residuals
+from bayesreg.analysis.checks.wording import Wording
+from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.analysis.unseen import UnseenEffects
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.core.capabilities import Capability
+from bayesreg.families.base import Response, is_whole
+from bayesreg.inputs.arrays import as_dense
+from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.roles import as_arrays, at_prediction
+from bayesreg.records.findings import Finding, Findings
+from bayesreg.records.posterior import FlatDraws, PosteriorRecord
+from bayesreg.records.setting import Setting
+
+_SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
+_BORDERLINE = 0.4  # A harm below which the noise in a sample of rows may have made it large enough.
+_RESIDUALS = 2**19  # The most held at once, unless one draw has more.
+_CURVED_NUMBERS = 2 * 10**7  # The most entries of X that are searched for curvature.
+_MOST_FREE = 20
+_FEWEST_ROWS = 10  # For a pattern among them.
+
+
+class Checked(NamedTuple):
+    findings: Findings
+    rows: Observations
+    residuals: Residuals
+
+
+class CheckRecord(NamedTuple):
+    """``checked`` is absent where only the findings were saved. ``new`` says that the rows were not the fit's own."""
+
+    setting: Setting
+    findings: Findings
+    checked: Checked | None
+    new: bool = False
+
+    def problems(self) -> list[str]:
+        return problems(self.setting, self.findings, self.new)
+
+
+def problems(setting: Setting, findings: Findings | None, new: bool = False) -> list[str]:
+    return [] if findings is None else Wording(findings, setting.family, setting.encoding.response, new).problems()
+
+
+def training_findings(posterior: PosteriorRecord) -> Findings | None:
+    """None on Dask, and for a fit that was saved without them."""
+    return posterior.saved_findings if posterior.data is None else check_own_rows(posterior, posterior.data).findings
+
+
+def check_posterior(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> CheckRecord:
+    setting = posterior.setting
+    if X is not None and y is not None:
+        checked = check_new_rows(posterior, X, y, weights, offset)
+        return CheckRecord(setting, checked.findings, checked, new=True)
+    if any(given is not None for given in (X, y, weights, offset)):
+        raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
+    if posterior.data is not None:
+        checked = check_own_rows(posterior, posterior.data)
+        return CheckRecord(setting, checked.findings, checked)
+    if posterior.saved_findings is not None:
+        return CheckRecord(setting, posterior.saved_findings, None)
+    if setting.partitioned:
+        raise ValueError(
+            "a fit to a Dask array is not checked, as its rows are never gathered; give check some rows in memory, "
+            "held out if possible, as in check(X[:50_000].compute(), y[:50_000].compute())"
+        )
+    raise ValueError("this fit was saved without findings, and holds no rows; give it some, as in check(X, y)")
+
+
+def _evenly(total: int, count: int) -> Array:
+    count = max(1, min(count, total))
+    return (2 * np.arange(count) + 1) * total // (2 * count)
+
+
+def quick_findings(posterior: PosteriorRecord, data: Dataset) -> Findings:
+    """On as many rows as cost a small part of the fit. If that is all of them, the figures are ``check``'s own."""
+    setting, columns = posterior.setting, posterior.setting.encoding.count
+    cheap_fit = Capability.QUADRATIC_LOSS in setting.family.offers or posterior.run.approximate
+    most, brief = (
+        min(max(600, 30 * columns), max(3000, 4 * columns)) if cheap_fit else 5000,
+        cheap_fit and columns < _SMALL_FIT,
+    )
+    findings = check_own_rows(posterior, data, most, brief).findings
+    harms = [finding.harm for finding in findings.checks if finding.problem]
+    if findings.rows == setting.rows or not harms:
+        return findings
+    # A learned sigma suits all the rows. If it does not suit these, it was set by a few that the sample missed.
+    if posterior.learns_sigma and findings.checks[0].problem:
+        return check_own_rows(posterior, data, brief=brief).findings
+    return findings if max(harms) >= _BORDERLINE else check_own_rows(posterior, data, 8 * most, brief).findings
+
+
+def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62, brief: bool = False) -> Checked:
+    setting, flat, rows = posterior.setting, posterior.flat, observe(data, most)
+    count, columns = rows.X.shape
+    # Draws are needed in step with the leverage, which they must measure.
+    wanted = max(4, round(256 * min((columns + 1) / setting.rows, 1) ** 2))
+    kept = _evenly(flat.intercept.size, min(wanted, _RESIDUALS // count, 8 * _RESIDUALS // max(columns, 1)))
+    # Waking BLAS threads costs more than these products, and for the smallest so does holding them back.
+    with nullcontext() if brief else single_threaded_blas():
+        eta = np.ascontiguousarray((rows.X @ flat.coef[kept].T).T) + flat.intercept[kept, None] + rows.offset
+        residuals = fitted_residuals(setting.family, rows, eta, flat.parameters[kept], posterior.learns_sigma)
+        checks = _residual_checks(setting, flat, rows, residuals, brief)
+        checks += _prior_checks(posterior, rows, residuals, checks)
+    return Checked(Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
+
+
+def _prior_checks(
+    posterior: PosteriorRecord, rows: Observations, residuals: Residuals, earlier: list[Finding]
+) -> list[Finding]:
+    setting, flat, prior = posterior.setting, posterior.flat, posterior.setting.prior
+    penalised = setting.centers_and_factors()[1] > 0
+    if not penalised.any():
+        return []
+    checks: list[Finding | None] = []
+    relative = posterior.learns_sigma and any(
+        row.sigma_power for row in prior.strengths if row.active and not row.learned
+    )
+    if relative and (2 * penalised.size >= residuals.count or earlier[0].problem):
+        checks.append(prior_checks.dictated_sigma(residuals, posterior.sigma, earlier[0]))
+    free = np.flatnonzero(~penalised & (setting.column_variance > 0))[:_MOST_FREE]
+    if free.size and rows.events.size >= max(_FEWEST_ROWS, setting.rows):  # It needs every row.
+        coef = flat.coef[_evenly(flat.intercept.size, min(1000, 8 * _RESIDUALS // penalised.size))]
+        names = setting.encoding.names
+        checks.append(prior_checks.shrinkage_bias(residuals, rows, coef, free, setting.has_intercept, names))
+    return [check for check in checks if check is not None]
+
+
+def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> Checked:
+    setting = posterior.setting
+    if any(map(is_dask, (X, y, weights, offset))):
+        raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
+    matrix, offset, unseen = setting.read_with_unseen(X, offset)
+    if not (count := matrix.shape[0]):
+        raise ValueError("X has no rows; check needs at least one")
+    weights = read_weights(None if weights is None else at_prediction(X, "weights", weights, count), count)
+    if not weights.any():
+        raise ValueError(NO_WEIGHT)
+    response = _read_response(setting, X, y, count)
+    rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None))
+    kept = _evenly(posterior.flat.intercept.size, max(200, 2**20 // rows.events.size))
+    flat = posterior.flat
+    flat = flat if kept.size == flat.intercept.size else FlatDraws(*(values[kept] for values in flat))
+    scales = {name: values.ravel()[kept] for name, values in posterior.scales.items()}
+    effects = unseen and UnseenEffects(
+        setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept]
+    )
+    chunks = predictor_chunks(flat, rows.X, rows.offset, effects)
+    residuals = predictive_residuals(setting.family, rows, chunks, flat.parameters, setting.rows)
+    checks = _residual_checks(setting, flat, rows, residuals)
+    return Checked(Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows)), rows, residuals)
+
+
+def _read_response(setting: Setting, X: Any, y: Any, count: int) -> Array:
+    """With the fit's own event, whichever classes these rows hold."""
+    if isinstance(y, str):
+        if not is_frame(X) or y not in (frame := Frame(X)).labels:
+            raise ValueError(f"X lacks the response's column {y!r}; add it, or give y as values")
+        y = frame.values(y)
+    y = as_arrays(X, {"y": y})["y"]
+    if setting.classes is not None:
+        labels = arguments.one_per_row("y", np.asarray(y), count)
+        codes = {label: float(code) for code, label in enumerate(setting.classes)}
+        response = np.array([codes.get(label, np.nan) for label in labels.tolist()])
+        rule = f"the model was fitted to the labels {setting.classes[0]!r} and {setting.classes[1]!r}; use those"
+        arguments.require("y", labels, ~np.isnan(response), rule)
+        return response
+    if setting.family.response is Response.PROPORTION:  # The family itself would take any other two values as classes.
+        response = arguments.one_per_row("y", arguments.finite_array("y", y), count)
+        arguments.require("y", response, (response >= 0) & (response <= 1), "the model was fitted to y within [0, 1]")
+        return response
+    return setting.family.read_response(y, count, None)[0]
+
+
+def _residual_checks(
+    setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals, brief: bool = False
+) -> list[Finding]:
+    """Those that apply. Dispersion comes first, unless y is single trials, whose mean settles all the rest.
+
+    If ``brief``, only those that could name a cause, and coverage only to describe a problem that they found.
+    """
+    family, patterns = setting.family, rows.events.size >= _FEWEST_ROWS
+    single = family.response is Response.PROPORTION and bool((rows.size == 1).all())
+    # A fraction of an event has no probability, and so no quantile; it still has a mean and a variance.
+    has_quantiles = not family.is_discrete or bool(is_whole(rows.events).all())
+    checks: list[Finding | None] = [] if single else [dispersion := noise_checks.dispersion(residuals)]
+    if has_quantiles:
+        outliers, far = noise_checks.outliers(residuals, rows.places)
+        if family.is_discrete and not single:
+            checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
+        elif not family.is_discrete:
+            checks.append(noise_checks.floor_at_zero(residuals, rows.events))
+        # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
+        if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:
+            checks += [noise_checks.spread(residuals), noise_checks.tails(residuals, far)]
+        checks.append(outliers)
+        if not single and (not brief or any(check and check.problem for check in checks)):
+            checks += noise_checks.coverage(residuals)
+    if patterns:
+        checks += _mean_checks(setting, flat, rows, residuals, brief)
+    return [check for check in checks if check is not None]
+
+
+def _mean_checks(
+    setting: Setting, flat: FlatDraws, rows: Observations, residuals: Residuals, brief: bool
+) -> list[Finding | None]:
+    columns = mean_checks.may_bend(rows.X, _numeric_columns(setting.encoding))
+    if columns.size > (most := math.ceil(_CURVED_NUMBERS / rows.events.size)):
+        effect = np.abs(flat.coef[_evenly(len(flat.coef), 32)].mean(axis=0)) * np.sqrt(setting.column_variance)
+        columns = np.sort(columns[np.argsort(-effect[columns])[:most]])
+    if brief:  # Few columns, so one look serves them and the predictions.
+        sizes = mean_checks.bend_sizes(residuals, np.concatenate([as_dense(rows.X).T[columns], residuals.eta[:1]]))
+        if not mean_checks.may_matter(residuals, sizes):
+            return []
+        sizes = sizes[:-1]
+    else:
+        sizes = mean_checks.column_bend_sizes(residuals, rows.X, columns)
+    by_column = mean_checks.column_curvature(residuals, rows.X, columns, sizes, setting.encoding.names)
+    return [mean_checks.curvature(residuals), by_column, None if brief else mean_checks.calibration(residuals, rows)]
+
+
+def _numeric_columns(encoding: Encoding) -> Array:
+    """Those that are one quantity each: not levels, interactions or parts of a basis."""
+    if not encoding.terms:
+        return np.arange(encoding.count)
+    spans = zip(encoding.terms, encoding.spans, strict=True)
+    plain = [span.start for term, span in spans if len(term.variables) == term.size == 1 and not term.is_indicator]
+    return np.array(plain, dtype=int)

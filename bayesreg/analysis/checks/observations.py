@@ -1,0 +1,78 @@
+"""The observations that weighted rows stand for, as the checks of a fit count them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.families.base import Response, is_whole
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
+
+SEED = 20_240_229  # Not a small number, which may have made the user's data.
+_MOST_UNFOLDED = 20_000
+
+
+class Observations(NamedTuple):
+    """Each has ``events`` in ``size`` trials or units of exposure, or is a measurement of size 1.
+
+    ``copies`` weighs them in every figure, but they are not taken as independent: a survey's weights look the same.
+    """
+
+    X: Matrix
+    offset: Array
+    events: Array
+    size: Array
+    copies: Array
+    places: Array  # Their rows, among those that the user gave.
+
+
+def observe(data: Dataset, most: int = 2**62) -> Observations:
+    """Of the rows with weight; a random ``most`` of them if there are more."""
+    events, size, copies = data.family.tally(data.y, data.weights)
+    if (
+        data.family.response is Response.PROPORTION and is_whole(data.y).all()
+    ):  # All or none in every row: copies of single trials.
+        events, size, copies = data.y, np.ones(data.y.size), data.weights
+    rows = None if data.weights.all() else np.flatnonzero(data.weights)
+    if _is_frequency_table(data, size, copies):
+        rows, copies = _unfold(copies, min(most, _MOST_UNFOLDED)), np.ones(copies.size)
+    elif (count := data.weighted_count) > most:
+        chosen = _some(count, most)
+        rows = chosen if rows is None else rows[chosen]
+    if rows is None:
+        places = np.arange(events.size) if data.places is None else data.places
+        return Observations(data.X, data.offset_or_zeros, events, size, copies, places)
+    offset = np.zeros(rows.size) if data.offset is None else data.offset[rows]
+    places = rows if data.places is None else data.places[rows]
+    return Observations(data.X[rows], offset, events[rows], size[rows], copies[rows], places)
+
+
+def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
+    """Whether the weights count how often each response was seen: rows of X repeat, but seldom with the same y."""
+    if copies.size > _MOST_UNFOLDED or copies.max() <= 1 or not is_whole(copies).all() or (size != 1).any():
+        return False
+    pattern = data.offset_or_zeros + data.X @ np.random.default_rng(0).standard_normal(data.X.shape[1])
+    pattern = pattern.astype(np.float32)  # BLAS may round equal rows differently.
+    tabulated = np.unique(pattern + 1j * data.y).size > 0.9 * copies.size
+    return tabulated and np.unique(pattern).size <= 0.75 * copies.size
+
+
+def _unfold(copies: Array, most: int) -> Array:
+    """A row for each copy, or for a random ``most`` of them."""
+    ends = np.cumsum(np.round(copies))
+    return np.searchsorted(ends, _some(int(min(ends[-1], 2**62)), most), side="right")
+
+
+def _some(total: int, most: int) -> Array:
+    return np.sort(np.random.default_rng([SEED, 1]).choice(total, min(total, most), replace=False, shuffle=False))
+
+
+def response_kind(rows: Observations) -> str:
+    """Which remedies suit y: "binary", or one that a logarithm reshapes ("positive", "non-negative"), or "other"."""
+    y, least = rows.events, rows.events.min()
+    if least == 0 and (rows.size == 1).all() and ((y == 0) | (y == 1)).all():
+        return "binary"
+    if least < 0 or y.max() < 3 * least:
+        return "other"
+    return "positive" if least > 0 else "non-negative"

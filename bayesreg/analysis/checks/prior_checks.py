@@ -1,0 +1,96 @@
+"""Two ways in which a prior decides an answer that seems to come from the data."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.analysis.checks.observations import Observations
+from bayesreg.analysis.checks.p_values import normal_tails
+from bayesreg.analysis.checks.residuals import Residuals, left_over
+from bayesreg.arguments import Array
+from bayesreg.inputs.arrays import Matrix, as_dense
+from bayesreg.records.findings import Finding
+
+_MOST_STEPS = 30
+_ABSORBED = 2 / 3
+
+
+def dictated_sigma(residuals: Residuals, sigma: Array, dispersion: Finding) -> Finding:
+    """For a fixed penalty that is stated relative to sigma, and so makes the coefficients' size evidence about it.
+
+    The figure is the mean leverage: the share of the rows' degrees of freedom that the fit uses up. It is a problem
+    if few are left and sigma's interval is 1.5 times narrower than they allow (sd(log sigma) = 1 / sqrt(2 df)), or if
+    the residuals contradict sigma.
+    """
+    used = float(residuals.leverage @ residuals.shares)
+    allowed = 1 / math.sqrt(2 * max(residuals.count * (1 - used), 1))
+    narrowing = allowed / max(float(np.log(sigma[:: sigma.size // 500 + 1]).std()), 1e-9)
+    large = (used >= _ABSORBED and narrowing >= 1.5) or dispersion.problem
+    details = {"sigma": np.quantile(sigma, [0.5, 0.025, 0.975]).tolist()} if large else {}
+    return Finding("sigma", used, math.nan, math.nan, large, max(math.log(narrowing), dispersion.harm), details)
+
+
+def shrinkage_bias(
+    residuals: Residuals, rows: Observations, coef: Array, free: Array, intercept: bool, names: Sequence[str]
+) -> Finding | None:
+    """How far shrinking the other columns has moved the worst of the ``free`` ones (Hahn and others 2018).
+
+    With d the part of a column x that the others do not explain, d'(y - mean) / d'Wx is the step to its debiased
+    estimate (Zhang and Zhang 2014), which for few columns is the unpenalised one. If the prior is right, the step is
+    noise, and the test is Hausman's. ``coef`` has the draws (draws, p). It matters from one posterior sd.
+    """
+    shares, draws = residuals.shares, len(residuals.z)
+    # The errors are the scores times sigma^2, as are these weights times the information.
+    variance = residuals.variance.sum(axis=0) / draws
+    weights = shares * (variance if residuals.zero is not None else 1)
+    own = as_dense(rows.X[:, free])
+    apart = _unexplained(rows.X, free, weights, intercept)
+    slopes = np.asarray(rows.X.T @ (weights[:, None] * apart))  # Of d'(mean) in each coefficient.
+    slope = slopes[free, np.arange(free.size)]
+    known = slope > 1e-3 * (weights @ (own - intercept * (weights @ own) / weights.sum()) ** 2)
+    if not known.any():  # Each is a combination of the other columns, so that nothing but the prior can settle it.
+        return None
+    moved = coef @ slopes
+    # The average over all the draws, from that over the few that made the residuals.
+    sampled = residuals.eta.sum(axis=0) / draws - rows.offset - rows.X @ coef.mean(axis=0)  # d is blind to a constant.
+    score = (residuals.error.sum(axis=0) / draws * shares + weights * sampled) @ apart
+    noise = (variance * shares**2) @ apart**2 + 1e-300
+    noise_left = noise * left_over(moved.var(axis=0) / noise, len(coef))
+    statistic = np.where(known, score / np.sqrt(noise_left), 0)
+    j = int(np.argmax(np.abs(statistic)))
+    estimate, sd, step = float(coef[:, free[j]].mean()), float(coef[:, free[j]].std()), float(score[j] / slope[j])
+    in_sds = abs(step) / sd if sd else 0.0
+    details = {"column": names[free[j]], "sds": in_sds, "wide": bool(2 * rows.X.shape[1] > shares.size)}
+    p_value = normal_tails(float(statistic[j]), int(known.sum()))
+    return Finding(
+        "shrinkage bias", estimate, estimate + step, p_value, in_sds >= 1, math.log1p(in_sds**2) / 2, details
+    )
+
+
+def _unexplained(X: Matrix, columns: Array, weights: Array, intercept: bool) -> Array:
+    """The residuals (rows, columns) of each of these columns on all the others, by conjugate gradients.
+
+    With over half as many columns as rows, a ridge keeps them from explaining everything.
+    """
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    rows, count = X.shape
+    weights = weights / weights.sum()
+    mean = X.T @ weights * intercept
+    squares = X.power(2).T @ weights if sparse.issparse(X) else np.einsum("ij,ij,i->j", X, X, weights)
+    variance = squares - mean**2
+    scale = np.where(variance > 1e-12 * squares, np.maximum(variance, 1e-300) ** -0.5, 0)
+    ridge = 0.25 * count / rows * (2 * count > rows)
+
+    def residual(j: int) -> Array:
+        """x - Z b, where (Z'WZ + ridge) b = Z'Wx, and Z has the other columns, standardised."""
+        x, others = as_dense(X[:, [j]])[:, 0] - mean[j], np.where(np.arange(count) == j, 0, scale)
+        Z = LinearOperator(X.shape, lambda b: X @ (others * b) - mean @ (others * b), dtype=float)
+        gram = LinearOperator((count, count), lambda b: others * (X.T @ (weights * (Z @ b))) + ridge * b, dtype=float)
+        tolerance = math.sqrt(1e-5 * abs(variance[j])) + 1e-300
+        b, _ = cg(gram, others * (X.T @ (weights * x)), rtol=0, atol=tolerance, maxiter=_MOST_STEPS)
+        return x - Z @ b
+
+    return np.column_stack([residual(j) for j in columns])

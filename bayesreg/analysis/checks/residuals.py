@@ -1,0 +1,169 @@
+"""Randomised quantile residuals (Dunn and Smyth 1996), free of the optimism of a fit to its own rows.
+
+A residual is z = Phi^-1(u), with u = F(y) for a measurement and u uniform between F(y - 1) and F(y) for a count.
+If the model is right, a posterior draw is as good as the truth: the residuals of the training rows under it are
+independent standard normals, independent of its predictions too, however many columns there are (Johnson 2007).
+
+One draw hides as much of a misfit as it adds noise, so a statistic T is averaged over several and studentised. As
+var(T) = 1 = var(mean over draws) + variance over draws, the mean is divided by sqrt(1 - variance over draws). For one
+row of a Gaussian model that variance is its leverage, and the result is its standardised leave-one-out residual.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesreg.analysis.checks.observations import SEED, Observations
+from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
+from bayesreg.families import Family
+from bayesreg.families.base import Values, normal_quantile
+
+GROUPS = 5
+_LARGEST_MEAN, _LEAST_VARIANCE = 1e30, 1e-12  # Of a count, so that no power of either overflows.
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """The arrays with two axes are (draws, rows). For new rows, the predictive distribution is the only "draw"."""
+
+    eta: Array
+    z: Array
+    slack: Array  # How much nearer to 0 the randomisation could have put z.
+    error: Array  # Events, less their mean.
+    variance: Array  # Of the events.
+    zero: Array | None  # The probability of no events, if they are counted.
+    studentised: Array  # (rows,)
+    leverage: Array  # (rows,)
+    shares: Array  # (rows,): the weights, which sum to 1.
+    inflation: float  # Of a statistic's variance, by the error in the parameters that new rows share.
+
+    @cached_property
+    def count(self) -> float:
+        """Kish's effective number of independent rows."""
+        return 1 / float(self.shares @ self.shares) / self.inflation
+
+    @cached_property
+    def pearson(self) -> Array:
+        """Squared Pearson residuals."""
+        return self.error**2 / self.variance
+
+    @cached_property
+    def least_distance(self) -> Array:
+        """Of each row's studentised residual from 0, however it had been randomised."""
+        return np.abs(self.studentised) - self.slack.sum(axis=0) / len(self.slack)
+
+    @cached_property
+    def fifth(self) -> Array:
+        """Of that draw's predictions, from 0 for the lowest. Equal predictions share one, so some may be empty."""
+        edges = np.sort(self.eta, axis=1)[:, np.arange(1, GROUPS) * self.shares.size // GROUPS]
+        return np.array([own.searchsorted(eta, "right") for own, eta in zip(edges, self.eta, strict=True)])
+
+    @cached_property
+    def cells(self) -> Array:
+        """Each entry's place in a flattened array of shape (draws, GROUPS)."""
+        return self.fifth + GROUPS * np.arange(len(self.eta))[:, None]
+
+    def by_fifth(self, values: Array) -> Array:
+        """Sums over the rows in each fifth, shape (draws, GROUPS). ``values`` may be the same for every draw."""
+        values = values if values.ndim == 2 else values[None].repeat(len(self.eta), axis=0)
+        return np.bincount(self.cells.ravel(), values.ravel(), len(values) * GROUPS).reshape(-1, GROUPS)
+
+
+def left_over(variance: Array, draws: float) -> Array:
+    """1 - variance over draws, but no less than four Monte Carlo errors of that, lest noise be magnified."""
+    return np.maximum(1 - variance, np.minimum(variance * (4 * math.sqrt(2 / draws)), 1))
+
+
+def mean_and_variance(values: Array) -> tuple[Array, Array]:
+    """Over the first axis. On small arrays NumPy's own take several times as long."""
+    mean = values.sum(axis=0) / len(values)
+    return mean, np.square(values - mean).sum(axis=0) / len(values)
+
+
+def studentise(statistic: Array) -> Array:
+    """One standard normal statistic from its values under each draw, along the first axis."""
+    mean, variance = mean_and_variance(statistic)
+    return mean / np.sqrt(left_over(variance, len(statistic)))
+
+
+def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Array, sigma_is_learned: bool) -> Residuals:
+    """Of the training rows, from a few draws of eta (draws, rows) and of the family's parameters (draws,)."""
+    parameters: Values = draws[:, None]
+    copies, zero = rows.copies, None
+    mean = _mean(family, eta)
+    error = rows.events - rows.size * mean
+    if Capability.QUADRATIC_LOSS in family.offers:
+        sigma = family.sigma_at(parameters)
+        if (precision := _precisions(error / sigma, copies, sigma_is_learned)) is not None:
+            parameters, copies = {"sigma": sigma / np.sqrt(precision)}, np.ones(copies.size)
+    variance = rows.size * family.variance(mean, parameters)
+    if family.is_discrete:
+        events, variance = np.round(rows.events), np.maximum(variance, _LEAST_VARIANCE)
+        below, upto, zero = (
+            family.cdf(count, eta, parameters, rows.size) for count in (events - 1, events, 0 * events)
+        )
+        z, slack = _randomised(below, upto)
+    else:
+        z, slack = family.normal_score(rows.events, eta, parameters, rows.size), np.zeros(eta.shape)
+    center, leverage = mean_and_variance(z)
+    # Where the divisor was held up, part of one draw's noise restores a variance of 1.
+    divisor = left_over(leverage, len(z))
+    noise = np.sqrt(np.abs(divisor - 1 + leverage) / np.maximum(leverage, 1e-9)) * (z[0] - center)
+    studentised, leverage = (center + noise) / np.sqrt(divisor), np.minimum(leverage, 1)
+    return Residuals(eta, z, slack, error, variance, zero, studentised, leverage, copies / copies.sum(), 1)
+
+
+def predictive_residuals(
+    family: Family,
+    rows: Observations,
+    chunks: Iterable[tuple[slice, Array]],
+    parameters: Array,
+    fitted_rows: int,
+) -> Residuals:
+    """Of new rows under the posterior predictive distribution. ``chunks`` gives eta (draws, rows) for some at a time.
+
+    They share the fit's errors, which multiplies the variance of an average of them by about 1 + new / fitted rows.
+    """
+    count, parameters = rows.events.size, parameters[:, None]
+    center, mean, variance, below, upto, zero = np.zeros((6, 1, count))
+    for part, eta in chunks:
+        events, size, means = rows.events[part], rows.size[part], _mean(family, eta)
+        center[0, part], mean[0, part] = eta.mean(axis=0), size * means.mean(axis=0)
+        variance[0, part] = size * family.variance(means, parameters).mean(axis=0) + size**2 * means.var(axis=0)
+        if family.is_discrete:
+            events = np.round(events)
+            below[0, part] = family.cdf(events - 1, eta, parameters, size).mean(axis=0)
+            zero[0, part] = family.cdf(0 * events, eta, parameters, size).mean(axis=0)
+        upto[0, part] = family.cdf(events, eta, parameters, size).mean(axis=0)
+    z, slack = _randomised(below if family.is_discrete else upto, upto)
+    error, variance = rows.events - mean, np.maximum(variance, _LEAST_VARIANCE * family.is_discrete)
+    # A mixture of so many draws has too thin a tail beyond the last few; there, go no further than Pearson's residual.
+    limit = np.maximum(np.abs(error) / np.sqrt(variance), -normal_quantile(np.array(min(2 / parameters.size, 0.01))))
+    z, slack = np.clip(z, -limit, limit), np.maximum(slack - np.maximum(np.abs(z) - limit, 0), 0)
+    return Residuals(
+        center, z, slack, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
+        rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
+    )  # fmt: skip
+
+
+def _mean(family: Family, eta: Array) -> Array:
+    return np.minimum(family.mean(eta), _LARGEST_MEAN) if family.is_discrete else family.mean(eta)
+
+
+def _randomised(below: Array, upto: Array) -> tuple[Array, Array]:
+    """Every draw gives a row the same place between F(y - 1) and F(y), so that only the parameters vary."""
+    z = normal_quantile(below + np.random.default_rng(SEED).random(below.shape[1]) * (upto - below))
+    return z, np.abs(z) - np.abs(normal_quantile(np.clip(0.5, below, upto)))
+
+
+def _precisions(scaled: Array, weights: Array, sigma_is_learned: bool) -> Array | None:
+    """The weights as each row's precision over 1 / sigma^2, if that explains the errors better than copies do."""
+    if weights.min() == 1 == weights.max():
+        return None
+    precision, squares = weights / weights.mean() if sigma_is_learned else weights, np.mean(scaled**2, axis=0)
+    # Twice the gain in Gaussian log likelihood.
+    return precision if np.sum(np.log(precision) - (precision - 1) * squares) > 0 else None

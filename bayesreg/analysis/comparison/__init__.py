@@ -1,0 +1,1 @@
+"""The mode beside the posterior and the unpenalised fit."""

@@ -1,0 +1,100 @@
+"""The numbers that a comparison sets side by side."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayesreg.analysis.contrasts import Contrasts
+from bayesreg.analysis.draws import combinations, describe
+from bayesreg.analysis.summaries import statistics_of
+from bayesreg.arguments import Array
+from bayesreg.labels import short_label
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import PosteriorRecord
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """``columns`` has one value per coefficient; ``others`` has the rows for the intercept and sampled scales."""
+
+    names: tuple[str, ...]
+    columns: dict[str, Array]
+    others: list[tuple[str, dict[str, float]]]
+    center: Array
+    above_center: Array  # The posterior probability that each coefficient exceeds its centre.
+    prob: float
+    against: tuple[str, ...] = ()  # If rows are differences between levels: what each is one from, as in " vs male".
+    groups: dict[str, Array] = field(default_factory=dict)  # The rows of each term that has categories.
+
+    @classmethod
+    def gather(cls, posterior: PosteriorRecord, prob: float, unpenalised: ModeRecord | None) -> "Estimates":
+        setting, mode, statistics = posterior.setting, posterior.mode, statistics_of(posterior, prob)
+        first, count = int(setting.has_intercept), setting.encoding.count
+        columns = {
+            "mode": np.full(count, np.nan) if mode is None else mode.coef,
+            "exact_zero": np.zeros(count, bool) if mode is None else mode.removed(),
+        } | {name: values[first : first + count] for name, values in statistics.items()}
+        if unpenalised is not None:
+            columns["unpenalised"] = unpenalised.coef
+        labels = posterior.labels()
+        others = [
+            (labels[row], {name: values[row] for name, values in statistics.items()})
+            for row in [*range(first), *range(first + count, len(labels))]
+        ]
+        if first:
+            others[0][1].update(_intercepts(mode=mode, unpenalised=unpenalised))
+        center = setting.centers_and_factors()[0]
+        above = (posterior.flat.coef > center).mean(axis=0) if center.any() else columns["p_positive"]
+        return cls(setting.encoding.names, columns, others, center, above, float(prob))
+
+    def contrasted(
+        self, posterior: PosteriorRecord, contrasts: Contrasts, unpenalised: ModeRecord | None
+    ) -> "Estimates":
+        """With categories as differences from their reference levels, and the intercept at those."""
+        setting, draws, matrix = posterior.setting, posterior.flat, contrasts.matrix
+        center, factor = (matrix @ self.center, abs(matrix) @ setting.centers_and_factors()[1])
+        columns = {"mode": matrix @ self.columns["mode"]}
+        columns["exact_zero"] = (columns["mode"] == center) & (factor > 0)
+        columns |= describe(combinations(matrix, draws.coef, 0 * center), self.prob)
+        shifted = describe(combinations(matrix, draws.coef, -center), self.prob) if center.any() else columns
+        if unpenalised is not None:
+            columns["unpenalised"] = matrix @ unpenalised.coef
+        others = list(self.others)
+        if setting.has_intercept:
+            figures = describe([(draws.intercept + draws.coef @ contrasts.baseline)[None]], self.prob)
+            fits = {"mode": posterior.mode, "unpenalised": unpenalised}
+            points = {name: fit.intercept + fit.coef @ contrasts.baseline for name, fit in fits.items() if fit}
+            others[0] = others[0][0], {name: values[0] for name, values in figures.items()} | points
+        against = [f" vs {short_label(', '.join(levels), 20)}" * bool(levels) for levels in contrasts.against]
+        terms = setting.encoding.terms
+        return replace(
+            self,
+            names=tuple(self.names[j] for j in contrasts.features),
+            columns=columns,
+            others=others,
+            center=center,
+            above_center=shifted["p_positive"],
+            against=tuple(against[k] for k in contrasts.terms),
+            groups={term.name: np.flatnonzero(contrasts.terms == k) for k, term in enumerate(terms) if term.categories},
+        )
+
+    def label(self, row: int) -> str:
+        return short_label(self.names[row]) + (self.against[row] if self.against else "")
+
+    @property
+    def level(self) -> str:
+        return f"{100 * self.prob:.10g}%"
+
+    def in_sds(self, distance: Array) -> Array:
+        """|distance| in posterior standard deviations; 0 where it is missing or the draws do not vary."""
+        sd = self.columns["sd"]
+        return np.divide(np.abs(distance), sd, out=np.zeros(sd.size), where=(sd > 0) & ~np.isnan(distance))
+
+    def by_notability(self) -> Array:
+        """Positions, first those whose mode or mean is the most posterior sds from the centre."""
+        mode, mean = (self.in_sds(self.columns[name] - self.center) for name in ("mode", "mean"))
+        return np.argsort(-np.maximum(mode, mean), kind="stable")
+
+
+def _intercepts(**fits: ModeRecord | None) -> dict[str, float]:
+    return {name: fit.intercept for name, fit in fits.items() if fit is not None}

@@ -1,0 +1,1 @@
+"""What each of the user's own columns does to the prediction."""

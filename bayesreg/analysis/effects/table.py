@@ -1,0 +1,189 @@
+"""A fit's effects, from its arguments to a table."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.draws import combinations, describe, in_blocks
+from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.counterfactuals import Rows
+from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
+from bayesreg.arguments import Array
+from bayesreg.families.links import IDENTITY
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.profile import Profile, Spread, profile_of
+from bayesreg.inputs.references import checked_references
+from bayesreg.inputs.sources import HeldColumns, Source, sources_of
+from bayesreg.labels import listing
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import FitRecord
+from bayesreg.records.setting import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_POSTERIOR_COLUMNS = ("mean", "sd", "lower", "upper", "p_positive")
+
+
+class Coefficients(NamedTuple):
+    """Draws of coef (draws, p) and of the intercept. A mode is one draw."""
+
+    coef: Array
+    intercept: Array
+
+
+class Fitted(NamedTuple):
+    """What effects need of a mode or posterior. ``data`` are the training rows, if it holds them."""
+
+    setting: Setting
+    data: Dataset | None
+    mode: Coefficients | None
+    draws: Coefficients | None
+
+    @classmethod
+    def of(cls, fit: FitRecord) -> "Fitted":
+        if isinstance(fit, ModeRecord):
+            mode = Coefficients(fit.coef[None], np.array([fit.intercept]))
+            return cls(fit.setting, fit.setting.training.data, mode, None)
+        draws = Coefficients(fit.flat.coef, fit.flat.intercept)
+        return cls(fit.setting, fit.data, None if fit.mode is None else cls.of(fit.mode).mode, draws)
+
+
+class Population(NamedTuple):
+    """The rows to average over, if there are any, and what is known of the columns."""
+
+    rows: Rows | None
+    profile: Profile
+    sources: list[Source]
+    spreads: dict[str, Spread]
+
+    @classmethod
+    def of(cls, fit: Fitted, X: Any, needs_offset: bool) -> "Population":
+        setting, sources = fit.setting, sources_of(fit.setting.encoding)
+        rows = _training_rows(fit.data) if X is None else _given_rows(setting, X, needs_offset)
+        profile = setting.profile
+        numbers = profile.numbers
+        if setting.training.profile is None and rows is not None:
+            own = profile_of(setting.encoding, rows.matrix, rows.shares, rows.held)
+            numbers, profile = own.numbers, profile._replace(levels=own.levels | profile.levels)
+        names = (source.name for source in sources if not source.categorical)
+        return cls(rows, profile, sources, dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)))
+
+    def named(self, argument: str, names: Iterable[Any]) -> list[Source]:
+        """A column's name covers the mark of its gaps."""
+        found: dict[str, dict[str, Source]] = {}
+        for source in self.sources:
+            for name in (source.name, source.column):
+                found.setdefault(name, {})[source.name] = source
+        names = list(map(str, names))
+        if absent := [name for name in names if name not in found]:
+            known = list(dict.fromkeys(source.column for source in self.sources))
+            raise ValueError(f"{argument} names {listing(absent)}, which the model lacks; it has {listing(known, 10)}")
+        return list({own: source for name in names for own, source in found[name].items()}.values())
+
+
+def _training_rows(data: Dataset | None) -> Rows | None:
+    if data is None:
+        return None
+    data = data.weighted_rows()
+    held = data.held or HeldColumns({}, data.y.size)
+    return Rows(data.X, data.offset_or_zeros, data.weights / data.weights.sum(), held)
+
+
+def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
+    if is_dask(X):
+        raise TypeError("X is on Dask; give the rows to average over in memory, such as X[:10000].compute()")
+    if needs_offset and setting.has_offset and setting.encoding.offset is None:
+        raise ValueError(
+            "the answer depends on the offsets of X, but the model's offset was an array; fit with offset= the name of "
+            "a column, or leave X out to use the training rows"
+        )
+    matrix, offset = setting.read_rows(X, None if needs_offset else 0)
+    if not offset.size:
+        raise ValueError("X has no rows to average over; give at least one")
+    named = is_frame(X) and setting.encoding.terms
+    held = HeldColumns.of(Frame(X), setting.encoding) if named else HeldColumns({}, offset.size)
+    return Rows(matrix, offset, np.full(offset.size, 1 / offset.size), held)
+
+
+def rows_needed(setting: Setting, what: str) -> ValueError:
+    cause = "its training rows are on Dask" if setting.partitioned else "a loaded fit does not hold its training rows"
+    return ValueError(f"{what} depends on the rows, and {cause}; give the rows to average over as X")
+
+
+def warn_of_unseen(unseen: set[str]) -> None:
+    if unseen:
+        warn(
+            f"The average needs combinations of levels that no training row has: {listing(sorted(unseen), 3)}. They "
+            "are held at the prior's centre, so the intervals leave out their uncertainty. Give as X only rows for "
+            "which the comparison occurs, or drop the interaction.",
+            ModelWarning,
+        )
+
+
+def has_ratios(setting: Setting) -> bool:
+    """Whether eta is a logarithm."""
+    logged = re.fullmatch(r"(np\.)?log\([^()]*\)", setting.encoding.response or "")
+    return setting.family.link is not IDENTITY or bool(logged)
+
+
+def work_out(
+    fit: Fitted, population: Population, sources: list[Source], scale: str, references: Mapping[str, str], prob: float
+) -> tuple[list[Effect], dict[str, Array]]:
+    """The effects, and their ``mode`` and posterior summaries."""
+    setting, rows = fit.setting, population.rows
+    for source in sources:
+        if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
+            raise rows_needed(setting, f"the effect of {source.name!r}")
+    effects = Effects(setting.encoding, sources, population.profile, population.spreads, references)
+    if scale == "response" and setting.family.link is not IDENTITY:
+        if rows is None:
+            raise rows_needed(setting, "an effect on the response scale")
+
+        def blocks(draws: Coefficients) -> Iterable[Array]:
+            return in_blocks(effects.on_response(Averager(setting.family.mean, *draws, rows)))
+    else:
+        try:
+            matrix, constant = effects.on_link(*((None, None) if rows is None else (rows.held, rows.shares)))
+        except RowsNeeded as error:
+            raise rows_needed(setting, f"the effect of {error.args[0]!r}") from None
+
+        def blocks(draws: Coefficients) -> Iterable[Array]:
+            linear = combinations(matrix, draws.coef, constant)
+            return map(np.exp, linear) if scale == "ratio" else linear
+
+    posterior = {} if fit.draws is None else describe(blocks(fit.draws), prob, float(scale == "ratio"))
+    mode = np.full(len(effects.effects), np.nan) if fit.mode is None else describe(blocks(fit.mode), prob)["mean"]
+    warn_of_unseen(effects.unseen)
+    return effects.effects, {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS if posterior}
+
+
+def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any, prob: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    setting, prob = fit.setting, arguments.probability("prob", prob)
+    if arguments.choice("scale", scale, ("link", "response", "ratio")) == "ratio" and not has_ratios(setting):
+        raise ValueError(
+            f"scale='ratio' needs a log or logit link, and family={setting.family.name!r} has neither; use "
+            "scale='link', or fit a formula whose response is log(y)"
+        )
+    population = Population.of(fit, X, scale == "response" and setting.family.link is not IDENTITY)
+    if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
+        columns = [columns]
+    sources = population.sources if columns is None else population.named("columns", columns)
+    references = population.profile.commonest() | setting.encoding.references
+    references |= checked_references(reference, population.profile.levels)
+    effects, figures = work_out(fit, population, sources, scale, references, prob)
+    index = pd.Index([effect.name for effect in effects], name="effect")
+    rows = np.round([effect.rows for effect in effects]) if population.profile.total > 0 else np.nan
+    table = {
+        "reference": pd.Series([effect.reference for effect in effects], index, dtype=object),
+        "rows": pd.Series(rows, index, dtype=float if np.isnan(rows).any() else int),
+    }
+    return pd.DataFrame(table | figures, index=index)

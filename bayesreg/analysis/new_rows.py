@@ -1,0 +1,62 @@
+"""A fit's predictions for rows as the user gives them."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments, limits
+from bayesreg.analysis.draws import interval_levels
+from bayesreg.analysis.prediction import response_draws, response_quantiles
+from bayesreg.analysis.unseen import UnseenEffects
+from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.families.base import Response
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.partitions import is_dask
+from bayesreg.inputs.roles import at_prediction
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records.selection import SelectionRecord
+
+
+def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
+    matrix, offset = fit.setting.read_rows(X, offset)
+    return offset + fit.intercept + matrix @ fit.coef
+
+
+def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
+    matrix, offset, unseen = posterior.setting.read_with_unseen(X, offset)
+    return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, posterior.scales, posterior.sigma)
+
+
+def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any) -> Array:
+    levels = interval_levels(arguments.probability("prob", prob))
+    matrix, offset, unseen = new_rows(posterior, X, offset)
+    trials = _read_trials(posterior.setting.family, X, trials, matrix.shape[0])
+    of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
+    return response_quantiles(
+        posterior.setting.family, posterior.flat, matrix, offset, levels, None if of_mean else trials, unseen
+    )
+
+
+def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, seed: Any) -> Array:
+    kind = arguments.choice("kind", kind, ("mean", "link", "observation"))
+    rng = np.random.default_rng(arguments.seed_sequence(seed))
+    if is_dask(X):
+        raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
+    matrix, offset, unseen = new_rows(posterior, X, offset)
+    count = posterior.intercept.size
+    job = f"{count:,} draws for each of {offset.size:,} rows"
+    limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
+    trials = _read_trials(posterior.setting.family, X, trials, offset.size)
+    return response_draws(
+        posterior.setting.family, posterior.flat, matrix, offset, unseen, kind=kind, trials=trials, rng=rng
+    )
+
+
+def _read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
+    trials = at_prediction(X, "trials", trials, rows)
+    arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
+    if (trials != 1).any() and family.response is not Response.PROPORTION:
+        raise ValueError(f"trials applies to family='binomial' only, not {family.name!r}")
+    return trials

@@ -1,0 +1,152 @@
+"""Predictions from posterior draws, a few rows at a time: no array of all rows by all draws is ever made."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.counts import warn_if_uncounted
+from bayesreg.analysis.draws import sorted_quantiles
+from bayesreg.analysis.unseen import UnseenEffects
+from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.families.links import IDENTITY, LOG
+from bayesreg.front_end import either, row
+from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.records.posterior import FlatDraws
+
+_CHUNK_NUMBERS = 2**20
+
+
+def predictor_chunks(
+    draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Iterator[tuple[slice, Array]]:
+    """Some rows, and their linear predictors with shape (draws, rows)."""
+    coef = draws.coef.T
+    if sparse.issparse(X):  # SciPy would otherwise copy all the draws for every chunk.
+        used = np.flatnonzero(np.diff(X.indptr))
+        X, coef = X[:, used].tocsr(), np.ascontiguousarray(coef[used])
+    step = max(1, _CHUNK_NUMBERS // draws.intercept.size)
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        eta = X[rows] @ coef + draws.intercept + offset[rows, None]
+        yield rows, (eta if unseen is None else eta + unseen.at(rows)).T
+
+
+def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
+    """The plain average over the draws."""
+    if family.link is IDENTITY:  # The link is the identity, so averaging commutes with it.
+        return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0)
+    result = np.empty(X.shape[0])
+    for rows, eta in predictor_chunks(draws, X, offset):
+        result[rows] = family.mean(eta).mean(axis=0)
+    return result
+
+
+def mean_response(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Array:
+    """The posterior mean of each row's mean response, or its median where the draws show no mean."""
+    if family.link is IDENTITY:
+        return average_response(family, draws, X, offset) + (unseen.means() if unseen else 0)
+    if unseen is not None and family.link is LOG:
+        unseen = unseen.nameless()
+    result, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        response = family.mean(eta)
+        result[rows] = response.mean(axis=0)
+        if family.link is LOG:  # Probabilities are bounded, and always have a mean.
+            wild[rows] = _has_no_mean(response, rows, unseen, exponential=True)
+            result[rows][wild[rows]] = np.median(response[:, wild[rows]], axis=0)
+    _warn_of_wild(wild, "The rate has no mean", "its posterior median is given")
+    return result
+
+
+def predictive_sd(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
+) -> Array:
+    """var(y) = var(mean) + E[noise variance]."""
+    unseen = unseen and unseen.nameless()
+    variance, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        response = np.minimum(family.mean(eta), 1e150)
+        center = response.mean(axis=0)
+        squares = (response - center) ** 2
+        spread = squares.mean(axis=0)
+        wild[rows] = _has_no_mean(squares, rows, unseen, exponential=family.link is LOG)
+        low, center[wild[rows]], high = np.quantile(response[:, wild[rows]], [0.1587, 0.5, 0.8413], axis=0)
+        spread[wild[rows]] = ((high - low) / 2) ** 2
+        noise = family.variance(np.where(wild[rows], center, response), draws.parameters[:, None]).mean(axis=0)
+        variance[rows] = spread + noise
+    _warn_of_wild(wild, "The prediction has no standard deviation", "half the width of its central 68% stands in")
+    return np.sqrt(variance)
+
+
+def _has_no_mean(values: Array, rows: slice, unseen: UnseenEffects | None, exponential: bool) -> Array:
+    """For positive values (draws, rows): whether their mean is infinite, or is set by a tail that the draws miss.
+
+    The sign of that is one draw with a large share of the sum. An unseen level's effect is drawn from the prior, and
+    exp(effect) has no mean at all if the prior's scale is learned, however well the draws behave.
+    """
+    total, count = values.sum(axis=0), len(values)
+    largest = values.max(axis=0)
+    wild = largest > max(0.1, 20 / count) * total
+    wild[wild] = (values[:, wild] > total[wild] / count).mean(axis=0) < 0.025  # It lies outside its 95% interval.
+    if unseen is None:
+        return wild
+    heavy = (exponential and unseen.scale_is_learned) | (largest > max(0.05, 20 / count) * total)
+    return wild | (unseen.present(rows) & heavy)
+
+
+def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
+    if wild.any():
+        warn(
+            f"{lack} that draws can estimate for {wild.sum():,} of {wild.size:,} rows (the first is "
+            f"{row(wild.argmax())}), so {instead}. The prior's tails set it, as for a level that training did not "
+            f"have or a row far from the data. Quote {either('predict_interval', 'the interval')} for those rows.",
+            ModelWarning,
+        )
+
+
+def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Array:
+    """(draws, rows), on the scale of y, each with the trials or exposure of its row."""
+    warn_if_uncounted(data, "Drawing new responses")
+    trials = data.family.tally(data.y, data.weights).size
+    return response_draws(
+        data.family, draws, data.X, data.offset_or_zeros, None, kind="observation", trials=trials, rng=rng
+    )
+
+
+def response_quantiles(
+    family: Family,
+    draws: FlatDraws,
+    X: Matrix,
+    offset: Array,
+    levels: Array,
+    trials: Array | None,
+    unseen: UnseenEffects | None = None,
+) -> Array:
+    """Quantiles (rows, levels) of a new observation with these trials, or of the mean response if they are None."""
+    result = np.empty((X.shape[0], levels.size))
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        if trials is None:
+            result[rows] = family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+        else:
+            result[rows] = family.predictive_quantiles(eta, draws.parameters, trials[rows], levels)
+    return result
+
+
+def response_draws(
+    family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None, *, kind: str,
+    trials: Array, rng: np.random.Generator,
+) -> Array:  # fmt: skip
+    """(draws, rows) of the "link", the "mean" response or a new "observation"."""
+    result = np.empty((draws.intercept.size, X.shape[0]))
+    for rows, eta in predictor_chunks(draws, X, offset, unseen):
+        if kind == "observation":
+            result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], trials[rows])
+        else:
+            result[:, rows] = eta if kind == "link" else family.mean(eta)
+    return result

@@ -1,0 +1,101 @@
+"""What modes, posteriors, paths, cross-validations and selections print."""
+
+import textwrap
+
+import numpy as np
+
+from bayesreg.analysis.strength import strength_of
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.labels import short_label
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.path import CrossValidationRecord, PathRecord
+from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records.selection import SelectionRecord
+from bayesreg.records.setting import event_note
+
+_MOST_NAMED = 12
+_MOST_LEVELS = 4
+
+
+def mode_text(mode: ModeRecord) -> str:
+    state = "optimiser converged" if mode.converged else "optimiser NOT converged"
+    return (
+        f"Mode({mode.prior!r}, {mode.setting.family.name}{event_note(mode.setting)}: "
+        f"{np.sum(~mode.removed())} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
+        f"{state} with optimality {mode.optimality:.1e}"
+        f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
+    )
+
+
+def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
+    chains, draws, count = posterior.coef.shape
+    run = posterior.run
+    judged = not np.isnan(run.ess).all()
+    mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
+    if judged and run.ess_tail is not None:
+        mixing += f", tail ESS >= {np.nanmin(run.ess_tail):.0f}"
+    source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
+    return (
+        f"Posterior({posterior.setting.prior!r}, {posterior.setting.family.name}{event_note(posterior.setting)}: "
+        f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
+    ) + "".join(
+        "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
+        for problem in problems
+    )
+
+
+def path_text(path: PathRecord) -> str:
+    nonzero = path.nonzero()
+    return (
+        f"Path({type(path.setting.prior).__name__}{event_note(path.setting)}: "
+        f"{path.strengths.size} strengths from {path.strengths[0]:.4g} to {path.strengths[-1]:.4g}, "
+        f"{nonzero[0]} to {nonzero[-1]} of {path.coef.shape[1]} coefficients nonzero"
+        f"{'' if path.mean is None else ', with posteriors'}{', local modes' * path.local}"
+        f"{'' if path.converged.all() else ', NOT converged'})"
+    )
+
+
+def cross_validation_text(cv: CrossValidationRecord) -> str:
+    folds = f"{cv.fold_error.shape[1]} folds" + f" of {cv.groups:,} groups" * bool(cv.groups)
+    lines = [f"CrossValidation({folds}, {cv.quantity}{event_note(cv.path.setting)})"]
+    word = cv.measure if cv.larger_is_better else "error"
+    for name, prior, strength in (
+        ("best", cv.best_prior, cv.best_strength),
+        ("one_se", cv.one_se_prior, cv.one_se_strength),
+    ):
+        k = int(np.argmax(cv.strengths == strength))
+        lines.append(
+            f"  {name + ':':8}{prior!r}, {word} {cv.error[k]:.5g} +- {cv.se[k]:.2g}, {cv.path.nonzero()[k]} nonzero"
+        )
+    return "\n".join(lines + textwrap.wrap(cv.edge, 100, initial_indent="  ", subsequent_indent="  "))
+
+
+def selection_text(selection: SelectionRecord) -> str:
+    chosen, setting = selection.chosen, selection.setting
+    names = _describe(setting.encoding, selection.indices.tolist())
+    names = names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED)
+    lines = [
+        f"Selection({selection.size} of {setting.encoding.count} columns{event_note(setting)}: "
+        f"{', '.join(names) or 'none'})",
+        f"  cross-validated elpd {selection.scale * chosen.difference:+.1f} +- {selection.scale * chosen.se:.1f} "
+        f"against the whole posterior{'' if chosen.suffices else ': NO size tried predicts as well'}",
+    ]
+    if selection.rows < setting.rows:
+        lines.append(f"  estimated from a random {selection.rows:,} of the {setting.rows:,} rows")
+    return "\n".join(lines)
+
+
+def _describe(encoding: Encoding, chosen: list[int]) -> list[str]:
+    """In order of entry. A category is named once, with its chosen levels set against the rest, which are pooled."""
+    names = dict(zip(chosen, (short_label(encoding.names[j]) for j in chosen), strict=True))
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        own = [j for j in chosen if span.start <= j < span.stop]
+        if not own or not term.is_indicator or term.variables[0].source == "gaps":
+            continue
+        levels = {j: short_label(":".join(cell), 20) for j, cell in enumerate(term.cells, span.start)}
+        picked, rest = [levels.pop(j) for j in own], list(levels.values())
+        shown = ", ".join(picked[:_MOST_LEVELS]) + f" and {len(own) - _MOST_LEVELS} more" * (len(own) > _MOST_LEVELS)
+        others = " and ".join(rest) if len(rest) <= 2 else f"the other {len(rest):,} levels"
+        names = {j: name for j, name in names.items() if j not in own[1:]}
+        names[own[0]] = f"{short_label(term.name)} ({shown}{f' against {others}' * bool(rest)})"
+    return list(names.values())

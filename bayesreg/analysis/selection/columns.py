@@ -1,0 +1,118 @@
+"""The fewest columns that predict about as well as the whole posterior."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.counts import as_counts, warn_if_uncounted
+from bayesreg.analysis.prediction import average_response, predictor_chunks
+from bayesreg.analysis.selection.folds import deal_rows
+from bayesreg.analysis.selection.projection import Fold, trace_sizes
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.records.posterior import FlatDraws, Refit
+from bayesreg.records.selection import SelectionRecord
+from bayesreg.records.setting import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+_FEWEST_DRAWS = 100
+_FEW_ROWS = 1000  # Up to here there are 10 folds. Beyond it 5 leave enough to train on, at half the cost.
+_REFITTED_DRAWS = 400  # Or a tenth of the posterior's own, if that is more.
+_PROJECTED_DRAWS = 1000  # Of all the folds together.
+_MOST_ROWS = 10_000
+_USUAL_ADDITIONS = 50
+
+
+def select_columns(
+    setting: Setting, data: Dataset, draws: FlatDraws, refit: Refit, max_size: int | None
+) -> SelectionRecord:
+    center, factor = setting.centers_and_factors()
+    max_size = _checked_size(max_size, int(np.sum(factor == 0)))
+    if draws.intercept.size < _FEWEST_DRAWS:
+        raise ValueError(f"select needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
+    warn_if_uncounted(data, "select")
+    data, rng = as_counts(data), np.random.default_rng(0)
+    rows = np.flatnonzero(data.weights)
+    if rows.size > _MOST_ROWS:
+        rows = np.sort(rng.choice(rows, _MOST_ROWS, replace=False))
+    used = data if rows.size == data.y.size else data.take(rows)
+    dealt = deal_rows(used, 10 if rows.size <= _FEW_ROWS else 5, rng)
+    held_out = [dealt == k for k in range(dealt.max() + 1)]
+    if len(held_out) < 2:
+        raise ValueError("select cross-validates its search, which needs at least 2 rows of positive weight")
+    with single_threaded_blas():
+        training = [np.delete(np.arange(data.y.size), rows[test]) for test in held_out]
+        refits = _refits(refit, training, draws)
+        folds = [
+            _fold(used, test, own, _PROJECTED_DRAWS // len(held_out))
+            for own, test in zip(refits, held_out, strict=True)
+        ]
+        mean = average_response(used.family, draws, used.X, used.offset_or_zeros)
+        steps = trace_sizes(used, mean, folds, center, factor, intercept=setting.has_intercept, max_size=max_size)
+    chosen = next((step for step in steps if step.suffices), max(steps, key=lambda step: step.elpd))
+    coef, scale = np.array(center), data.weights.sum() / used.weights.sum()
+    coef[chosen.columns] = chosen.coef
+    selection = SelectionRecord(setting, tuple(steps), chosen, chosen.columns, coef, chosen.intercept, rows.size, scale)
+    _warn_if_short(selection)
+    return selection
+
+
+def _checked_size(max_size: int | None, unpenalised: int) -> int:
+    if max_size is None:
+        return unpenalised + _USUAL_ADDITIONS
+    if arguments.whole_number("max_size", max_size, 0) < unpenalised:
+        raise ValueError(f"max_size={max_size} is fewer than the {unpenalised} unpenalised columns; raise it")
+    return int(max_size)
+
+
+def _refits(refit: Refit, training: list[Array], whole: FlatDraws) -> Iterator[FlatDraws]:
+    """The posterior given each set of rows. Where there is none, the ``whole`` one stands in, with a warning."""
+    causes = []
+    for seed, rows in enumerate(training):
+        try:
+            yield refit(rows, max(_REFITTED_DRAWS, whole.intercept.size // 10), seed)
+        except ValueError as error:
+            causes.append(error)
+            yield whole
+    if causes:
+        warn(
+            f"For {len(causes)} of the {len(training)} folds the model cannot be fitted without their rows, so the "
+            f"posterior of all the rows stands in, and the curve is optimistic. Without them, {causes[0]}",
+            ModelWarning,
+        )
+
+
+def _fold(data: Dataset, held_out: Array, draws: FlatDraws, most: int) -> Fold:
+    count, offset = min(most, draws.intercept.size), data.offset_or_zeros
+    thinned = FlatDraws(*(values[np.arange(count) * draws.intercept.size // count] for values in draws))
+    eta = np.empty((count, data.y.size))
+    for rows, chunk in predictor_chunks(thinned, data.X, offset):
+        eta[:, rows] = chunk
+    return Fold(held_out, average_response(data.family, draws, data.X, offset), eta, thinned.parameters)
+
+
+def _warn_if_short(selection: SelectionRecord) -> None:
+    if not selection.chosen.suffices:
+        warn(
+            f"No set of up to {selection.steps[-1].columns.size} columns predicts as well as the whole posterior; "
+            f"the best of them, with {selection.size}, is returned. Raise max_size, or fit a prior that favours a few "
+            "large effects, such as Horseshoe().",
+            ModelWarning,
+        )
+
+
+def size_curve(selection: SelectionRecord) -> "pd.DataFrame":
+    import pandas as pd
+
+    names, steps = selection.setting.encoding.names, selection.steps
+    scores = selection.scale * np.array([(step.elpd, step.difference, step.se) for step in steps])
+    table: dict[str, Any] = {"size": [step.columns.size for step in steps]}
+    table["feature"] = ["", *(names[step.columns[-1]] for step in steps[1:])]
+    return pd.DataFrame(table | dict(zip(("elpd", "elpd_diff", "dse"), scores.T, strict=True)))

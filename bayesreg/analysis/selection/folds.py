@@ -1,0 +1,128 @@
+"""Which rows each fold of a cross-validation trains and tests on."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.counts import as_counts
+from bayesreg.arguments import Array
+from bayesreg.families.base import Response
+from bayesreg.front_end import either, option
+from bayesreg.inputs.dataset import Dataset
+
+Split = tuple[Array, Array]
+
+
+def read_groups(data: Dataset, groups: Any) -> Array:
+    """Each row's group as a number from 0, in the sort order of the labels."""
+    import pandas as pd
+
+    assert data.origin is not None
+    codes = pd.factorize(data.origin.read("groups", groups, data.places), sort=True)[0]
+    if (gaps := codes < 0).any():
+        raise ValueError(
+            f"{either('groups', '--groups')} has no value in {gaps.sum():,} of the rows (first in "
+            f"{data.name_row(gaps.argmax())}); give every row a group, or leave those rows out"
+        )
+    return codes
+
+
+def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = None) -> list[Split]:
+    """From a number of folds, a scikit-learn splitter, or pairs of training and test rows."""
+    if isinstance(folds, numbers.Integral):
+        count, rng = arguments.whole_number("folds", folds, 2), np.random.default_rng(arguments.seed_sequence(seed))
+        _require_enough(data, count, groups)
+        fold = deal_rows(data, count, rng) if groups is None else _deal_groups(data, count, rng, groups)
+        return [(np.flatnonzero((fold != k) & (fold >= 0)), np.flatnonzero(fold == k)) for k in range(count)]
+    if isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
+        raise TypeError(f"folds must be a number, a scikit-learn splitter or (train, test) pairs, got {folds!r}")
+    rows = np.arange(data.y.size)
+    try:
+        given = (data.X, data.y) if groups is None else (data.X, data.y, groups)
+        pairs = folds.split(*given) if hasattr(folds, "split") else folds
+        splits = [(rows[train], rows[test]) for train, test in pairs]
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"folds did not give (train, test) pairs of rows below {rows.size} ({error})."
+            + " For a splitter that needs groups, give groups=." * (groups is None)
+        ) from error
+    for number, (train, test) in enumerate(splits):
+        if train.ndim != 1 or test.ndim != 1:
+            raise ValueError(f"folds must give (train, test) pairs of flat lists of rows, which fold {number} is not")
+        if (shared := np.intersect1d(train, test)).size:
+            raise ValueError(
+                f"in folds, fold {number} both trains and tests on row {shared[0]}, which favours overfitting; "
+                "keep the two apart"
+            )
+    splits = [(train[data.weights[train] > 0], test[data.weights[test] > 0]) for train, test in splits]
+    if len(splits) < 2 or not all(train.size and test.size for train, test in splits):
+        raise ValueError("folds must give at least 2 splits, each with training and test rows of positive weight")
+    for number, (train, test) in enumerate(splits):
+        if groups is not None and (torn := np.isin(groups[test], groups[train])).any():
+            raise ValueError(
+                f"in folds, fold {number} both trains and tests on the group of {data.name_row(test[torn.argmax()])}; "
+                "with groups=, give a number of folds or a splitter that keeps groups whole, such as GroupKFold"
+            )
+    return splits
+
+
+def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
+    """Of the rows, or groups, to deal into so many folds."""
+    unit, units = ("row", np.arange(data.y.size)) if groups is None else ("group", groups)
+
+    def holding(rows: Any) -> int:
+        return np.unique(units[rows & (data.weights > 0)]).size
+
+    if count > (most := holding(True)):
+        remedy = f"use {option('folds', most)} or fewer" if most > 1 else "cross-validation needs at least 2"
+        raise ValueError(f"{option('folds', count)} is more than the {most} {unit}s of positive weight; {remedy}")
+    if data.family.response is not Response.PROPORTION:
+        return
+    rarer = min(holding(data.y > 0), holding(data.y < 1))
+    if rarer < 2:
+        raise ValueError(
+            f"cannot stratify: the rarer class is in {rarer} {unit}, so the fold that tests it would train without "
+            f"it. Give the strength, or {either('learn it with sample()', 'leave --strength out to learn it')}"
+        )
+    if rarer < count:
+        warn(
+            f"The rarer class is in only {rarer} {unit}s, so some of the {count} folds test on none of it and the "
+            f"standard errors are rough. Use {option('folds', rarer)}.",
+            ModelWarning,
+        )
+
+
+def deal_rows(data: Dataset, count: int, rng: np.random.Generator) -> Array:
+    """Each row's fold, or -1 at weight 0. Shuffled rows are dealt in turn; sorting by the response first stratifies."""
+    rows = rng.permutation(np.flatnonzero(data.weights))
+    if data.family.response is Response.PROPORTION:
+        # Each round of the deal holds rows of like weight, in random order, so the folds get like weights of events.
+        rounds = np.argsort(np.lexsort((data.weights[rows], data.y[rows]))) // count
+        rows = rows[np.lexsort((rounds, data.y[rows]))]
+    fold = np.full(data.y.size, -1)
+    fold[rows] = np.arange(rows.size) % count
+    return fold
+
+
+def _deal_groups(data: Dataset, count: int, rng: np.random.Generator, groups: Array) -> Array:
+    """Largest first, each group joins the fold where it adds least to the sum of squares of the folds' shares.
+
+    Those are shares of the weight, and for "binomial" of each class, which stratifies.
+    """
+    weights = as_counts(data).weights
+    parts = (
+        [weights * data.y, weights * (1 - data.y), weights]
+        if data.family.response is Response.PROPORTION
+        else [weights]
+    )
+    shares = np.column_stack([np.bincount(groups, part) / (part.sum() or 1) for part in parts])
+    order = rng.permutation(len(shares))
+    held, fold = np.zeros((count, len(parts))), np.empty(len(shares), dtype=int)
+    for group in order[np.argsort(-(shares[order] ** 2).sum(axis=1), kind="stable")]:
+        fold[group] = np.argmin(held @ shares[group])
+        held[fold[group]] += shares[group]
+    return np.where(data.weights > 0, fold[groups], -1)

@@ -1,0 +1,143 @@
+"""A posterior's leave-one-out accuracy, and the ranking of models by it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.alerts import ModelWarning, warn
+from bayesreg.analysis.counts import as_counts, warn_if_uncounted
+from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, stacking_weights, total_and_error
+from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.records.base import Record
+from bayesreg.records.posterior import FlatDraws, PosteriorRecord
+from bayesreg.records.setting import event_note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+_FEWEST_DRAWS = 100
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class LooRecord(Record):
+    """``Loo`` describes the fields that have no comment."""
+
+    elpd: float
+    se: float
+    p: float
+    elpd_i: Array
+    pareto_k: Array
+    good_k: float
+    warning: bool
+    observations: Array  # Rows: each distinct observation's response, count and left-out density.
+    doubtful: int  # The rows that set ``warning``.
+    family: Family
+    event: str  # As a note for printouts.
+
+
+def posterior_loo(posterior: PosteriorRecord) -> LooRecord:
+    data, setting = posterior.rows("loo"), posterior.setting
+    variables = [posterior.intercept] * setting.has_intercept + [*posterior.scales.values()]
+    return leave_one_out(data, posterior.flat, relative_ess(posterior.coef, *variables), event_note(setting))
+
+
+def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: str = "") -> LooRecord:
+    if draws.intercept.size < _FEWEST_DRAWS:
+        raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
+    warn_if_uncounted(data, "loo")
+    data = as_counts(data)
+    rows, y, counts = data.family.observations(data.y, data.weights)
+    left_out, kept_in, shapes = np.empty((3, rows.size))
+    for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
+        part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
+        if rows[part].size:
+            eta = eta.T[rows[part] - chunk.start]
+            log_likelihood = data.family.log_likelihood(eta, y[part, None], np.ones(1), draws.parameters)
+            left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, counts[part], relative_ess)
+
+    pareto_k = np.where(data.weights > 0, -np.inf, 0.0)
+    np.maximum.at(pareto_k, rows, shapes)
+    good_k = min(1 - 1 / math.log10(draws.intercept.size), 0.7)
+    leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), data.y.size)
+    if doubtful := np.count_nonzero(leaned_on):
+        named = [
+            f"{data.name_row(i)} with k = {pareto_k[i]:.2f}"
+            for i in np.argsort(-leaned_on)[: min(doubtful, _MOST_NAMED)]
+        ]
+        warn(
+            f"Pareto k is above {good_k:.2f} for {doubtful} of {pareto_k.size} rows that matter (most of all "
+            f"{', '.join(named)}): the fit leans on them too much for this estimate, which is then too optimistic. "
+            "Use cv(), or refit without each of those rows to score it.",
+            ModelWarning,
+        )
+    elpd, se = total_and_error(left_out, counts)
+    return LooRecord(
+        elpd=elpd,
+        se=se,
+        p=float(counts @ (kept_in - left_out)),
+        elpd_i=np.bincount(rows, counts * left_out, data.y.size),
+        pareto_k=pareto_k,
+        good_k=good_k,
+        warning=bool(doubtful),
+        observations=np.array([y, counts, left_out]),
+        doubtful=int(doubtful),
+        family=data.family,
+        event=event,
+    )
+
+
+def _why_incomparable(one: LooRecord, other: LooRecord) -> str:
+    """Empty if both score the same observations, and both by probabilities or both by densities."""
+    if one.family.is_discrete != other.family.is_discrete:
+        return (
+            f"their families are {one.family.name!r} and {other.family.name!r}, and a density, which changes with "
+            "the units of y, is no match for a probability. Compare their errors on held-out rows instead"
+        )
+    (y, counts, _), (other_y, other_counts, _) = one.observations, other.observations
+    same_y = y.shape == other_y.shape and np.allclose(y, other_y, rtol=0, atol=1e-6 * np.ptp(y))
+    if same_y and np.allclose(counts, other_counts, rtol=1e-6, atol=0):
+        return ""
+    if one.event and other.event and one.event != other.event:
+        return f"they have different y, with{one.event[1:]} and{other.event[1:]}; give both the same event="
+    if same_y or y.shape != other_y.shape:
+        return (
+            f"they were fitted to different y or weights, which make {counts.sum():,.6g} and "
+            f"{other_counts.sum():,.6g} observations; use the same rows, with the same weights or trials"
+        )
+    return (
+        "they were fitted to different y; use the same rows in the same order. If one y is a function of the other, "
+        "such as its logarithm, their densities are in different units: compare their errors on held-out rows instead"
+    )
+
+
+def rank_models(results: Mapping[Any, LooRecord]) -> "pd.DataFrame":
+    import pandas as pd
+
+    names = sorted(results, key=lambda name: -results[name].elpd)
+    _, counts, best = results[names[0]].observations
+    for name in names[1:]:
+        if cause := _why_incomparable(results[names[0]], results[name]):
+            raise ValueError(f"{names[0]!r} and {name!r} cannot be compared: {cause}")
+    left_out = np.array([results[name].observations[2] for name in names])
+    differences, errors = np.array([total_and_error(values - best, counts) for values in left_out]).T
+    table: dict[str, Any] = {"rank": range(len(names))}
+    table |= {field: [getattr(results[name], field) for name in names] for field in ("elpd", "se", "p")}
+    table |= {"elpd_diff": differences, "dse": errors, "weight": stacking_weights(left_out, counts)}
+    return pd.DataFrame(table | {"warning": [results[name].warning for name in names]}, index=names)
+
+
+def loo_text(loo: LooRecord) -> str:
+    harmless = np.sum(loo.pareto_k > loo.good_k) - loo.doubtful
+    return (
+        f"Loo(elpd {loo.elpd:.2f} +- {loo.se:.2f}, {loo.p:.1f} effective parameters, "
+        f"{loo.doubtful} of {loo.pareto_k.size} rows with Pareto k above {loo.good_k:.2f}"
+        f"{f' besides {harmless} that hardly change elpd' if harmless else ''}{loo.event})"
+    )

@@ -1,0 +1,78 @@
+"""Sigma and the learned strengths, moved towards the peak of their approximate marginal posterior.
+
+The slope, and so the fixed point, is that of EM. But EM crawls when the data say little about most coefficients, so
+the step is Newton's, with each coefficient integrated out against its cavity.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.approximate.tilted import tilted_moments
+from bayesreg.arguments import Array
+from bayesreg.core.blocks import PlacedBlock
+from bayesreg.problem.problem import Problem
+
+_DIFFERENCE = 1e-4
+_LONGEST_STEP = 1.0
+
+
+class Evidence(NamedTuple):
+    """What the current approximation says about the parameters."""
+
+    h: Array  # Each coefficient's cavity is exp(-h u^2 / 2 + g u).
+    g: Array
+    determined: Array  # The share of its precision that comes from the data.
+    loss: float  # At the mean.
+    spare_rows: float  # The total weight, less the fit's degrees of freedom.
+
+
+def parameter_step(problem: Problem, z: Array, evidence: Evidence) -> Array:
+    """A change of z."""
+    if not z.size:
+        return z
+    slope = _slope(problem, z, evidence)
+    hessian = np.array([slope - _slope(problem, z + 1e-2 * axis, evidence) for axis in np.eye(z.size)]) / 1e-2
+    for number, block in penalised_blocks(problem):
+        # Cavities are held still above. In truth, widening every prior at once also weakens every cavity.
+        widening, determined = _derivatives(partial(_log_width, problem, number), z), evidence.determined[block.span]
+        hessian += np.outer(widening, widening) * (determined @ (1 - determined))
+    curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
+    slopes = slope @ directions
+    return directions @ (slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / _LONGEST_STEP + 1e-12))
+
+
+def penalised_blocks(problem: Problem) -> list[tuple[int, PlacedBlock]]:
+    """Those that have columns, each with the number of its group of parameters."""
+    return [(number, block) for number, block in enumerate(problem.blocks[1:], 2) if block.factor.size]
+
+
+def _log_width(problem: Problem, number: int, z: Array) -> float:
+    return np.log(problem.densities(z)[number - 1].variance(np.ones(1))[0]) / 2
+
+
+def _slope(problem: Problem, z: Array, evidence: Evidence) -> Array:
+    """Of the log posterior of z: by Fisher's identity, the expected slope of the joint density."""
+    table, sizes = problem.parameters, {}
+    for number, block in penalised_blocks(problem):
+        cavity = evidence.h[block.span], evidence.g[block.span]
+        tilted = tilted_moments(block.prior, table.group(number, z), block.factor, *cavity)
+        sizes[number] = {name: size @ block.factor for name, size in tilted.sizes.items()}
+
+    def expected(at: Array) -> float:
+        total: Any = sum(float(law.at(element)) for law, element in zip(table.laws, at, strict=True))
+        total -= evidence.loss * np.exp(-2 * table.log_sigma(at)) + evidence.spare_rows * table.log_sigma(at)
+        for number, block in penalised_blocks(problem):
+            strengths = table.group(number, at)
+            total -= sum(value * sizes[number][name] for name, value in strengths.items())
+            total -= block.prior.density(**strengths).log_normaliser(block.factor)
+        return total
+
+    return _derivatives(expected, z)
+
+
+def _derivatives(function: Callable[[Array], float], z: Array) -> Array:
+    steps = _DIFFERENCE * np.eye(z.size)
+    return np.array([function(z + step) - function(z - step) for step in steps]) / (2 * _DIFFERENCE)

@@ -1,0 +1,1 @@
+"""What families, priors and algorithms share: parameters, blocks, capabilities and the registry."""

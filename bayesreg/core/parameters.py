@@ -1,0 +1,141 @@
+"""Everything but the coefficients: one table of the family's parameters and each block's strengths.
+
+Here sigma is the square root of the dispersion, by which a loss in penalty units is divided. It is the noise's
+standard deviation for a Gaussian family, and 1 for a family with no dispersion.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.core.hyperpriors import Hyperprior, LogDensity
+
+
+class Parameter(NamedTuple):
+    """One row. Its value is in the user's units; in absolute units it is value / sigma^sigma_power."""
+
+    name: str
+    value: Any  # A number, a hyperprior, a PyMC variable, or None for the default hyperprior.
+    default: LogDensity | None = None  # That one. It is the law of (the absolute value) * sigma^default_power.
+    signed: bool = False  # Whether it may be negative. Its transform is then the identity, and otherwise the log.
+    sigma_power: float = 0.0
+    default_power: float = 0.0
+    degree: float = 0.0  # Of a strength: widening the prior by c divides it by c^degree.
+    in_sigma: float = 0.0  # Of a family's parameter: sigma is the product of each value^in_sigma.
+    floor: float = -math.inf  # Of its transform,
+    highest_start: float = math.inf  # as is this.
+    argument: str = ""  # By which a user gives it, if not its name.
+
+    @property
+    def learned(self) -> bool:
+        return self.value is None or isinstance(self.value, Hyperprior)
+
+    @property
+    def active(self) -> bool:
+        """A strength that is fixed at 0 plays no part."""
+        return self.learned or not isinstance(self.value, float) or self.value != 0
+
+    @property
+    def law(self) -> LogDensity:
+        """Of the transform of a learned parameter."""
+        law = self.default if self.value is None else self.value.law()
+        assert law is not None  # Defaults are filled in before a table is made.
+        return law
+
+    @property
+    def law_power(self) -> float:
+        """Its law is that of (the absolute value) * sigma^this."""
+        return self.default_power if self.value is None else self.sigma_power
+
+
+class ParameterTable:
+    """The learned rows form the vector z. Each element is the transform of what that row's law describes.
+
+    Group 0 is the family's, and group k + 1 holds block k's strengths. In absolute units, row i is
+    multipliers[i] * exp(exponents[i] @ z), and times its own element of z too if it is signed and learned.
+    """
+
+    def __init__(self, groups: Sequence[tuple[str, Sequence[Parameter]]]) -> None:
+        """Each group has a prefix for its names."""
+        self.rows = [row for _, rows in groups for row in rows]
+        names = [f"{prefix}_{row.name}" if prefix else row.name for prefix, rows in groups for row in rows]
+        counter = iter(range(len(names)))
+        self.groups = [{row.name: next(counter) for row in rows} for _, rows in groups]
+        self.learned = [i for i, row in enumerate(self.rows) if row.learned]
+        self.sampled = {names[i]: self.rows[i] for i in self.learned}
+        if len(self.sampled) < len(self.learned):
+            raise ValueError(f"learned parameters share a name, among {names}; give each block a name of its own")
+        self.laws = [row.law for row in self.sampled.values()]
+        self.center = np.array([min(row.law.peak(), row.highest_start) for row in self.sampled.values()])
+        self.floors = np.array([row.floor for row in self.sampled.values()])
+
+        # log sigma = fixed_log_sigma + in_sigma @ z
+        self.in_sigma = np.array([row.in_sigma for row in self.sampled.values()])
+        self.fixed_log_sigma = math.fsum(
+            row.in_sigma * math.log(row.value) for row in self.rows if row.in_sigma and not row.learned
+        )
+        powers = np.array([row.law_power for row in self.rows])
+        self.multipliers = np.array([1.0 if row.learned else row.value for row in self.rows])
+        self.multipliers *= np.exp(-powers * self.fixed_log_sigma)
+        self.exponents, self.signed_places = -np.outer(powers, self.in_sigma), np.full(len(names), -1)
+        for place, i in enumerate(self.learned):
+            if self.rows[i].signed:
+                self.signed_places[i] = place
+            else:
+                self.exponents[i, place] += 1
+
+    def log_sigma(self, z: Array) -> Array:
+        return self.fixed_log_sigma + z @ self.in_sigma
+
+    def values(self, z: Array) -> Array:
+        """Every row in absolute units, along the last axis."""
+        values = self.multipliers * np.exp(z @ self.exponents.T)
+        for place, i in enumerate(self.learned):
+            if self.rows[i].signed:
+                values[..., i] *= z[..., place]
+        return values
+
+    def group(self, number: int, z: Array) -> dict[str, Any]:
+        """One group's values by name, in absolute units."""
+        values = self.values(z)
+        return {name: values[..., i][()] for name, i in self.groups[number].items()}
+
+    def start(self, rng: np.random.Generator) -> Array:
+        """Each chain starts somewhere else, so that their agreement means something."""
+        return self.center + [rng.uniform(-0.5, 0.5) * min(1, 1 / abs(law.power)) for law in self.laws]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """z (count, sampled) from the hyperpriors."""
+        return np.reshape([law.draw(rng, count) for law in self.laws], (len(self.laws), count)).T
+
+    def at_floor(self, z: Array) -> bool:
+        return bool(np.any(z < self.floors + 1))
+
+    def to_user(self, z: Array) -> dict[str, Array]:
+        """The learned parameters by name, in the user's units."""
+        log_sigma, found = self.log_sigma(z), {}
+        for place, (name, row) in enumerate(self.sampled.items()):
+            held = z[..., place] if row.signed else np.exp(z[..., place])
+            found[name] = held * np.exp((row.sigma_power - row.law_power) * log_sigma)
+        return found
+
+    def from_user(self, values: Mapping[str, Any]) -> Array:
+        rows, z = self.sampled.items(), []
+        log_sigma = self.fixed_log_sigma + sum(
+            row.in_sigma * np.log(values[name]) for name, row in rows if row.in_sigma
+        )
+        for name, row in rows:
+            held = values[name] * np.exp((row.law_power - row.sigma_power) * log_sigma)
+            z.append(held if row.signed else np.log(held))
+        return np.stack(z, axis=-1) if z else np.zeros(0)
+
+    def log_priors(self, values: Mapping[str, Any]) -> dict[str, Array]:
+        """The log density of each learned parameter itself (not of its transform) given sigma, in the user's units."""
+        z, found = self.from_user(values), {}
+        for place, (name, row) in enumerate(self.sampled.items()):
+            jacobian = (row.sigma_power - row.law_power) * self.log_sigma(z) if row.signed else np.log(values[name])
+            found[name] = row.law.at(z[..., place]) - jacobian
+        return found

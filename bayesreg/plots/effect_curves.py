@@ -1,0 +1,95 @@
+"""The average prediction as one column varies, for ``plot_effect``."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.analysis.draws import describe
+from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.counterfactuals import Features, features_at, stand_ins
+from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, rows_needed, warn_of_unseen
+from bayesreg.arguments import Array
+from bayesreg.families.base import Response
+from bayesreg.inputs.sources import HeldColumns, Source
+from bayesreg.labels import short_label
+from bayesreg.plots.effects import Curve, plot_curves
+from bayesreg.records.setting import Setting
+
+_POINTS, _MOST_LEVELS, _MOST_CURVES = 50, 30, 6
+_MOST_ROWS, _MOST_DRAWS = 1000, 1000  # Enough for a picture.
+
+
+def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
+    setting, population = fit.setting, Population.of(fit, X, needs_offset=True)
+    source = population.named("column", [column])[0]
+    other = None if by is None else population.named("by", [by])[0]
+    if other == source:
+        raise ValueError(f"by={by!r} is the column itself; name another, or leave it out")
+    if population.rows is None:
+        sources = [source, other] if other else [source]
+        unknown = any(np.isnan(population.spreads[each.name].low) for each in sources if not each.categorical)
+        if unknown or stand_ins(setting.encoding, sources, population.spreads) is None:
+            raise rows_needed(setting, f"the curve of {source.name!r}")
+    values, note = _values(population, source, _MOST_LEVELS)
+    groups, by_note = ([None], "") if other is None else _values(population, other, _MOST_CURVES, few=True)
+    rows = population.rows and population.rows.sample(_MOST_ROWS)
+    held, curves, unseen = rows.held if rows else HeldColumns({}, 1), [], set[str]()
+    start = (setting.references[source.name] if source.categorical else values[0]) if rows is None else None
+
+    for group in groups:
+        fixed = [] if other is None else [(other, group)]
+        features = [features_at(setting.encoding, held, [*fixed, (source, value)]) for value in values]
+        unseen.update(*(each.unseen for each in features))
+
+        def heights(draws: Coefficients, features: list[Features] = features, fixed: Any = fixed) -> Array:
+            step = -(-draws.intercept.size // _MOST_DRAWS)
+            coef, intercept = draws.coef[::step], draws.intercept[::step]
+            if rows is not None:
+                return Averager(setting.family.mean, coef, intercept, rows).at(features, rows.shares)
+            base = features_at(setting.encoding, held, [*fixed, (source, start)])
+            return np.vstack([(each.values - base.values) @ coef[:, base.places].T for each in features])
+
+        label = None if other is None else f"{short_label(other.name, 20)} = {_spelled(group)}"
+        band = None if fit.draws is None else describe([heights(fit.draws)], 0.95)
+        curves.append(Curve(label, None if fit.mode is None else heights(fit.mode)[:, 0], band))
+    warn_of_unseen(unseen)
+    height = response_label(setting) if rows else f"change in {link_label(setting)} from {_spelled(start)}"
+    discrete = source.categorical or len(values) == 2
+    title = "Averaged over the other columns" if rows else "With the other columns held fixed"
+    return plot_curves(
+        [_spelled(value) for value in values] if discrete else np.array(values), curves,
+        column=short_label(source.name, 60) + note, height=height, title=title + by_note, ax=ax,
+    )  # fmt: skip
+
+
+def _values(population: Population, source: Source, most: int, few: bool = False) -> tuple[list[Any], str]:
+    """Where to predict, and a note if that leaves levels out. ``few`` numbers are the mean and one sd either side."""
+    if source.categorical:
+        weights = population.profile.levels[source.name]
+        shown = set(sorted(weights, key=lambda level: -weights[level])[:most])
+        note = f" (the {most} commonest of {len(weights):,} levels)" if len(weights) > most else ""
+        return [level for level in weights if level in shown], note
+    spread = population.spreads[source.name]
+    if spread.binary:
+        return [0.0, 1.0], ""
+    if few:
+        return np.unique(np.clip(spread.mean + spread.sd * np.arange(-1, 2), spread.low, spread.high)).tolist(), ""
+    points = np.linspace(spread.low, spread.high, _POINTS)
+    return np.unique(np.round(points) if spread.whole else points).tolist(), ""
+
+
+def _spelled(value: Any) -> str:
+    return short_label(value, 24) if isinstance(value, str) else f"{value:.4g}"
+
+
+def _target(setting: Setting) -> str:
+    name = short_label(setting.encoding.response or "y", 40)
+    return name if setting.classes is None else f"{name} = {short_label(str(setting.classes[1]), 24)}"
+
+
+def response_label(setting: Setting) -> str:
+    return f"{'probability of' if setting.family.response is Response.PROPORTION else 'mean'} {_target(setting)}"
+
+
+def link_label(setting: Setting) -> str:
+    return {"identity": "", "logit": "log odds of ", "log": "log "}[setting.family.link.name] + _target(setting)

@@ -1,0 +1,38 @@
+"""What a check of a fit finds, as data that can be saved and put into words later."""
+
+from typing import Any, NamedTuple
+
+RARE = 0.002  # The p-value below which a misfit is beyond chance. About ten checks share 1 false alarm in 50.
+_RARE_BIAS = 0.01  # Few fits take this check, and it is about the one coefficient that they were made for.
+
+
+class Finding(NamedTuple):
+    """``figure`` beside what a right model would give.
+
+    ``large`` says whether the gap would change an interval, were it real. ``harm`` ranks problems: it is roughly the
+    logarithm of the factor by which intervals would have to change. ``details`` holds numbers, text and their lists.
+    """
+
+    check: str
+    figure: float
+    expected: float
+    p_value: float  # NaN where chance has no part.
+    large: bool
+    harm: float
+    details: dict[str, Any]
+
+    @property
+    def beyond_chance(self) -> bool:
+        return not self.p_value >= (_RARE_BIAS if self.check == "shrinkage bias" else RARE)
+
+    @property
+    def problem(self) -> bool:
+        return bool(self.large) and self.beyond_chance
+
+
+class Findings(NamedTuple):
+    """The checks that applied, on ``rows`` rows. ``response`` is what ``observations.response_kind`` made of y."""
+
+    checks: tuple[Finding, ...]
+    rows: int
+    response: str

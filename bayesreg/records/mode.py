@@ -1,0 +1,29 @@
+"""The penalised fit as a value."""
+
+from dataclasses import dataclass
+
+from bayesreg.arguments import Array
+from bayesreg.priors import Prior
+from bayesreg.records.base import Record
+from bayesreg.records.setting import Setting
+
+
+@dataclass(frozen=True, eq=False)
+class ModeRecord(Record):
+    """``Mode`` describes the fields."""
+
+    setting: Setting
+    prior: Prior
+    coef: Array
+    intercept: float
+    sigma: float  # NaN if it is sampled and the mode does not depend on it.
+    objective: float
+    optimality: float
+    converged: bool
+    unique: bool
+    local: bool
+
+    def removed(self) -> Array:
+        """Which coefficients the penalty holds exactly at their centre."""
+        center, factor = self.setting.centers_and_factors()
+        return (self.coef == center) & (factor > 0)

@@ -1,0 +1,108 @@
+"""Draws from a posterior, and what is known of them, as a value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.core.parameters import ParameterTable
+from bayesreg.families import Family
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitions import needs_rows
+from bayesreg.priors import Gaussian, Prior
+from bayesreg.records.base import Record
+from bayesreg.records.findings import Findings
+from bayesreg.records.mode import ModeRecord
+from bayesreg.records.run import Run
+from bayesreg.records.setting import Setting
+from bayesreg.sampling.storage import Moments
+
+
+class FlatDraws(NamedTuple):
+    """All chains end to end."""
+
+    coef: Array  # (draws, p)
+    intercept: Array
+    parameters: Array  # The family's, as one record for each draw.
+
+    @classmethod
+    def of(cls, family: Family, coef: Array, intercept: Array, learned: dict[str, Array]) -> "FlatDraws":
+        """From arrays whose first axes are (chains, draws)."""
+        parameters = family.values(learned, intercept.shape).ravel()
+        return cls(coef.reshape(intercept.size, coef.shape[2]), intercept.ravel(), parameters)
+
+
+Refit = Callable[[Array, int, int], FlatDraws]  # From training rows, a number of draws and a seed.
+
+
+class JointPrior(NamedTuple):
+    """p(sigma) p(strengths | sigma) p(coef | strengths, sigma) p(intercept). It acts on (coef - center) * ``sd``."""
+
+    parameters: ParameterTable
+    prior: Prior
+    sd: Array
+    intercept: Gaussian | None
+
+
+def _no_mode() -> None:
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorRecord(Record):
+    """``data`` and ``refit`` are absent without rows in memory, and ``joint_prior`` too from a loaded fit."""
+
+    setting: Setting
+    coef: Array  # (chains, draws, p)
+    intercept: Array  # (chains, draws); zeros if the model has none.
+    scales: dict[str, Array]  # The learned parameters: the family's, then the strengths.
+    run: Run
+    moments: Moments | None = None  # Better than the stored draws give, where those are only some.
+    mode: ModeRecord | None = None
+    find_unpenalised: Callable[[], ModeRecord | None] = _no_mode
+    data: Dataset | None = None
+    refit: Refit | None = None
+    joint_prior: JointPrior | None = None
+    saved_findings: Findings | None = None  # A loaded fit's, which has no rows to check.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for draws in self.scales.values():
+            draws.setflags(write=False)
+
+    @cached_property
+    def flat(self) -> FlatDraws:
+        return FlatDraws.of(self.setting.family, self.coef, self.intercept, self.scales)
+
+    @property
+    def sigma(self) -> Array:
+        """The square root of the dispersion, for each of the ``flat`` draws."""
+        return np.broadcast_to(self.setting.family.sigma_at(self.flat.parameters), self.intercept.size)
+
+    @property
+    def learns_sigma(self) -> bool:
+        return any(row.in_sigma and row.learned for row in self.setting.family.parameters)
+
+    def labels(self) -> list[str]:
+        """Of the intercept, the coefficients and the sampled scales."""
+        return self.setting.row_labels() + list(self.scales)
+
+    def troubles(self) -> list[str]:
+        return self.run.troubles(self.labels())
+
+    def without_rows(self) -> "PosteriorRecord":
+        """A copy to send to Dask's workers, which only predicts."""
+        return replace(self, data=None, find_unpenalised=_no_mode, refit=None)
+
+    def rows(self, purpose: str) -> Dataset:
+        if self.setting.partitioned:
+            raise needs_rows(purpose, "score predict() on held-out rows")
+        if self.data is None:
+            raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
+        return self.data
+
+
+FitRecord = ModeRecord | PosteriorRecord

@@ -1,0 +1,84 @@
+"""Slice steps along fixed lines, as for the few coefficients that trajectories moved worst in warm-up.
+
+These have skewed posteriors: a rare feature bounds its effect on one side only, and the prior's tail does the rest.
+Each gets a line along which the others make room for it, with the prior's variances integrated out.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import Vector
+from bayesreg.compiled.linalg import copy
+from bayesreg.matrices.base import Design
+from bayesreg.sampling.moves.base import Move
+from bayesreg.sampling.moves.slice import Line, SliceStep
+from bayesreg.sampling.state import ChainState
+
+_MOST_LINES = 4
+_SLOW = 0.4  # A lag-one autocorrelation this high, and this far above the typical one, earns a line.
+
+
+class CoefficientLine(Line):
+    direction: Vector
+    change: Vector  # Z direction
+    origin: Vector
+    trial_eta: Vector
+
+    def begin(self, state: ChainState) -> None:
+        copy(state.u, self.origin)
+
+    def go(self, state: ChainState, t: float, eta: Vector) -> None:
+        for j in range(state.u.size):
+            state.u[j] = self.origin[j] + t * self.direction[j]
+        for i in range(eta.size):
+            eta[i] = state.eta[i] + t * self.change[i]
+
+    def log_density(self, state: ChainState, t: float) -> float:
+        self.go(state, t, self.trial_eta)
+        total = -state.parameters.noise_precision * state.loss.value(self.trial_eta)
+        for block in state.blocks:
+            block.summarise()
+            total += block.log_density()
+        return total
+
+    def settle(self, state: ChainState, t: float) -> None:
+        self.go(state, t, state.eta)
+
+
+def lines_along(directions: Sequence[Array], widths: Iterable[float], design: Design) -> list[Move]:
+    origin, trial_eta = np.empty(design.shape[1]), np.empty(design.shape[0])
+    return [
+        SliceStep(CoefficientLine(width, direction, design.product(direction), origin, trial_eta))
+        for direction, width in zip(directions, widths, strict=True)
+    ]
+
+
+class History:
+    """Running sums over a stretch of warm-up, measured from its start so that they do not cancel."""
+
+    def __init__(self, start: Array) -> None:
+        self.origin, self.last, self.count = start.copy(), start.copy(), 0
+        self.total, self.squares, self.jumps = np.zeros((3, start.size))
+
+    def add(self, u: Array) -> None:
+        if len(u):
+            self.total += (u - self.origin).sum(axis=0)
+            self.squares += np.square(u - self.origin).sum(axis=0)
+            self.jumps += np.square(np.diff(u, axis=0, prepend=self.last[None])).sum(axis=0)
+            self.last, self.count = u[-1].copy(), self.count + len(u)
+
+    def mean(self) -> Array:
+        return self.origin + self.total / self.count
+
+    def variance(self) -> Array:
+        return np.maximum(self.squares / self.count - (self.total / self.count) ** 2, 0)
+
+    def mean_square(self) -> Array:
+        return self.variance() + self.mean() ** 2
+
+    def slowest(self) -> Array:
+        autocorrelation = 1 - self.jumps / np.maximum(2 * self.count * self.variance(), 1e-300)
+        worst = np.argsort(-autocorrelation, kind="stable")[:_MOST_LINES]
+        return worst[autocorrelation[worst] > _SLOW + max(float(np.median(autocorrelation)), 0)]

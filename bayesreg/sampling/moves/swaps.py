@@ -1,0 +1,75 @@
+"""Moves that hand one column's effect to a correlated column, which one coefficient at a time rarely can."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled import Vector, array_of
+from bayesreg.core.capabilities import Capability
+from bayesreg.matrices.base import Design
+from bayesreg.sampling.moves.base import Move
+from bayesreg.sampling.state import ChainState
+from bayesreg.sampling.target import Target
+
+_PARTNERS = 8
+_LEAST_CORRELATION = 0.4
+_MOST_WORK = 2e10  # Multiplications spent looking for partners; beyond it, only the best-informed columns get any.
+
+
+class Swaps(Move):
+    """For each pair within one block, (u_j, u_k) becomes (ratio u_k, u_j / ratio), which is its own inverse."""
+
+    number: int  # Of the block, whose prior offers SELECTION.
+    pairs: Annotated[Array, array_of(np.int64, 2)]
+    signs: Vector  # Of their correlations.
+    norms: Vector
+
+    def apply(self, state: ChainState) -> None:
+        block, u, eta, columns, rng = state.blocks[self.number], state.u, state.eta, state.columns, state.rng
+        first, latent, sigma = block.start, block.latent, math.exp(state.parameters.log_sigma)
+        for pair in range(self.signs.size):
+            j, k = self.pairs[pair, 0], self.pairs[pair, 1]
+            # Worth it only for an effect that the data can see. Skipping some at random keeps swaps from cycling.
+            if max(abs(u[j]) * self.norms[j], abs(u[k]) * self.norms[k]) < 1.5 * sigma or rng.uniform() < 0.25:
+                continue
+            ratio, saved = self.signs[pair] * self.norms[k] / self.norms[j], (latent[j - first], latent[k - first])
+            new_j, new_k = ratio * u[k], u[j] / ratio
+            gain = block.exchange(j - first, k - first, ratio)
+            loss = state.loss_change(j, new_j - u[j])
+            columns.shift_by_column(j, new_j - u[j], eta)
+            loss += state.loss_change(k, new_k - u[k])
+            if loss / (sigma * sigma) - gain < rng.exponential():
+                columns.shift_by_column(k, new_k - u[k], eta)
+                u[j], u[k] = new_j, new_k
+            else:
+                columns.shift_by_column(j, u[j] - new_j, eta)
+                latent[j - first], latent[k - first] = saved
+
+
+def find_swaps(target: Target, design: Design, curvature: Array) -> list[Move]:
+    """They hold nothing that changes, so chains may share them."""
+    numbers = target.blocks_offering(Capability.SELECTION)
+    return [_within(number, target.problem.blocks[number].span, design, curvature) for number in numbers]
+
+
+def _within(number: int, span: slice, design: Design, curvature: Array) -> Swaps:
+    """Pair each of a block's columns with those most correlated with it."""
+    norms = np.sqrt(design.squares(curvature))
+    columns = span.start + np.flatnonzero(norms[span])
+    columns = columns[np.argsort(-norms[columns], kind="stable")]
+    columns = np.sort(columns[: int(min(_MOST_WORK / max(design.entries, 1), math.sqrt(_MOST_WORK / 50)))])
+    part, found = design.take(columns), [np.zeros((0, 3), dtype=np.int64)]
+    step = max(1, 2**21 // max(columns.size, curvature.size))
+    for start in range(0, columns.size, step):
+        some = np.arange(start, min(start + step, columns.size))
+        correlation = part.cross(some, curvature) / norms[columns] / norms[columns[some], None]
+        correlation[np.arange(some.size), some] = 0
+        closest = np.argpartition(-np.abs(correlation), min(_PARTNERS, columns.size - 1), axis=1)[:, :_PARTNERS]
+        values = np.take_along_axis(correlation, closest, axis=1)
+        row, rank = np.nonzero(np.abs(values) > _LEAST_CORRELATION)
+        ends = np.sort([columns[some[row]], columns[closest[row, rank]]], axis=0)
+        found.append(np.column_stack([*ends, np.sign(values[row, rank]).astype(np.int64)]))
+    table = np.unique(np.vstack(found), axis=0)
+    return Swaps(number, np.ascontiguousarray(table[:, :2]), table[:, 2].astype(float), norms)

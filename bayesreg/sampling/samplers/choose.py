@@ -1,0 +1,36 @@
+"""Which sampler suits a problem's shape."""
+
+from bayesreg.core.capabilities import Capability
+from bayesreg.sampling.samplers.base import Sampler
+from bayesreg.sampling.samplers.conjugate import ConjugateSampler
+from bayesreg.sampling.samplers.gram import GramSampler
+from bayesreg.sampling.samplers.hmc import HmcSampler
+from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
+from bayesreg.sampling.samplers.row_slice import RowSliceSampler
+from bayesreg.sampling.target import Target
+
+_MOST_GRAM_COLUMNS = 3000
+_ROW_SPACE_BARGAIN = 1000  # An exact row-space draw may cost this many passes over the design's entries.
+
+
+def choose_sampler(target: Target) -> Sampler:
+    problem, likelihood = target.problem, target.problem.likelihood
+    rows, columns = likelihood.design.shape
+    row_space = rows**2 * columns <= max(_ROW_SPACE_BARGAIN * likelihood.design.entries, 1e8)
+    if not problem.offers(Capability.SCALE_MIXTURE) or target.blocks_offering(Capability.POINT_MASS):
+        return HmcSampler(target)
+    if target.blocks_offering(Capability.SELECTION):
+        # Thousands of small effects stand in for noise, and only row space lets sigma past them.
+        return RowGibbsSampler(target) if columns > rows and likelihood.quadratic and row_space else HmcSampler(target)
+    if not likelihood.quadratic:
+        return RowSliceSampler(target) if columns > rows and row_space else HmcSampler(target)
+    fits_gram, one_normal = (
+        columns <= _MOST_GRAM_COLUMNS,
+        len(problem.blocks) == 2 and problem.offers(Capability.NORMAL),
+    )
+    if one_normal and not problem.free_precision.any() and (fits_gram or row_space):
+        return ConjugateSampler(target)
+    # Given nearly as many coefficients as rows, sigma barely moves; row space integrates them out.
+    if columns > 0.7 * rows and (row_space or (fits_gram and columns > rows)):
+        return RowGibbsSampler(target)
+    return GramSampler(target) if fits_gram else HmcSampler(target)

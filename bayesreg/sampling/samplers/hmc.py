@@ -1,0 +1,156 @@
+"""Whitened Hamiltonian Monte Carlo, for any likelihood and priors, with the other moves that a prior asks for.
+
+Under a prior that offers SELECTION, sweeps and swaps decide which coefficients are large, and trajectories move only
+those. Under one that offers a GRADIENT in place of a mixture, sweeps and radial steps join the trajectories.
+Otherwise, if warm-up sees an energy error over 10, 5% of iterations add a coordinate sweep; and the coefficients that
+warm-up moved worst get lines of their own.
+"""
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, require
+from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.sampling.moves.base import Move, RefreshPredictor, RefreshVariances
+from bayesreg.sampling.moves.interweaving import interweaving, radial_steps
+from bayesreg.sampling.moves.lines import History, lines_along
+from bayesreg.sampling.moves.metric import Metric, SelectHead
+from bayesreg.sampling.moves.null_space import find_null_space
+from bayesreg.sampling.moves.parameters import given_coefficients
+from bayesreg.sampling.moves.scores import ExactScore, Score, TiledScore, tile_values
+from bayesreg.sampling.moves.swaps import find_swaps
+from bayesreg.sampling.moves.sweeps import GibbsSweep, MetropolisSweep
+from bayesreg.sampling.moves.trajectory import Trajectory
+from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
+from bayesreg.sampling.target import Target
+
+_MOST_GRAM_COLUMNS = 1500
+_MOST_SELECTED = 300
+_LARGE_ERROR, _SHARE_OF_SWEEPS = 10.0, 0.05
+_FEWEST_TO_JUDGE = 50  # Draws, for an autocorrelation.
+_NULL_SPACE_REPEATS = 3  # The variances hold u back too, and cost far less than a trajectory, so the two alternate.
+
+
+class HmcSampler(Sampler):
+    warmup = 300
+
+    def __init__(self, target: Target, head: int | None = None) -> None:
+        problem, self.target = target.problem, target
+        self.likelihood = likelihood = problem.likelihood.for_many_passes
+        design, mixtures = likelihood.design, target.blocks_offering(Capability.SCALE_MIXTURE)
+        self.by_gradient = [number for number in range(len(problem.blocks)) if number not in mixtures]
+        for number in self.by_gradient:
+            require("HMC, without a scale mixture,", [Capability.GRADIENT], problem.priors[number])
+        self.curvature = likelihood.at(target.ridge_mode).curvature
+        self.swaps = find_swaps(target, design, self.curvature)
+        self.mobile = np.ones(problem.size)
+        for number in target.blocks_offering(Capability.SELECTION):
+            self.mobile[problem.blocks[number].span] = 0
+        if head is None:  # As large as can be factored for the price of a trajectory.
+            head = _MOST_SELECTED if self.swaps else max(100, int((1000 * design.entries) ** (1 / 3)))
+        self.head_size = min(head, problem.size)
+        self.mobile[: problem.free] = self.mobile[problem.free :].any()
+        self.null_space: list[Move] = []
+        if isinstance(design, SparseDesign) and not self.by_gradient and (draws := find_null_space(design)).steps.size:
+            self.null_space = _NULL_SPACE_REPEATS * [draws, RefreshVariances()]
+        self.tiles = None if self.swaps else tile_values(likelihood)
+        self.always_sweeps = bool(self.swaps or self.by_gradient)
+        self.rounds, self.name = (3, "sweeps and whitened HMC") if self.always_sweeps else (1, "whitened HMC")
+        passes = 30 * (design.entries + 20 * likelihood.y.size + self.head_size**2)
+        self.work = self.rounds * (passes + 1000 * problem.size)
+
+    def windows(self, warmup: int) -> list[int]:
+        return np.diff(np.round(warmup * np.array([0, 0.1, 0.3, 0.7, 1]))).astype(int).tolist()
+
+    def chain(self, rng: np.random.Generator) -> Chain:
+        return _HmcChain(self, rng)
+
+
+class _HmcChain(MoveChain):
+    def __init__(self, sampler: HmcSampler, rng: np.random.Generator) -> None:
+        target, likelihood, (height, size) = sampler.target, sampler.likelihood, sampler.likelihood.shape
+        self.state = state = target.state(likelihood, target.ridge_mode.copy(), rng)
+        self.sampler, self.windows_left, self.history = sampler, 3, History(state.u)
+        self.metric = metric = Metric.of(sampler.head_size, sampler.mobile)
+        if sampler.tiles is None:
+            score: Score = ExactScore(metric, not sampler.mobile.any(), np.empty(height))
+        else:
+            score = TiledScore(sampler.tiles, np.zeros(tile := sampler.tiles.shape[2]), np.zeros(tile), np.empty(size))
+        self.trajectory = Trajectory.of(state, metric, score, sampler.by_gradient)
+        self.sweeps = sampler.always_sweeps
+        self.selection, stored = None, size if size <= _MOST_GRAM_COLUMNS else 0
+        if sampler.swaps:
+            self.selection = SelectHead(metric, np.empty((stored, stored)), np.empty(height), np.zeros(height))
+        self._set_metric(sampler.curvature, state.u**2)
+
+        moves = radial_steps(state, sampler.by_gradient)
+        if self.sweeps and likelihood.quadratic:
+            moves.append(GibbsSweep(likelihood.squares, np.empty(height)))
+        elif self.sweeps:
+            moves.append(MetropolisSweep(state.u.copy()))
+        moves += [*sampler.swaps, *given_coefficients(state, target.directions, likelihood.family.loss_has_parameters)]
+        moves += [RefreshVariances(), *interweaving(target, state), *sampler.null_space]
+        moves += [self.selection, self.trajectory] if self.selection else [self.trajectory]
+        super().__init__(target.problem, state, [RefreshPredictor(16), *sampler.rounds * moves])
+
+    def _set_metric(self, curvature: Array, squares: Array) -> None:
+        design, selection = self.sampler.likelihood.design, self.selection
+        curvature = np.maximum(curvature, 1e-10 * self.sampler.likelihood.weights)
+        self.metric.diagonal[:] = design.squares(curvature)
+        if selection is None:
+            if self.metric.head.size < squares.size:
+                self.metric.head[:] = self._best_informed(squares)
+                design = design.take(self.metric.head)
+            self.metric.gram[:] = design.gram(curvature)
+        else:
+            selection.curvature[:] = curvature
+            if selection.gram.size:
+                selection.gram[:] = design.gram(curvature)
+
+    def _prior_variances(self, squares: Array) -> Array:
+        """Over sigma^2, given the mean ``squares`` of u: heavy tails leave a large coefficient freer than most."""
+        parameters = self.state.parameters
+        variances = self.sampler.target.problem.prior_variances(parameters.z)
+        return np.minimum((variances + squares) * parameters.noise_precision, 1e300)
+
+    def _best_informed(self, squares: Array) -> Array:
+        with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
+            information = self.metric.diagonal * self._prior_variances(squares)
+        return np.sort(np.argsort(-information, kind="stable")[: self.sampler.head_size])
+
+    def _lines(self) -> list[Move]:
+        """Each is a column of the metric's inverse: how the other coefficients move, on average, with a slow one."""
+        head, gram, history = self.metric.head, self.metric.gram, self.history
+        ridge = 1 / self._prior_variances(history.mean_square())[head] + 1e-10 * np.diag(gram)
+        slowest = history.slowest()
+        directions = np.zeros((slowest.size, self.state.u.size))
+        for direction, j in zip(directions, slowest, strict=True):
+            if j in head:
+                direction[head] = np.linalg.solve(gram + np.diag(ridge), head == j)
+            else:
+                direction[j] = 1
+            direction /= direction[j]
+        return lines_along(list(directions), 6 * history.variance()[slowest] ** 0.5, self.sampler.likelihood.design)
+
+    def advance(self, u: Array, z: Array, diverged: Array, tuning: bool) -> None:
+        super().advance(u, z, diverged, tuning)
+        if tuning:
+            self.history.add(u)
+        if self.sweeps:  # They reach where a trajectory fails to.
+            diverged *= -1
+
+    def adapt(self) -> None:
+        trajectory = self.trajectory
+        steep = self.windows_left <= 1 and trajectory.worst_error > _LARGE_ERROR
+        if steep and not self.sweeps and not self.sampler.likelihood.quadratic:
+            self.moves.insert(1, MetropolisSweep(self.history.mean(), _SHARE_OF_SWEEPS))
+            self.sweeps = True
+        trajectory.worst_error = 0
+        if self.windows_left and trajectory.tuned:  # The last window only settles the step.
+            self._set_metric(trajectory.curvature / trajectory.tuned, self.history.mean_square())
+            trajectory.curvature[:] = trajectory.tuned = 0
+        if self.windows_left > 1:
+            self.history = History(self.state.u)
+        elif not self.windows_left and not self.sampler.always_sweeps and self.history.count >= _FEWEST_TO_JUDGE:
+            self.moves[1:1] = self._lines()  # Before the variances are refreshed.
+        self.windows_left -= 1

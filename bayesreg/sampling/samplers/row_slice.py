@@ -1,0 +1,44 @@
+"""Any likelihood with more columns than rows: sample the linear predictors, then the coefficients given them."""
+
+import numpy as np
+
+from bayesreg.sampling.moves.base import RefreshVariances
+from bayesreg.sampling.moves.interweaving import interweaving
+from bayesreg.sampling.moves.marginal import FormCovariance, RowSpaceDraw, marginal_of
+from bayesreg.sampling.moves.parameters import given_coefficients
+from bayesreg.sampling.moves.predictors import find_basis, predictor_moves
+from bayesreg.sampling.moves.variances import given_latent_variables
+from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
+from bayesreg.sampling.target import Target
+
+
+class RowSliceSampler(Sampler):
+    name = "row-space slice"
+    warmup = 100
+
+    def __init__(self, target: Target) -> None:
+        self.target, free = target, target.problem.free
+        columns = target.problem.likelihood.design.transposed()
+        self.basis = find_basis(columns, free)
+        self.free = columns[:free, self.basis.rows]
+        self.penalised = np.ascontiguousarray(columns[free:, self.basis.rows].T)
+        # Lend about as much variance as the other columns bring, and at most half of a proper prior's.
+        typical = np.sum(self.penalised**2 @ target.typical_variance[free:]) or 1.0
+        precision = target.problem.free_precision[:free]
+        self.lent = 1 / np.maximum(np.sum(self.free**2, axis=1) * self.basis.rows.size / typical, 2 * precision)
+        self.sweeps = 15
+        rank = self.basis.rows.size
+        self.work = rank**2 * (len(columns) / 2 + 5 * rank) + 500 * len(columns) + 2000 * self.sweeps * rank
+
+    def chain(self, rng: np.random.Generator) -> Chain:
+        target, problem = self.target, self.target.problem
+        state = target.state(problem.likelihood, target.ridge_mode.copy(), rng)
+        model = marginal_of(state, self.penalised, self.free, np.zeros(self.basis.rows.size), self.lent, False, 0.0)
+        read, sweeps = predictor_moves(model, self.basis, self.sweeps)
+        # Given the predictors, the strengths are free of the response, and the family's parameters are not.
+        of_family = [each for each in target.directions if each.moves_family]
+        of_priors = [each for each in target.directions if not each.moves_family]
+        moves = given_coefficients(state, of_family, problem.family.loss_has_parameters)
+        moves += [RefreshVariances(), *interweaving(target, state), read, FormCovariance(model)]
+        moves += [*given_latent_variables(state, model, of_priors), sweeps]
+        return MoveChain(problem, state, [*moves, RowSpaceDraw(model, np.empty(self.penalised.shape[1]))])

@@ -1,0 +1,84 @@
+"""A posterior, and what every sampler works out about it first."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.compiled.random import Random
+from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.working_set import ridge_mode
+from bayesreg.priors.interfaces import BlockArrays
+from bayesreg.problem.likelihood import Likelihood
+from bayesreg.problem.problem import Problem
+from bayesreg.sampling.directions import Direction, directions
+from bayesreg.sampling.state import ChainState, ParameterState
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """``level_shifts`` gives directions of u, as rows, along which only the coding of a category changes."""
+
+    problem: Problem
+    level_shifts: Callable[[], Sequence[Array]] = tuple
+
+    @cached_property
+    def directions(self) -> list[Direction]:
+        return directions(self.problem.parameters, self.problem.priors)
+
+    @cached_property
+    def learns_strength(self) -> bool:
+        return any(prior.is_learned for prior in self.problem.priors)
+
+    def blocks_offering(self, capability: Capability) -> list[int]:
+        return [number for number, prior in enumerate(self.problem.priors) if capability in prior.offers]
+
+    @cached_property
+    def typical_variance(self) -> Array:
+        """Of each coefficient under the prior, where chains start."""
+        return self.problem.prior_variances(self.problem.parameters.center)
+
+    @cached_property
+    def typical_sigma(self) -> float:
+        return math.exp(self.problem.parameters.log_sigma(self.problem.parameters.center))
+
+    @cached_property
+    def typical_ridge(self) -> Array:
+        """The precisions of a normal prior as wide as this one, times sigma^2."""
+        return self.typical_sigma**2 / self.typical_variance
+
+    @cached_property
+    def ridge_mode(self) -> Array:
+        return ridge_mode(self.problem.likelihood, self.typical_ridge)
+
+    @cached_property
+    def resolution(self) -> Array:
+        """A little more than the standard error of each coefficient, were it the only one."""
+        rows = self.problem.likelihood
+        curvature = rows.family.evaluate(rows.offset, rows.y, rows.weights, rows.parameters)[2].sum()
+        return 1.5 * self.typical_sigma / np.sqrt(np.maximum(curvature * self.problem.variance, 1e-100))
+
+    @cached_property
+    def _densities(self) -> list[Any]:
+        return self.problem.densities(self.problem.parameters.center)
+
+    def state(self, likelihood: Likelihood, u: Array, rng: np.random.Generator) -> ChainState:
+        """A new chain's, which takes over ``u``. The ``likelihood`` may be a compressed form of the problem's."""
+        table, variance, priors = self.problem.parameters, self.typical_variance.copy(), []
+        parameters = ParameterState.at(table, table.start(rng))
+        values = parameters.values
+        for block, density, group in zip(self.problem.blocks, self._densities, table.groups[1:], strict=True):
+            own = block.span
+            arrays = BlockArrays(own.start, block.factor, u[own], variance[own], np.ones(block.factor.size))
+            strengths = {name: values[i : i + 1] for name, i in group.items()}
+            priors.append(density.state(arrays, strengths, self.resolution[own]))
+        eta, loss = (
+            likelihood.offset + likelihood.design.product(u),
+            likelihood.compiled(values[: len(table.groups[0])]),
+        )
+        columns, offset = likelihood.design.columns, likelihood.offset
+        return ChainState(u, eta, variance, parameters, tuple(priors), columns, offset, loss, Random.of(rng))

@@ -1,0 +1,112 @@
+"""Families, priors and labels as JSON data. Only the registry and these tables turn a file's names into classes."""
+
+import datetime
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from bayesreg import priors
+from bayesreg.core.hyperpriors import Powered
+from bayesreg.core.registry import FAMILIES, PRIORS, Registry
+from bayesreg.families import Family
+from bayesreg.priors import Hyperprior, Prior
+
+# Kinds and argument names are part of the format: add to them, and never change one.
+_HYPERPRIORS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "LogNormal": (priors.LogNormal, ("mu", "sd")),
+    "Gamma": (priors.Gamma, ("shape", "rate", "power")),
+    "HalfStudentT": (priors.HalfStudentT, ("df", "scale")),
+    "Powered": (Powered, ("base", "exponent")),
+}
+# A subclass comes before its base: bool before int, datetime before date.
+_LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "text": (str, str.__str__, str),
+    "boolean": (bool, bool, bool),
+    "integer": (int, int, int),
+    "real": (float, float.__repr__, float),
+    "decimal": (Decimal, str, Decimal),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+}
+
+
+def write_number(value: Any) -> float | str:
+    """JSON has no NaN or infinity, so they are the text that ``float`` reads."""
+    if isinstance(value, int | np.integer):
+        return int(value)
+    return float(value) if math.isfinite(value) else str(float(value))
+
+
+def _kind(value: Any, table: Mapping[str, tuple[type, tuple[str, ...]]]) -> str:
+    for kind, (cls, _) in table.items():
+        if type(value) is cls:
+            return kind
+    raise TypeError(f"cannot save a fit that uses {type(value).__name__}; a file holds only {', '.join(table)}")
+
+
+def _write_argument(value: Any) -> Any:
+    if not isinstance(value, Hyperprior):
+        return write_number(value)
+    kind = _kind(value, _HYPERPRIORS)
+    return {"kind": kind} | {name: _write_argument(getattr(value, name)) for name in _HYPERPRIORS[kind][1]}
+
+
+def _read_argument(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return float(stored) if isinstance(stored, str) else stored
+    cls, names = _HYPERPRIORS[stored["kind"]]
+    return cls(**{name: _read_argument(stored[name]) for name in names})
+
+
+def _require_registered(value: Any, registry: Registry) -> None:
+    if not registry.holds(value):
+        names = ", ".join(cls.__name__ for cls in registry.values())
+        raise TypeError(f"cannot save a fit that uses {type(value).__name__}; a file holds only {names}")
+
+
+def write_prior(prior: Prior) -> dict[str, Any]:
+    _require_registered(prior, PRIORS)
+    return {
+        "kind": type(prior).__name__,
+        **{name: _write_argument(value) for name, value in prior.given.items()},
+        "center": np.asarray(prior.center).tolist(),
+        "factor": np.asarray(prior.factor).tolist(),
+        "units": prior.units,
+        "ignores_standardize": prior.provenance.own_units,
+    }
+
+
+def read_prior(stored: Mapping[str, Any]) -> Prior:
+    cls = {each.__name__: each for each in PRIORS.values()}[stored["kind"]]
+    common = {name: stored[name] for name in ("center", "factor", "units")}
+    own = (inspect.signature(cls).parameters.keys() & stored.keys()) - common.keys()
+    prior = cls(**{name: _read_argument(stored[name]) for name in own}, **common)
+    return prior.marked(own_units=bool(stored["ignores_standardize"]))
+
+
+def write_family(family: Family) -> dict[str, Any]:
+    """Its name, and the parameters that are fixed."""
+    _require_registered(family, FAMILIES)
+    return {"family": family.name, "fixed": {row.name: row.value for row in family.parameters if not row.learned}}
+
+
+def read_family(stored: Mapping[str, Any]) -> Family:
+    return FAMILIES[stored["family"]]().given(stored.get("fixed", {}))
+
+
+def write_label(label: Any) -> dict[str, Any]:
+    label = label.item() if isinstance(label, np.generic) else label
+    for kind, (cls, write, _) in _LABELS.items():
+        if isinstance(label, cls):
+            return {"kind": kind, "value": write(label)}
+    raise TypeError(f"cannot save the class label {label!r}; fit with text, numbers or dates as labels")
+
+
+def read_label(stored: Mapping[str, Any]) -> Any:
+    return _LABELS[stored["kind"]][2](stored["value"])
