@@ -7,6 +7,7 @@ an interface. numba's own typed function pointers carry no data, so each impleme
 
 import dataclasses
 import inspect
+import threading
 from abc import ABC
 from array import array
 from collections.abc import Callable
@@ -35,6 +36,7 @@ from bayesreg.compiled.annotations import numba_type, signature_of
 from bayesreg.compiled.decorators import BUILDERS, compiled_for, entry_point, inline
 
 _WORD = ir.IntType(64)
+_TABLE_LOCK = threading.Lock()
 _DATA = object.__basicsize__ // 8  # In NumPy's ABI an array's header is followed by its data, ndim and shape.
 
 
@@ -184,6 +186,13 @@ def _pointed_to(cls: type, name: str) -> Callable[..., Any] | None:
 
 @cache
 def _method_table(cls: Any) -> Any:
+    """Instances hold only its address, so threads that ask at once must all get the one table that is kept."""
+    with _TABLE_LOCK:
+        return _compile_methods(cls)
+
+
+@cache
+def _compile_methods(cls: Any) -> Any:
     """Compiles the class's side of its interface. A method left at the interface's default is shared."""
     addresses = []
     for name, declared in {} if inspect.isabstract(cls) else _interface_methods(cls).items():

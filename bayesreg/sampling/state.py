@@ -7,9 +7,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, Vector, inline, inner
-from bayesreg.compiled.linalg import (
-    copy,
-)
+from bayesreg.compiled.linalg import copy
 from bayesreg.compiled.random import Random
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families.loss import Loss

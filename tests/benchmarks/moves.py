@@ -8,9 +8,9 @@ from unittest import mock
 import numpy as np
 
 import bayesreg as br
-from bayesreg.sampling.moves.sweeps import MetropolisSweep
 from bayesreg.sampling.moves.null_space import NullSpaceDraws
 from bayesreg.sampling.moves.swaps import Swaps
+from bayesreg.sampling.moves.sweeps import MetropolisSweep
 from bayesreg.sampling.moves.trajectory import Trajectory
 from bayesreg.sampling.samplers import base, hmc
 from tests.benchmarks.timing import figure, print_header, print_row

@@ -4,7 +4,9 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -131,3 +133,21 @@ def test_after_bayesreg_compile_no_fit_compiles(tmp_path):
     built = run("-m", "bayesreg", "compile")
     assert "100%" in built.stderr and "Everything is compiled" in built.stdout
     assert "compiling" not in run("-c", EVERY_KIND_OF_FIT).stderr
+
+
+def test_threads_that_first_use_a_class_at_once_share_its_one_table_of_methods():
+    """A second table would be freed while an instance still pointed to it."""
+
+    class Dot(Shape):
+        def area(self, scale):
+            return 0.0
+
+    together = threading.Barrier(4)
+
+    def make(_):
+        together.wait()
+        return Dot()
+
+    with ThreadPoolExecutor(4) as pool:
+        dots = list(pool.map(make, range(4)))
+    assert {dot._words[0] for dot in dots} == {Dot()._words[0]}

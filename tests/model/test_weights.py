@@ -27,7 +27,9 @@ Y = X[:, 0] + _rng.standard_normal(100)
 EXPOSURE, TRIALS = _rng.uniform(2, 60, 100), _rng.integers(150, 250, 100)
 COUNTS = _rng.poisson(EXPOSURE * np.exp(0.5 * X[:, 0] - 1.5))
 SHARES = _rng.binomial(TRIALS, expit(0.3 * X[:, 0])) / TRIALS
-DRAWS = FlatDraws(_rng.normal([0.5, 0, 0, 0], 0.03, (400, 4)), _rng.normal(-1.5, 0.03, 400), np.ones(400, [("sigma", float)]))
+DRAWS = FlatDraws(
+    _rng.normal([0.5, 0, 0, 0], 0.03, (400, 4)), _rng.normal(-1.5, 0.03, 400), np.ones(400, [("sigma", float)])
+)
 PROPER = {"prior": br.Gaussian(4.0), "family": "poisson", "intercept_prior": br.Gaussian(scale=1)}
 
 

@@ -3,12 +3,7 @@
 import math
 
 from bayesreg.compiled import Matrix, Vector
-from bayesreg.compiled.linalg import (
-    add_multiple,
-    factor_precision,
-    solve_lower,
-    solve_upper,
-)
+from bayesreg.compiled.linalg import add_multiple, factor_precision, solve_lower, solve_upper
 from bayesreg.core.capabilities import Capability
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.state import ChainState

@@ -10,12 +10,7 @@ from typing import Self
 import numpy as np
 
 from bayesreg.compiled import Matrix, Vector, inner
-from bayesreg.compiled.linalg import (
-    add_multiple,
-    copy,
-    fill,
-    rescale,
-)
+from bayesreg.compiled.linalg import add_multiple, copy, fill, rescale
 from bayesreg.core.capabilities import Capability
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.slice import Line, SliceStep

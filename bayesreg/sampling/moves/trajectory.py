@@ -11,11 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesreg.compiled import Matrix, Vector, inner
-from bayesreg.compiled.linalg import (
-    add_multiple,
-    copy,
-    fill,
-)
+from bayesreg.compiled.linalg import add_multiple, copy, fill
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.metric import Metric

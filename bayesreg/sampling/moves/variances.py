@@ -12,12 +12,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Matrix, Vector, inner
-from bayesreg.compiled.linalg import (
-    add_multiple,
-    copy,
-    dot,
-    rescale,
-)
+from bayesreg.compiled.linalg import add_multiple, copy, dot, rescale
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.directions import Direction
 from bayesreg.sampling.moves.base import Move
