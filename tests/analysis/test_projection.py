@@ -115,7 +115,8 @@ def test_curve_matches_a_plain_cross_validation_of_the_search(family, rng):
     everything = FlatDraws(*(np.concatenate([values] * 5) for values in draws(0.3)))
     curve = size_curve(select_columns(model.specification.setting, model.specification.data, everything, refit, 1))
     whole, part = np.full((2, 100), np.nan)
-    for train, (coef, intercept, sigma) in trained:
+    for train, (coef, intercept, parameters) in trained:
+        sigma = parameters["sigma"]
         test, eta = np.setdiff1d(np.arange(100), train), intercept[:, None] + coef @ X.T
 
         def project(j, mean, train=train):

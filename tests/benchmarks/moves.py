@@ -16,7 +16,7 @@ from bayesreg.sampling.samplers import base, hmc
 from tests.benchmarks.timing import figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS, Workload
 
-BUDGET, MOST_RUNS = 6.0, 8  # Seconds and runs for each side. A run is 2 chains of 1,000 draws.
+BUDGET, MOST_RUNS = 4.0, 8  # Seconds and runs for each side. A run is 2 chains of 1,000 draws.
 
 
 def replacing(name, value):
