@@ -25,6 +25,10 @@ def listing(names: Sequence[Any], most: int = 5) -> str:
     return ", ".join(map(repr, names[:most])) + more
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"
+
+
 def level_name(value: Any) -> str:
     """7, 7.0 and "7" are one level."""
     if isinstance(value, np.floating):

@@ -6,7 +6,6 @@ It imports no NumPy, as the command line's parser uses it.
 
 import math
 
-from bayesreg import front_end
 from bayesreg.memory import usable_memory
 
 MOST_DRAWS = 10**7  # From one chain; also its warm-up.
@@ -28,12 +27,6 @@ _SMALL_BYTES = 2**24  # Not worth asking the system about.
 def require_at_most(what: str, count: int, most: int, remedy: str = "use fewer") -> None:
     if count > most:
         raise ValueError(f"{what} is over the limit of {most:,}; {remedy}")
-
-
-def limited(name: str, count: int, most: int) -> int:
-    """The argument ``name``, if it is within its limit."""
-    require_at_most(front_end.option(name, count), count, most)
-    return count
 
 
 def memory_allowance() -> float:

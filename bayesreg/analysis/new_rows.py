@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayesreg import arguments, limits
-from bayesreg.analysis.draws import interval_levels
-from bayesreg.analysis.prediction import response_draws, response_quantiles
+from bayesreg.analysis.draws import interval_levels, sorted_quantiles
+from bayesreg.analysis.prediction import predictor_chunks, response_draws
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.families import Family
@@ -14,29 +14,32 @@ from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.roles import at_prediction
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
-from bayesreg.records.selection import SelectionRecord
+from bayesreg.records import ModeRecord, PosteriorRecord, SelectionRecord
 
 
 def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
-    matrix, offset = fit.setting.read_rows(X, offset)
+    matrix, offset, _ = fit.setting.read_rows(X, offset)
     return offset + fit.intercept + matrix @ fit.coef
 
 
 def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
-    matrix, offset, unseen = posterior.setting.read_with_unseen(X, offset)
+    matrix, offset, unseen = posterior.setting.read_rows(X, offset)
     return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, posterior.scales, posterior.sigma)
 
 
 def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any) -> Array:
+    family, draws = posterior.setting.family, posterior.flat
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    trials = _read_trials(posterior.setting.family, X, trials, matrix.shape[0])
+    trials = _read_trials(family, X, trials, matrix.shape[0])
     of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
-    return response_quantiles(
-        posterior.setting.family, posterior.flat, matrix, offset, levels, None if of_mean else trials, unseen
-    )
+    result = np.empty((matrix.shape[0], levels.size))
+    for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
+        if of_mean:
+            result[rows] = family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+        else:
+            result[rows] = family.predictive_quantiles(eta, draws.parameters, trials[rows], levels)
+    return result
 
 
 def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, seed: Any) -> Array:

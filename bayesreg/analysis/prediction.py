@@ -7,7 +7,6 @@ from scipy import sparse
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import warn_if_uncounted
-from bayesreg.analysis.draws import sorted_quantiles
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.families import Family
@@ -15,7 +14,7 @@ from bayesreg.families.links import IDENTITY, LOG
 from bayesreg.front_end import either, row
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records import FlatDraws
 
 _CHUNK_NUMBERS = 2**20
 
@@ -117,25 +116,6 @@ def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator
     return response_draws(
         data.family, draws, data.X, data.offset_or_zeros, None, kind="observation", trials=trials, rng=rng
     )
-
-
-def response_quantiles(
-    family: Family,
-    draws: FlatDraws,
-    X: Matrix,
-    offset: Array,
-    levels: Array,
-    trials: Array | None,
-    unseen: UnseenEffects | None = None,
-) -> Array:
-    """Quantiles (rows, levels) of a new observation with these trials, or of the mean response if they are None."""
-    result = np.empty((X.shape[0], levels.size))
-    for rows, eta in predictor_chunks(draws, X, offset, unseen):
-        if trials is None:
-            result[rows] = family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
-        else:
-            result[rows] = family.predictive_quantiles(eta, draws.parameters, trials[rows], levels)
-    return result
 
 
 def response_draws(

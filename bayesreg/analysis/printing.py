@@ -7,11 +7,7 @@ import numpy as np
 from bayesreg.analysis.strength import strength_of
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import short_label
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.path import CrossValidationRecord, PathRecord
-from bayesreg.records.posterior import PosteriorRecord
-from bayesreg.records.selection import SelectionRecord
-from bayesreg.records.setting import event_note
+from bayesreg.records import CrossValidationRecord, ModeRecord, PathRecord, PosteriorRecord, SelectionRecord, event_note
 
 _MOST_NAMED = 12
 _MOST_LEVELS = 4

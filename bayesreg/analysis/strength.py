@@ -11,9 +11,7 @@ import numpy as np
 from bayesreg.core.capabilities import Capability
 from bayesreg.priors import Prior
 from bayesreg.priors.units import penalty_strengths, with_strengths
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord
-from bayesreg.records.setting import Setting
+from bayesreg.records import FitRecord, ModeRecord, Setting
 
 _PEERS_HAVE = ("gaussian", "binomial", "poisson")
 

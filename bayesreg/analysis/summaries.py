@@ -9,8 +9,7 @@ from bayesreg.analysis.draws import describe, in_blocks
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.priors import Gaussian
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records import ModeRecord, PosteriorRecord
 
 if TYPE_CHECKING:
     import pandas as pd

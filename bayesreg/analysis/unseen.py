@@ -10,7 +10,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Unseen
 from bayesreg.labels import listing
-from bayesreg.records.setting import Setting
+from bayesreg.records import Setting
 
 
 class UnseenEffects:

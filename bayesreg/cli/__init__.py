@@ -38,13 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal lacks must not cost the fit.
-    with front_end.command_line():
-        return _run(options)
-
-
-def _run(options: argparse.Namespace) -> int:
     try:
-        with plain_warnings():
+        with front_end.command_line(), plain_warnings():
             _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as head, has all that it wants.

@@ -1,6 +1,7 @@
 """How well a fit predicts rows that it has not seen: by leave-one-out where that is reliable, else by refitting."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ from bayesreg.analysis.held_out import HeldOut, deal, null_left_out, null_level,
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.psis import left_out_weights
 from bayesreg.arguments import Array
-from bayesreg.cli.console import quietly
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
@@ -20,8 +20,7 @@ from bayesreg.model.modes import mode_at
 from bayesreg.model.posteriors import draw_posterior
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_optimum
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord, FlatDraws, PosteriorRecord
+from bayesreg.records import FitRecord, FlatDraws, ModeRecord, PosteriorRecord
 
 _FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 5000
 _FEWEST_DRAWS, _MOST_NUMBERS = 400, 5_000_000  # Draws, and rows times draws, for leave-one-out.
@@ -46,7 +45,8 @@ def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int
     unit = np.exp(given.offset_or_zeros - data.offset_or_zeros)  # Turns a count back into the rate that was given.
     if data.y.size < _FEWEST_ROWS:
         return Accuracy(None, f"that takes at least {_FEWEST_ROWS} rows")
-    with quietly(), single_threaded_blas():
+    # These fits are to part of the rows, and their warnings would seem to be about the user's.
+    with warnings.catch_warnings(action="ignore"), single_threaded_blas():
         if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit.flat, rng)):
             return found
         try:
@@ -128,10 +128,7 @@ def _predict(
         mode = mode_at(spec, {} if math.isnan(fit.sigma) else {"sigma": fit.sigma})
         yield np.array([family.mean(offset + mode.intercept + test.X @ mode.coef), np.full(offset.size, np.nan)])
         return
-    posterior = draw_posterior(spec, plan)
-    if posterior.run.interrupted:
-        raise KeyboardInterrupt
-    draws = posterior.flat
+    draws = draw_posterior(spec, plan).flat
     for some, eta in predictor_chunks(draws, test.X, offset):
         shares = np.full(eta.shape, 1 / len(eta))
         yield np.array(predictive(family, eta, draws.parameters, shares, test.y[some], trials[some], rng))

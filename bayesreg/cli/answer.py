@@ -9,11 +9,11 @@ from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.held_out import HeldOut
 from bayesreg.cli.accuracy import Accuracy, is_binary
 from bayesreg.cli.sentences import Narrator
-from bayesreg.cli.wording import Words, counted, name, percent, rounded, words
+from bayesreg.cli.wording import Words, name, percent, rounded, words
 from bayesreg.families.base import Response
-from bayesreg.labels import printable
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord, PosteriorRecord
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.labels import counted, printable
+from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Setting
 from bayesreg.results.check import Check
 
 _WIDTH, _PRINTED_EFFECTS = 100, 5
@@ -40,7 +40,7 @@ class Answer(NamedTuple):
         data = fit.setting.training.data
         assert data is not None
         skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
-        return cls(_predicted(fit, effects), words(skill), *_verdict(fit, check, accuracy.rows), effects)
+        return cls(_predicted(fit.setting, data, effects), words(skill), *_verdict(fit, check, accuracy.rows), effects)
 
     def text(self) -> str:
         def bullet(line: str) -> str:
@@ -58,9 +58,7 @@ class Answer(NamedTuple):
         return "\n".join(lines)
 
 
-def _predicted(fit: FitRecord, effects: Narrator) -> Words:
-    setting, data = fit.setting, fit.setting.training.data
-    assert data is not None
+def _predicted(setting: Setting, data: Dataset, effects: Narrator) -> Words:
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
     mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
@@ -127,11 +125,8 @@ def _verdict(fit: FitRecord, check: Check | None, rows: HeldOut | None) -> tuple
         )
         return verdict + caution, "failed", problems
     if isinstance(fit, PosteriorRecord) and traps(fit):
-        return (
-            f"The checks found no misfit, but the prior may distort the effects: see the warnings.{caution}",
-            "failed",
-            [],
-        )
+        verdict = "The checks found no misfit, but the prior may distort the effects: see the warnings."
+        return verdict + caution, "failed", []
     if unfinished:
         return f"The checks found no misfit.{caution}", "failed", []
     return "The model passed its checks: they found no misfit large enough to change an interval.", "passed", []

@@ -32,11 +32,3 @@ def plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = show
         yield
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """For fits of our own, to part of the rows: their warnings would seem to be about the user's."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield

@@ -1,6 +1,7 @@
 """Which family suits the target, and the reason in words. It depends on the data alone, so all commands agree."""
 
 import argparse
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,6 @@ import pandas as pd
 from bayesreg.analysis.count_scores import CountScores, count_scores
 from bayesreg.analysis.held_out import deal, sample_rows
 from bayesreg.arguments import Array
-from bayesreg.cli.console import quietly
 from bayesreg.cli.wording import rounded
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.families import Gaussian, Poisson
@@ -74,7 +74,8 @@ def _scores(spec: Specification, data: Dataset) -> CountScores:
     weights = data.weights * stands_for
     data = replace(data, weights=weights / weights.mean())
     lasso = spec.replace(prior=Laplace(1.0), standardize=True, sigma=None, data=data.with_family(Gaussian()))
-    with quietly(), single_threaded_blas():
+    # These fits are to part of the rows, and their warnings would seem to be about the user's.
+    with warnings.catch_warnings(action="ignore"), single_threaded_blas():
         means, log_rates = (_held_out_paths(each, fold) for each in (lasso, _as_poisson(lasso)))
     return count_scores(data.y, data.weights, means, log_rates)
 

@@ -63,8 +63,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _model(options: argparse.Namespace) -> Any:
-    from bayesreg.cli.references import with_reported_references
-    from bayesreg.cli.training import build_model, make_prior
+    from bayesreg.cli.training import build_model, make_prior, with_reported_references
 
     model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
     model = with_reported_references(model, options.reference)

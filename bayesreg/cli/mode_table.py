@@ -9,7 +9,7 @@ from bayesreg.analysis.contrasts import treatment_contrasts
 from bayesreg.analysis.printing import mode_text
 from bayesreg.cli.effects import EffectTable
 from bayesreg.labels import element, short_label
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 
 
 class ModeTable(NamedTuple):

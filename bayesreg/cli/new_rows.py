@@ -14,7 +14,7 @@ from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
-from bayesreg.records.setting import Setting
+from bayesreg.records import Setting
 
 
 def read_new_rows(options: argparse.Namespace, setting: Setting) -> tuple[Any, Any, dict[str, list[Any]]]:

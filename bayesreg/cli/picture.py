@@ -1,11 +1,9 @@
 """Estimates and intervals on one axis, drawn in HTML so that the labels wrap and stay legible at any width."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from bayesreg.cli.sentences import Narrator
 from bayesreg.cli.wording import Words
 
 STYLE = """
@@ -24,19 +22,11 @@ figure { margin: 1rem 0 } figcaption { color: #555; font-size: .9rem; margin-top
 """
 
 
-class Row(NamedTuple):
-    """What is NaN is not drawn."""
-
-    label: Words
-    point: float
-    lower: float
-    upper: float
-    mode: float
-    clear: bool
-
-
-def picture(rows: Sequence[Row], caption: Words) -> str:
-    values = np.array([0, *(value for row in rows for value in row[1:5])])
+def picture(effects: Narrator, caption: Words, *, with_mode: bool) -> str:
+    """A row for each effect that is drawn. A figure that is absent or NaN gets no mark."""
+    keys = effects.point, "lower", "upper", "mode" if with_mode else ""
+    figures = np.array([[told.figures.get(key, np.nan) for key in keys] for told in effects.drawn])
+    values = np.append(0, figures)
     low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
     low, high = (-1, 1) if low == high else (low - 0.02 * (high - low), high + 0.02 * (high - low))
 
@@ -47,10 +37,10 @@ def picture(rows: Sequence[Row], caption: Words) -> str:
         return f'<span class="{kind}" style="left:{at(value):.1f}%{more}">{text}</span>' if np.isfinite(value) else ""
 
     lines = [
-        f'<div class="row{"" if row.clear else " unclear"}"><div>{row.label.html}</div><div class="track">'
-        f"{mark('zero', 0)}{mark('bar', row.lower, f';width:{at(row.upper) - at(row.lower):.1f}%')}"
-        f"{mark('dot', row.point)}{mark('mode', row.mode)}</div></div>"
-        for row in rows
+        f'<div class="row{"" if told.clear else " unclear"}"><div>{told.label.html}</div><div class="track">'
+        f"{mark('zero', 0)}{mark('bar', lower, f';width:{at(upper) - at(lower):.1f}%')}"
+        f"{mark('dot', point)}{mark('mode', mode)}</div></div>"
+        for told, (point, lower, upper, mode) in zip(effects.drawn, figures, strict=True)
     ]
     ticks = [tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
     axis = "".join(mark("tick", tick, text=_tick(tick, high - low)) for tick in ticks)

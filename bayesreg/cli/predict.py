@@ -44,10 +44,8 @@ def run(options: argparse.Namespace) -> None:
         front_end.locate_rows(lambda row: f"record {row + 1}")
     X, offset, kept = read_new_rows(options, fit.record.setting)
     columns = _predictions(fit, X, offset, options)
-    header, rows = (
-        [*kept, *columns],
-        zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True),
-    )
+    header = [*kept, *columns]
+    rows = zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True)
     if options.out:
         write_all({options.out: csv_file(header, rows)})
     else:

@@ -1,6 +1,5 @@
 """A fit as one HTML page that needs no other file: the answer, the effects, and then the details."""
 
-import math
 from collections.abc import Sequence
 
 from bayesreg import __version__
@@ -16,7 +15,7 @@ from bayesreg.cli.wording import Words, name, words
 from bayesreg.families.base import Response
 from bayesreg.families.links import LOG
 from bayesreg.labels import element
-from bayesreg.records.posterior import FitRecord, PosteriorRecord
+from bayesreg.records import FitRecord, PosteriorRecord
 from bayesreg.results.check import Check
 
 _HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
@@ -68,15 +67,6 @@ def _paragraph(text: Words | None) -> str:
     return "" if text is None else f"<p>{text.html}</p>"
 
 
-def _rows(effects: Narrator, with_mode: bool) -> list[picture.Row]:
-    rows = []
-    for told in effects.drawn:
-        point, lower, upper = (told.figures.get(each, math.nan) for each in (effects.point, "lower", "upper"))
-        mode = told.figures["mode"] if with_mode else math.nan
-        rows.append(picture.Row(told.label, point, lower, upper, mode, told.clear))
-    return rows
-
-
 def _effects(effects: Narrator, doubtful: bool) -> list[str]:
     reading = f"Columns come in order of how much they move the predictions over all rows. {ASSOCIATION}"
     marks = "A dot is the penalised fit's estimate, with no measure of its uncertainty."
@@ -101,7 +91,7 @@ def _effects(effects: Narrator, doubtful: bool) -> list[str]:
             "compared, each number is raised by its own typical spread (one standard deviation).",
             f" Levels with under {FEW_ROWS} rows are not drawn." * rare,
         )  # fmt: skip
-        parts.append(picture.picture(_rows(effects, with_mode=False), caption))
+        parts.append(picture.picture(effects, caption, with_mode=False))
     return parts
 
 
@@ -126,6 +116,6 @@ def _mode_and_posterior(fit: FitRecord, effects: Narrator, table: Printout | Mod
     parts = ["<h2>Mode and posterior</h2>", guide(reading)]
     if isinstance(fit, PosteriorRecord) and fit.mode is not None and effects.drawn:
         caption = words("The same effects, with an upright orange mark at the mode.")
-        parts.append(picture.picture(_rows(effects, with_mode=True), caption))
+        parts.append(picture.picture(effects, caption, with_mode=True))
     more = "p_positive is the probability of an increase. On a narrow screen, the table slides sideways."
     return [*parts, guide(f"{scale}. {more}"), table.html()]

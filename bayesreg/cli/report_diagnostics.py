@@ -11,9 +11,7 @@ from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.output import draw_off_screen, png
 from bayesreg.labels import element
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord, PosteriorRecord
-from bayesreg.records.run import ESS_PER_CHAIN, Run
+from bayesreg.records import ESS_PER_CHAIN, FitRecord, ModeRecord, PosteriorRecord, Run
 from bayesreg.results.check import Check
 
 _PANELS = (

@@ -1,19 +1,50 @@
 """Effects as plain sentences, largest first, in the columns' own units. They state associations, never causes."""
 
 import math
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.analysis.effects.definitions import Effect
-from bayesreg.analysis.effects.importance import Column, by_size, notable_levels
+from bayesreg.arguments import Array
 from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
-from bayesreg.cli.wording import Words, counted, name, rounded, words
+from bayesreg.cli.wording import Words, name, rounded, words
 from bayesreg.families.base import Response
-from bayesreg.records.setting import Setting
+from bayesreg.labels import counted
+from bayesreg.records import Setting
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
+
+
+class Column(NamedTuple):
+    """The places of a column's effects, and its ``size``: the sd over rows of its part of the linear predictor."""
+
+    places: Array
+    size: float
+
+
+def by_size(effects: Sequence[Effect], values: Array, total_rows: float) -> list[Column]:
+    """Largest first in any units, for effects with these ``values`` on the link scale. A reference level's is 0."""
+    columns = []
+    for _, group in groupby(range(len(effects)), lambda k: effects[k].source.name):
+        places = np.array(list(group))
+        if (spread := effects[places[0]].spread) is not None:
+            size = abs(values[places[0]]) * spread.sd
+        else:
+            shares, own = np.array([effects[k].rows for k in places]) / total_rows, values[places]
+            size = np.sqrt(max(shares @ own**2 - (shares @ own) ** 2, 0))
+        columns.append(Column(places, float(size)))
+    return sorted(columns, key=lambda column: -column.size)
+
+
+def notable_levels(effects: Sequence[Effect], places: Array, values: Array, most: int) -> Array:
+    """The levels that add most to their column's size, from the highest value to the lowest."""
+    rows = np.array([effects[k].rows for k in places])
+    chosen = places[np.argsort(-rows * values[places] ** 2, kind="stable")[:most]]
+    return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
 class Told(NamedTuple):
@@ -69,10 +100,8 @@ class Narrator:
         self._is_count = setting.family.response is Response.COUNT
         self._clear = link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
-            above, below = (
-                (link["lower"] > 0) & (table.response["lower"] > 0),
-                (link["upper"] < 0) & (table.response["upper"] < 0),
-            )
+            above = (link["lower"] > 0) & (table.response["lower"] > 0)
+            below = (link["upper"] < 0) & (table.response["upper"] < 0)
             self._clear = above | below
         columns = by_size(table.effects, link[self.point], table.total_rows)
         varying = [column for column in columns if self._varies(column)]

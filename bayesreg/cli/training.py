@@ -1,6 +1,8 @@
 """From a file and flags to a model, saying each thing that was chosen for the user."""
 
 import argparse
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ from bayesreg.cli.console import progress, say
 from bayesreg.cli.family import better_fitting, evident_family
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
-from bayesreg.cli.table import Table
+from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import PRIORS
+from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.labels import listing
@@ -138,3 +141,40 @@ def _check_gaps(cells: Cells, missing: str, features: dict[str, Any], others: di
         raise ValueError(
             f"{gaps}; give --missing indicate to model the gaps, or --missing drop to leave those rows out"
         )
+
+
+def with_reported_references(model: Model, pairs: Sequence[str]) -> Model:
+    """--reference COLUMN=LEVEL. Every level keeps its column, so the fit is the same. The saved fit remembers it."""
+    if not pairs:
+        return model
+    data = model.specification.data.in_memory("--reference")
+    profile = training_profile(data)
+    chosen: dict[str, str] = {}
+    for pair in pairs:
+        column, level = _read_reference(pair, profile.levels)
+        if chosen.setdefault(column, level) != level:
+            raise ValueError(f"--reference gives {column!r} both {chosen[column]!r} and {level!r}; choose one")
+    encoding = replace(data.encoding, references=data.encoding.references | chosen)
+    return Model.from_specification(model.specification.replace(data=replace(data, encoding=encoding)))
+
+
+def _read_reference(pair: str, levels: Mapping[str, Mapping[str, float]]) -> tuple[str, str]:
+    """Either name may hold an equals sign of its own."""
+    splits = [(_match(pair[:k], levels), pair[k + 1 :]) for k, letter in enumerate(pair) if letter == "="]
+    if not (named := [(column, level) for column, level in splits if column is not None]):
+        known = f"the categories are {listing(list(levels), 10)}" if levels else "there are none"
+        raise ValueError(
+            f"--reference {pair!r} must be COLUMN=LEVEL for a category, and {known}; --categorical makes numbers one"
+        )
+    for column, level in named:
+        if (found := _match(level, levels[column])) is not None:
+            return column, found
+    raise ValueError(
+        f"--reference gives {column!r} the level {level!r}, which no fitted row has; choose one of "
+        f"{listing(list(levels[column]), 10)}"
+    )
+
+
+def _match(word: str, names: Iterable[str]) -> str | None:
+    alike = [name for name in names if fold(name) == fold(word)]
+    return word if word in alike else alike[0] if len(alike) == 1 else None

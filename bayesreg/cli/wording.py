@@ -45,7 +45,3 @@ def percent(share: float) -> str:
     rest = min(share, 1 - share)
     places = 0 if 0.095 <= share <= 0.985 or rest < 1e-9 else max(1, -math.floor(math.log10(100 * rest)))
     return f"{share:.{places}%}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"

@@ -95,11 +95,8 @@ class Encoding:
                 for j, (cell, numbers) in enumerate(features, span.start):
                     yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
 
-    def transform(self, X: Any) -> Matrix:
-        """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
-        return self.read(X)[0]
-
     def read(self, X: Any) -> tuple[Matrix, Unseen | None]:
+        """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
         refuse_lazy_frame("X", X)
         if is_frame(X):
             return self._read_frame(Frame(X))

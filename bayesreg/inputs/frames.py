@@ -117,10 +117,6 @@ class Frame:
     def take(self, kept: Array) -> "Frame":
         return Frame(self.native, np.flatnonzero(kept) if self.places is None else self.places[kept])
 
-    def place(self, row: Any) -> int:
-        """The row's position in the frame that the user gave."""
-        return int(row if self.places is None else self.places[row])
-
     def _kept(self, values: Array) -> Array:
         return values if self.places is None else values[self.places]
 

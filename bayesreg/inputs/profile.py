@@ -74,6 +74,11 @@ def profile_of(encoding: Encoding, matrix: Matrix, weights: Array, held: HeldCol
     return Profile(numbers, levels, total, weights.size / total if (weights % 1).any() else 1.0)
 
 
+def training_profile(data: Dataset) -> Profile:
+    data = data.weighted_rows()
+    return profile_of(data.encoding, data.X, data.weights, data.held or HeldColumns({}, data.y.size))
+
+
 def _spreads(matrix: Matrix, weights: Array) -> Array:
     shares, count = weights / weights.sum(), matrix.shape[1]
     if not count:
@@ -125,8 +130,7 @@ class Training:
     @cached_property
     def profile(self) -> Profile | None:
         assert self.data is not None
-        data = self.data.weighted_rows()
-        return profile_of(data.encoding, data.X, data.weights, data.held or HeldColumns({}, data.y.size))
+        return training_profile(self.data)
 
     def ranges(self, encoding: Encoding) -> tuple[Array, Array, Array]:
         """The features that are the user's own numbers and vary, and their least and greatest values."""

@@ -9,7 +9,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.profile import Training
+from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import Term
 from bayesreg.labels import level_name, listing
 
@@ -67,8 +67,7 @@ def checked_references(reference: Any, levels: Mapping[str, Mapping[str, float]]
 
 def with_references(data: Dataset, reference: Any) -> Dataset:
     """Without the columns of the levels that the user chose, whether or not there is an intercept."""
-    profile = Training(data).profile
-    assert profile is not None
+    profile = training_profile(data)
     references = checked_references(reference, profile.levels)
     return _without(data, differenced(data.encoding.terms, True), references)[0] if references else data
 
@@ -81,8 +80,7 @@ def identified(data: Dataset, flat: Array, flat_intercept: bool) -> tuple[Datase
     names = {encoding.terms[k].categories[j].text for k, own in groups.items() for group in own for j in group}
     if not names:
         return data, np.ones(encoding.count, dtype=bool)
-    profile = Training(data).profile
-    assert profile is not None
+    profile = training_profile(data)
     references = {name: level for name, level in (profile.commonest() | encoding.references).items() if name in names}
     return _without(data, [groups.get(k, []) for k in range(len(encoding.terms))], references)
 

@@ -17,7 +17,7 @@ from bayesreg.model.chains import Plan
 from bayesreg.model.density import log_density
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
-from bayesreg.model.posteriors import find_posterior, warn_if_not_exact, warn_of_doubts
+from bayesreg.model.posteriors import find_posterior
 from bayesreg.model.simulation import prior_predictive
 from bayesreg.model.specification import Specification, specify
 from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
@@ -172,12 +172,8 @@ class Model(Immutable):
         progress = None if progress is None else arguments.flag("progress", progress)
         method = arguments.choice("method", method, ("auto", "nuts", "approx"))
         sizes.check_run(self.specification, draws, chains, warmup or 0, method)
-        plan = Plan(draws, chains, warmup, cores, seed, progress, method)
-        posterior = find_posterior(self.specification, plan)
-        warn_of_doubts(posterior)
-        if method == "auto":
-            warn_if_not_exact(self.specification)
-        return Posterior(posterior)
+        plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True)
+        return Posterior(find_posterior(self.specification, plan))
 
     def path(self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0) -> Path:
         """The modes at many strengths, in penalty units, each solved from the last.

@@ -18,8 +18,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.partitioned import PartitionedLikelihood, needs_summary
-from bayesreg.records.posterior import PosteriorRecord
-from bayesreg.records.run import ApproximateRun
+from bayesreg.records import ApproximateRun, PosteriorRecord
 from bayesreg.sampling.storage import Moments, thinning
 
 _BLOCK_NUMBERS = 2**22
@@ -28,13 +27,10 @@ _BLOCK_NUMBERS = 2**22
 def approximate_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
     """The draws alone, without the mode or the rows."""
     rng = np.random.Generator(np.random.SFC64(arguments.seed_sequence(0 if plan.seed is None else plan.seed)))
-    _require_approximable(spec)
-    problem = spec.problem
+    problem, fit = spec.problem, fit_approximation(spec)
     step = thinning(plan.draws, plan.chains, problem.size)
     shape = plan.chains, -(-plan.draws // step)
     with single_threaded_blas():
-        fit = fit_approximation(spec)
-        require_noise(spec.problem.parameters, fit.z)
         coef, intercept = problem.coordinates.to_user(_draws(fit, rng, shape[0] * shape[1]).reshape(*shape, -1))
         scales = spec.problem.parameters.to_user(np.tile(fit.z, (*shape, 1)))
         unjudged = np.full(problem.size + len(scales), np.nan)
@@ -49,30 +45,27 @@ def approximate_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
 
 def fit_approximation(spec: Specification) -> Approximation:
     problem, likelihood = spec.problem, spec.problem.likelihood
-    if isinstance(likelihood, PartitionedLikelihood):
-        return propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem)
-    likelihood = likelihood.for_many_passes
-    normal = choose_normal(likelihood.design, problem.free)
-    return propagate(partial(update_rows, likelihood), normal, problem)
+    if spec.needs_passes and not problem.offers(Capability.CONVEX_PENALTY):
+        raise needs_summary(f"the posterior under {spec.prior!r}")
+    require_approximable(problem)
+    require_proper(problem)
+    with single_threaded_blas():
+        if isinstance(likelihood, PartitionedLikelihood):
+            fit = propagate(partial(_pass, likelihood), choose_partitioned_normal(likelihood), problem)
+        else:
+            likelihood = likelihood.for_many_passes
+            fit = propagate(partial(update_rows, likelihood), choose_normal(likelihood.design, problem.free), problem)
+    require_noise(problem.parameters, fit.z)
+    return fit
 
 
 def _pass(likelihood: PartitionedLikelihood, belief: Belief) -> RowSums:
     return likelihood.total_by_place(partial(update_rows, belief=belief))
 
 
-def _require_approximable(spec: Specification) -> None:
-    if spec.needs_passes and not spec.problem.offers(Capability.CONVEX_PENALTY):
-        raise needs_summary(f"the posterior under {spec.prior!r}")
-    require_approximable(spec.problem)
-    require_proper(spec.problem)
-
-
 def approximate_scales(spec: Specification) -> dict[str, float]:
     """Estimates of the sampled scales, for a mode where no chain can run."""
-    _require_approximable(spec)
-    with single_threaded_blas():
-        fit = fit_approximation(spec)
-    require_noise(spec.problem.parameters, fit.z)
+    fit = fit_approximation(spec)
     scales = medians(spec.problem.parameters.to_user(fit.z[None]))
     if not fit.change <= fit.normal.tolerance:
         warn(

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     seed: Any
     progress: bool | None = None
     method: str = "auto"
+    keep_partial: bool = False  # Whether Ctrl-C gives the draws so far, or is raised again.
 
 
 def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Array]]:
@@ -44,6 +45,8 @@ def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Arr
         name, warmup = sampler.name, sampler.warmup if plan.warmup is None else plan.warmup
         draws = run_chains(sampler, spec.problem, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
     require_noise(spec.problem.parameters, np.median(draws.z, axis=(0, 1)) if draws.z.size else np.zeros(0))
+    if draws.interrupted and not plan.keep_partial:
+        raise KeyboardInterrupt
     return name, draws, spec.problem.parameters.to_user(draws.z)
 
 

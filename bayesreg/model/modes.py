@@ -25,7 +25,7 @@ from bayesreg.optimize.rank import has_full_rank
 from bayesreg.priors import Laplace, Prior
 from bayesreg.priors.conventions import warn_if_unlike_source
 from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, penalty_at, with_strengths
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 from bayesreg.sampling.diagnostics import mixing
 
 _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes without the unpenalised fit.
@@ -116,9 +116,7 @@ def short_run_medians(spec: Specification, seed: Any) -> dict[str, float]:
 
         return approximate_scales(spec)
     with single_threaded_blas():
-        _, draws, scales = run_plan(spec, Plan(500, 2, None, available_cores(), seed))
-    if draws.interrupted:
-        raise KeyboardInterrupt
+        _, _, scales = run_plan(spec, Plan(500, 2, None, available_cores(), seed))
     figures = mixing(np.stack(list(scales.values()), axis=-1))
     if figures.rhat.max() > 1.1 or figures.ess.min() < 30:
         warn(

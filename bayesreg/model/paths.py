@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,7 @@ from bayesreg.optimize.existence import require_optimum
 from bayesreg.optimize.path import PathDirection, PathSolver, held_fixed, meet_budget
 from bayesreg.priors.units import with_strengths
 from bayesreg.problem.problem import Problem
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.path import Bands, CrossValidationRecord, PathRecord
+from bayesreg.records import CrossValidationRecord, ModeRecord, PathRecord
 
 _UNEVEN = 100  # As a ratio of columns' variances.
 _MANY_COLUMNS = 1000  # From here, weak strengths are slow.
@@ -82,11 +82,11 @@ def _grid(spec: Specification, solver: PathSolver, strengths: Any, count: int) -
     return grid
 
 
-def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Bands | None = None) -> PathRecord:
+def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Iterable[Array] = ()) -> PathRecord:
     u, optimality, local = solver.follow(grid, Coding(spec.data, spec.problem))
     warn_if_unconverged(optimality.max())
     coef, intercept = spec.problem.coordinates.to_user(u)
-    return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *(bands or ()))
+    return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *bands)
 
 
 def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any) -> PathRecord:
@@ -94,19 +94,18 @@ def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any) -> Pa
     held, direction, _ = _on_path(spec, seed)
     solver = PathSolver(held.problem, direction)
     grid = _grid(held, solver, strengths, POSTERIOR_POINTS if draws else POINTS)
-    return _follow(held, solver, grid, _bands(spec, direction, grid, draws, seed) if draws else None)
+    return _follow(held, solver, grid, _bands(spec, direction, grid, draws, seed) if draws else ())
 
 
-def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: int, seed: Any) -> Bands:
+def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: int, seed: Any) -> Array:
+    """The posterior mean and the ends of its 95% interval, shape (3, strengths, p)."""
     bands, troubled = np.empty((3, grid.size, spec.data.encoding.count)), {}
     coefficients = slice(spec.intercept, spec.intercept + bands.shape[2])
     for k, strength in enumerate(grid):
         plan = Plan(draws, PATH_CHAINS, None, available_cores(), seed)
         posterior = draw_posterior(spec.replace(prior=direction.prior_at(strength)), plan)
-        if posterior.run.interrupted:
-            raise KeyboardInterrupt
         statistics = statistics_of(posterior, 0.95)
-        bands[:, k] = [statistics[name][coefficients] for name in Bands._fields]
+        bands[:, k] = [statistics[name][coefficients] for name in ("mean", "lower", "upper")]
         if troubles := posterior.troubles():
             troubled[strength] = " ".join(troubles)
     for strength in list(troubled)[-1:]:
@@ -114,7 +113,7 @@ def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: in
         warn(where + troubled[strength], ConvergenceWarning)
     warn_if_not_exact(spec)
     warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
-    return Bands(*bands)
+    return bands
 
 
 def _mixes(spec: Specification, l1_ratio: Any) -> list[float]:

@@ -9,23 +9,27 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.checks.checking import quick_findings
 from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.checks.wording import Wording
-from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.arguments import Array
+from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.modes import classical_mode, mode_at
-from bayesreg.model.refits import refit
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.priors.conventions import warn_if_unlike_source
-from bayesreg.records.posterior import JointPrior, PosteriorRecord
-from bayesreg.records.run import Run
+from bayesreg.records import FlatDraws, JointPrior, PosteriorRecord, Run
 from bayesreg.sampling.diagnostics import mixing
+
+_REFIT_CHAINS = 2
 
 
 def find_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
     warn_if_unlike_source(spec.prior, spec.intercept, spec.standardize and spec.data.encoding.indicators.any())
     posterior = draw_posterior(spec, plan)
     warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
+    _warn_of_doubts(posterior)
+    if plan.method == "auto":
+        warn_if_not_exact(spec)
     return posterior
 
 
@@ -43,8 +47,7 @@ def draw_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
         run = Run(
             sampler, diverged != 0, rhat, ess, draws.interrupted, draws.thinning, ess_tail, int(np.sum(diverged < 0))
         )
-    posterior = PosteriorRecord(spec.setting, coef, intercept, scales, run, draws.moments)
-    return _completed(spec, posterior)
+    return _completed(spec, PosteriorRecord(spec.setting, coef, intercept, scales, run, draws.moments))
 
 
 def _completed(spec: Specification, draws: PosteriorRecord) -> PosteriorRecord:
@@ -62,6 +65,19 @@ def _completed(spec: Specification, draws: PosteriorRecord) -> PosteriorRecord:
     )
 
 
+def refit(spec: Specification, approximate: bool, rows: Array, draws: int, seed: int) -> FlatDraws:
+    """About ``draws`` in all, given only these rows. Standardisation and default hyperpriors come from them too."""
+    part = spec.replace(data=spec.data.in_memory("select").take(rows))
+    plan = Plan(draws // _REFIT_CHAINS, _REFIT_CHAINS, None, available_cores(), seed, progress=False)
+    if approximate:
+        from bayesreg.model.approximation import approximate_posterior
+
+        return approximate_posterior(part, plan).flat
+    _, found, scales = run_plan(part, plan)
+    coef, intercept = part.problem.coordinates.to_user(found.u)
+    return FlatDraws.of(spec.data.family, coef, intercept, scales)
+
+
 def warn_if_not_exact(spec: Specification) -> None:
     if spec.needs_passes:
         warn(
@@ -71,7 +87,7 @@ def warn_if_not_exact(spec: Specification) -> None:
         )
 
 
-def warn_of_doubts(posterior: PosteriorRecord) -> None:
+def _warn_of_doubts(posterior: PosteriorRecord) -> None:
     if troubles := posterior.troubles():
         warn(" ".join(troubles), ConvergenceWarning)
     # An approximation was asked for by name, so its caveats are labels and not warnings.

@@ -7,7 +7,7 @@ import numpy as np
 from bayesreg import arguments, limits
 from bayesreg.analysis.prediction import simulate_responses
 from bayesreg.model.specification import Specification
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records import FlatDraws
 from bayesreg.storage.idata import container
 
 

@@ -18,7 +18,9 @@ POINTS, POSTERIOR_POINTS = 100, 20  # Strengths on a path, by default.
 
 
 def count(name: str, value: Any, least: int, most: int) -> int:
-    return limits.limited(name, arguments.whole_number(name, value, least), most)
+    value = arguments.whole_number(name, value, least)
+    limits.require_at_most(front_end.option(name, value), value, most)
+    return value
 
 
 def core_count(cores: Any) -> int:

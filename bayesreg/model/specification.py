@@ -26,8 +26,7 @@ from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.partitioned import PartitionedLikelihood
 from bayesreg.problem.problem import Problem
-from bayesreg.records.base import Record
-from bayesreg.records.setting import Setting
+from bayesreg.records import Record, Setting
 from bayesreg.sampling.target import Target
 
 

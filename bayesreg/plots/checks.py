@@ -1,49 +1,41 @@
 """The residuals of a fit, four ways."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
+from bayesreg.analysis.checks.checking import CheckRecord
 from bayesreg.analysis.checks.mean_checks import means_by_fifth
 from bayesreg.analysis.checks.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
 from bayesreg.analysis.checks.observations import Observations
+from bayesreg.analysis.checks.printout import NO_ROWS
 from bayesreg.analysis.checks.residuals import GROUPS, Residuals
 from bayesreg.arguments import Array
-from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
-from bayesreg.records.findings import Findings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_POINTS = 2000
 _PREDICTORS = {"identity": "prediction", "logit": "predicted log odds", "log": "log of the prediction"}
 
 
-def plot_checks(
-    findings: Findings, rows: Observations, residuals: Residuals, names: Sequence[str], family: Family, ax: Any = None
-) -> Array:
+def plot_checks(check: CheckRecord, ax: Any) -> Array:
+    rows, residuals, family = check.rows, check.residuals, check.setting.family
+    if rows is None or residuals is None:
+        raise ValueError(f"there are no residuals to draw: {NO_ROWS}")
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(9, 7), layout="constrained").subplots(2, 2)
     axes = style.row_of_axes(ax, 4, 4.5, 3.5)
-    found = {finding.check: finding for finding in findings.checks}
+    found = {finding.check: finding for finding in check.findings.checks}
     _quantiles(axes[0], residuals.studentised)
-    _scatter(
-        axes[1],
-        residuals.eta[0],
-        residuals,
-        _PREDICTORS[family.link.name],
-        "Along the predictions",
-    )
+    _scatter(axes[1], residuals.eta[0], residuals, _PREDICTORS[family.link.name], "Along the predictions")
     if "curvature by column" in found:
         name = found["curvature by column"].details["column"]
-        column = as_dense(rows.X[:, [names.index(name)]])[:, 0]
+        column = as_dense(rows.X[:, [check.setting.encoding.names.index(name)]])[:, 0]
         _scatter(axes[2], column, residuals, short_label(name), "Along the most curved column")
     else:
         _scatter(axes[2], rows.places, residuals, "row, from 0", "In the order of the rows")
@@ -54,7 +46,7 @@ def plot_checks(
     return axes
 
 
-def _quantiles(ax: "Axes", studentised: Array) -> None:
+def _quantiles(ax: Axes, studentised: Array) -> None:
     from scipy.special import betaincinv, ndtri
 
     count = studentised.size
@@ -70,7 +62,7 @@ def _quantiles(ax: "Axes", studentised: Array) -> None:
     style.add_heading(ax, "Size and shape of the residuals")
 
 
-def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str) -> None:
+def _scatter(ax: Axes, x: Array, residuals: Residuals, label: str, title: str) -> None:
     z, shares = residuals.z[0], residuals.shares
     shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
     ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
@@ -87,7 +79,7 @@ def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str)
     style.add_heading(ax, title)
 
 
-def _coverage(ax: "Axes", residuals: Residuals) -> None:
+def _coverage(ax: Axes, residuals: Residuals) -> None:
     covered, weight = coverage_by_fifth(residuals)
     filled = np.flatnonzero(weight)
     ax.axhline(100 * LEVEL, color=style.REFERENCE, linestyle="--", linewidth=1, label="95%")
@@ -98,7 +90,7 @@ def _coverage(ax: "Axes", residuals: Residuals) -> None:
     style.add_heading(ax, "Coverage of 95% intervals", handle=2)
 
 
-def _calibration(ax: "Axes", residuals: Residuals, rows: Observations) -> None:
+def _calibration(ax: Axes, residuals: Residuals, rows: Observations) -> None:
     observed, predicted = means_by_fifth(residuals, rows)
     filled = ~np.isnan(observed)
     ends = [np.nanmin([observed, predicted]), np.nanmax([observed, predicted])]

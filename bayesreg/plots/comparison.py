@@ -1,18 +1,16 @@
 """The mode beside the posterior: a row for each of a few coefficients, or an overview of thousands."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.comparison.printout import without_crowds
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_ROWS = 40
 _LINEAR_RANGE = 50  # On a linear axis, a row this many times smaller than the largest shrinks to a dot.
@@ -21,16 +19,17 @@ _MOST_LABELS = 8
 _MOST_PROMINENT = 200
 
 
-def plot_comparison(
-    names: Sequence[str], columns: Mapping[str, Array], *, center: Array, level: str, title: str, ax: "Axes | None"
-) -> "Axes":
-    """``columns`` are those of a comparison's table, and ``level`` names its intervals, as in "95%"."""
+def plot_estimates(estimates: Estimates, title: str, ax: Axes | None) -> Axes:
+    """A term with many levels shows only its most notable."""
+    rows = without_crowds(estimates)
+    names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
+    title += f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
     if len(names) <= MOST_ROWS:
         ax = style.axes_or_new(ax, 8, 1.5 + 0.3 * max(len(names), 3))
-        _draw_rows(ax, names, columns, center, level)
+        _draw_rows(ax, names, columns, estimates.center[rows], estimates.level)
     else:
         ax = style.axes_or_new(ax, 10, 5)
-        _draw_overview(ax, names, columns, center, level)
+        _draw_overview(ax, names, columns, estimates.center[rows], estimates.level)
     style.add_heading(ax, title)
     return ax
 
@@ -53,14 +52,11 @@ def _unpenalised(columns: Mapping[str, Array], arrows: str) -> list[tuple[Array,
     values, rest = columns["unpenalised"], np.concatenate([[0], columns["lower"], columns["upper"], columns["mode"]])
     low, high = np.nanmin(rest), np.nanmax(rest)
     shown = np.clip(values, low - _REACH * (high - low), high + _REACH * (high - low))
+    off_scale = "unpenalised, off scale"
     kinds = [
         (values == shown, "x", "unpenalised"),
-        (values < shown, arrows[0], "unpenalised, off scale"),
-        (
-            values > shown,
-            arrows[1],
-            "_" if (values < shown).any() else "unpenalised, off scale",
-        ),  # One legend entry for both.
+        (values < shown, arrows[0], off_scale),
+        (values > shown, arrows[1], "_" if (values < shown).any() else off_scale),  # One legend entry for both.
     ]
     plain: dict[str, Any] = {"color": style.REFERENCE, "linestyle": "none", "markerfacecolor": "none"}
     return [
@@ -70,7 +66,7 @@ def _unpenalised(columns: Mapping[str, Array], arrows: str) -> list[tuple[Array,
     ]
 
 
-def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
+def _draw_rows(ax: Axes, names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
     rows = np.arange(len(names))
     _choose_scale(ax, np.maximum(np.abs(columns["lower"]), np.abs(columns["upper"])))
     ax.axvline(0, color=style.REFERENCE, linewidth=0.7)
@@ -84,7 +80,7 @@ def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], c
     style.name_rows(ax, [short_label(name, 52) for name in names])
 
 
-def _choose_scale(ax: "Axes", sizes: Array) -> None:
+def _choose_scale(ax: Axes, sizes: Array) -> None:
     sizes = sizes[sizes > 0]
     if sizes.size == 0 or sizes.max() <= _LINEAR_RANGE * sizes.min():
         ax.set_xlabel("coefficient")
@@ -97,7 +93,7 @@ def _choose_scale(ax: "Axes", sizes: Array) -> None:
     ax.set_xlabel(f"coefficient (logarithmic beyond ±{10**smallest:g})")
 
 
-def _draw_overview(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
+def _draw_overview(ax: Axes, names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
     """Each coefficient is measured in its own posterior sd, so that columns in any units share the axis."""
     place, sd = np.arange(len(names)), np.where(columns["sd"] > 0, columns["sd"], np.nan)
     keys = columns.keys() & {"mode", "mean", "lower", "upper", "unpenalised"}
@@ -122,7 +118,7 @@ def _draw_overview(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array
     )
 
 
-def _label_extremes(ax: "Axes", names: Sequence[str], heights: Array) -> None:
+def _label_extremes(ax: Axes, names: Sequence[str], heights: Array) -> None:
     """Name the points furthest from zero, passing over any whose label would run into an earlier one."""
     count, line_height = len(names), 0.05 * np.ptp(ax.get_ylim())
     heights = np.nan_to_num(heights)
@@ -137,11 +133,3 @@ def _label_extremes(ax: "Axes", names: Sequence[str], heights: Array) -> None:
             text, (j, heights[j]), (5 * side, 0), textcoords="offset points", ha="left" if side > 0 else "right",
             va="center", fontsize=8, **style.PLAIN_TEXT,
         )  # fmt: skip
-
-
-def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes":
-    """A term with many levels shows only its most notable."""
-    rows = without_crowds(estimates)
-    names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
-    title += f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
-    return plot_comparison(names, columns, center=estimates.center[rows], level=estimates.level, title=title, ax=ax)

@@ -1,8 +1,10 @@
-"""The average prediction as one column varies, for ``plot_effect``."""
+"""The average prediction as one column varies: curves with bands for a number, points with intervals for levels."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects.averages import Averager
@@ -12,11 +14,20 @@ from bayesreg.arguments import Array
 from bayesreg.families.base import Response
 from bayesreg.inputs.sources import HeldColumns, Source
 from bayesreg.labels import short_label
-from bayesreg.plots.effects import Curve, plot_curves
-from bayesreg.records.setting import Setting
+from bayesreg.plots import style
+from bayesreg.records import Setting
 
 _POINTS, _MOST_LEVELS, _MOST_CURVES = 50, 30, 6
 _MOST_ROWS, _MOST_DRAWS = 1000, 1000  # Enough for a picture.
+_MARKERS = "os^vPX"
+
+
+class Curve(NamedTuple):
+    """``posterior`` has the mean, lower and upper. Either it or ``mode`` may be absent."""
+
+    label: str | None
+    mode: Array | None
+    posterior: Mapping[str, Array] | None
 
 
 def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
@@ -53,12 +64,11 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
         band = None if fit.draws is None else describe([heights(fit.draws)], 0.95)
         curves.append(Curve(label, None if fit.mode is None else heights(fit.mode)[:, 0], band))
     warn_of_unseen(unseen)
-    height = response_label(setting) if rows else f"change in {link_label(setting)} from {_spelled(start)}"
     discrete = source.categorical or len(values) == 2
     title = "Averaged over the other columns" if rows else "With the other columns held fixed"
-    return plot_curves(
+    return _draw(
         [_spelled(value) for value in values] if discrete else np.array(values), curves,
-        column=short_label(source.name, 60) + note, height=height, title=title + by_note, ax=ax,
+        column=short_label(source.name, 60) + note, height=_height(setting, start), title=title + by_note, ax=ax,
     )  # fmt: skip
 
 
@@ -82,14 +92,62 @@ def _spelled(value: Any) -> str:
     return short_label(value, 24) if isinstance(value, str) else f"{value:.4g}"
 
 
-def _target(setting: Setting) -> str:
-    name = short_label(setting.encoding.response or "y", 40)
-    return name if setting.classes is None else f"{name} = {short_label(str(setting.classes[1]), 24)}"
+def _height(setting: Setting, start: Any) -> str:
+    """The label of the mean response or, with a ``start``, of the change from there in the linear predictor."""
+    target = short_label(setting.encoding.response or "y", 40)
+    target += "" if setting.classes is None else f" = {short_label(str(setting.classes[1]), 24)}"
+    if start is None:
+        return f"{'probability of' if setting.family.response is Response.PROPORTION else 'mean'} {target}"
+    scale = {"identity": "", "logit": "log odds of ", "log": "log "}[setting.family.link.name]
+    return f"change in {scale}{target} from {_spelled(start)}"
 
 
-def response_label(setting: Setting) -> str:
-    return f"{'probability of' if setting.family.response is Response.PROPORTION else 'mean'} {_target(setting)}"
+def _draw(
+    values: Array | list[str], curves: Sequence[Curve], *, column: str, height: str, title: str, ax: Axes | None
+) -> Axes:
+    """``values`` are numbers, or the names of levels."""
+    if isinstance(values, list):
+        ax = style.axes_or_new(ax, 7, 1.7 + max(len(values), 3) * (0.2 + 0.1 * len(curves)))
+        _draw_levels(ax, values, curves)
+        column, height = height, column
+    else:
+        ax = style.axes_or_new(ax, 7, 4.5)
+        _draw_lines(ax, values, curves)
+    ax.set_xlabel(column, **style.PLAIN_TEXT)
+    ax.set_ylabel(height, **style.PLAIN_TEXT)
+    several = len(curves) > 1
+    what = "" if not several else ": mode" if curves[0].posterior is None else ": posterior mean, 95% interval"
+    style.add_heading(ax, title + what, width=90, handle=2)
+    return ax
 
 
-def link_label(setting: Setting) -> str:
-    return {"identity": "", "logit": "log odds of ", "log": "log "}[setting.family.link.name] + _target(setting)
+def _looks(curves: Sequence[Curve]) -> list[tuple[int, Array, Mapping[str, Array] | None, dict[str, Any]]]:
+    """Each curve's number, heights, band and look. One curve shows its mode too; several would be a tangle."""
+    if len(curves) == 1:
+        _, mode, band = curves[0]
+        posterior = {"color": style.POSTERIOR, "label": "posterior mean, 95% interval"}
+        looks = [] if band is None else [(0, band["mean"], band, posterior)]
+        return looks + ([] if mode is None else [(1, mode, None, {"color": style.MODE, "label": "mode"})])  # type: ignore
+    # matplotlib hides a label that starts with an underscore.
+    return [
+        (k, np.asarray(mode if band is None else band["mean"]), band, {"color": style.SERIES[k], "label": f" {label}"})
+        for k, (label, mode, band) in enumerate(curves)
+    ]
+
+
+def _draw_lines(ax: Axes, values: Array, curves: Sequence[Curve]) -> None:
+    for k, heights, band, look in _looks(curves):
+        if band is not None:
+            ax.fill_between(values, band["lower"], band["upper"], color=look["color"], alpha=0.2, linewidth=0)
+        ax.plot(values, heights, linestyle=style.DASHES[k], **look)
+    ax.margins(x=0)
+
+
+def _draw_levels(ax: Axes, levels: list[str], curves: Sequence[Curve]) -> None:
+    rows, looks = np.arange(len(levels)), _looks(curves)
+    for place, (k, heights, band, look) in enumerate(looks):
+        at = rows + 0.7 * ((place + 0.5) / len(looks) - 0.5)
+        if band is not None:
+            ax.hlines(at, band["lower"], band["upper"], color=look["color"], linewidth=2)
+        ax.plot(heights, at, "D" if look["label"] == "mode" else _MARKERS[k], markersize=5, **look)
+    style.name_rows(ax, levels)

@@ -1,30 +1,19 @@
 """Predictive performance against the number of columns."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from matplotlib.axes import Axes
 
-from bayesreg.arguments import Array
+from bayesreg.analysis.selection.columns import size_curve
 from bayesreg.labels import short_label
 from bayesreg.plots.style import MODE, PLAIN_TEXT, POSTERIOR, REFERENCE, add_heading, axes_or_new
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from bayesreg.records import SelectionRecord, event_note
 
 _MOST_NAMED = 35
 
 
-def plot_sizes(
-    sizes: Array,
-    difference: Array,
-    se: Array,
-    added: Sequence[str],
-    *,
-    chosen: int,
-    title: str,
-    ax: "Axes | None" = None,
-) -> "Axes":
+def plot_sizes(selection: SelectionRecord, ax: Axes | None) -> Axes:
     """Each size is labelled with the column that it adds, while the names have room."""
-    ax = axes_or_new(ax, 7.5, 4.5)
+    ax, curve, chosen = axes_or_new(ax, 7.5, 4.5), size_curve(selection), selection.size
+    sizes, added, difference, se = (curve[name].to_numpy() for name in ("size", "feature", "elpd_diff", "dse"))
     ax.axhline(0, color=REFERENCE, linestyle="--", linewidth=1, label="whole posterior")
     ax.vlines(sizes, difference - se, difference + se, color=POSTERIOR, linewidth=1)
     ax.plot(sizes, difference, "o-", color=POSTERIOR, markersize=4, label="projection, with its standard error")
@@ -34,5 +23,5 @@ def plot_sizes(
         labels = [f"{short_label(name, 20)}  {size}".lstrip() for size, name in zip(sizes, added, strict=True)]
         ax.set_xticks(sizes, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **PLAIN_TEXT)
     ax.set(xlabel="column added, and size" if named else "size", ylabel="held-out elpd minus the whole posterior's")
-    add_heading(ax, title)
+    add_heading(ax, f"Size against performance{event_note(selection.setting)}")
     return ax

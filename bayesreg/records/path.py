@@ -1,7 +1,6 @@
 """Modes over a range of strengths, and their held-out errors, as values."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +8,6 @@ from bayesreg.arguments import Array
 from bayesreg.priors import Prior
 from bayesreg.records.base import Record
 from bayesreg.records.setting import Setting
-
-
-class Bands(NamedTuple):
-    mean: Array
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True, eq=False)

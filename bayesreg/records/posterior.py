@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
@@ -46,9 +47,24 @@ class JointPrior(NamedTuple):
     sd: Array
     intercept: Gaussian | None
 
+    def log_densities(self, coef: Array, intercept: Array, sampled: dict[str, Array]) -> dict[str, Array]:
+        """Each normalised factor by name, for draws of coef (draws, p) and the rest (draws,). Flat ones add 0."""
+        table, prior, found = self.parameters, self.prior, {"coef": np.zeros(len(coef))}
+        center, factor = prior.per_column(coef.shape[1])
+        if (kept := factor > 0).any():
+            u = ((coef - center) * self.sd)[:, kept]
+            # A coefficient that sits at a point mass has no Jacobian.
+            jacobian = ((u != 0) | (Capability.POINT_MASS not in prior.offers)) @ np.log(self.sd[kept])
+            density = prior.density(**table.group(2, table.from_user(sampled)))
+            found["coef"] = density.log_densities(u, factor[kept]) + jacobian
+        if self.intercept is not None:
+            found["intercept"] = self.intercept.logpdf(intercept[:, None])
+        return found | table.log_priors(sampled)
 
-def _no_mode() -> None:
-    return None
+
+def already_found(mode: ModeRecord | None = None) -> ModeRecord | None:
+    """For ``find_unpenalised``, where there is nothing to compute. A lambda would not pickle."""
+    return mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +78,7 @@ class PosteriorRecord(Record):
     run: Run
     moments: Moments | None = None  # Better than the stored draws give, where those are only some.
     mode: ModeRecord | None = None
-    find_unpenalised: Callable[[], ModeRecord | None] = _no_mode
+    find_unpenalised: Callable[[], ModeRecord | None] = already_found
     data: Dataset | None = None
     refit: Refit | None = None
     joint_prior: JointPrior | None = None
@@ -95,7 +111,7 @@ class PosteriorRecord(Record):
 
     def without_rows(self) -> "PosteriorRecord":
         """A copy to send to Dask's workers, which only predicts."""
-        return replace(self, data=None, find_unpenalised=_no_mode, refit=None)
+        return replace(self, data=None, find_unpenalised=already_found, refit=None)
 
     def rows(self, purpose: str) -> Dataset:
         if self.setting.partitioned:

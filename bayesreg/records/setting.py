@@ -35,25 +35,19 @@ class Setting:
     partitioned: bool = False  # Whether X was a Dask array.
     training: Training = field(default_factory=lambda: Training(None))
 
-    def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array]:
+    def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         """New rows and their offsets, checked. Levels that training did not have add the prior's centre to those."""
-        return self.read_with_unseen(X, offset)[:2]
-
-    def read_with_unseen(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         matrix, unseen = self.encoding.read(X)
-        offset = at_prediction(X, "offset", self._offset(offset), matrix.shape[0])
+        offset = self.encoding.offset if offset is None else offset
+        if offset is None and self.has_offset:
+            raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
+        offset = at_prediction(X, "offset", 0 if offset is None else offset, matrix.shape[0])
         if is_frame(X):
             warn_if_far(self.encoding, matrix, *self.training.ranges(self.encoding))
         if unseen is not None:
             warn_of_novelty(self.encoding, unseen)
             offset = offset + unseen.matrix @ np.array([self.encoding.terms[place].center for place in unseen.terms])
         return matrix, offset, unseen
-
-    def _offset(self, offset: Any) -> Any:
-        offset = self.encoding.offset if offset is None else offset
-        if offset is None and self.has_offset:
-            raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
-        return 0 if offset is None else offset
 
     @property
     def profile(self) -> Profile:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.analysis.checks.checking import CheckRecord
-from bayesreg.analysis.checks.printout import NO_ROWS, check_html, check_text
+from bayesreg.analysis.checks.printout import check_html, check_text
 from bayesreg.analysis.checks.wording import meaning
 from bayesreg.results.face import Face
 
@@ -49,10 +49,7 @@ class Check(Face[CheckRecord]):
         """
         from bayesreg.plots.checks import plot_checks
 
-        setting, checked = self.record.setting, self.record.checked
-        if checked is None:
-            raise ValueError(f"there are no residuals to draw: {NO_ROWS}")
-        return plot_checks(*checked, setting.encoding.names, setting.family, ax)
+        return plot_checks(self.record, ax)
 
     def __repr__(self) -> str:
         return check_text(self.record)

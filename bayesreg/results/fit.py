@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayesreg.analysis.effects.table import Fitted, effects_table
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records import ModeRecord, PosteriorRecord
 from bayesreg.results.face import Face
 
 if TYPE_CHECKING:

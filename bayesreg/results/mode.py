@@ -10,7 +10,7 @@ from bayesreg.analysis.summaries import mode_summary
 from bayesreg.arguments import Array
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 from bayesreg.results.face import reads_from
 from bayesreg.results.fit import Fit
 from bayesreg.serving import Scorer

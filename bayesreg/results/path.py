@@ -6,7 +6,7 @@ from typing import Any
 from bayesreg import arguments
 from bayesreg.analysis.printing import cross_validation_text, path_text
 from bayesreg.arguments import Array
-from bayesreg.records.path import CrossValidationRecord, PathRecord
+from bayesreg.records import CrossValidationRecord, PathRecord
 from bayesreg.results.face import Face, reads_from
 
 

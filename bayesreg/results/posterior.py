@@ -17,8 +17,7 @@ from bayesreg.analysis.summaries import inclusion_of, matching_normal, posterior
 from bayesreg.arguments import Array
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Gaussian
-from bayesreg.records.findings import Findings
-from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records import Findings, PosteriorRecord
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.fit import Fit

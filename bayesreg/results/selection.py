@@ -6,8 +6,7 @@ from bayesreg.analysis.new_rows import linear_predictor
 from bayesreg.analysis.printing import selection_text
 from bayesreg.analysis.selection.columns import size_curve
 from bayesreg.arguments import Array
-from bayesreg.records.selection import SelectionRecord
-from bayesreg.records.setting import event_note
+from bayesreg.records import SelectionRecord
 from bayesreg.results.face import Face, reads_from
 
 if TYPE_CHECKING:
@@ -53,10 +52,7 @@ class Selection(Face[SelectionRecord]):
         """Performance against size, with the choice marked."""
         from bayesreg.plots.selection import plot_sizes
 
-        curve = self.curve
-        sizes, difference, se = (curve[name].to_numpy() for name in ("size", "elpd_diff", "dse"))
-        title = f"Size against performance{event_note(self.record.setting)}"
-        return plot_sizes(sizes, difference, se, list(curve["feature"]), chosen=self.size, title=title, ax=ax)
+        return plot_sizes(self.record, ax)
 
     def __repr__(self) -> str:
         return selection_text(self.record)

@@ -2,7 +2,7 @@
 
 import os
 
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 from bayesreg.storage.fits import read_fit

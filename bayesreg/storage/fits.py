@@ -12,28 +12,25 @@ from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread, Training
 from bayesreg.inputs.sources import sources_of
-from bayesreg.records.findings import Findings
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord, PosteriorRecord
-from bayesreg.records.run import ApproximateRun, Run
-from bayesreg.records.setting import Setting
-from bayesreg.sampling.storage import Moments
-from bayesreg.storage.findings import read_findings, write_findings
-from bayesreg.storage.netcdf import Variable, read_file, reporting_damage, write_file
-from bayesreg.storage.values import (
-    read_family,
-    read_label,
-    read_prior,
-    write_family,
-    write_label,
-    write_number,
-    write_prior,
+from bayesreg.records import (
+    ApproximateRun,
+    Findings,
+    FitRecord,
+    ModeRecord,
+    PosteriorRecord,
+    Run,
+    Setting,
+    already_found,
 )
+from bayesreg.sampling.storage import Moments
+from bayesreg.storage import values
+from bayesreg.storage.netcdf import Variable, read_file, reporting_damage, write_file
 
 Fields = dict[str, Any]
 Arrays = Mapping[str, Array]
 
 _FEATURE, _DRAWS = ("feature",), ("chain", "draw")
+_MODE_NUMBERS, _MODE_FLAGS = ("sigma", "objective", "optimality"), ("converged", "unique", "local")
 _MOMENTS = {
     "mean": "moments/mean",
     "sd": "moments/sd",
@@ -86,15 +83,15 @@ def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
         variables["profile/numbers"] = Variable(("number", "statistic"), profile.numbers)
     return {
         "profile": profile and {"levels": profile.levels, "total": profile.total, "per_weight": profile.per_weight},
-        **write_family(setting.family),
+        **values.write_family(setting.family),
         "encoding": setting.encoding.to_dict(),
-        "classes": None if setting.classes is None else [write_label(label) for label in setting.classes],
-        "prior": write_prior(setting.prior),
+        "classes": None if setting.classes is None else [values.write_label(label) for label in setting.classes],
+        "prior": values.write_prior(setting.prior),
         "has_intercept": bool(setting.has_intercept),
         "has_offset": bool(setting.has_offset),
         "rows": int(setting.rows),
-        "total_weight": write_number(setting.total_weight),
-        "response_sd": write_number(setting.response_sd),
+        "total_weight": values.write_number(setting.total_weight),
+        "response_sd": values.write_number(setting.response_sd),
         "partitioned": bool(setting.partitioned),
     }
 
@@ -102,10 +99,10 @@ def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
 def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
     encoding, classes = Encoding.from_dict(stored["encoding"]), stored["classes"]
     return Setting(
-        family=read_family(stored),
+        family=values.read_family(stored),
         encoding=encoding,
-        classes=None if classes is None else (read_label(classes[0]), read_label(classes[1])),
-        prior=read_prior(stored["prior"]),
+        classes=None if classes is None else (values.read_label(classes[0]), values.read_label(classes[1])),
+        prior=values.read_prior(stored["prior"]),
         sd=_shaped(arrays, "columns/prior_unit", encoding.count),
         column_variance=_shaped(arrays, "columns/variance", encoding.count),
         has_intercept=bool(stored["has_intercept"]),
@@ -133,29 +130,22 @@ def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, Variab
     variables[f"{group}/coef"] = Variable(_FEATURE, mode.coef)
     variables[f"{group}/intercept"] = Variable((), np.array(mode.intercept))
     return {
-        "prior": write_prior(mode.prior),
-        "sigma": write_number(mode.sigma),
-        "fixed": write_family(mode.setting.family)["fixed"],
-        "objective": write_number(mode.objective),
-        "optimality": write_number(mode.optimality),
-        "converged": mode.converged,
-        "unique": mode.unique,
-        "local": mode.local,
+        "prior": values.write_prior(mode.prior),
+        "fixed": values.write_family(mode.setting.family)["fixed"],
+        **{name: values.write_number(getattr(mode, name)) for name in _MODE_NUMBERS},
+        **{name: getattr(mode, name) for name in _MODE_FLAGS},
     }
 
 
 def _read_mode(stored: Fields, group: str, arrays: Arrays, setting: Setting) -> ModeRecord:
+    figures: Fields = {name: float(stored[name]) for name in _MODE_NUMBERS}
+    figures |= {name: bool(stored[name]) for name in _MODE_FLAGS}
     return ModeRecord(
         replace(setting, family=setting.family.given(stored.get("fixed", {}))),
-        read_prior(stored["prior"]),
+        values.read_prior(stored["prior"]),
         _shaped(arrays, f"{group}/coef", setting.encoding.count),
         float(_shaped(arrays, f"{group}/intercept")),
-        sigma=float(stored["sigma"]),
-        objective=float(stored["objective"]),
-        optimality=float(stored["optimality"]),
-        converged=bool(stored["converged"]),
-        unique=bool(stored["unique"]),
-        local=bool(stored["local"]),
+        **figures,
     )
 
 
@@ -168,9 +158,9 @@ def _write_posterior(posterior: PosteriorRecord, findings: Findings | None, vari
         variables |= {key: Variable(_FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()}
     return {
         "scales": list(posterior.scales),
-        "fixed_sigma": write_number(posterior.setting.family.fixed_sigma),
+        "fixed_sigma": values.write_number(posterior.setting.family.fixed_sigma),
         "run": _write_run(posterior.run, variables),
-        "findings": write_findings(findings),
+        "findings": values.write_findings(findings),
     }
 
 
@@ -190,14 +180,10 @@ def _read_posterior(
         {name: _shaped(arrays, f"posterior/{name}", *shape) for name in stored["scales"]},
         run=_read_run(stored["run"], arrays, shape, setting.has_intercept + count + len(stored["scales"])),
         mode=mode,
-        find_unpenalised=partial(_already_found, unpenalised),  # A lambda would not pickle.
+        find_unpenalised=partial(already_found, unpenalised),
         moments=moments,
-        saved_findings=read_findings(stored.get("findings"), setting.family),
+        saved_findings=values.read_findings(stored.get("findings"), setting.family),
     )
-
-
-def _already_found(mode: ModeRecord | None) -> ModeRecord | None:
-    return mode
 
 
 def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
@@ -210,8 +196,8 @@ def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
     if isinstance(run, ApproximateRun):
         approximation = {
             "passes": int(run.passes),
-            "change": write_number(run.change),
-            "tolerance": write_number(run.tolerance),
+            "change": values.write_number(run.change),
+            "tolerance": values.write_number(run.tolerance),
             "estimated": list(run.estimated),
         }
     return {

@@ -10,12 +10,11 @@ import numpy as np
 from bayesreg import arguments, limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
-from bayesreg.analysis.log_prior import log_densities
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
 from bayesreg.arguments import Array
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.posterior import FlatDraws, PosteriorRecord
+from bayesreg.records import FlatDraws, PosteriorRecord
 
 _DIMS: dict[Any, Any] = {"coef": ["feature"], "y": ["obs"]}
 
@@ -41,7 +40,7 @@ def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) 
             added["log_likelihood"] = {"y": values}
     if log_prior and posterior.joint_prior is not None:
         scales = {name: values.ravel() for name, values in posterior.scales.items()}
-        added["log_prior"] = log_densities(posterior.joint_prior, flat.coef, flat.intercept, scales)
+        added["log_prior"] = posterior.joint_prior.log_densities(flat.coef, flat.intercept, scales)
     for group, variables in added.items():
         groups[group] = {name: v.reshape(posterior.intercept.shape + v.shape[1:]) for name, v in variables.items()}
     return _labelled(container(groups, posterior.setting.encoding.names, rows), posterior)
@@ -51,12 +50,11 @@ def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) ->
     """With posterior_predictive, for ``draws`` of each chain."""
     chains, length = posterior.intercept.shape
     draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
-    limits.require_room_for_responses(chains * draws, *posterior.rows("sample_posterior_predictive").X.shape)
+    data = posterior.rows("sample_posterior_predictive")
+    limits.require_room_for_responses(chains * draws, *data.X.shape)
     kept = np.arange(draws) * length // draws
     flat = FlatDraws(*(values[np.add.outer(length * np.arange(chains), kept).ravel()] for values in posterior.flat))
-    y = simulate_responses(
-        posterior.rows("sample_posterior_predictive"), flat, np.random.default_rng(arguments.seed_sequence(seed))
-    )
+    y = simulate_responses(data, flat, np.random.default_rng(arguments.seed_sequence(seed)))
     groups = _groups_of(posterior, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
     return _labelled(container(groups, posterior.setting.encoding.names), posterior)
 

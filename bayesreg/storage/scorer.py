@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import listing
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 from bayesreg.serving import Scorer
 
 

@@ -1,19 +1,21 @@
-"""Families, priors and labels as JSON data. Only the registry and these tables turn a file's names into classes."""
+"""Families, priors, labels and findings as JSON data. Only the registry and these tables turn names into classes."""
 
 import datetime
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from bayesreg import priors
+from bayesreg.analysis.checks.wording import MEANINGS, Wording, meaning
 from bayesreg.core.hyperpriors import Powered
-from bayesreg.core.registry import FAMILIES, PRIORS, Registry
+from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
 from bayesreg.priors import Hyperprior, Prior
+from bayesreg.records import Finding, Findings
 
 # Kinds and argument names are part of the format: add to them, and never change one.
 _HYPERPRIORS: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -34,6 +36,7 @@ _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
 }
+_NUMBERS = ("figure", "expected", "p_value", "harm")  # Of a finding.
 
 
 def write_number(value: Any) -> float | str:
@@ -43,17 +46,18 @@ def write_number(value: Any) -> float | str:
     return float(value) if math.isfinite(value) else str(float(value))
 
 
-def _kind(value: Any, table: Mapping[str, tuple[type, tuple[str, ...]]]) -> str:
-    for kind, (cls, _) in table.items():
-        if type(value) is cls:
-            return kind
-    raise TypeError(f"cannot save a fit that uses {type(value).__name__}; a file holds only {', '.join(table)}")
+def _require_known(value: Any, classes: Collection[type]) -> None:
+    if type(value) not in classes:
+        names = ", ".join(cls.__name__ for cls in classes)
+        raise TypeError(f"cannot save a fit that uses {type(value).__name__}; a file holds only {names}")
 
 
 def _write_argument(value: Any) -> Any:
     if not isinstance(value, Hyperprior):
         return write_number(value)
-    kind = _kind(value, _HYPERPRIORS)
+    kinds = {cls: kind for kind, (cls, _) in _HYPERPRIORS.items()}
+    _require_known(value, kinds)
+    kind = kinds[type(value)]
     return {"kind": kind} | {name: _write_argument(getattr(value, name)) for name in _HYPERPRIORS[kind][1]}
 
 
@@ -64,14 +68,8 @@ def _read_argument(stored: Any) -> Any:
     return cls(**{name: _read_argument(stored[name]) for name in names})
 
 
-def _require_registered(value: Any, registry: Registry) -> None:
-    if not registry.holds(value):
-        names = ", ".join(cls.__name__ for cls in registry.values())
-        raise TypeError(f"cannot save a fit that uses {type(value).__name__}; a file holds only {names}")
-
-
 def write_prior(prior: Prior) -> dict[str, Any]:
-    _require_registered(prior, PRIORS)
+    _require_known(prior, PRIORS.values())
     return {
         "kind": type(prior).__name__,
         **{name: _write_argument(value) for name, value in prior.given.items()},
@@ -92,7 +90,7 @@ def read_prior(stored: Mapping[str, Any]) -> Prior:
 
 def write_family(family: Family) -> dict[str, Any]:
     """Its name, and the parameters that are fixed."""
-    _require_registered(family, FAMILIES)
+    _require_known(family, FAMILIES.values())
     return {"family": family.name, "fixed": {row.name: row.value for row in family.parameters if not row.learned}}
 
 
@@ -110,3 +108,34 @@ def write_label(label: Any) -> dict[str, Any]:
 
 def read_label(stored: Mapping[str, Any]) -> Any:
     return _LABELS[stored["kind"]][2](stored["value"])
+
+
+def write_findings(findings: Findings | None) -> dict[str, Any] | None:
+    """As figures, so that either front end can word them."""
+    if findings is None:
+        return None
+    checks = [
+        {"check": finding.check, "large": bool(finding.large), "details": finding.details}
+        | {name: write_number(getattr(finding, name)) for name in _NUMBERS}
+        for finding in findings.checks
+    ]
+    return {"rows": findings.rows, "response": findings.response, "checks": checks}
+
+
+def read_findings(stored: dict[str, Any] | None, family: Family) -> Findings | None:
+    """None if a later version saved a check that this one cannot word: the others alone might read as a pass."""
+    if stored is None or any(check["check"] not in MEANINGS for check in stored["checks"]):
+        return None
+    checks = tuple(
+        Finding(
+            check["check"], large=bool(check["large"]), details=dict(check["details"]),
+            **{name: float(check[name]) for name in _NUMBERS},
+        )
+        for check in stored["checks"]
+    )  # fmt: skip
+    findings = Findings(checks, int(stored["rows"]), str(stored["response"]))
+    # Wording them here shows damage while the file is being read, and not when the fit is printed.
+    Wording(findings, family).problems()
+    for finding in checks:
+        meaning(finding, family)
+    return findings

@@ -16,9 +16,9 @@ from sklearn.datasets import load_diabetes
 import bayesreg as br
 from bayesreg import front_end
 from bayesreg.analysis.checks.checking import training_findings
-from bayesreg.analysis.checks.p_values import chi_square_tail
+from bayesreg.analysis.checks.mean_checks import chi_square_tail
 from bayesreg.core.registry import FAMILIES
-from bayesreg.storage.findings import read_findings, write_findings
+from bayesreg.storage.values import read_findings, write_findings
 from tests.release.fits import SAVED
 from tests.support.checks import failed, fit
 from tests.support.right_models import respond, right_model

@@ -4,6 +4,7 @@ import io
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.plots.comparison import plot_comparison
+from bayesreg.plots.comparison import plot_estimates
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.posterior import PosteriorRecord
 from bayesreg.records.run import Run
@@ -118,9 +119,9 @@ def test_rows_mark_zeros_and_turn_logarithmic_for_unlike_scales():
 
 
 def test_a_wild_unpenalised_estimate_does_not_squash_the_rest():
-    table = posterior_of([0, 3], [1, 2]).compare().table.assign(unpenalised=[1e4, 3.5])
-    columns, ax = {name: table[name].to_numpy() for name in table}, Figure().add_subplot()
-    plot_comparison(["a", "b"], columns, center=np.zeros(2), level="95%", title="", ax=ax)
+    estimates = posterior_of([0, 3], [1, 2]).compare().record.shown
+    wild = replace(estimates, columns=estimates.columns | {"unpenalised": np.array([1e4, 3.5])})
+    ax = plot_estimates(wild, "", Figure().add_subplot())
     assert ax.get_xlim()[1] < 10
     assert points(ax)["unpenalised"][0].tolist() == [3.5] and len(points(ax)["unpenalised, off scale"][0]) == 1
 

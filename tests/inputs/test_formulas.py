@@ -42,7 +42,7 @@ def encoding_of(formula, data=DATA, **options):
 def test_new_rows_match_formulaic(terms):
     expected = formulaic.model_matrix(f"{terms} - 1", DATA).model_spec.get_model_matrix(DATA[:9])
     for data in (DATA, pl.DataFrame(COLUMNS)):
-        np.testing.assert_allclose(encoding_of(f"y ~ {terms}", data).transform(data[:9]), expected, atol=1e-12)
+        np.testing.assert_allclose(encoding_of(f"y ~ {terms}", data).read(data[:9])[0], expected, atol=1e-12)
 
 
 def test_every_level_and_every_pair_seen_gets_a_column():
@@ -57,7 +57,7 @@ def test_every_level_and_every_pair_seen_gets_a_column():
 def test_a_sparse_interaction_matches_its_names():
     data = DATA.assign(id=np.arange(80) % 30)
     encoding = encoding_of("y ~ C(id):poly(a, 2, raw=True)", data)
-    matrix = pd.DataFrame(as_dense(encoding.transform(data)), columns=encoding.names)
+    matrix = pd.DataFrame(as_dense(encoding.read(data)[0]), columns=encoding.names)
     np.testing.assert_allclose(matrix["id[11]:poly(a, 2, raw=True)[2]"], (data["id"] == 11) * data["a"] ** 2)
 
 
@@ -79,7 +79,7 @@ def test_only_gaps_in_used_columns_count():
         assert br.Model.from_formula(
             "y ~ center(b)", data, missing="drop"
         ).specification.data.X.mean() == pytest.approx(0)
-    first = encoding_of("y ~ log(b)", data, missing="indicate").transform(data)[0]
+    first = encoding_of("y ~ log(b)", data, missing="indicate").read(data)[0][0]
     np.testing.assert_allclose(first, [np.log(data["b"].mean()), 1])
 
 
@@ -88,7 +88,7 @@ def test_odd_names_stay_text():
     data = DATA.set_axis(["y", *names], axis=1)
     expected = ("=1+1", "<b>", "a/b[p]", "a/b[q]", "a/b[r]", "$x_$")
     assert br.Model(data, "y", NET).map().feature_names == encoding_of("y ~ .", data).names == expected
-    matrix = encoding_of("y ~ `=1+1` + log(`<b>`) + I(`$x_$` * (`a/b` == 'p'))", data).transform(data)
+    matrix = encoding_of("y ~ `=1+1` + log(`<b>`) + I(`$x_$` * (`a/b` == 'p'))", data).read(data)[0]
     np.testing.assert_allclose(matrix.T, [DATA["a"], np.log(DATA["b"]), DATA["k"] * (DATA["g"] == "p")])
 
 

@@ -51,7 +51,7 @@ def test_each_level_is_one_column(frame):
     np.testing.assert_allclose(mode.predict(FRAME[["g", "on", "x"]].assign(extra=None)), expected.predict(BY_HAND))
     assert mode.predict(frame[:0]).shape == (0,)
     assert restored(model) == model.specification.data.encoding
-    np.testing.assert_array_equal(restored(model).transform(frame), BY_HAND)
+    np.testing.assert_array_equal(restored(model).read(frame)[0], BY_HAND)
 
 
 @pytest.mark.parametrize("X", [BY_HAND, FRAME[["x", "on"]]])
@@ -115,7 +115,7 @@ def test_missing_values(make):
     model = br.Model(frame, np.arange(6), NET, missing="indicate")
     assert model.specification.data.encoding.names == ("x", "g[a]", "g[b]", "g[missing]", "x[missing]")
     assert model.specification.data.X[1:3].tolist() == [[4, 0, 1, 0, 1], [3, 0, 0, 1, 0]]
-    assert restored(model).transform(make({"x": [None], "g": [None]})).tolist() == [[4, 0, 0, 1, 1]]
+    assert restored(model).read(make({"x": [None], "g": [None]}))[0].tolist() == [[4, 0, 0, 1, 1]]
     with pytest.raises(ValueError, match="'y' has 1 missing"):
         br.Model(make({"x": x, "y": y}), "y", missing="indicate")
 

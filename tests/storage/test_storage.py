@@ -278,7 +278,7 @@ def test_a_changed_byte_is_refused_or_harmless(post, path):
 
 
 def test_a_file_cannot_name_a_class_of_its_own(post, path, monkeypatch):
-    monkeypatch.setattr("bayesreg.storage.fits.write_prior", lambda _: {"kind": "os.system"})
+    monkeypatch.setattr("bayesreg.storage.values.write_prior", lambda _: {"kind": "os.system"})
     post.save(path)
     with pytest.raises(ValueError, match="os.system"):
         br.load(path)

@@ -23,9 +23,7 @@ from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.roles import as_arrays, at_prediction
-from bayesreg.records.findings import Finding, Findings
-from bayesreg.records.posterior import FlatDraws, PosteriorRecord
-from bayesreg.records.setting import Setting
+from bayesreg.records import Finding, Findings, FlatDraws, PosteriorRecord, Setting
 
 _SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
 _BORDERLINE = 0.4  # A harm below which the noise in a sample of rows may have made it large enough.
@@ -35,18 +33,13 @@ _MOST_FREE = 20
 _FEWEST_ROWS = 10  # For a pattern among them.
 
 
-class Checked(NamedTuple):
-    findings: Findings
-    rows: Observations
-    residuals: Residuals
-
-
 class CheckRecord(NamedTuple):
-    """``checked`` is absent where only the findings were saved. ``new`` says that the rows were not the fit's own."""
+    """Where only the findings were saved, there are no rows or residuals. ``new`` rows are not the fit's own."""
 
     setting: Setting
     findings: Findings
-    checked: Checked | None
+    rows: Observations | None = None
+    residuals: Residuals | None = None
     new: bool = False
 
     def problems(self) -> list[str]:
@@ -65,15 +58,13 @@ def training_findings(posterior: PosteriorRecord) -> Findings | None:
 def check_posterior(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> CheckRecord:
     setting = posterior.setting
     if X is not None and y is not None:
-        checked = check_new_rows(posterior, X, y, weights, offset)
-        return CheckRecord(setting, checked.findings, checked, new=True)
+        return check_new_rows(posterior, X, y, weights, offset)
     if any(given is not None for given in (X, y, weights, offset)):
         raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
     if posterior.data is not None:
-        checked = check_own_rows(posterior, posterior.data)
-        return CheckRecord(setting, checked.findings, checked)
+        return check_own_rows(posterior, posterior.data)
     if posterior.saved_findings is not None:
-        return CheckRecord(setting, posterior.saved_findings, None)
+        return CheckRecord(setting, posterior.saved_findings)
     if setting.partitioned:
         raise ValueError(
             "a fit to a Dask array is not checked, as its rows are never gathered; give check some rows in memory, "
@@ -91,10 +82,8 @@ def quick_findings(posterior: PosteriorRecord, data: Dataset) -> Findings:
     """On as many rows as cost a small part of the fit. If that is all of them, the figures are ``check``'s own."""
     setting, columns = posterior.setting, posterior.setting.encoding.count
     cheap_fit = Capability.QUADRATIC_LOSS in setting.family.offers or posterior.run.approximate
-    most, brief = (
-        min(max(600, 30 * columns), max(3000, 4 * columns)) if cheap_fit else 5000,
-        cheap_fit and columns < _SMALL_FIT,
-    )
+    most = min(max(600, 30 * columns), max(3000, 4 * columns)) if cheap_fit else 5000
+    brief = cheap_fit and columns < _SMALL_FIT
     findings = check_own_rows(posterior, data, most, brief).findings
     harms = [finding.harm for finding in findings.checks if finding.problem]
     if findings.rows == setting.rows or not harms:
@@ -105,7 +94,7 @@ def quick_findings(posterior: PosteriorRecord, data: Dataset) -> Findings:
     return findings if max(harms) >= _BORDERLINE else check_own_rows(posterior, data, 8 * most, brief).findings
 
 
-def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62, brief: bool = False) -> Checked:
+def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62, brief: bool = False) -> CheckRecord:
     setting, flat, rows = posterior.setting, posterior.flat, observe(data, most)
     count, columns = rows.X.shape
     # Draws are needed in step with the leverage, which they must measure.
@@ -117,7 +106,7 @@ def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62,
         residuals = fitted_residuals(setting.family, rows, eta, flat.parameters[kept], posterior.learns_sigma)
         checks = _residual_checks(setting, flat, rows, residuals, brief)
         checks += _prior_checks(posterior, rows, residuals, checks)
-    return Checked(Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
+    return CheckRecord(setting, Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
 
 
 def _prior_checks(
@@ -141,11 +130,11 @@ def _prior_checks(
     return [check for check in checks if check is not None]
 
 
-def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> Checked:
+def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> CheckRecord:
     setting = posterior.setting
     if any(map(is_dask, (X, y, weights, offset))):
         raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
-    matrix, offset, unseen = setting.read_with_unseen(X, offset)
+    matrix, offset, unseen = setting.read_rows(X, offset)
     if not (count := matrix.shape[0]):
         raise ValueError("X has no rows; check needs at least one")
     weights = read_weights(None if weights is None else at_prediction(X, "weights", weights, count), count)
@@ -163,7 +152,8 @@ def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, off
     chunks = predictor_chunks(flat, rows.X, rows.offset, effects)
     residuals = predictive_residuals(setting.family, rows, chunks, flat.parameters, setting.rows)
     checks = _residual_checks(setting, flat, rows, residuals)
-    return Checked(Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows)), rows, residuals)
+    findings = Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows))
+    return CheckRecord(setting, findings, rows, residuals, new=True)
 
 
 def _read_response(setting: Setting, X: Any, y: Any, count: int) -> Array:

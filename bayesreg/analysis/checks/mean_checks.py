@@ -11,11 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.analysis.checks.observations import Observations
-from bayesreg.analysis.checks.p_values import chi_square_tail
 from bayesreg.analysis.checks.residuals import Residuals, studentise
 from bayesreg.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
-from bayesreg.records.findings import Finding
+from bayesreg.records import Finding
 
 _BLOCK_NUMBERS = 2**15
 _MOST_TESTED = 8
@@ -177,3 +176,9 @@ def calibration(residuals: Residuals, rows: Observations) -> Finding:
     p_value = chi_square_tail(float(statistic @ statistic), int(np.count_nonzero(weight)))
     details = {"fifth": worst, "too_flat": bool(statistic[0] < 0 < statistic[-1])}
     return Finding("calibration", observed[worst], predicted[worst], p_value, harm >= _NOISE_SDS, harm, details)
+
+
+def chi_square_tail(x: float, df: int) -> float:
+    """By Q(df + 2) = Q(df) + (x / 2)^(df / 2) exp(-x / 2) / (df / 2)!, which spares a Gaussian fit SciPy's import."""
+    terms = ((x / 2) ** (k / 2) * math.exp(-x / 2) / math.gamma(k / 2 + 1) for k in range(df % 2, df, 2))
+    return min(1.0, df % 2 * math.erfc(math.sqrt(x / 2)) + sum(terms))

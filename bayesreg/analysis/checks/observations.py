@@ -30,9 +30,8 @@ class Observations(NamedTuple):
 def observe(data: Dataset, most: int = 2**62) -> Observations:
     """Of the rows with weight; a random ``most`` of them if there are more."""
     events, size, copies = data.family.tally(data.y, data.weights)
-    if (
-        data.family.response is Response.PROPORTION and is_whole(data.y).all()
-    ):  # All or none in every row: copies of single trials.
+    # All or none in every row: copies of single trials.
+    if data.family.response is Response.PROPORTION and is_whole(data.y).all():
         events, size, copies = data.y, np.ones(data.y.size), data.weights
     rows = None if data.weights.all() else np.flatnonzero(data.weights)
     if _is_frequency_table(data, size, copies):

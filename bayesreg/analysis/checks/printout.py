@@ -6,8 +6,7 @@ import textwrap
 from bayesreg.analysis.checks.checking import CheckRecord
 from bayesreg.analysis.checks.wording import meaning, number
 from bayesreg.labels import element
-from bayesreg.records.findings import Finding
-from bayesreg.records.setting import event_note
+from bayesreg.records import Finding, event_note
 
 _WIDTH = 100
 _HEADER = ["check", "figure", "expected", "verdict", "the figure is the"]
@@ -30,7 +29,7 @@ def check_footnote(check: CheckRecord) -> str:
     return (
         'A problem is beyond chance and large enough to change an interval. "slight" is only the first, and '
         '"unsure" only the second. No check can see a missing column, or tell cause from association.'
-        + (f" There is no plot, as {NO_ROWS}." if check.checked is None else "")
+        + (f" There is no plot, as {NO_ROWS}." if check.rows is None else "")
     )
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.analysis.checks.observations import Observations
-from bayesreg.analysis.checks.p_values import normal_tails
-from bayesreg.analysis.checks.residuals import Residuals, left_over
+from bayesreg.analysis.checks.residuals import Residuals, left_over, normal_tails
 from bayesreg.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
-from bayesreg.records.findings import Finding
+from bayesreg.records import Finding
 
 _MOST_STEPS = 30
 _ABSORBED = 2 / 3

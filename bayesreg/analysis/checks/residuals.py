@@ -90,6 +90,11 @@ def studentise(statistic: Array) -> Array:
     return mean / np.sqrt(left_over(variance, len(statistic)))
 
 
+def normal_tails(z: float, tries: int = 1) -> float:
+    """The two-sided p-value of the most extreme of so many standard normal statistics, by Bonferroni's bound."""
+    return min(1.0, tries * math.erfc(abs(z) / math.sqrt(2)))
+
+
 def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Array, sigma_is_learned: bool) -> Residuals:
     """Of the training rows, from a few draws of eta (draws, rows) and of the family's parameters (draws,)."""
     parameters: Values = draws[:, None]

@@ -5,8 +5,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.front_end import either
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records import ModeRecord, PosteriorRecord
 
 _SHRUNK = 0.9  # In simulated sparse designs shrunk further, 95% intervals covered at most 3 of 5 true effects.
 _CROWDED = 0.7

@@ -7,7 +7,7 @@ from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.front_end import either, option, row
 from bayesreg.labels import short_label
-from bayesreg.records.findings import Finding, Findings
+from bayesreg.records import Finding, Findings
 
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}

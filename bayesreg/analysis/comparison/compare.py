@@ -1,12 +1,22 @@
-"""From a posterior to its comparison."""
+"""From a posterior to its comparison, with plain sentences on where it and the mode disagree."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.comparison.estimates import Estimates
-from bayesreg.analysis.comparison.remarks import remarks
 from bayesreg.analysis.contrasts import treatment_contrasts
-from bayesreg.records.posterior import PosteriorRecord
-from bayesreg.records.setting import event_note
+from bayesreg.analysis.strength import strength_of
+from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
+from bayesreg.labels import counted, printable
+from bayesreg.records import ModeRecord, PosteriorRecord, event_note
+
+CLEAR_LEAN = 0.8  # Odds of four to one.
+SMALL_GAP = 0.2  # In posterior sds: four Monte Carlo errors of a mean at an effective sample size of 400.
+_MOST_NAMED = 3
 
 
 class ComparisonRecord(NamedTuple):
@@ -28,4 +38,106 @@ def compare(posterior: PosteriorRecord, prob: float, problems: list[str]) -> Com
     if contrasts is not None:
         shown = coefficients.contrasted(posterior, contrasts, unpenalised)
     title = f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}"
-    return ComparisonRecord(title, coefficients, shown, remarks(posterior, shown, problems))
+    return ComparisonRecord(title, coefficients, shown, _remarks(posterior, shown, problems))
+
+
+def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:
+    """Doubts about the computation and the model come first, as they qualify all the rest."""
+    mode = posterior.mode
+    found = posterior.troubles() + problems + posterior.run.caveats() + traps(posterior)
+    if mode is None:
+        clear = np.sum(~_covers_center(estimates))
+        found.append(
+            f"This prior has no mode, so there is no penalised fit to compare. The {estimates.level} interval "
+            f"excludes {estimates.center_word} for {clear:,} of {counted(len(estimates.names), 'coefficient')}."
+        )
+    else:
+        setting = posterior.setting
+        found += [*_doubts(mode), *_zeros(estimates), *_uncertain_survivors(estimates)]
+        normal = Capability.NORMAL in setting.prior.offers and Capability.QUADRATIC_LOSS in setting.family.offers
+        found += _gap(estimates, normal)
+    if "unpenalised" not in estimates.columns:
+        found.append(
+            "There is no unpenalised estimate to show: it needs linearly independent columns (so enough rows) that "
+            "do not separate the responses, and is skipped for very large problems."
+        )
+    learned = posterior.setting.prior.is_learned
+    verb = ", learned, has its posterior median at" if learned else " is"
+    found.append(f"The strength{verb} {strength_of(posterior)}.")
+    return tuple(map(printable, found))
+
+
+def _doubts(mode: ModeRecord) -> Iterator[str]:
+    if not mode.converged:
+        yield f"The optimiser did not converge (optimality {mode.optimality:.1e}), so the mode is approximate."
+    if mode.local:
+        yield "The mode is a local one: the penalty is not convex, and a better mode may lie elsewhere."
+    if not mode.unique:
+        yield "The mode is not unique: other coefficients, perhaps with other zeros, reach the same objective."
+
+
+def _zeros(estimates: Estimates) -> Iterator[str]:
+    removed, above = estimates.columns["exact_zero"], estimates.above_center
+    if not removed.any():
+        return
+    yield (
+        f"The mode puts {removed.sum():,} of {counted(removed.size, 'coefficient')} exactly at "
+        f"{estimates.center_word}. That is where the density peaks, and does not rule out an effect."
+    )
+    lean = np.maximum(above, 1 - above)
+    if (leaning := _ranked(removed & (lean >= CLEAR_LEAN), lean)).size:
+        sides = ("below the centre", "above the centre") if estimates.center.any() else ("negative", "positive")
+        named = [
+            f"{estimates.label(j)} ({_percent(lean[j])} {sides[int(above[j] > 0.5)]})" for j in leaning[:_MOST_NAMED]
+        ]
+        yield f"The posterior leans clearly one way for {leaning.size:,} of those: {_listed(named, leaning.size)}."
+
+
+def _uncertain_survivors(estimates: Estimates) -> Iterator[str]:
+    kept, center = ~estimates.columns["exact_zero"], estimates.center_word
+    distance = estimates.in_sds(estimates.columns["mode"] - estimates.center)
+    if (unsure := _ranked(kept & _covers_center(estimates), distance)).size:
+        named = [estimates.label(j) for j in unsure[:_MOST_NAMED]]
+        yield (
+            f"The {estimates.level} interval covers {center} for {unsure.size:,} of the "
+            f"{counted(kept.sum(), 'coefficient')} that the mode keeps away from it: {_listed(named, unsure.size)}."
+        )
+
+
+def _gap(estimates: Estimates, normal: bool) -> Iterator[str]:
+    """``normal`` says that prior and likelihood are both normal in the coefficients."""
+    mode, mean = estimates.columns["mode"], estimates.columns["mean"]
+    if not estimates.columns["sd"].any():
+        return
+    gaps = estimates.in_sds(mode - mean)
+    j = int(gaps.argmax())
+    if gaps[j] < SMALL_GAP:
+        yield f"Mode and posterior mean agree: the largest gap is {gaps[j]:.2f} posterior sds."
+    else:
+        yield (
+            f"Mode and posterior mean are furthest apart for {estimates.label(j)}: "
+            f"{mode[j]:.4g} against {mean[j]:.4g}, a gap of {gaps[j]:.2f} posterior sds."
+        )
+    if normal:
+        yield (
+            "With a Gaussian prior and likelihood the two are equal given sigma and the strength, so any gap comes "
+            "from Monte Carlo error or from averaging over those."
+        )
+
+
+def _covers_center(estimates: Estimates) -> Array:
+    return (estimates.columns["lower"] <= estimates.center) & (estimates.center <= estimates.columns["upper"])
+
+
+def _ranked(chosen: Array, score: Array) -> Array:
+    positions = np.flatnonzero(chosen)
+    return positions[np.argsort(-score[positions], kind="stable")]
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def _listed(named: list[str], total: int) -> str:
+    *first, last = named + [f"{total - len(named):,} more"] * (total > len(named))
+    return f"{', '.join(first)} and {last}" if first else last

@@ -9,8 +9,7 @@ from bayesreg.analysis.draws import combinations, describe
 from bayesreg.analysis.summaries import statistics_of
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
+from bayesreg.records import ModeRecord, PosteriorRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,8 @@ class Estimates:
             for row in [*range(first), *range(first + count, len(labels))]
         ]
         if first:
-            others[0][1].update(_intercepts(mode=mode, unpenalised=unpenalised))
+            fits = {"mode": mode, "unpenalised": unpenalised}
+            others[0][1].update({name: fit.intercept for name, fit in fits.items() if fit})
         center = setting.centers_and_factors()[0]
         above = (posterior.flat.coef > center).mean(axis=0) if center.any() else columns["p_positive"]
         return cls(setting.encoding.names, columns, others, center, above, float(prob))
@@ -85,6 +85,10 @@ class Estimates:
     def level(self) -> str:
         return f"{100 * self.prob:.10g}%"
 
+    @property
+    def center_word(self) -> str:
+        return "the prior's centre" if self.center.any() else "zero"
+
     def in_sds(self, distance: Array) -> Array:
         """|distance| in posterior standard deviations; 0 where it is missing or the draws do not vary."""
         sd = self.columns["sd"]
@@ -94,7 +98,3 @@ class Estimates:
         """Positions, first those whose mode or mean is the most posterior sds from the centre."""
         mode, mean = (self.in_sds(self.columns[name] - self.center) for name in ("mode", "mean"))
         return np.argsort(-np.maximum(mode, mean), kind="stable")
-
-
-def _intercepts(**fits: ModeRecord | None) -> dict[str, float]:
-    return {name: fit.intercept for name, fit in fits.items() if fit is not None}

@@ -40,7 +40,7 @@ class Printout(NamedTuple):
         ]
         others = [_cells(name, values, keys) for name, values in estimates.others]
         footnotes = [f"lower, upper: the equal-tailed {estimates.level} interval."]
-        center = "the prior's centre" if estimates.center.any() else "zero"
+        center = estimates.center_word
         if columns["exact_zero"][shown].any():
             footnotes.append(f"* exactly at {center}.")
         if any(estimates.against):

@@ -21,9 +21,7 @@ from bayesreg.inputs.profile import Profile, Spread, profile_of
 from bayesreg.inputs.references import checked_references
 from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.labels import listing
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import FitRecord
-from bayesreg.records.setting import Setting
+from bayesreg.records import FitRecord, ModeRecord, Setting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +102,7 @@ def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
             "the answer depends on the offsets of X, but the model's offset was an array; fit with offset= the name of "
             "a column, or leave X out to use the training rows"
         )
-    matrix, offset = setting.read_rows(X, None if needs_offset else 0)
+    matrix, offset, _ = setting.read_rows(X, None if needs_offset else 0)
     if not offset.size:
         raise ValueError("X has no rows to average over; give at least one")
     named = is_frame(X) and setting.encoding.terms

@@ -14,9 +14,7 @@ from bayesreg.analysis.selection.projection import Fold, trace_sizes
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.posterior import FlatDraws, Refit
-from bayesreg.records.selection import SelectionRecord
-from bayesreg.records.setting import Setting
+from bayesreg.records import FlatDraws, Refit, SelectionRecord, Setting
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,22 +17,18 @@ from bayesreg.problem.problem import Problem
 _PREDICTIONS = 2**22
 
 
-class FoldErrors(NamedTuple):
-    error: Array  # (directions, strengths, folds)
-    optimality: float  # The worst of any fit.
-
-
 def fold_errors(
     data: Dataset, splits: list[Split], build: Callable[[Dataset], Problem], directions: Sequence[PathDirection],
     grids: Array, scoring: Scoring, cores: int,
-) -> FoldErrors:  # fmt: skip
-    """``build`` centres and standardises each fold's training rows on their own.
+) -> tuple[Array, float]:  # fmt: skip
+    """The errors (directions, strengths, folds), and the worst optimality of any fit.
 
-    The loss is a sum, so the strengths are multiplied by each fold's share of the observations.
+    ``build`` centres and standardises each fold's training rows on their own. The loss is a sum, so the strengths are
+    multiplied by each fold's share of the observations.
     """
     abandoned, counted = threading.Event(), as_counts(data)
 
-    def one_fold(number: int) -> FoldErrors:
+    def one_fold(number: int) -> tuple[Array, float]:
         train, test = data.take(splits[number][0]), scoring.data.take(splits[number][1])
         try:
             problem = build(train)
@@ -47,14 +42,14 @@ def fold_errors(
                 path = PathSolver(problem, scaled).follow(grids[k])
                 errors[k] = _held_out(scoring, test, *problem.coordinates.to_user(path.u))
                 worst = max(worst, path.optimality.max())
-        return FoldErrors(errors, worst)
+        return errors, worst
 
     with ThreadPoolExecutor(cores) as pool:
         try:
-            results = list(pool.map(one_fold, range(len(splits))))
+            errors, optimality = zip(*pool.map(one_fold, range(len(splits))), strict=True)
         finally:
             abandoned.set()
-    return FoldErrors(np.stack([fold.error for fold in results], axis=-1), max(fold.optimality for fold in results))
+    return np.stack(errors, axis=-1), max(optimality)
 
 
 def _held_out(scoring: Scoring, test: Dataset, coef: Array, intercept: Array) -> Array:

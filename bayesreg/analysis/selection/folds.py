@@ -114,11 +114,8 @@ def _deal_groups(data: Dataset, count: int, rng: np.random.Generator, groups: Ar
     Those are shares of the weight, and for "binomial" of each class, which stratifies.
     """
     weights = as_counts(data).weights
-    parts = (
-        [weights * data.y, weights * (1 - data.y), weights]
-        if data.family.response is Response.PROPORTION
-        else [weights]
-    )
+    classes = [weights * data.y, weights * (1 - data.y)] if data.family.response is Response.PROPORTION else []
+    parts = [*classes, weights]
     shares = np.column_stack([np.bincount(groups, part) / (part.sum() or 1) for part in parts])
     order = rng.permutation(len(shares))
     held, fold = np.zeros((count, len(parts))), np.empty(len(shares), dtype=int)

@@ -14,9 +14,7 @@ from bayesreg.analysis.selection.psis import left_out_density, matters, relative
 from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.base import Record
-from bayesreg.records.posterior import FlatDraws, PosteriorRecord
-from bayesreg.records.setting import event_note
+from bayesreg.records import FlatDraws, PosteriorRecord, Record, event_note
 
 if TYPE_CHECKING:
     import pandas as pd

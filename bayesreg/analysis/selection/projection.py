@@ -25,7 +25,7 @@ from bayesreg.families.links import IDENTITY
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
-from bayesreg.records.selection import Step
+from bayesreg.records import Step
 
 NEGLIGIBLE_GAP = 2.0  # In elpd. Near the whole posterior the standard error vanishes along with the difference.
 _FIRST_GAP = 4.0  # For any column to enter at all. On pure noise the whole posterior gains 2 about 1 time in 50.

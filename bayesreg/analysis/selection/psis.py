@@ -33,8 +33,7 @@ def left_out_weights(log_likelihood: Array, counts: Array, relative_ess: float) 
     varies = tail[:, -1] - tail[:, 0] > 1e-6
     log_weights, pareto_k = -removed, np.zeros(len(removed))
     if varies.any():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             log_weights[varies], pareto_k[varies] = array_stats.psislw(removed[varies], r_eff=relative_ess, axis=-1)
     failed = np.isnan(log_weights).any(axis=1)  # As when part of the tail ties: raw weights, and no trust in them.
     log_weights[failed], pareto_k[failed] = -removed[failed], np.inf
