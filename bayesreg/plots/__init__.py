@@ -1,4 +1,4 @@
-"""Figures. Each takes ``ax`` and returns it. Their modules, and matplotlib with them, load on first use.
+"""Figures. Each takes ``ax``, returns it, and imports matplotlib on first use.
 
 The names here draw priors and models. The other modules draw records and arrays, for the results' ``plot`` methods.
 """

@@ -1,9 +1,8 @@
 """The residuals of a fit, four ways."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg.analysis.checks.checking import CheckRecord
 from bayesreg.analysis.checks.mean_checks import means_by_fifth
@@ -16,6 +15,9 @@ from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_POINTS = 2000
 _PREDICTORS = {"identity": "prediction", "logit": "predicted log odds", "log": "log of the prediction"}
@@ -46,7 +48,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
     return axes
 
 
-def _quantiles(ax: Axes, studentised: Array) -> None:
+def _quantiles(ax: "Axes", studentised: Array) -> None:
     from scipy.special import betaincinv, ndtri
 
     count = studentised.size
@@ -62,7 +64,7 @@ def _quantiles(ax: Axes, studentised: Array) -> None:
     style.add_heading(ax, "Size and shape of the residuals")
 
 
-def _scatter(ax: Axes, x: Array, residuals: Residuals, label: str, title: str) -> None:
+def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str) -> None:
     z, shares = residuals.z[0], residuals.shares
     shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
     ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
@@ -79,7 +81,7 @@ def _scatter(ax: Axes, x: Array, residuals: Residuals, label: str, title: str) -
     style.add_heading(ax, title)
 
 
-def _coverage(ax: Axes, residuals: Residuals) -> None:
+def _coverage(ax: "Axes", residuals: Residuals) -> None:
     covered, weight = coverage_by_fifth(residuals)
     filled = np.flatnonzero(weight)
     ax.axhline(100 * LEVEL, color=style.REFERENCE, linestyle="--", linewidth=1, label="95%")
@@ -90,7 +92,7 @@ def _coverage(ax: Axes, residuals: Residuals) -> None:
     style.add_heading(ax, "Coverage of 95% intervals", handle=2)
 
 
-def _calibration(ax: Axes, residuals: Residuals, rows: Observations) -> None:
+def _calibration(ax: "Axes", residuals: Residuals, rows: Observations) -> None:
     observed, predicted = means_by_fifth(residuals, rows)
     filled = ~np.isnan(observed)
     ends = [np.nanmin([observed, predicted]), np.nanmax([observed, predicted])]

@@ -1,16 +1,18 @@
 """The mode beside the posterior: a row for each of a few coefficients, or an overview of thousands."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.comparison.printout import without_crowds
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_ROWS = 40
 _LINEAR_RANGE = 50  # On a linear axis, a row this many times smaller than the largest shrinks to a dot.
@@ -19,7 +21,7 @@ _MOST_LABELS = 8
 _MOST_PROMINENT = 200
 
 
-def plot_estimates(estimates: Estimates, title: str, ax: Axes | None) -> Axes:
+def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes":
     """A term with many levels shows only its most notable."""
     rows = without_crowds(estimates)
     names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
@@ -66,7 +68,7 @@ def _unpenalised(columns: Mapping[str, Array], arrows: str) -> list[tuple[Array,
     ]
 
 
-def _draw_rows(ax: Axes, names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
+def _draw_rows(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
     rows = np.arange(len(names))
     _choose_scale(ax, np.maximum(np.abs(columns["lower"]), np.abs(columns["upper"])))
     ax.axvline(0, color=style.REFERENCE, linewidth=0.7)
@@ -80,7 +82,7 @@ def _draw_rows(ax: Axes, names: Sequence[str], columns: Mapping[str, Array], cen
     style.name_rows(ax, [short_label(name, 52) for name in names])
 
 
-def _choose_scale(ax: Axes, sizes: Array) -> None:
+def _choose_scale(ax: "Axes", sizes: Array) -> None:
     sizes = sizes[sizes > 0]
     if sizes.size == 0 or sizes.max() <= _LINEAR_RANGE * sizes.min():
         ax.set_xlabel("coefficient")
@@ -93,7 +95,7 @@ def _choose_scale(ax: Axes, sizes: Array) -> None:
     ax.set_xlabel(f"coefficient (logarithmic beyond ±{10**smallest:g})")
 
 
-def _draw_overview(ax: Axes, names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
+def _draw_overview(ax: "Axes", names: Sequence[str], columns: Mapping[str, Array], center: Array, level: str) -> None:
     """Each coefficient is measured in its own posterior sd, so that columns in any units share the axis."""
     place, sd = np.arange(len(names)), np.where(columns["sd"] > 0, columns["sd"], np.nan)
     keys = columns.keys() & {"mode", "mean", "lower", "upper", "unpenalised"}
@@ -118,7 +120,7 @@ def _draw_overview(ax: Axes, names: Sequence[str], columns: Mapping[str, Array],
     )
 
 
-def _label_extremes(ax: Axes, names: Sequence[str], heights: Array) -> None:
+def _label_extremes(ax: "Axes", names: Sequence[str], heights: Array) -> None:
     """Name the points furthest from zero, passing over any whose label would run into an earlier one."""
     count, line_height = len(names), 0.05 * np.ptp(ax.get_ylim())
     heights = np.nan_to_num(heights)

@@ -2,10 +2,9 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
@@ -20,13 +19,16 @@ from bayesreg.priors.units import penalty_at
 from bayesreg.problem.problem import Problem
 from bayesreg.records import ModeRecord
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _GRID_WORK = 1e7  # Grid points times rows.
 _CONTOURS = 7
 
 
 def loss_contours(
-    model: Any, *, budget: float | None = None, draws: int = 1000, seed: Any = 0, ax: Axes | None = None
-) -> Axes:
+    model: Any, *, budget: float | None = None, draws: int = 1000, seed: Any = 0, ax: "Axes | None" = None
+) -> "Axes":
     """Contours of the loss, the constraint region that one of them touches at the mode, and posterior draws.
 
     The region holds the coefficients whose penalty is at most the mode's. At each point the intercept takes its best
@@ -126,7 +128,7 @@ def _view(landmarks: Array) -> Array:
     return middle + np.outer([-0.6, 0.6], spans)
 
 
-def _draw_contours(ax: Axes, problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
+def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
     likelihood, loss_at = problem.likelihood, partial(profiled_loss, problem, ridge)
     count = 81 if likelihood.quadratic else int(np.clip(math.sqrt(_GRID_WORK / likelihood.shape[0]), 31, 81))
     points = grid(view[0], view[1], count)
@@ -146,5 +148,5 @@ def _draw_contours(ax: Axes, problem: Problem, ridge: float, view: Array, mode: 
     _contour(ax, points, loss, np.unique(least + roots**2), colors="#999999", linewidths=0.6, zorder=1.5)
 
 
-def _contour(ax: Axes, points: Array, loss: Array, levels: Any, **look: Any) -> None:
+def _contour(ax: "Axes", points: Array, loss: Array, levels: Any, **look: Any) -> None:
     ax.contour(points[..., 0], points[..., 1], np.ma.masked_invalid(loss), levels, linestyles="solid", **look)

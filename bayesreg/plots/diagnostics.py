@@ -1,17 +1,19 @@
 """Figures for the command line's report."""
 
 from collections.abc import Mapping
-
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING
 
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots import style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _WIDTH = 4.2  # Inches: about a phone's, so that the text keeps its size there.
 
 
-def plot_traces(draws: Mapping[str, Array]) -> Axes:
+def plot_traces(draws: Mapping[str, Array]) -> "Axes":
     """A panel for each parameter's (chains, draws) array. Returns the last."""
     from matplotlib import pyplot
 
@@ -27,6 +29,6 @@ def plot_traces(draws: Mapping[str, Array]) -> Axes:
     return ax
 
 
-def separate_axes(count: int) -> list[Axes]:
+def separate_axes(count: int) -> list["Axes"]:
     """Each on a figure of its own."""
     return [style.axes_or_new(None, _WIDTH, 3.2) for _ in range(count)]

@@ -1,10 +1,9 @@
 """The average prediction as one column varies: curves with bands for a number, points with intervals for levels."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects.averages import Averager
@@ -16,6 +15,9 @@ from bayesreg.inputs.sources import HeldColumns, Source
 from bayesreg.labels import short_label
 from bayesreg.plots import style
 from bayesreg.records import Setting
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _POINTS, _MOST_LEVELS, _MOST_CURVES = 50, 30, 6
 _MOST_ROWS, _MOST_DRAWS = 1000, 1000  # Enough for a picture.
@@ -103,8 +105,8 @@ def _height(setting: Setting, start: Any) -> str:
 
 
 def _draw(
-    values: Array | list[str], curves: Sequence[Curve], *, column: str, height: str, title: str, ax: Axes | None
-) -> Axes:
+    values: Array | list[str], curves: Sequence[Curve], *, column: str, height: str, title: str, ax: "Axes | None"
+) -> "Axes":
     """``values`` are numbers, or the names of levels."""
     if isinstance(values, list):
         ax = style.axes_or_new(ax, 7, 1.7 + max(len(values), 3) * (0.2 + 0.1 * len(curves)))
@@ -135,7 +137,7 @@ def _looks(curves: Sequence[Curve]) -> list[tuple[int, Array, Mapping[str, Array
     ]
 
 
-def _draw_lines(ax: Axes, values: Array, curves: Sequence[Curve]) -> None:
+def _draw_lines(ax: "Axes", values: Array, curves: Sequence[Curve]) -> None:
     for k, heights, band, look in _looks(curves):
         if band is not None:
             ax.fill_between(values, band["lower"], band["upper"], color=look["color"], alpha=0.2, linewidth=0)
@@ -143,7 +145,7 @@ def _draw_lines(ax: Axes, values: Array, curves: Sequence[Curve]) -> None:
     ax.margins(x=0)
 
 
-def _draw_levels(ax: Axes, levels: list[str], curves: Sequence[Curve]) -> None:
+def _draw_levels(ax: "Axes", levels: list[str], curves: Sequence[Curve]) -> None:
     rows, looks = np.arange(len(levels)), _looks(curves)
     for place, (k, heights, band, look) in enumerate(looks):
         at = rows + 0.7 * ((place + 0.5) / len(looks) - 0.5)

@@ -3,10 +3,9 @@
 import math
 from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
@@ -16,6 +15,9 @@ from bayesreg.plots.geometry import outline
 from bayesreg.plots.inputs import labelled_priors
 from bayesreg.priors import Bridge, ElasticNet, Gaussian, Laplace, MaxNorm, Prior
 from bayesreg.priors.units import with_penalty
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _THREE = {"Laplace (L1)": Laplace(1.0), "Gaussian (L2)": Gaussian(1.0), "elastic net": ElasticNet(1.0, 1.0)}
 _SIX = {
@@ -94,7 +96,7 @@ def _checked_limits(limits: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
-def unit_balls(priors: Any = None, *, ax: Axes | None = None) -> Axes:
+def unit_balls(priors: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """The pairs of coefficients that cost no more than one coefficient of size 1.
 
     A corner on an axis is what gives exact zeros. The balls of L0, and of Lp below 1, are not convex: those are no

@@ -1,16 +1,19 @@
 """Predictive performance against the number of columns."""
 
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING
 
 from bayesreg.analysis.selection.columns import size_curve
 from bayesreg.labels import short_label
 from bayesreg.plots.style import MODE, PLAIN_TEXT, POSTERIOR, REFERENCE, add_heading, axes_or_new
 from bayesreg.records import SelectionRecord, event_note
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_NAMED = 35
 
 
-def plot_sizes(selection: SelectionRecord, ax: Axes | None) -> Axes:
+def plot_sizes(selection: SelectionRecord, ax: "Axes | None") -> "Axes":
     """Each size is labelled with the column that it adds, while the names have room."""
     ax, curve, chosen = axes_or_new(ax, 7.5, 4.5), size_curve(selection), selection.size
     sizes, added, difference, se = (curve[name].to_numpy() for name in ("size", "feature", "elpd_diff", "dse"))

@@ -1,12 +1,14 @@
 """What all figures share. Colours are Okabe and Ito's colour-blind safe ones, and shape always repeats colour."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bayesreg.arguments import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 POSTERIOR = "#0072B2"
 POSTERIOR_LIGHT = "#B5DCF3"
@@ -19,8 +21,10 @@ DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # For any text that holds a user's words.
 
 
-def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
+def axes_or_new(ax: "Axes | None", width: float, height: float) -> "Axes":
     """The caller's Axes, or those of a new figure with this size in inches."""
+    from matplotlib.axes import Axes
+
     if ax is None:
         from matplotlib import pyplot
 
@@ -45,14 +49,14 @@ def row_of_axes(ax: Any, count: int, width: float, height: float) -> Array:
     return axes
 
 
-def cross_hairs(ax: Axes, center: Array) -> None:
+def cross_hairs(ax: "Axes", center: Array) -> None:
     """For a square picture of two coefficients, which has room for few ticks."""
     ax.locator_params(nbins=6)
     ax.axvline(center[0], color=REFERENCE, linewidth=0.6, zorder=1)
     ax.axhline(center[1], color=REFERENCE, linewidth=0.6, zorder=1)
 
 
-def add_heading(ax: Axes, title: str, *, width: int | None = None, handle: float = 1) -> None:
+def add_heading(ax: "Axes", title: str, *, width: int | None = None, handle: float = 1) -> None:
     """A title with the legend under it, both above the data so that they hide nothing.
 
     A narrow panel gives the ``width`` of its legend, in letters. Dashed lines need a longer ``handle``.
@@ -69,7 +73,7 @@ def add_heading(ax: Axes, title: str, *, width: int | None = None, handle: float
     ax.set_title(title, loc="left", fontsize=11, pad=22 + 12 * extra_rows, **PLAIN_TEXT)
 
 
-def name_rows(ax: Axes, names: Sequence[str]) -> None:
+def name_rows(ax: "Axes", names: Sequence[str]) -> None:
     """For a figure with a row for each name, from the top, on alternating stripes."""
     for row in range(0, len(names), 2):
         ax.axhspan(row - 0.5, row + 0.5, color=GUIDE, alpha=0.5, linewidth=0, zorder=0)
