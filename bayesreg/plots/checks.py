@@ -1,21 +1,20 @@
 """The residuals of a fit, four ways."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesreg.analysis.checks.checking import CheckRecord
 from bayesreg.analysis.checks.mean_checks import means_by_fifth
 from bayesreg.analysis.checks.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
 from bayesreg.analysis.checks.observations import Observations
+from bayesreg.analysis.checks.printout import NO_ROWS
 from bayesreg.analysis.checks.residuals import GROUPS, Residuals
 from bayesreg.arguments import Array
-from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
-from bayesreg.records.findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,26 +23,21 @@ _MOST_POINTS = 2000
 _PREDICTORS = {"identity": "prediction", "logit": "predicted log odds", "log": "log of the prediction"}
 
 
-def plot_checks(
-    findings: Findings, rows: Observations, residuals: Residuals, names: Sequence[str], family: Family, ax: Any = None
-) -> Array:
+def plot_checks(check: CheckRecord, ax: Any) -> Array:
+    rows, residuals, family = check.rows, check.residuals, check.setting.family
+    if rows is None or residuals is None:
+        raise ValueError(f"there are no residuals to draw: {NO_ROWS}")
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(9, 7), layout="constrained").subplots(2, 2)
     axes = style.row_of_axes(ax, 4, 4.5, 3.5)
-    found = {finding.check: finding for finding in findings.checks}
+    found = {finding.check: finding for finding in check.findings.checks}
     _quantiles(axes[0], residuals.studentised)
-    _scatter(
-        axes[1],
-        residuals.eta[0],
-        residuals,
-        _PREDICTORS[family.link.name],
-        "Along the predictions",
-    )
+    _scatter(axes[1], residuals.eta[0], residuals, _PREDICTORS[family.link.name], "Along the predictions")
     if "curvature by column" in found:
         name = found["curvature by column"].details["column"]
-        column = as_dense(rows.X[:, [names.index(name)]])[:, 0]
+        column = as_dense(rows.X[:, [check.setting.encoding.names.index(name)]])[:, 0]
         _scatter(axes[2], column, residuals, short_label(name), "Along the most curved column")
     else:
         _scatter(axes[2], rows.places, residuals, "row, from 0", "In the order of the rows")

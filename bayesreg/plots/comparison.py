@@ -21,16 +21,17 @@ _MOST_LABELS = 8
 _MOST_PROMINENT = 200
 
 
-def plot_comparison(
-    names: Sequence[str], columns: Mapping[str, Array], *, center: Array, level: str, title: str, ax: "Axes | None"
-) -> "Axes":
-    """``columns`` are those of a comparison's table, and ``level`` names its intervals, as in "95%"."""
+def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes":
+    """A term with many levels shows only its most notable."""
+    rows = without_crowds(estimates)
+    names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
+    title += f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
     if len(names) <= MOST_ROWS:
         ax = style.axes_or_new(ax, 8, 1.5 + 0.3 * max(len(names), 3))
-        _draw_rows(ax, names, columns, center, level)
+        _draw_rows(ax, names, columns, estimates.center[rows], estimates.level)
     else:
         ax = style.axes_or_new(ax, 10, 5)
-        _draw_overview(ax, names, columns, center, level)
+        _draw_overview(ax, names, columns, estimates.center[rows], estimates.level)
     style.add_heading(ax, title)
     return ax
 
@@ -53,14 +54,11 @@ def _unpenalised(columns: Mapping[str, Array], arrows: str) -> list[tuple[Array,
     values, rest = columns["unpenalised"], np.concatenate([[0], columns["lower"], columns["upper"], columns["mode"]])
     low, high = np.nanmin(rest), np.nanmax(rest)
     shown = np.clip(values, low - _REACH * (high - low), high + _REACH * (high - low))
+    off_scale = "unpenalised, off scale"
     kinds = [
         (values == shown, "x", "unpenalised"),
-        (values < shown, arrows[0], "unpenalised, off scale"),
-        (
-            values > shown,
-            arrows[1],
-            "_" if (values < shown).any() else "unpenalised, off scale",
-        ),  # One legend entry for both.
+        (values < shown, arrows[0], off_scale),
+        (values > shown, arrows[1], "_" if (values < shown).any() else off_scale),  # One legend entry for both.
     ]
     plain: dict[str, Any] = {"color": style.REFERENCE, "linestyle": "none", "markerfacecolor": "none"}
     return [
@@ -137,11 +135,3 @@ def _label_extremes(ax: "Axes", names: Sequence[str], heights: Array) -> None:
             text, (j, heights[j]), (5 * side, 0), textcoords="offset points", ha="left" if side > 0 else "right",
             va="center", fontsize=8, **style.PLAIN_TEXT,
         )  # fmt: skip
-
-
-def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes":
-    """A term with many levels shows only its most notable."""
-    rows = without_crowds(estimates)
-    names, columns = [estimates.label(j) for j in rows], {key: own[rows] for key, own in estimates.columns.items()}
-    title += f" ({rows.size} of {len(estimates.names):,} rows)" * (rows.size < len(estimates.names))
-    return plot_comparison(names, columns, center=estimates.center[rows], level=estimates.level, title=title, ax=ax)

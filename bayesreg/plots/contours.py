@@ -17,7 +17,7 @@ from bayesreg.plots.geometry import Penalty, extent, grid, grid_around_contour, 
 from bayesreg.plots.inputs import require_model
 from bayesreg.priors.units import penalty_at
 from bayesreg.problem.problem import Problem
-from bayesreg.records.mode import ModeRecord
+from bayesreg.records import ModeRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.labels import short_label
 from bayesreg.plots.style import PLAIN_TEXT, POSTERIOR, POSTERIOR_LIGHT, REFERENCE, SERIES, add_heading, axes_or_new
-from bayesreg.records.path import CrossValidationRecord, PathRecord
-from bayesreg.records.setting import event_note
+from bayesreg.records import CrossValidationRecord, PathRecord, event_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
