@@ -16,7 +16,7 @@ from bayesreg.sampling.samplers import base, hmc
 from tests.benchmarks.timing import figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS, Workload
 
-BUDGET, MOST_RUNS = 4.0, 8  # Seconds and runs for each side. A run is 2 chains of 1,000 draws.
+BUDGET, MOST_RUNS = 2.0, 8  # Seconds and runs for each side. A run is one chain of 600 draws.
 
 
 def replacing(name, value):
@@ -43,18 +43,32 @@ def rare_events():
     return X, (np.arange(10_000) < 3).astype(float)
 
 
+def genes():
+    X, y = WORKLOADS["riboflavin"].load()
+    return X[:, :400], y
+
+
+def twins():
+    """Two near copies of a column with a strong effect: either will do, and one at a time they seldom change places."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 10))
+    X[:, 1] = X[:, 0] + 0.02 * X[:, 1]
+    return X, X[:, 0] + rng.standard_normal(200)
+
+
 CASES = WORKLOADS | {"rare": Workload(rare_events, "binomial")}
+CASES |= {"genes": Workload(genes, "gaussian"), "twins": Workload(twins, "gaussian")}
 LASSO, MAX, SPIKE, HORSESHOE = br.Laplace(1), br.MaxNorm(10), br.SpikeSlab(), br.Horseshoe()
 MOVES = {
-    "Radial step": (replacing("radial_steps", nothing), [("cancer", MAX), ("riboflavin", br.MaxNorm(1000))]),
-    "Trajectory by the prior's gradient": (dropping(Trajectory), [("diabetes64", MAX), ("cancer", MAX)]),
+    "Radial step": (replacing("radial_steps", nothing), [("cancer", MAX), ("genes", br.MaxNorm(2000))]),
+    "Trajectory by the prior's gradient": (dropping(Trajectory), [("cancer", MAX)]),
     "Sweeps": (dropping(MetropolisSweep), [("cancer", HORSESHOE), ("rare", br.Laplace(0.1))]),
-    "Swaps": (dropping(Swaps), [("cancer", SPIKE), ("riboflavin", SPIKE), ("riboflavin", HORSESHOE)]),
-    "Selected head": (replacing("SelectHead", lambda *work: None), [("cancer", HORSESHOE), ("riboflavin", SPIKE)]),
-    "Interweaving": (replacing("interweaving", nothing), [("cancer", br.Laplace()), ("ipinyou", br.Laplace())]),
+    "Swaps": (dropping(Swaps), [("cancer", SPIKE), ("twins", br.SpikeSlab(8, 0.5))]),
+    "Selected head": (replacing("SelectHead", lambda *work: None), [("cancer", HORSESHOE)]),
+    "Interweaving": (replacing("interweaving", nothing), [("cancer", br.Laplace())]),
     "Null-space draws": (dropping(NullSpaceDraws), [("ipinyou", br.Laplace(3))]),
     "Lines for slow coefficients": (replacing("lines_along", nothing), [("spam", LASSO)]),
-    "Single-precision tiles": (replacing("tile_values", lambda rows: None), [("cancer", LASSO), ("spam", LASSO)]),
+    "Single-precision tiles": (replacing("tile_values", lambda rows: None), [("spam", LASSO)]),
 }
 
 
@@ -64,7 +78,7 @@ def rate(model):
     rates, spent = [], 0.0
     while spent < BUDGET and len(rates) < MOST_RUNS:
         start = time.process_time()
-        ess = model.sample(chains=2, cores=1, seed=len(rates), progress=False).record.run.ess
+        ess = model.sample(600, chains=1, cores=1, seed=len(rates), progress=False).record.run.ess
         spent += (seconds := time.process_time() - start)
         rates.append(np.nanmin(ess) / seconds)
     return np.median(rates)
