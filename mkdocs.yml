@@ -32,6 +32,7 @@ plugins:
 nav:
   - Getting started: index.md
   - Guide:
+      - Choosing a family: families.md
       - Choosing a prior: priors.md
       - Choosing the strength: strength.md
       - Checking a fit: checks.md

@@ -30,7 +30,7 @@ _HOMES = {
     "from_sklearn": "priors.conventions",
     "load": "results.storage",
 }
-_SUBMODULES = ("estimators", "plots", "serving")
+_SUBMODULES = ("estimators", "families", "plots", "serving")
 
 __all__ = sorted(_HOMES)
 

@@ -5,7 +5,7 @@ import sys
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,6 +16,12 @@ from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
 from bayesreg.analysis.new_rows import linear_predictor, new_rows
 from bayesreg.analysis.prediction import predictive_sd, predictor_chunks
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, require
+from bayesreg.core.registry import FAMILIES
+from bayesreg.families.base import Family, Response
+from bayesreg.families.risk_sets import concordance
+from bayesreg.inputs.dataset import read_weights
+from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Laplace, Prior
@@ -23,6 +29,8 @@ from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
+
+_POSITIVE = ("poisson", "negative_binomial", "gamma")
 
 
 class _BayesianLinearModel(BaseEstimator):
@@ -73,13 +81,19 @@ class _BayesianLinearModel(BaseEstimator):
 
     @property
     def feature_importances_(self) -> Array:
-        """One for each column of X: the size of its coefficient, or the largest contrast between its levels."""
-        coef, fit = self.coef_.ravel(), self.posterior_ or self.mode_
+        """One for each column of X: the size of its coefficient, or the largest contrast between its levels.
+
+        Of several classes, the largest counts.
+        """
+        coef, fit = np.atleast_2d(self.coef_), self.posterior_ or self.mode_
         encoding = fit.record.setting.encoding  # type: ignore[union-attr]
         if not encoding.terms:
-            return np.abs(coef)
+            return np.abs(coef).max(axis=0)
         spans = zip(encoding.terms, encoding.spans, strict=True)
-        return np.array([np.ptp(coef[span]) if term.is_indicator else abs(coef[span][0]) for term, span in spans])
+        sizes = [
+            np.ptp(coef[:, span], axis=1) if term.is_indicator else abs(coef[:, span.start]) for term, span in spans
+        ]
+        return np.max(sizes, axis=1)
 
     def _rows(self, X: Any, *, fitting: bool) -> Any:
         """A frame with named columns reaches the model whole, which encodes its categories and keeps its names."""
@@ -100,7 +114,7 @@ class _BayesianLinearModel(BaseEstimator):
         check_consistent_length(X, y)
         return X, y, sample_weight
 
-    def _infer(self, X: Any, y: Array, sample_weight: Any, family: str, **options: Any) -> tuple[Array, float]:
+    def _infer(self, X: Any, y: Array, sample_weight: Any, family: Any, **options: Any) -> tuple[Array, Any]:
         """Set ``mode_`` and ``posterior_``, and return the coefficients and intercept that ``inference`` asks for."""
         inference = arguments.choice("inference", self.inference, ("mode", "posterior"))
         weights = arguments.row_values("sample_weight", 1 if sample_weight is None else sample_weight, y.size)
@@ -122,7 +136,8 @@ class _BayesianLinearModel(BaseEstimator):
             method=self.method,
         )  # fmt: skip
         self.mode_, self.posterior_ = post.mode, post
-        return post.record.flat.coef.mean(axis=0), float(post.record.flat.intercept.mean())
+        intercept = post.record.flat.intercept.mean(axis=0) * post.record.setting.has_intercept
+        return post.record.flat.coef.mean(axis=0), intercept if intercept.ndim else float(intercept)
 
     def _posterior(self, purpose: str) -> Posterior:
         check_is_fitted(self)
@@ -132,7 +147,7 @@ class _BayesianLinearModel(BaseEstimator):
 
 
 class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
-    """Penalised linear or Poisson regression that predicts from the posterior, or from its mode.
+    """Penalised regression that predicts from the posterior, or from its mode.
 
     X may be an array, a sparse matrix or a data frame. A frame's text and categorical columns are encoded.
 
@@ -142,8 +157,9 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         By default ``Laplace()``, whose strength is learned. To search over priors or strengths, list whole priors:
         ``{"prior": [Laplace(1), Laplace(10), Gaussian(1)]}``. The loss is a sum, so a strength does not grow with the
         number of rows as ``Lasso``'s ``alpha`` does.
-    family : {"gaussian", "poisson"}
-        For exposures, give rates as y and the exposures as ``sample_weight``.
+    family : {"gaussian", "student_t", "gamma", "poisson", "negative_binomial", "cox"}, or such an object
+        For Poisson exposures, give rates as y and the exposures as ``sample_weight``. For "cox", y has two columns,
+        time and status; ``predict`` gives the relative hazard, and ``score`` the concordance.
     inference : {"posterior", "mode"}
         "posterior" samples, averages predictions over the draws and gives intervals. "mode" is the penalised fit,
         with its exact zeros; given a strength, it samples nothing.
@@ -168,7 +184,7 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
     """
 
     def __init__(
-        self, prior: Prior | None = None, *, family: str = "gaussian", inference: str = "posterior",
+        self, prior: Prior | None = None, *, family: str | Family = "gaussian", inference: str = "posterior",
         fit_intercept: bool = True, intercept_prior: Gaussian | None = None, standardize: bool = False,
         sigma: float | Hyperprior | None = None, draws: int = 1000, chains: int = 4, warmup: int | None = None,
         method: str = "auto", cores: int | None = None, random_state: Any = 0,
@@ -183,17 +199,25 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family == "poisson"
+        tags.target_tags.positive_only = getattr(self.family, "name", self.family) in _POSITIVE
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of k counts as k copies of the row."""
-        X, y, sample_weight = self._training_rows(X, y, sample_weight, float)
-        family = arguments.choice("family", self.family, ("gaussian", "poisson"))
+        names = [name for name, each in FAMILIES.items() if each.response not in (Response.PROPORTION, Response.CLASS)]
+        family = (
+            self.family
+            if isinstance(self.family, Family)
+            else FAMILIES[arguments.choice("family", self.family, names)]()
+        )
+        if family.response in (Response.PROPORTION, Response.CLASS):
+            raise ValueError(f"family={family!r} is for classes; use BayesianClassifier")
+        companions = as_arrays(X, response_roles(family, y, {}))
+        X, y, sample_weight = self._training_rows(X, companions.pop("y"), sample_weight, float)
         try:
-            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma)
+            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma, **companions)
         except DegeneratePosteriorError:
-            if family != "gaussian" or self.sigma is not None:
+            if getattr(family, "sigma", 1) is not None or self.sigma is not None:
                 raise
             # Model refuses data without noise, but one such fold must not end a search.
             sigma = Gamma(0.001, float(np.var(y)) * 1e-6, power=-2)  # About 1 / sigma, down to sd(y) / 1000.
@@ -215,7 +239,18 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         if not return_std:
             return fit.predict(X)
         post = self._posterior("return_std").record
+        require("return_std", [Capability.ROW_SUM_LOSS], post.setting.family, "Use predict_interval")
         return fit.predict(X), predictive_sd(post.setting.family, post.flat, *new_rows(post, X, None))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for "cox" Harrell's concordance."""
+        check_is_fitted(self)
+        family = (self.posterior_ or self.mode_).record.setting.family  # type: ignore[union-attr]
+        if family.response is not Response.SURVIVAL:
+            return super().score(X, y, sample_weight)
+        risks, roles = self.predict(X), as_arrays(X, response_roles(family, y, {}) | {"weights": sample_weight})
+        weights = read_weights(roles.pop("weights"), risks.size)
+        return float(concordance(family.join_response(roles.pop("y"), roles, risks.size)[0], weights, risks[None])[0])
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
         """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean."""
@@ -223,28 +258,22 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
 
 
 class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
-    """Penalised logistic regression for two classes that predicts from the posterior, or from its mode.
+    """Penalised logistic or multinomial regression that predicts from the posterior, or from its mode.
 
-    It takes the parameters of ``BayesianRegressor``, except ``family`` and ``sigma``. For more classes, wrap it in
-    ``OneVsRestClassifier``.
+    It takes the parameters of ``BayesianRegressor``, except ``family`` and ``sigma``.
 
     Attributes
     ----------
-    classes_ : (2,) array
-        In sort order. The coefficients are log odds of the second.
-    coef_ : (1, p) array
+    classes_ : (k,) array
+        In sort order. Of two, the coefficients are log odds of the second.
+    coef_ : (1, p) array for two classes, else (k, p)
         The posterior mean or the mode, by ``inference``, in the shape that ``LogisticRegression`` gives.
-    intercept_ : (1,) array
+    intercept_ : (1,) or (k,) array
     mode_ : Mode or None
     posterior_ : Posterior or None
     """
 
     classes_: Array
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A weight of k counts as k copies of the row."""
@@ -252,36 +281,41 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
         check_classification_targets(y)
         classes = np.unique(y)
         if classes.size > 2:
-            raise ValueError(
-                f"Only binary classification is supported. y has {classes.size} classes; wrap this estimator in "
-                "sklearn.multiclass.OneVsRestClassifier"
-            )
-        coef, intercept = self._infer(X, y, sample_weight, "binomial", event=classes.tolist()[-1])
-        self.classes_, self.coef_, self.intercept_ = classes, coef[None], np.array([intercept])
+            coef, intercept = self._infer(X, y, sample_weight, "multinomial")
+        else:
+            coef, intercept = self._infer(X, y, sample_weight, "binomial", event=classes.tolist()[-1])
+        self.classes_, self.coef_, self.intercept_ = classes, np.atleast_2d(coef), np.atleast_1d(intercept)
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """The log odds of ``predict_proba``. Averaged over a posterior, they are not linear in X."""
+        """For two classes the log odds, and for more a score for each whose softmax is ``predict_proba``.
+
+        Averaged over a posterior, they are not linear in X.
+        """
         X = self._rows(X, fitting=False)
         fit: Any = self.posterior_ or self.mode_
         if self.posterior_ is None:
             return linear_predictor(fit.record, X, None)
         matrix, offset, unseen = new_rows(fit.record, X, None)
-        log_odds = np.empty(offset.size)
+        scores = np.empty(offset.shape)
         for rows, eta in predictor_chunks(fit.record.flat, matrix, offset, unseen):
-            # log E[p] - log E[1 - p], in logarithms throughout so that near-certain rows keep their order.
-            log_odds[rows] = logsumexp(log_expit(eta), axis=0) - logsumexp(log_expit(-eta), axis=0)
-        return log_odds
+            # In logarithms throughout, so that near-certain rows keep their order.
+            if self.classes_.size > 2:
+                scores[rows] = logsumexp(log_softmax(eta, axis=-1), axis=0) - np.log(len(eta))
+            else:  # log E[p] - log E[1 - p]
+                scores[rows] = logsumexp(log_expit(eta), axis=0) - logsumexp(log_expit(-eta), axis=0)
+        return scores
 
     def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, shape (rows, 2), in the order of ``classes_``."""
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+        """Each class's probability, shape (rows, classes), in the order of ``classes_``."""
+        scores = self.decision_function(X)
+        return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.outer(scores, [-1, 1]))
 
     def predict(self, X: Any) -> Array:
-        """The likelier class."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
+        """The likeliest class."""
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
 
     def predict_interval(self, X: Any, prob: float = 0.95) -> Array:
-        """Equal-tailed intervals, shape (rows, 2), for the probability of ``classes_[1]``."""
+        """Equal-tailed intervals: (rows, 2) for the probability of the second of two classes, else (rows, k, 2)."""
         return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, "mean")

@@ -4,10 +4,10 @@ import json
 import math
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,60 @@ from bayesreg.arguments import Array, Immutable
 from bayesreg.files import replacing
 from bayesreg.labels import MISSING, level_name
 
-__all__ = ["Scorer"]
+__all__ = ["ClassScorer", "Scorer"]
 
-_FORMAT, _VERSION = "bayesreg.Scorer", 1
+_FORMAT, _VERSION = "bayesreg.Scorer", 2  # The newest. It is for several classes alone.
 _SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
 _LINKS = ("identity", "logit", "log")
 _LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
 
 
-class Scorer(Immutable):
+class _Stored(Immutable):
+    classes: tuple[Any, ...] | None
+    to_dict: Callable[..., dict[str, Any]]
+
+    def to_json(self) -> str:
+        """The scorer as JSON text, from which every number comes back exactly."""
+        if not all(isinstance(label, str | int | float) for label in self.classes or ()):
+            raise TypeError(f"JSON cannot hold the classes {self.classes!r}; fit with text or numbers as labels")
+        return json.dumps(self.to_dict(), separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Any:
+        """The ``Scorer`` or ``ClassScorer`` that ``to_json`` wrote."""
+        try:
+            stored = json.loads(text)
+        except ValueError as error:
+            raise ValueError(f"the scorer is damaged, or not JSON ({error}); save it again") from None
+        if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+            raise ValueError("this JSON is not a scorer; write one with mode.scorer().save(path)")
+        version = stored.get("version")
+        if isinstance(version, int) and version > _VERSION:
+            raise ValueError(f"the scorer has format version {version}, newer than {_VERSION}; upgrade bayesreg")
+        try:
+            if arguments.whole_number("version", version, 1) == 1:
+                return _from_dict(stored, cls if issubclass(cls, Scorer) else Scorer)
+            return ClassScorer(list(map(_from_dict, stored["predictors"])), stored["classes"], stored["needs_offset"])
+        except KeyError as error:
+            raise ValueError(f"the scorer is damaged (it lacks {error}); save it again") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"the scorer is damaged ({error}); save it again") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part."""
+        with replacing(path) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Any:
+        """The scorer that ``save`` wrote."""
+        try:
+            return cls.from_json(Path(path).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+
+class Scorer(_Stored):
     """The mean response of a fitted model, from its nonzero coefficients alone.
 
     Get one from ``mode.scorer()`` or ``Scorer.load(path)``.
@@ -187,47 +232,11 @@ class Scorer(Immutable):
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*_SETTINGS, "takes_missing")}
 
-    def to_json(self) -> str:
-        """The scorer as JSON text, from which every number comes back exactly."""
-        if not all(isinstance(label, str | int | float) for label in self.classes or ()):
-            raise TypeError(f"JSON cannot hold the classes {self.classes!r}; fit with text or numbers as labels")
+    def to_dict(self) -> dict[str, Any]:
+        """What its JSON holds."""
         # Lists, because other programs may reorder the keys of an object.
         features = {"features": list(self._coef), "coef": list(self._coef.values())}
-        return json.dumps({"format": _FORMAT, "version": _VERSION} | self._settings() | features, separators=(",", ":"))
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        """The scorer that ``to_json`` wrote."""
-        try:
-            stored = json.loads(text)
-        except ValueError as error:
-            raise ValueError(f"the scorer is damaged, or not JSON ({error}); save it again") from None
-        if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
-            raise ValueError("this JSON is not a scorer; write one with mode.scorer().save(path)")
-        version = stored.get("version")
-        if isinstance(version, int) and version > _VERSION:
-            raise ValueError(f"the scorer has format version {version}, newer than {_VERSION}; upgrade bayesreg")
-        try:
-            arguments.whole_number("version", version, 1)
-            coef = dict(zip(stored["features"], stored["coef"], strict=True))
-            return cls(coef, **{name: stored[name] for name in _SETTINGS}, takes_missing=stored.get("takes_missing"))
-        except KeyError as error:
-            raise ValueError(f"the scorer is damaged (it lacks {error}); save it again") from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"the scorer is damaged ({error}); save it again") from None
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part."""
-        with replacing(path) as draft:
-            draft.write_text(self.to_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The scorer that ``save`` wrote."""
-        try:
-            return cls.from_json(Path(path).read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from None
+        return {"format": _FORMAT, "version": 1} | self._settings() | features
 
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Scorer):
@@ -243,6 +252,62 @@ class Scorer(Immutable):
             f"Scorer({len(self._coef)} of {self.columns} features, {self.link} link{event}"
             f"{', needs an offset' * self.needs_offset})"
         )
+
+
+class ClassScorer(_Stored):
+    """The probabilities of a multinomial's classes. It is made, saved and loaded as a ``Scorer`` is.
+
+    Attributes
+    ----------
+    classes : tuple
+    predictors : tuple of Scorer
+        Each class's linear predictor.
+    needs_offset : bool
+    """
+
+    classes: tuple[Any, ...]
+    predictors: tuple[Scorer, ...]
+    needs_offset: bool
+
+    def __init__(self, predictors: Sequence[Scorer], classes: Sequence[Any], needs_offset: bool = False) -> None:
+        if not isinstance(classes, tuple | list) or not 2 <= len(classes) == len(predictors):
+            raise ValueError(f"classes must be a label for each of the {len(predictors)} predictors, got {classes!r}")
+        needs_offset = arguments.flag("needs_offset", needs_offset)
+        self._set(predictors=tuple(predictors), classes=tuple(classes), needs_offset=needs_offset)
+
+    def score(self, X: Any, offset: Any = None) -> Array:
+        """Shape (classes,) for one record, and (rows, classes) for a batch. An ``offset`` has that shape too."""
+        if offset is None and self.needs_offset:
+            raise ValueError("the model was fitted with an offset, so scores need offset= too (0 for none)")
+        eta = np.array([each.score(X) for each in self.predictors]).T
+        if offset is not None:
+            if hasattr(offset, "columns") or np.shape(offset) not in ((), eta.shape):
+                raise ValueError(f"offset must be an array of shape {eta.shape}, in the order of classes")
+            eta = eta + arguments.finite_array("offset", offset)
+        odds = np.exp(eta - eta.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
+
+    predict = score
+
+    def to_dict(self) -> dict[str, Any]:
+        """What its JSON holds."""
+        own = {"link": "softmax", "classes": self.classes, "needs_offset": self.needs_offset}
+        return {"format": _FORMAT, "version": 2} | own | {"predictors": [each.to_dict() for each in self.predictors]}
+
+    def __eq__(self, other: Any) -> bool:
+        return vars(self) == vars(other) if isinstance(other, ClassScorer) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.predictors)
+
+    def __repr__(self) -> str:
+        count, offset = sum(len(each.coef) for each in self.predictors), ", needs an offset" * self.needs_offset
+        return f"ClassScorer({len(self.classes)} classes, {count} nonzero coefficients{offset})"
+
+
+def _from_dict(stored: Mapping[str, Any], cls: type[Scorer] = Scorer) -> Scorer:
+    coef = dict(zip(stored["features"], stored["coef"], strict=True))
+    return cls(coef, **{name: stored[name] for name in _SETTINGS}, takes_missing=stored.get("takes_missing"))
 
 
 def _possible_fields(name: str) -> list[str]:

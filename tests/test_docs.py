@@ -69,5 +69,6 @@ def test_reference_misses_no_public_name():
     for module in (br.plots, br.serving, br.estimators):
         own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         public += [getattr(module, name) for name in getattr(module, "__all__", own) if not name.startswith("_")]
+    public += [getattr(br.families, name) for name in br.families.__all__ if name != "Family"]
     assert [value for value in public if value not in documented] == []
     assert [value for value in documented if not inspect.getdoc(value)] == []

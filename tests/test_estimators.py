@@ -110,10 +110,10 @@ def test_a_grid_search_over_priors_in_a_pipeline_agrees_with_ridge():
     np.testing.assert_allclose(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"], atol=1e-7)
 
 
-def test_more_classes_need_one_against_the_rest():
+def test_more_classes_together_or_one_against_the_rest():
     y, ours = np.digitize(Y, [0, 1]), BayesianClassifier(br.Gaussian(1), inference="mode")
-    with pytest.raises(ValueError, match="3 classes.*OneVsRest"):
-        ours.fit(X, y)
+    together = LogisticRegression(tol=1e-12, solver="newton-cholesky").fit(X, y)
+    np.testing.assert_allclose(ours.fit(X, y).predict_proba(X), together.predict_proba(X), atol=1e-6)
     ours, peer = (OneVsRestClassifier(each).fit(X, y) for each in (ours, LogisticRegression(tol=1e-10)))
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
 

@@ -1,4 +1,4 @@
-"""Whether whole numbers fit better as Poisson counts or as a normal quantity, from held-out predictions of both."""
+"""Whether whole numbers fit better as counts, of either kind, or as a normal quantity, from held-out predictions."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import gammaln, log_ndtr
 
 from bayesreg.arguments import Array
+from bayesreg.core import numeric
+from bayesreg.families import NegativeBinomial
 
 _NEGLIGIBLE = 0.01  # In log score per row: what a Poisson loses to a normal at a dispersion of 0.8 or 1.2.
 _MOST_DISPERSED = 2
@@ -18,6 +20,13 @@ class CountScores(NamedTuple):
     gaussian: float
     se: float
     dispersion: float
+    negative_binomial: float
+    margins: tuple[float, float]  # Its gains over those two, less two standard errors of each.
+
+    def favour_overdispersion(self, known_counts: bool) -> bool:
+        """A few wild rows widen a margin as much as they add to it, so a large dispersion is enough beside a gain."""
+        needed = self.negative_binomial > self.poisson and (self.margins[0] > 0 or self.dispersion > _MOST_DISPERSED)
+        return needed and (known_counts or self.margins[1] > 0)
 
     @property
     def favour_counts(self) -> bool:
@@ -48,7 +57,19 @@ def count_scores(y: Array, weights: Array, means: Array, log_rates: Array) -> Co
     poisson = y * log_rates - np.exp(log_rates) - gammaln(y + 1)
     normal, best = gaussian[np.argmax(gaussian @ shares)], np.argmax(poisson @ shares)
     gain, rate = poisson[best] - normal, np.exp(log_rates[best])
-    se = np.linalg.norm(shares * (gain - shares @ gain))
+    se = _standard_error(gain, shares)
     # As a ratio of sums, since one event at a tiny predicted rate would swamp the mean of (y - rate)^2 / rate.
     dispersion = (shares @ ((y - rate) ** 2 / np.maximum(rate, 1))) / (shares @ np.minimum(rate, 1))
-    return CountScores(float(shares @ poisson[best]), float(shares @ normal), float(se), float(dispersion))
+    # A Poisson fit's rates are right on average however dispersed the counts are.
+    family, shapes = NegativeBinomial(), {"shape": np.geomspace(0.01, 1e4, 31)[:, None]}
+    by_shape = (family.log_density(y, each, shapes, 1.0, numeric) for each in log_rates)
+    spread = max((each[np.argmax(each @ shares)] for each in by_shape), key=shares.dot)
+    first, second = (
+        shares @ gain - 2 * _standard_error(gain, shares) for gain in (spread - poisson[best], spread - normal)
+    )
+    scores = shares @ poisson[best], shares @ normal, se, dispersion, shares @ spread
+    return CountScores(*scores, (first, second))
+
+
+def _standard_error(gain: Array, shares: Array) -> float:
+    return float(np.linalg.norm(shares * (gain - shares @ gain)))

@@ -7,19 +7,21 @@ import numpy as np
 from bayesreg import arguments, limits
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
 from bayesreg.analysis.prediction import predictor_chunks, response_draws
+from bayesreg.analysis.survival import SurvivalRecord, curves_at, read_times, time_quantiles
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
+from bayesreg.core import numeric
 from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.roles import at_prediction
-from bayesreg.records import ModeRecord, PosteriorRecord, SelectionRecord
+from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, SelectionRecord
 
 
 def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
     matrix, offset, _ = fit.setting.read_rows(X, offset)
-    return offset + fit.intercept + matrix @ fit.coef
+    return offset + fit.intercept + matrix @ fit.coef.T
 
 
 def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
@@ -32,14 +34,39 @@ def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: 
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
     trials = _read_trials(family, X, trials, matrix.shape[0])
-    of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean"
-    result = np.empty((matrix.shape[0], levels.size))
+    of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.predictors)
+    result = np.empty((*offset.shape, levels.size))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
         if of_mean:
-            result[rows] = family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+            result[rows] = _mean_quantiles(family, eta, levels)
+        elif posterior.baseline is not None:
+            result[rows] = time_quantiles(posterior.baseline, eta, levels)
         else:
             result[rows] = family.predictive_quantiles(eta, draws.parameters, trials[rows], levels)
     return result
+
+
+def _mean_quantiles(family: Family, eta: Array, levels: Array) -> Array:
+    if family.predictors:
+        return np.moveaxis(np.quantile(family.mean(eta), levels, axis=0), 0, -1)
+    return family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+
+
+def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float) -> SurvivalRecord:
+    if fit.baseline is None:
+        raise ValueError(f"survival needs family='cox', not {fit.setting.family.name!r}; use predict")
+    if is_dask(X):
+        raise TypeError("X is on Dask; give survival rows in memory, such as X[:1000].compute()")
+    if isinstance(fit, ModeRecord):
+        eta = linear_predictor(fit, X, offset)
+        times = read_times(fit.baseline, times, eta.size)
+        return SurvivalRecord(times, np.exp(-numeric.exp(eta[:, None]) * fit.baseline.at(times)), None, None, prob)
+    matrix, offset, unseen = new_rows(fit, X, offset)
+    times, prob = read_times(fit.baseline, times, offset.size), arguments.probability("prob", prob)
+    found = np.empty((3, offset.size, times.size))
+    for rows, eta in predictor_chunks(fit.flat, matrix, offset, unseen):
+        found[:, rows] = curves_at(fit.baseline, eta, times, prob)
+    return SurvivalRecord(times, found[0], found[1], found[2], prob)
 
 
 def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, seed: Any) -> Array:
@@ -48,12 +75,20 @@ def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any,
     if is_dask(X):
         raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    count = posterior.intercept.size
-    job = f"{count:,} draws for each of {offset.size:,} rows"
+    count = posterior.flat.draws
+    job = f"{count:,} draws for each of {len(offset):,} rows"
     limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
-    trials = _read_trials(posterior.setting.family, X, trials, offset.size)
+    trials = _read_trials(posterior.setting.family, X, trials, len(offset))
     return response_draws(
-        posterior.setting.family, posterior.flat, matrix, offset, unseen, kind=kind, trials=trials, rng=rng
+        posterior.setting.family,
+        posterior.flat,
+        matrix,
+        offset,
+        unseen,
+        kind=kind,
+        trials=trials,
+        rng=rng,
+        baseline=posterior.baseline if kind == "observation" else None,
     )
 
 

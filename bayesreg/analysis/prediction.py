@@ -7,6 +7,7 @@ from scipy import sparse
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import warn_if_uncounted
+from bayesreg.analysis.survival import simulate_times
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.families import Family
@@ -14,24 +15,31 @@ from bayesreg.families.links import IDENTITY, LOG
 from bayesreg.front_end import either, row
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records import FlatDraws
+from bayesreg.records import Baseline, FlatDraws
 
 _CHUNK_NUMBERS = 2**20
+
+
+def linear_predictors(X: Matrix, coef: Array, intercept: Array, offset: Array) -> Array:
+    """(draws, rows), with a further axis if there are several predictors."""
+    product = X @ coef.reshape(intercept.size, X.shape[1]).T
+    return np.swapaxes(product.reshape(len(product), *intercept.shape) + intercept + offset[:, None], 0, 1)
 
 
 def predictor_chunks(
     draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
 ) -> Iterator[tuple[slice, Array]]:
-    """Some rows, and their linear predictors with shape (draws, rows)."""
-    coef = draws.coef.T
+    """Some rows, and their linear predictors as above."""
+    coef = draws.coef
     if sparse.issparse(X):  # SciPy would otherwise copy all the draws for every chunk.
         used = np.flatnonzero(np.diff(X.indptr))
-        X, coef = X[:, used].tocsr(), np.ascontiguousarray(coef[used])
+        by_column = np.ascontiguousarray(np.moveaxis(coef, -1, 0)[used])
+        X, coef = X[:, used].tocsr(), np.moveaxis(by_column, 0, -1)
     step = max(1, _CHUNK_NUMBERS // draws.intercept.size)
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
-        eta = X[rows] @ coef + draws.intercept + offset[rows, None]
-        yield rows, (eta if unseen is None else eta + unseen.at(rows)).T
+        eta = linear_predictors(X[rows], coef, draws.intercept, offset[rows])
+        yield rows, eta if unseen is None else eta + unseen.at(rows)
 
 
 def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
@@ -52,14 +60,16 @@ def mean_response(
         return average_response(family, draws, X, offset) + (unseen.means() if unseen else 0)
     if unseen is not None and family.link is LOG:
         unseen = unseen.nameless()
-    result, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
+    result, wild = np.empty(offset.shape), np.zeros(X.shape[0], dtype=bool)
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
         response = family.mean(eta)
         result[rows] = response.mean(axis=0)
         if family.link is LOG:  # Probabilities are bounded, and always have a mean.
             wild[rows] = _has_no_mean(response, rows, unseen, exponential=True)
             result[rows][wild[rows]] = np.median(response[:, wild[rows]], axis=0)
-    _warn_of_wild(wild, "The rate has no mean", "its posterior median is given")
+    _warn_of_wild(
+        wild, f"The {'rate' if family.is_discrete else 'prediction'} has no mean", "its posterior median is given"
+    )
     return result
 
 
@@ -79,6 +89,11 @@ def predictive_sd(
         spread[wild[rows]] = ((high - low) / 2) ** 2
         noise = family.variance(np.where(wild[rows], center, response), draws.parameters[:, None]).mean(axis=0)
         variance[rows] = spread + noise
+        if (endless := np.isinf(noise)).any():
+            ends = family.predictive_quantiles(
+                eta[:, endless], draws.parameters, np.ones(1), np.array([0.1587, 0.8413])
+            )
+            variance[rows][endless], wild[rows][endless] = (np.diff(ends)[:, 0] / 2) ** 2, True
     _warn_of_wild(wild, "The prediction has no standard deviation", "half the width of its central 68% stands in")
     return np.sqrt(variance)
 
@@ -109,23 +124,35 @@ def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
         )
 
 
-def simulate_responses(data: Dataset, draws: FlatDraws, rng: np.random.Generator) -> Array:
+def simulate_responses(
+    data: Dataset, draws: FlatDraws, rng: np.random.Generator, baseline: Baseline | None = None
+) -> Array:
     """(draws, rows), on the scale of y, each with the trials or exposure of its row."""
     warn_if_uncounted(data, "Drawing new responses")
     trials = data.family.tally(data.y, data.weights).size
     return response_draws(
-        data.family, draws, data.X, data.offset_or_zeros, None, kind="observation", trials=trials, rng=rng
+        data.family,
+        draws,
+        data.X,
+        data.offset_or_zeros,
+        None,
+        kind="observation",
+        trials=trials,
+        rng=rng,
+        baseline=baseline,
     )
 
 
 def response_draws(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None, *, kind: str,
-    trials: Array, rng: np.random.Generator,
+    trials: Array, rng: np.random.Generator, baseline: Baseline | None = None,
 ) -> Array:  # fmt: skip
     """(draws, rows) of the "link", the "mean" response or a new "observation"."""
-    result = np.empty((draws.intercept.size, X.shape[0]))
+    result = np.empty((draws.draws, *(offset.shape[:1] if kind == "observation" else offset.shape)))
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
-        if kind == "observation":
+        if kind == "observation" and baseline is not None:
+            result[:, rows] = simulate_times(baseline, eta, rng)
+        elif kind == "observation":
             result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], trials[rows])
         else:
             result[:, rows] = eta if kind == "link" else family.mean(eta)

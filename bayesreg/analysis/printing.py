@@ -7,16 +7,31 @@ import numpy as np
 from bayesreg.analysis.strength import strength_of
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import short_label
-from bayesreg.records import CrossValidationRecord, ModeRecord, PathRecord, PosteriorRecord, SelectionRecord, event_note
+from bayesreg.records import (
+    CrossValidationRecord,
+    ModeRecord,
+    PathRecord,
+    PosteriorRecord,
+    SelectionRecord,
+    Setting,
+    event_note,
+)
 
 _MOST_NAMED = 12
 _MOST_LEVELS = 4
 
 
+def family_note(setting: Setting) -> str:
+    """Its name, with the classes' number and the parameters that were given or held, but for sigma."""
+    family = setting.family
+    given = [f", {row.name} {row.value:.4g}" for row in family.parameters if not row.learned and row.name != "sigma"]
+    return family.name + "".join(given) + "".join(f", {k} classes" for k in family.predictors) + event_note(setting)
+
+
 def mode_text(mode: ModeRecord) -> str:
     state = "optimiser converged" if mode.converged else "optimiser NOT converged"
     return (
-        f"Mode({mode.prior!r}, {mode.setting.family.name}{event_note(mode.setting)}: "
+        f"Mode({mode.prior!r}, {family_note(mode.setting)}: "
         f"{np.sum(~mode.removed())} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
         f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
@@ -24,7 +39,7 @@ def mode_text(mode: ModeRecord) -> str:
 
 
 def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
-    chains, draws, count = posterior.coef.shape
+    (chains, draws), count = posterior.coef.shape[:2], posterior.coef[0, 0].size
     run = posterior.run
     judged = not np.isnan(run.ess).all()
     mixing = f", R-hat <= {np.nanmax(run.rhat):.3f}, ESS >= {np.nanmin(run.ess):.0f}" if judged else ""
@@ -32,7 +47,7 @@ def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
         mixing += f", tail ESS >= {np.nanmin(run.ess_tail):.0f}"
     source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
     return (
-        f"Posterior({posterior.setting.prior!r}, {posterior.setting.family.name}{event_note(posterior.setting)}: "
+        f"Posterior({posterior.setting.prior!r}, {family_note(posterior.setting)}: "
         f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
     ) + "".join(
         "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
@@ -45,7 +60,7 @@ def path_text(path: PathRecord) -> str:
     return (
         f"Path({type(path.setting.prior).__name__}{event_note(path.setting)}: "
         f"{path.strengths.size} strengths from {path.strengths[0]:.4g} to {path.strengths[-1]:.4g}, "
-        f"{nonzero[0]} to {nonzero[-1]} of {path.coef.shape[1]} coefficients nonzero"
+        f"{nonzero[0]} to {nonzero[-1]} of {path.coef[0].size} coefficients nonzero"
         f"{'' if path.mean is None else ', with posteriors'}{', local modes' * path.local}"
         f"{'' if path.converged.all() else ', NOT converged'})"
     )

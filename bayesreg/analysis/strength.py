@@ -13,7 +13,7 @@ from bayesreg.priors import Prior
 from bayesreg.priors.units import penalty_strengths, with_strengths
 from bayesreg.records import FitRecord, ModeRecord, Setting
 
-_PEERS_HAVE = ("gaussian", "binomial", "poisson")
+_PEERS_HAVE = ("gaussian", "binomial", "poisson", "gamma", "multinomial", "cox")
 
 
 class _Arguments(dict[str, Any]):
@@ -44,7 +44,7 @@ class StrengthReport:
     sklearn, glmnet
         The arguments that give the same mode there, on the columns as the prior sees them: encoded, and standardised
         if the model is. The printout names the estimator to pass ``**sklearn`` to: ``ElasticNet``, ``Ridge``,
-        ``LogisticRegression`` or ``PoissonRegressor``.
+        ``LogisticRegression``, ``PoissonRegressor`` or ``GammaRegressor``.
     scale
         The prior's scales in the units of the coefficients (standardised if the model is). Empty when they depend
         on a sigma that was not estimated.
@@ -77,7 +77,7 @@ def _sklearn_version() -> tuple[int, ...]:
 def _sklearn_arguments(family: str, l1: float, l2: float, total_weight: float) -> dict[str, Any]:
     """Ridge and LogisticRegression sum the loss, and the others average it."""
     strength, ratio = l1 + l2, l1 / (l1 + l2 or 1)
-    if family == "binomial":
+    if family in ("binomial", "multinomial"):
         spellings = {"alpha": strength, "C": 1 / strength if strength else math.inf}
         # From scikit-learn 1.10, alpha replaces C and the solver suits itself to the penalty.
         if _sklearn_version() >= (1, 10):
@@ -87,7 +87,9 @@ def _sklearn_arguments(family: str, l1: float, l2: float, total_weight: float) -
     if l1:
         averaged = {"alpha": strength / total_weight, "l1_ratio": ratio}
         return _Arguments(averaged, "ElasticNet") if family == "gaussian" else {}
-    estimator, alpha = ("Ridge", l2) if family == "gaussian" else ("PoissonRegressor", l2 / total_weight)
+    if family == "cox":
+        return {}
+    estimator, alpha = ("Ridge", l2) if family == "gaussian" else (f"{family.title()}Regressor", l2 / total_weight)
     return _Arguments({"alpha": alpha}, estimator, {f"{estimator} alpha": alpha})
 
 

@@ -7,12 +7,14 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.analysis.draws import describe, in_blocks
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability
+from bayesreg.core.capabilities import Capability, require
 from bayesreg.priors import Gaussian
 from bayesreg.records import ModeRecord, PosteriorRecord
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ONE_CENTER = "A prior has one center for each column, so fit the old and new rows together"
 
 
 def mode_summary(mode: ModeRecord) -> "pd.DataFrame":
@@ -28,13 +30,13 @@ def mode_summary(mode: ModeRecord) -> "pd.DataFrame":
 
 def statistics_of(posterior: PosteriorRecord, prob: float) -> dict[str, Array]:
     """The columns of ``summary`` that describe the draws, in the order of the posterior's labels."""
-    coef = posterior.flat.coef
-    blocks = [posterior.flat.intercept[None]] * posterior.setting.has_intercept + list(in_blocks(coef.T))
+    coef, intercept = (each.reshape(len(each), each[0].size) for each in posterior.flat[:2])
+    blocks = [intercept.T] * posterior.setting.has_intercept + list(in_blocks(coef.T))
     blocks += [draws.reshape(1, -1) for draws in posterior.scales.values()]
     columns = describe(blocks, arguments.probability("prob", prob))
     if posterior.moments is not None:
-        rows = slice(posterior.setting.has_intercept, posterior.setting.has_intercept + coef.shape[1])
-        columns["mean"][rows], columns["sd"][rows], columns["p_positive"][rows] = posterior.moments[:3]
+        rows = posterior.setting.coefficient_rows
+        columns["mean"][rows], columns["sd"][rows], columns["p_positive"][rows] = map(np.ravel, posterior.moments[:3])
     return columns
 
 
@@ -59,6 +61,7 @@ def posterior_summary(posterior: PosteriorRecord, prob: float) -> "pd.DataFrame"
 
 
 def matching_normal(posterior: PosteriorRecord) -> Gaussian:
+    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], posterior.setting.family, ONE_CENTER)
     mean, variance = posterior.flat.coef.mean(axis=0), posterior.flat.coef.var(axis=0)
     # A coefficient that never left a point mass is known to within the chance of one draw doing so.
     variance = np.where(variance > 0, variance, variance.max(initial=0) / len(posterior.flat.coef))

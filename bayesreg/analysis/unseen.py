@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class UnseenEffects:
         self._sd = {place: float(np.median(sd)) if sd.size else 1.0 for place, sd in spans.items()}
         self._widths = {place: encoding.terms[place].width for place in spans}
         self._starts = {place: unseen.terms.index(place) for place in spans}
-        self.scale_is_learned = prior.is_learned
+        self.scale_is_learned, self._predictors = prior.is_learned, setting.family.predictors
         self._unseen, self._factors, self._draws = unseen, factors, sigma.size
 
     def nameless(self) -> "UnseenEffects":
@@ -47,19 +48,24 @@ class UnseenEffects:
         return shared
 
     def _coefficient(self, j: int) -> Array:
-        """One for each posterior draw. The seed is the name or the term, so the other rows of X make no difference."""
+        """One for each draw and predictor. Its seed is its name or term, so other rows of X make no difference."""
         place = self._unseen.terms[j]
         digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
         within_level = (j - self._starts[place]) % self._widths[place]
         rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
-        u = self._density.draw(rng, np.full(self._draws, self._factors[j]))
-        return u / self._sd[self._unseen.terms[j]]
+        u = [
+            self._density.draw(rng, np.full(self._draws, self._factors[j])) for _ in range(math.prod(self._predictors))
+        ]
+        return np.reshape(np.transpose(u), -1) / self._sd[self._unseen.terms[j]]
 
     def at(self, rows: slice) -> Any:
-        """(rows, draws), or 0."""
+        """Shaped as eta is, or 0."""
         part = self._unseen.matrix[rows]
         used = np.unique(part.indices)
-        return part[:, used] @ np.array([self._coefficient(j) for j in used]) if used.size else 0.0
+        if not used.size:
+            return 0.0
+        effects = part[:, used] @ np.array([self._coefficient(j) for j in used])
+        return np.swapaxes(effects.reshape(-1, self._draws, *self._predictors), 0, 1)
 
     def means(self) -> Array:
         """Where the prior has no mean, its centre stands in."""

@@ -1,4 +1,4 @@
-"""Sigma and the learned strengths, moved towards the peak of their approximate marginal posterior.
+"""The learned parameters, moved towards the peak of their approximate marginal posterior.
 
 The slope, and so the fixed point, is that of EM. But EM crawls when the data say little about most coefficients, so
 the step is Newton's, with each coefficient integrated out against its cavity.
@@ -17,6 +17,7 @@ from bayesreg.problem.problem import Problem
 
 _DIFFERENCE = 1e-4
 _LONGEST_STEP = 1.0
+_NEARBY = 1e-2
 
 
 class Evidence(NamedTuple):
@@ -25,8 +26,39 @@ class Evidence(NamedTuple):
     h: Array  # Each coefficient's cavity is exp(-h u^2 / 2 + g u).
     g: Array
     determined: Array  # The share of its precision that comes from the data.
-    loss: float  # At the mean.
-    spare_rows: float  # The total weight, less the fit's degrees of freedom.
+    log_likelihood: Callable[[Array], float]  # Its expectation, as a function of z.
+
+
+def quadratic_likelihood(problem: Problem, loss: float, spare_rows: float) -> Callable[[Array], float]:
+    """From the ``loss`` at the mean. The spare rows are the total weight, less the fit's degrees of freedom."""
+    log_sigma = problem.parameters.log_sigma
+    return lambda z: float(-loss * np.exp(-2 * log_sigma(z)) - spare_rows * log_sigma(z))
+
+
+def _stencil(problem: Problem) -> tuple[Array, Array]:
+    """Changes of the family's part of z, which comes first, and the terms of a quadratic that they determine."""
+    axes = np.eye(sum(row.learned for row in problem.family.parameters))
+    pairs = [axes[i] + axes[j] for i in range(len(axes)) for j in range(i)]
+    steps = _NEARBY * np.array([axes.sum(axis=0) * 0, *axes, *-axes, *pairs])
+    return steps, np.array([_monomials(step) for step in steps])
+
+
+def _monomials(step: Array) -> Array:
+    return np.concatenate([[1], step, np.outer(step, step)[np.tril_indices(step.size)]])
+
+
+def nearby_parameters(problem: Problem, z: Array) -> Array:
+    """Records of the family's at z and, if some are learned, at enough points beside it for two derivatives."""
+    steps = _stencil(problem)[0]
+    points = z + np.pad(steps, [(0, 0), (0, z.size - steps.shape[1])])
+    return problem.family.values(problem.parameters.group(0, points), len(points))
+
+
+def interpolated_likelihood(problem: Problem, z: Array, values: Array) -> Callable[[Array], float]:
+    """The quadratic through its ``values`` at the ``nearby_parameters``."""
+    steps, monomials = _stencil(problem)
+    coefficients = np.linalg.solve(monomials, values - values[0])
+    return lambda at: float(coefficients @ _monomials((at - z)[: steps.shape[1]]))
 
 
 def parameter_step(problem: Problem, z: Array, evidence: Evidence) -> Array:
@@ -63,7 +95,7 @@ def _slope(problem: Problem, z: Array, evidence: Evidence) -> Array:
 
     def expected(at: Array) -> float:
         total: Any = sum(float(law.at(element)) for law, element in zip(table.laws, at, strict=True))
-        total -= evidence.loss * np.exp(-2 * table.log_sigma(at)) + evidence.spare_rows * table.log_sigma(at)
+        total += evidence.log_likelihood(at)
         for number, block in penalised_blocks(problem):
             strengths = table.group(number, at)
             total -= sum(value * sizes[number][name] for name, value in strengths.items())

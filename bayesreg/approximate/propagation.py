@@ -6,12 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.approximate.normal import Curvature, Normal
-from bayesreg.approximate.parameters import Evidence, parameter_step, penalised_blocks
+from bayesreg.approximate.parameters import (
+    Evidence,
+    interpolated_likelihood,
+    nearby_parameters,
+    parameter_step,
+    penalised_blocks,
+    quadratic_likelihood,
+)
 from bayesreg.approximate.rows import Belief, RowSums
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability, PairingError
+from bayesreg.core.capabilities import ROW_BY_ROW, Capability
 from bayesreg.front_end import option
+from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.problem.problem import Problem
 
 MOST_PASSES = 300
@@ -35,9 +43,7 @@ def require_approximable(problem: Problem) -> None:
     method, instead = option("method", "approx"), f"Use {option('method', 'auto')}"
     others = ", or the Laplace, Gaussian or elastic-net prior, or the bridge with a power of at least 1"
     problem.require(method, [Capability.CONVEX_PENALTY], instead + others)
-    learned = [row.name for row in problem.family.parameters if row.learned]
-    if learned and not problem.likelihood.quadratic:
-        raise PairingError(f"{method} cannot learn {learned[0]} in {problem.family!r}. {instead}, or give it")
+    problem.require(method, ROW_BY_ROW, instead)
 
 
 def propagate(rows: Callable[[Belief], RowSums], normal: Normal, problem: Problem) -> Approximation:
@@ -45,7 +51,7 @@ def propagate(rows: Callable[[Belief], RowSums], normal: Normal, problem: Proble
     state = _Iteration(normal, problem)
     passes, change = 0, np.inf
     while passes < MOST_PASSES and change > normal.tolerance and not problem.parameters.at_floor(state.z):
-        sums = rows(Belief(state.mean, state.previous, normal.spread))
+        sums = rows(Belief(state.mean, state.previous, normal.spread, nearby_parameters(problem, state.z)))
         passes += 1
         if passes == 1:
             state.start(sums)
@@ -67,7 +73,13 @@ class _Iteration:
         self.quadratic, self.total_weight = problem.likelihood.quadratic, problem.likelihood.total_weight
         self.precisions = 1 / problem.prior_variances(self.z)
         self.mean, self.previous, self.shifts = np.zeros((3, problem.size))
+        if not problem.offers(Capability.CONVEX_LOSS):
+            self.mean = self.previous = ridge_mode(problem.likelihood, self.sigma**2 * self.precisions)
         self.share, self.last_move = _LARGEST_SHARE, np.zeros(2 * problem.size + self.z.size)
+
+    @property
+    def sigma(self) -> float:
+        return float(np.exp(self.problem.parameters.log_sigma(self.z)))
 
     def start(self, sums: RowSums) -> None:
         self.curvature = sums.curvature
@@ -78,16 +90,16 @@ class _Iteration:
         if self.quadratic:
             return False
         slope = self.precisions * (self.mean + self.previous) / 2 - self.shifts
-        return not sums.rise + slope @ (self.mean - self.previous) < 1
+        return not sums.rise / self.sigma**2 + slope @ (self.mean - self.previous) < 1
 
     def advance(self, sums: RowSums) -> float:
         """Update every site, and return the size of the change."""
         share, variances, z = self.share, self.variances, self.z
         if not self.quadratic:
-            growth = np.max(sums.curvature.diagonal / (self.curvature.diagonal + self.precisions))
+            growth = np.max(sums.curvature.diagonal / (self.curvature.diagonal + self.sigma**2 * self.precisions))
             share = min(share, _MOST_STIFFENING / max(growth, 1))
             self.curvature = self.curvature.blended(sums.curvature, share)
-        self._update_prior(sums.loss, share)
+        self._update_prior(sums, share)
         self._refit(sums.score, 1.0 if self.quadratic else share / _LARGEST_SHARE)
         shift, stretch = (self.mean - self.previous) / np.sqrt(self.variances), np.log(self.variances / variances) / 2
         move = np.concatenate([shift, stretch, self.z - z]) / share
@@ -97,15 +109,17 @@ class _Iteration:
         self.last_move = move
         return float(np.abs(move).max())
 
-    def _update_prior(self, loss: float, share: float) -> None:
+    def _update_prior(self, sums: RowSums, share: float) -> None:
         problem, precisions, shifts = self.problem, self.precisions, self.shifts
         # The cavity exp(-h u^2 / 2 + g u) is the marginal without the coefficient's own site.
         h = np.maximum(1 / self.variances - precisions, 1e-8 * precisions)
         g = (h + precisions) * self.mean - shifts
-        spare_rows = self.total_weight - np.sum(1 - precisions * self.variances)
-        self.z = self.z + share * parameter_step(
-            problem, self.z, Evidence(h, g, h / (h + precisions), loss, spare_rows)
-        )
+        if self.quadratic:
+            spare_rows = self.total_weight - np.sum(1 - precisions * self.variances)
+            likelihood = quadratic_likelihood(problem, sums.loss, spare_rows)
+        else:
+            likelihood = interpolated_likelihood(problem, self.z, sums.log_likelihoods)
+        self.z = self.z + share * parameter_step(problem, self.z, Evidence(h, g, h / (h + precisions), likelihood))
         for number, block in penalised_blocks(problem):
             strengths, own = problem.parameters.group(number, self.z), block.span
             if Capability.NORMAL in block.prior.offers:
@@ -118,7 +132,7 @@ class _Iteration:
             precisions[own] += share * (proposed - precisions[own])
 
     def _refit(self, score: Array, length: float) -> None:
-        sigma = float(np.exp(self.problem.parameters.log_sigma(self.z)))
+        sigma = self.sigma
         self.variances = self.normal.update(self.curvature.over(sigma), self.precisions)
         step = self.normal.solve(score / sigma**2 + self.shifts - self.precisions * self.mean)
         self.previous, self.mean = self.mean, self.mean + length * step

@@ -6,8 +6,8 @@ That is the variational update: unlike a cavity it needs no earlier site, and a 
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Belief(NamedTuple):
     mean: Array
     previous: Array  # The mean before the last step.
     spread: Spread
+    parameters: Array  # Records of the family's: as they are, then any nearby values at which to judge the rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,33 +39,53 @@ class RowSums:
     score: Array  # Z' E[residual]
     loss: float  # E[loss]; for a quadratic loss, its value at the mean.
     rise: float  # How much the last step of the mean added to ``loss``; 0 for a quadratic, where steps are exact.
+    log_likelihoods: Any = 0.0  # Their expectations at each of the belief's parameters, if it has several.
 
     def __add__(self, other: "RowSums") -> "RowSums":
         curvature = Curvature(*map(operator.add, self.curvature, other.curvature))
-        return RowSums(curvature, self.score + other.score, self.loss + other.loss, self.rise + other.rise)
+        return RowSums(
+            curvature,
+            self.score + other.score,
+            self.loss + other.loss,
+            self.rise + other.rise,
+            self.log_likelihoods + other.log_likelihoods,
+        )
 
 
 def update_rows(likelihood: Likelihood, belief: Belief, first_row: int = 0) -> RowSums:
     """Update the sites of one block of rows, whose place among all the rows starts at ``first_row``."""
-    design, rise = likelihood.design, 0.0
+    design, rise, judged = likelihood.design, 0.0, np.zeros(belief.parameters.size)
     if likelihood.quadratic:
-        loss, residual, precisions = likelihood.at(belief.mean)
+        loss, residual, precisions, _ = likelihood.at(belief.mean)
     else:
         sd = np.sqrt(belief.spread.predictor_variances(design))
+        likelihood = replace(likelihood, parameters=belief.parameters[0])
         loss, residual, precisions = _expected_terms(likelihood, belief.mean, sd)
+        for rows, points, weights in _nodes(likelihood, belief.mean, sd) if judged.size > 1 else ():
+            each = (
+                likelihood.family.log_likelihood(points, likelihood.y[rows], weights, at) for at in belief.parameters
+            )
+            judged += [values.sum() for values in each]
         rise = loss - _expected_terms(likelihood, belief.previous, sd)[0]
-    return RowSums(belief.spread.curvature(design, precisions, first_row), design.scores(residual), loss, rise)
+    return RowSums(belief.spread.curvature(design, precisions, first_row), design.scores(residual), loss, rise, judged)
+
+
+def _nodes(likelihood: Likelihood, mean: Array, sd: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Groups of rows, with the values (nodes, rows) of their eta and the weight of each."""
+    eta = likelihood.offset + likelihood.design.product(mean)
+    # Where eta is in the units of y, the loss bends within a fraction of sigma.
+    unit = 1.0 if likelihood.family.link.typical_sd else likelihood.family.sigma_at(likelihood.parameters) / 2
+    for rows, nodes in _grids(sd / unit):
+        masses = np.exp(-0.5 * nodes**2)
+        points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -_FURTHEST_ETA * unit, _FURTHEST_ETA * unit)
+        yield rows, points, np.outer(masses / masses.sum(), likelihood.weights[rows])
 
 
 def _expected_terms(likelihood: Likelihood, mean: Array, sd: Array) -> tuple[float, Array, Array]:
-    eta = likelihood.offset + likelihood.design.product(mean)
-    total, residual, curvature = 0.0, np.empty(eta.size), np.empty(eta.size)
-    for rows, nodes in _grids(sd):
-        masses = np.exp(-0.5 * nodes**2)
-        points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -_FURTHEST_ETA, _FURTHEST_ETA)
-        weights = np.outer(masses / masses.sum(), likelihood.weights[rows])
+    total, residual, curvature = 0.0, np.empty(sd.size), np.empty(sd.size)
+    for rows, points, weights in _nodes(likelihood, mean, sd):
         loss, *terms = likelihood.family.evaluate(
-            points.ravel(), np.tile(likelihood.y[rows], nodes.size), weights.ravel(), likelihood.parameters
+            points.ravel(), np.tile(likelihood.y[rows], len(points)), weights.ravel(), likelihood.parameters
         )
         residual[rows], curvature[rows] = (term.reshape(points.shape).sum(axis=0) for term in terms)
         total += loss

@@ -38,8 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal lacks must not cost the fit.
+    with front_end.command_line():  # Around the errors too, as some choose their words when they are printed.
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     try:
-        with front_end.command_line(), plain_warnings():
+        with plain_warnings():
             _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as head, has all that it wants.

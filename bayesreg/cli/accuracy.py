@@ -12,6 +12,7 @@ from bayesreg.analysis.held_out import HeldOut, deal, null_left_out, null_level,
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.psis import left_out_weights
 from bayesreg.arguments import Array
+from bayesreg.cli.ranking import measure_ranking
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
@@ -29,10 +30,14 @@ _FOLDS, _FOLD_DRAWS = 5, 300
 
 
 class Accuracy(NamedTuple):
-    """``method`` says how the rows were kept unseen or, if ``rows`` is None, why none were."""
+    """``method`` says how the rows were kept unseen or, if ``rows`` is None, why none were.
+
+    For several classes and for survival times there are no ``rows``, and a ``sentence`` gives the result.
+    """
 
     rows: HeldOut | None
     method: str
+    sentence: str = ""
 
 
 def is_binary(data: Dataset) -> bool:
@@ -47,9 +52,11 @@ def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int
         return Accuracy(None, f"that takes at least {_FEWEST_ROWS} rows")
     # These fits are to part of the rows, and their warnings would seem to be about the user's.
     with warnings.catch_warnings(action="ignore"), single_threaded_blas():
-        if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit.flat, rng)):
-            return found
         try:
+            if not data.family.row_by_row:
+                return Accuracy(None, *measure_ranking(spec, fit, data, seed))
+            if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit.flat, rng)):
+                return found
             return _refit(
                 spec, fit, data, unit, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng
             )
@@ -66,11 +73,11 @@ def _trials_and_copies(data: Dataset) -> tuple[Array, Array]:
 
 def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.Generator) -> Accuracy | None:
     """By Pareto-smoothed importance sampling. None if it fails for many rows, or for those that make the error."""
-    if draws.intercept.size < _FEWEST_DRAWS:
+    if draws.draws < _FEWEST_DRAWS:
         return None
     family, (trials, copies) = data.family, _trials_and_copies(data)
     rows, stands_for = sample_rows(data.y, _MOST_ROWS, rng)
-    step = math.ceil(rows.size * draws.intercept.size / _MOST_NUMBERS)
+    step = math.ceil(rows.size * draws.draws / _MOST_NUMBERS)
     draws, test = FlatDraws(*(values[::step] for values in draws)), data.take(rows)
     removed = trials * np.minimum(copies, 1)
     prediction, covered, pareto_k = np.zeros((3, rows.size))
@@ -125,7 +132,7 @@ def _predict(
     if isinstance(fit, ModeRecord):
         spec = spec.replace(prior=fit.prior)
         require_optimum(spec.problem)
-        mode = mode_at(spec, {} if math.isnan(fit.sigma) else {"sigma": fit.sigma})
+        mode = mode_at(spec.holding(vars(fit.setting.family)), {} if math.isnan(fit.sigma) else {"sigma": fit.sigma})
         yield np.array([family.mean(offset + mode.intercept + test.X @ mode.coef), np.full(offset.size, np.nan)])
         return
     draws = draw_posterior(spec, plan).flat

@@ -60,22 +60,31 @@ class Answer(NamedTuple):
 
 def _predicted(setting: Setting, data: Dataset, effects: Narrator) -> Words:
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
+    rows = counted(setting.rows, "row" if (data.weights == 1).all() else "weighted row")
+    opening = words("This model predicts ", effects.outcome)
+    if not setting.family.row_by_row:
+        found = (
+            f"{len(setting.class_names)} classes"
+            if setting.class_names
+            else counted(int(data.y["status"] @ (data.weights > 0)), "event")
+        )
+        return words(opening, f" from {counted(columns, 'column')}. It was fitted to {rows}, with {found}.")
     mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
     usual = percent(mean) if setting.family.response is Response.PROPORTION else rounded(mean, sd, 3)
     kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * (setting.family.response is Response.COUNT)
     offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
     return words(
-        "This model predicts ", effects.outcome, kind,
+        opening, kind,
         f" from {counted(columns, 'column')}", *offset,
-        f". It was fitted to {counted(setting.rows, 'row' if (data.weights == 1).all() else 'weighted row')}, "
+        f". It was fitted to {rows}, "
         f"in which that averages {usual}.",
     )  # fmt: skip
 
 
 def _skill(accuracy: Accuracy, binary: bool, factor: float, unit: str) -> str:
     if (rows := accuracy.rows) is None:
-        return f"How well it predicts unseen rows was not measured: {accuracy.method}."
+        return accuracy.sentence or f"How well it predicts unseen rows was not measured: {accuracy.method}."
     error, baseline = rows.errors()
     if binary:
         hits, guesses = rows.hits()

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_strengths(model)
     model.add_argument("--folds", type=flags.whole(2, limits.MOST_FOLDS), default=10, metavar="K", help="default: 10")
     model.add_argument("--groups", metavar="COLUMN", help="rows that share its value stay in one fold; not a feature")
-    model.add_argument("--scoring", metavar="NAME", help="deviance, squared-error, absolute-error or auc")
+    model.add_argument("--scoring", metavar="NAME", help="deviance, squared-error, absolute-error, auc or concordance")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
     if groups is not None:
         print(f"Give fit --ignore {shlex.quote(options.ignore[-1])} too, so that it has the same features.")
     if paths:
-        measure = "auc" if cv.record.larger_is_better else "error"
+        measure = cv.record.measure.lower() if cv.record.larger_is_better else "error"
         columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.record.path.nonzero()}
         curve = csv_file(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
         write_all(dict(zip(paths, [curve, figure_file(cv.plot), figure_file(cv.plot_path)], strict=True)))

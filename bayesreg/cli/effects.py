@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.draws import describe
-from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.averages import averager_for, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect
 from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, has_ratios, work_out
@@ -41,7 +41,7 @@ class EffectTable(NamedTuple):
         population, references = Population.of(fit, None, False), fit.setting.references
         effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
-        if fit.setting.family.link is not IDENTITY:
+        if fit.setting.family.link is not IDENTITY and fit.setting.family.response is not Response.SURVIVAL:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
         if has_ratios(fit.setting):
@@ -54,21 +54,32 @@ class EffectTable(NamedTuple):
     def response(self) -> dict[str, Array]:
         return self.scales.get("response", self.scales["link"])
 
+    @property
+    def ranking(self) -> dict[str, Array]:
+        """The figures that order the effects, and say whether each is clear. Every class has its own."""
+        return self.response if self.fit.setting.class_names else self.scales["link"]
+
     def changes(self, k: int, steps: Sequence[float]) -> list[dict[str, float]]:
         """The change in the mean response when effect k's column rises by each step, or goes to its level.
 
-        Under a curved link that is not the slope times the step, which could take a probability past 1.
+        Under a curved link that is not the slope times the step, which could take a probability past 1. A hazard's
+        change is a share of itself.
         """
-        effect = self.effects[k]
+        effect, family, link = self.effects[k], self.fit.setting.family, self.scales["link"]
+        if family.response is Response.SURVIVAL:
+            return [
+                {name: math.expm1(min(step * link[name][k], 700)) for name in _FIGURES if name in link}
+                for step in steps
+            ]
         if effect.spread is None or effect.spread.binary or "response" not in self.scales:
             return [
                 {name: step * self.response[name][k] for name in _FIGURES if name in self.response} for step in steps
             ]
 
         def changed(draws: Coefficients) -> dict[str, Array]:
-            shifts = np.outer([0, *steps], draws.coef[:, effect.source.place])
-            means = Averager(self.fit.setting.family.mean, *draws, self.rows).shifted(shifts)
-            return describe([means[1:] - means[0]], 0.95)
+            shifts = np.outer([0, *steps], draws.coef[..., effect.source.place])
+            means, first = averager_for(family, *draws, self.rows).shifted(shifts), (effect.of_class or 0) * len(steps)
+            return describe([by_class(means[1:] - means[0], family)[first : first + len(steps)]], 0.95)
 
         figures = {} if self.fit.draws is None else changed(self.fit.draws)
         figures["mode"] = np.full(len(steps), np.nan) if self.fit.mode is None else changed(self.fit.mode)["mean"]
@@ -80,24 +91,29 @@ class EffectTable(NamedTuple):
         columns = {name: self.scales["link"].get(name, blank) for name in (*_FIGURES, "p_positive")}
         for scale in list(self.scales)[1:]:
             columns |= {f"{scale}_{name}": self.scales[scale].get(name, blank) for name in _FIGURES}
+        classes = self.fit.setting.class_names
         rows = (
-            [effect.name, effect.reference, round(effect.rows), *figures.tolist()]
+            [*classes[effect.of_class or 0 :][:1], effect.name, effect.reference, round(effect.rows), *figures.tolist()]
             for effect, figures in zip(self.effects, np.column_stack(list(columns.values())), strict=True)
         )
-        return csv_file(["effect", "reference", "rows", *columns], rows)
+        return csv_file(["class"] * bool(classes) + ["effect", "reference", "rows", *columns], rows)
 
 
 def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:
     """With fewer draws, and then fewer rows, until averaging the response takes seconds."""
     rows, levels = population.rows, population.profile.levels
     assert rows is not None
-    count, draws = rows.shares.size, 1 if fit.draws is None else fit.draws.intercept.size
+    count, draws = rows.shares.size, 1 if fit.draws is None else len(fit.draws.intercept)
     entries = rows.matrix.size / count  # Of a row. Each pass over the matrix multiplies them all, which is cheap.
     passes = 4 + entries / 10 + sum(min(len(own), _PASSES_A_CATEGORY) + entries / 20 for own in levels.values())
     passes += min(len(population.spreads), TOLD_COLUMNS) * (3 + entries / 20)
     if switches := [own.mean for own in population.spreads.values() if own.binary]:
         passes += min(len(switches), _PASSES_A_CATEGORY) + 6 * sum(switches)
-    crowded = fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
+    if classes := len(fit.setting.class_names):  # No shift is interpolated.
+        passes = classes * (
+            passes + len(switches) + sum(max(len(own) - _PASSES_A_CATEGORY, 0) for own in levels.values())
+        )
+    crowded = max(classes, 1) * fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
     if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded:
         return fit, population, ""
     parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
@@ -107,6 +123,6 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
     if most < count:
         parts.insert(0, f"a fixed sample of {most:,} of the {count:,} rows")
-    unit = "probabilities" if fit.setting.family.response is Response.PROPORTION else "counts"
+    unit = {Response.COUNT: "counts", Response.MEASUREMENT: "amounts"}.get(fit.setting.family.response, "probabilities")
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""

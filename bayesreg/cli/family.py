@@ -11,25 +11,39 @@ import pandas as pd
 from bayesreg.analysis.count_scores import CountScores, count_scores
 from bayesreg.analysis.held_out import deal, sample_rows
 from bayesreg.arguments import Array
+from bayesreg.cli.table import fold
 from bayesreg.cli.wording import rounded
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.families import Gaussian, Poisson
+from bayesreg.core.registry import FAMILIES
+from bayesreg.families import Family, Gaussian, NegativeBinomial, Poisson
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.terms import as_number
+from bayesreg.labels import listing
 from bayesreg.model.specification import Specification
 from bayesreg.optimize.path import PathDirection, PathSolver
 from bayesreg.priors import Laplace
 
 _FOLDS, _STRENGTHS = 5, 9
 _FEWEST_ROWS, _MOST_ROWS, _MOST_NUMBERS = 10, 10_000, 500_000
-_WIDEST_LOG_EXPOSURE = 30
+_WIDEST_LOG_EXPOSURE, _USUAL_COUNT, _MOST_CLASSES = 30, 60, 50
+_EXPOSED = "because there is an exposure"
 
 
-def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str] | None:
-    """The family and the reason for it, or None for whole numbers, where only a fit can tell."""
+def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str]:
+    """The family and the reason for it, or no reason for whole numbers, where only a fit can tell."""
     if options.family:
         return options.family, "as asked"
+    if options.status:
+        return "cox", "because there is a status"
+    if options.trials or options.failures:
+        return "binomial", f"because there are {'trials' if options.trials else 'failures'}"
+    if options.df:
+        return "student_t", "because --df is given"
+    if isinstance(y, pd.Categorical) and len(y.categories) > 2:
+        return "multinomial", f"because the target has {len(y.categories)} labels"
     if options.exposure:
-        return "poisson", "because there is an exposure"
+        whole = not isinstance(y, pd.Categorical) and not (y[~np.isnan(y)] % 1).any()
+        return "poisson", "" if whole else _EXPOSED
     if isinstance(y, pd.Categorical):
         return "binomial", "because the target has two labels"
     values = np.unique(y[~np.isnan(y)])
@@ -39,25 +53,64 @@ def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str] | Non
         return "gaussian", "because --sigma is given"
     if values.size < 2 or values[0] < 0 or (values % 1).any():
         return "gaussian", "because the target is a quantity (--family chooses another)"
-    return None
+    return "gaussian", ""
+
+
+def make_family(name: str, options: argparse.Namespace) -> Family:
+    given = {flag: getattr(options, flag) for flag in ("shape", "df", "ties") if getattr(options, flag) is not None}
+    for flag in given.keys() - vars(FAMILIES[name]()).keys():
+        owners = " or ".join(f"--family {other}" for other, each in FAMILIES.items() if flag in vars(each()))
+        raise ValueError(f"--{flag} needs {owners}, but the family is {name}; name one of those, or leave it out")
+    return FAMILIES[name](**given)
+
+
+def require_labels(name: str, labels: pd.Categorical, family: str | None) -> None:
+    """More than two are taken as classes unasked only if none looks like a slip, a number or an identifier."""
+    names, counts = list(labels.categories), np.bincount(labels.codes[labels.codes >= 0])
+    doubtful = (
+        len({fold(each).strip(". ") for each in names}) < len(names) or counts.min() < 2 or len(names) > _MOST_CLASSES
+    )
+    if family or doubtful or 0 < sum(as_number(each) is not None for each in names) < len(names):
+        raise ValueError(
+            f"--target {name!r} has {len(names):,} different labels ({listing(names)}); it must hold numbers, or "
+            "labels that are each spelled one way. If these are all classes, give --family multinomial"
+        )
 
 
 def better_fitting(spec: Specification) -> tuple[Specification, str]:
-    """This Gaussian model or its Poisson twin, whichever predicts unseen rows better, and the reason."""
+    """This model of whole numbers, in whichever family predicts unseen rows better, and the reason."""
     data = spec.data.in_memory("choosing a family").weighted_rows()
+    if data.family.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
+        return spec, _EXPOSED
     other = "(--family poisson takes it as counts)"
-    if data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2 or np.ptp(data.y) == 0:
+    if (
+        data.y.size < _FEWEST_ROWS
+        or np.count_nonzero(data.y) < 2
+        or (np.ptp(data.y) == 0 and not data.family.is_discrete)
+    ):
         return spec, f"because there are too few rows to tell whether the target is a count {other}"
-    if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE:
+    if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE and not data.family.is_discrete:
         return spec, f"because the offset varies too much to be the logarithm of an exposure {other}"
     scores = _scores(spec, data)
+    # Money and hours fit a negative binomial as well as overdispersed counts do. Only their size tells them apart.
+    dispersed = scores.favour_overdispersion(data.family.is_discrete)
+    if dispersed and (data.family.is_discrete or data.response_mean() <= _USUAL_COUNT):
+        return spec.replace(data=spec.data.with_family(NegativeBinomial())), (
+            f"because the target is a count whose variance about the predictions is {rounded(scores.dispersion)} times "
+            f"a Poisson's. The log score of an unseen row is {scores.negative_binomial:,.2f}, against "
+            f"{scores.poisson:,.2f} as a Poisson count (higher is better). --family chooses another"
+        )
+    if data.family.is_discrete:
+        return spec, _EXPOSED
     figures = (
         f"Its variance about the predictions is {rounded(scores.dispersion)} times that of counts, and "
         f"the log score of an unseen row is "
         f"{scores.poisson:,.2f} as a count against {scores.gaussian:,.2f} as a quantity (higher is better)."
     )
     if not scores.favour_counts:
-        return spec, f"because the target fits better as a quantity. {figures} --family poisson takes it as counts"
+        spread = ", and --family negative_binomial as counts that vary this much" * bool(dispersed)
+        figures += f" --family poisson takes it as counts{spread}"
+        return spec, f"because the target fits better as a quantity. {figures}"
     how = "better" if scores.poisson > scores.gaussian else "about as well"
     reason = f"because the target fits {how} as counts. {figures} --family gaussian takes it as a quantity"
     return _as_poisson(spec), reason
@@ -70,21 +123,21 @@ def _as_poisson(spec: Specification) -> Specification:
 def _scores(spec: Specification, data: Dataset) -> CountScores:
     rng, per_row = np.random.default_rng(0), max(data.X.size / data.y.size, 1)  # A sparse matrix's size is its entries.
     rows, stands_for = sample_rows(data.y, int(np.clip(_MOST_NUMBERS / per_row, 500, _MOST_ROWS)), rng)
-    data, fold = data.take(rows), deal(data.y[rows], _FOLDS, rng)
+    data, folds = data.take(rows), deal(data.y[rows], _FOLDS, rng)
     weights = data.weights * stands_for
     data = replace(data, weights=weights / weights.mean())
     lasso = spec.replace(prior=Laplace(1.0), standardize=True, sigma=None, data=data.with_family(Gaussian()))
     # These fits are to part of the rows, and their warnings would seem to be about the user's.
     with warnings.catch_warnings(action="ignore"), single_threaded_blas():
-        means, log_rates = (_held_out_paths(each, fold) for each in (lasso, _as_poisson(lasso)))
+        means, log_rates = (_held_out_paths(each, folds) for each in (lasso, _as_poisson(lasso)))
     return count_scores(data.y, data.weights, means, log_rates)
 
 
-def _held_out_paths(lasso: Specification, fold: Array) -> Array:
+def _held_out_paths(lasso: Specification, folds: Array) -> Array:
     """The linear predictor (strengths, rows) of each row, from the lasso path of the other folds."""
-    data, eta = lasso.data.in_memory("choosing a family"), np.empty((_STRENGTHS, fold.size))
+    data, eta = lasso.data.in_memory("choosing a family"), np.empty((_STRENGTHS, folds.size))
     for k in range(_FOLDS):
-        train, test = data.take(np.flatnonzero(fold != k)), data.take(np.flatnonzero(fold == k))
+        train, test = data.take(np.flatnonzero(folds != k)), data.take(np.flatnonzero(folds == k))
         problem = lasso.restate(train)
         solver = PathSolver(problem, PathDirection.through(lasso.prior, 1.0, problem.ridge(1.0)))
         try:
@@ -94,5 +147,5 @@ def _held_out_paths(lasso: Specification, fold: Array) -> Array:
         if 10 * problem.size < train.y.size:  # Huge counts are so precise that the least shrinkage shows as a misfit.
             grid[-1] *= 1e-3
         coef, intercept = problem.coordinates.to_user(np.array([solver.solve(each, 1e-2).u for each in grid]))
-        eta[:, fold == k] = (test.X @ coef.T).T + intercept[:, None] + test.offset_or_zeros
+        eta[:, folds == k] = (test.X @ coef.T).T + intercept[:, None] + test.offset_or_zeros
     return eta

@@ -91,11 +91,12 @@ def _coefficients(fit: Any) -> Writer:
     from bayesreg.analysis.summaries import statistics_of
 
     setting, mode = fit.setting, getattr(fit, "mode", fit)
-    blank = np.full(setting.encoding.count + 1, np.nan)
+    blank = np.full(setting.coefficient_rows.stop, np.nan)
     statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else statistics_of(fit, 0.95)
     columns = [blank if mode is None else setting.with_intercept(mode.intercept, mode.coef)]
     columns += [statistics[name][: blank.size] for name in _STATISTICS]
-    names = ["(intercept)" if "intercept" in setting.encoding.names else "intercept", *setting.encoding.names]
+    intercept = ["(intercept)" if "intercept" in setting.encoding.names else "intercept"] * setting.has_intercept
+    names = setting.for_each_class(intercept) + setting.for_each_class(setting.encoding.names)
     return csv_file(
         ["feature", "mode", *_STATISTICS], zip(names, *(column.tolist() for column in columns), strict=True)
     )

@@ -59,6 +59,11 @@ def _prior(text: str) -> str:
     return text.lower()
 
 
+def _family(text: str) -> str:
+    word = text.lower().replace("-", "_")
+    return next((name for name, family in _FAMILIES.filled().items() if word in family.aliases), word)
+
+
 def _encoding(text: str) -> str:
     try:
         "a".encode(text)
@@ -106,6 +111,9 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
     add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")
     add("--weights", metavar="COLUMN", help="row weights, or the trials behind proportions")
+    add("--trials", metavar="COLUMN", help="where the target counts successes: out of how many")
+    add("--failures", metavar="COLUMN", help="or the failures beside them")
+    add("--status", metavar="COLUMN", help="where the target is a survival time: 1 for an event, 0 if censored")
     offsets = columns.add_mutually_exclusive_group()
     offsets.add_argument("--offset", metavar="COLUMN", help="added to the linear predictor")
     offsets.add_argument("--exposure", metavar="COLUMN", help="for counts: its logarithm is the offset")
@@ -113,7 +121,7 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="stop at missing values (default), drop their rows, or model them with indicators")  # fmt: skip
     model = parser.add_argument_group("model")
     add = model.add_argument
-    add("--family", type=str.lower, choices=_FAMILIES, metavar="NAME",
+    add("--family", type=_family, choices=_FAMILIES, metavar="NAME",
         help="%(choices)s. Default: from the target; for whole numbers, what predicts best")  # fmt: skip
     add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
     add("--prior", type=_prior, choices=_PRIORS, default="laplace", metavar="NAME",
@@ -122,6 +130,13 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="the elastic net's l1 / (l1 + l2) (default: 0.5, or learned with the strength)")  # fmt: skip
     add("--power", type=float, metavar="Q", help="the bridge prior's, up to 2")
     add("--sigma", type=number("positive", lambda value: value > 0), help="the noise sd (default: learned)")
+    add(
+        "--shape",
+        type=number("positive", lambda value: value > 0),
+        help="of a negative binomial or gamma (default: learned)",
+    )
+    add("--df", type=number("positive", lambda value: value > 0), help="of Student's t (default: learned)")
+    add("--ties", choices=("efron", "breslow"), help="for cox (default: efron)")
     add("--no-standardize", dest="standardize", action="store_false", help="penalise columns in their own units")
     add("--seed", type=whole(0), default=0, metavar="N", help="default: 0")
     add_file(parser)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.analysis.comparison.printout import MOST_ROWS, format_number
 from bayesreg.analysis.contrasts import treatment_contrasts
+from bayesreg.analysis.log_odds import one_predictor_views, rivals
 from bayesreg.analysis.printing import mode_text
 from bayesreg.cli.effects import EffectTable
 from bayesreg.labels import element, short_label
@@ -20,11 +21,17 @@ class ModeTable(NamedTuple):
     @classmethod
     def of(cls, mode: ModeRecord, table: EffectTable) -> "ModeTable":
         effects, values, setting = table.effects, table.scales["link"]["mode"], mode.setting
-        shown, notes = np.arange(values.size), []
+        classes = [f"{short_label(each, 14)}: " for each in setting.class_names] or [""]
+        shown, notes = np.flatnonzero([each.of_class != setting.commonest_class for each in effects]), []
+        if setting.class_names:
+            notes.append(f"These are log odds against {short_label(setting.class_names[setting.commonest_class])!r}.")
         contrasts = treatment_contrasts(setting.encoding, True, setting.references) if setting.encoding.terms else None
         if contrasts is not None:
-            notes.append('"vs" marks a difference from a reference level. The intercept is at those levels.')
-        if values.size > MOST_ROWS:
+            notes.append(
+                '"vs" marks a difference from a reference level.'
+                + " The intercept is at those levels." * setting.has_intercept
+            )
+        if shown.size > MOST_ROWS:
             sds = [np.sqrt(each.rows / table.total_rows) if each.spread is None else each.spread.sd for each in effects]
             count = np.count_nonzero(values)
             shown = np.argsort(-np.abs(values) * sds, kind="stable")[: min(count, MOST_ROWS)]
@@ -32,12 +39,18 @@ class ModeTable(NamedTuple):
         rows = []
         for k in shown.tolist():
             against = "" if effects[k].reference is None else f" vs {short_label(str(effects[k].reference), 20)}"
-            rows.append((short_label(effects[k].name) + against, format_number(values[k])))
-        intercept = mode.intercept + (0 if contrasts is None else mode.coef @ contrasts.baseline)
-        return cls(mode_text(mode), [*rows, ("intercept", format_number(intercept))], " ".join(notes))
+            rows.append(
+                (classes[effects[k].of_class or 0] + short_label(effects[k].name) + against, format_number(values[k]))
+            )
+        for k, own in (
+            zip(rivals(setting) or [0], one_predictor_views(mode), strict=True) if setting.has_intercept else ()
+        ):
+            intercept = own.intercept + (0 if contrasts is None else own.coef @ contrasts.baseline)
+            rows.append((f"{classes[k]}intercept", format_number(intercept)))
+        return cls(mode_text(mode), rows, " ".join(notes))
 
     def text(self) -> str:
-        width = max(len(name) for name, _ in self.rows)
+        width = max(len(name) for name, _ in [("", ""), *self.rows])
         lines = (f"{name:{width}}  {value:>10}" for name, value in [("", "mode"), *self.rows])
         return "\n".join([self.title, "", *lines, self.footnote]).strip()
 

@@ -27,16 +27,18 @@ def run(options: argparse.Namespace) -> None:
     model = build_model(options, make_prior(options, 1.0))
     progress("Tracing the path...")
     path = model.path(options.strengths or options.points, seed=options.seed)
-    names, before = path.feature_names, np.zeros(path.coef.shape[1], bool)
+    setting, coef = path.record.setting, path.coef.reshape(len(path.coef), -1)
+    names, before = setting.for_each_class(path.feature_names), np.zeros(coef.shape[1], bool)
     print(f"{path!r}\n\n  strength  nonzero  newly nonzero")
     for k in np.unique(np.linspace(0, path.strengths.size - 1, _PRINTED_ROWS).round().astype(int)):
-        nonzero = path.coef[k] != 0
+        nonzero = coef[k] != 0
         new, before = np.flatnonzero(nonzero & ~before), nonzero
         listed = ", ".join(short_label(names[j]) for j in new[:_PRINTED_NAMES])
         more = f" and {new.size - _PRINTED_NAMES:,} more" if new.size > _PRINTED_NAMES else ""
         print(f"{path.strengths[k]:10.4g} {nonzero.sum():8,}  {listed}{more}".rstrip())
     if paths:
         rows = (
-            [float(path.strengths[k]), float(path.intercept[k]), *coef.tolist()] for k, coef in enumerate(path.coef)
+            [float(each), *setting.with_intercept(path.intercept[k], coef[k]).tolist()]
+            for k, each in enumerate(path.strengths)
         )
-        write_all({paths[0]: csv_file(["strength", "intercept", *names], rows), paths[1]: figure_file(path.plot)})
+        write_all({paths[0]: csv_file(["strength", *setting.row_labels()], rows), paths[1]: figure_file(path.plot)})

@@ -20,8 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prob", type=flags.number("between 0 and 1", lambda value: 0 < value < 1), default=0.95, metavar="P",
         help="the intervals' probability (default: 0.95)")  # fmt: skip
     add("--interval", choices=("observation", "mean"),
-        help="what they bound (default: an observation, but for two classes the mean: the probability)")  # fmt: skip
+        help="what they bound (default: an observation, but for classes and hazards what is predicted)")  # fmt: skip
     add("--offset", metavar="COLUMN", help="default: the column that the fit used")
+    add("--times", type=flags.number("zero or positive", lambda value: value >= 0), nargs="+", metavar="T",
+        help="for cox: also the probability of lasting beyond each")  # fmt: skip
     flags.add_columns(parser, "--keep", "copy these to the output, such as identifiers")
 
 
@@ -53,15 +55,39 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:
-    setting, columns = fit.record.setting, {"prediction": fit.predict(X, offset)}
-    if setting.classes is not None:
+    setting, response, predicted = fit.record.setting, fit.record.setting.family.response, fit.predict(X, offset)
+
+    def named(name: str, values: Any) -> dict[str, Any]:
+        return (
+            dict(zip([f"{name}[{each}]" for each in setting.class_names], values.T, strict=True))
+            if values.ndim == 2
+            else {name: values}
+        )
+
+    columns = {"prediction": predicted}
+    if setting.class_names:
+        say("The prediction is the likeliest class; the probability of each follows.")
+        columns = {"prediction": fit.classes[predicted.argmax(axis=1)]} | named("probability", predicted)
+    elif setting.classes is not None:
         say(f"Predictions are the probability of {setting.classes[1]!r}.")
+    elif response is Response.SURVIVAL:
+        say("Predictions are hazards, relative to a row at the training means. --times gives the survival too.")
+    if options.times and response is not Response.SURVIVAL:
+        raise ValueError(f"--times needs a fit of survival times, and this one is {setting.family.name}; leave it out")
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
-        return columns
-    kind = options.interval or ("mean" if setting.family.response is Response.PROPORTION else "observation")
-    bounded = "a new observation" if kind == "observation" else "the mean response"
-    approximate = "approximate " * fit.record.run.approximate
-    say(f"lower, upper: the {approximate}{100 * options.prob:g}% interval of {bounded}.")
-    columns["lower"], columns["upper"] = fit.predict_interval(X, options.prob, kind, offset).T
-    return columns if fit.mode is None else columns | {"mode": fit.mode.predict(X, offset)}
+    else:
+        kind = options.interval or ("observation" if response in (Response.MEASUREMENT, Response.COUNT) else "mean")
+        bounded = "a new observation" if kind == "observation" else "the mean response"
+        bounded = bounded if kind == "observation" or setting.family.row_by_row else "each prediction"
+        approximate = "approximate " * fit.record.run.approximate
+        say(f"lower, upper: the {approximate}{100 * options.prob:g}% interval of {bounded}.")
+        ends = fit.predict_interval(X, options.prob, kind, offset)
+        columns |= named("lower", ends[..., 0]) | named("upper", ends[..., 1])
+        columns |= {} if fit.mode is None else named("mode", fit.mode.predict(X, offset))
+    if options.times:
+        curves = fit.survival(X, options.times, offset=offset, prob=options.prob)
+        parts = {"survival": curves.curves, "survival_lower": curves.lower, "survival_upper": curves.upper}
+        for k, time in enumerate(options.times):
+            columns |= {f"{name}[{time:g}]": each[:, k] for name, each in parts.items() if each is not None}
+    return columns

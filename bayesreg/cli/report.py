@@ -99,7 +99,9 @@ def _mode_and_posterior(fit: FitRecord, effects: Narrator, table: Printout | Mod
     family = fit.setting.family
     units = (
         "log odds"
-        if family.response is Response.PROPORTION
+        if family.response in (Response.PROPORTION, Response.CLASS)
+        else "log hazard ratios"
+        if family.response is Response.SURVIVAL
         else f"the log of the {'count' if family.is_discrete else 'mean'}"
         if family.link is LOG
         else "the target's units"

@@ -9,16 +9,25 @@ import numpy as np
 from bayesreg.analysis.checks.printout import check_cells, check_footnote
 from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.output import draw_off_screen, png
+from bayesreg.families.base import Response
 from bayesreg.labels import element
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
 from bayesreg.records import ESS_PER_CHAIN, FitRecord, ModeRecord, PosteriorRecord, Run
 from bayesreg.results.check import Check
 
 _PANELS = (
-    "The sizes of the errors",
+    "The sizes of the errors, or a hazard ratio over time",
     "The errors along the predictions",
     "The errors along a column or the rows",
     "Intervals or probabilities against what happened",
+)
+_OF_RESIDUALS = (
+    "A residual is a row's error, scaled so that it should seldom pass 2 either way. The dots should follow the blue "
+    "band in the first picture, lie evenly about zero in the next two, and keep near the dashed line in the last."
+)
+_OF_HAZARDS = (
+    "A residual is a row's event, 1 or 0, less what the model expects in its time. The points should keep near the "
+    "dashed line in the first and last pictures, and the orange line near zero in the other two."
 )
 
 
@@ -40,6 +49,8 @@ def diagnostics(fit: FitRecord, accuracy: Accuracy, check: Check | None) -> list
             "these, or come later in time, may be predicted less well."
         )
         parts += ["<h3>How was accuracy measured?</h3>", element("p", method)]
+    elif accuracy.sentence:
+        parts += ["<h3>How was accuracy measured?</h3>", element("p", f"To test on unseen rows, {accuracy.method}.")]
     if check is not None:
         draw_off_screen()
         parts += ["<h3>Does the model suit the data?</h3>", *_checks(check)]
@@ -59,6 +70,7 @@ def _checks(check: Check) -> list[str]:
     """Each panel is an image of its own, so that they stack on a phone."""
     axes, footnote = separate_axes(len(_PANELS)), check_footnote(check.record)
     check.plot(axes)
+    reading = _OF_HAZARDS if check.record.setting.family.response is Response.SURVIVAL else _OF_RESIDUALS
     panels = "".join(map(_image, axes, _PANELS))
     header = "".join(element("th", cell) for cell in ("check", "figure", "expected", "verdict"))
     body = "".join(
@@ -69,11 +81,7 @@ def _checks(check: Check) -> list[str]:
     return [
         guide(f"Each figure should be near what is expected of a model that suits the data. {footnote}"),
         f'<table class="narrow"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>',
-        guide(
-            "A residual is a row's error, scaled so that it should seldom pass 2 either way. The dots should follow "
-            "the blue band in the first picture, lie evenly about zero in the next two, and keep near the dashed line "
-            "in the last."
-        ),
+        guide(reading),
         f"<div>{panels}</div>",
     ]
 
@@ -104,9 +112,12 @@ def _chains(run: Run) -> list[str]:
 
 
 def _slowest_draws(posterior: PosteriorRecord) -> dict[str, Any]:
-    labels, count = posterior.labels(), posterior.coef.shape[2]
-    others = [posterior.intercept, *posterior.scales.values()]
-    return {
-        labels[row]: posterior.coef[..., row - 1] if 0 < row <= count else others[max(row - count, 0)]
-        for row in np.argsort(posterior.run.ess)[:3].tolist()
-    }
+    labels, rows, shape = posterior.labels(), posterior.setting.coefficient_rows, posterior.coef.shape[:2]
+
+    def draws(row: int) -> Any:
+        if row >= rows.stop:
+            return posterior.scales[labels[row]]
+        values, first = (posterior.intercept, 0) if row < rows.start else (posterior.coef, rows.start)
+        return values.reshape(*shape, -1)[..., row - first]
+
+    return {labels[row]: draws(row) for row in np.argsort(posterior.run.ess)[:3].tolist()}

@@ -12,11 +12,14 @@ from bayesreg.arguments import Array
 from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
 from bayesreg.cli.wording import Words, name, rounded, words
 from bayesreg.families.base import Response
+from bayesreg.families.links import LOG
 from bayesreg.labels import counted
 from bayesreg.records import Setting
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
+_POINTS = 100, " percentage points"
+_UNITS = {Response.PROPORTION: _POINTS, Response.CLASS: _POINTS, Response.SURVIVAL: (100, "%")}
 
 
 class Column(NamedTuple):
@@ -29,7 +32,7 @@ class Column(NamedTuple):
 def by_size(effects: Sequence[Effect], values: Array, total_rows: float) -> list[Column]:
     """Largest first in any units, for effects with these ``values`` on the link scale. A reference level's is 0."""
     columns = []
-    for _, group in groupby(range(len(effects)), lambda k: effects[k].source.name):
+    for _, group in groupby(range(len(effects)), lambda k: (effects[k].of_class, effects[k].source.name)):
         places = np.array(list(group))
         if (spread := effects[places[0]].spread) is not None:
             size = abs(values[places[0]]) * spread.sd
@@ -67,9 +70,15 @@ class Paragraph(NamedTuple):
     summary: Words | None
 
 
-def outcome(setting: Setting) -> Words:
-    """What the model predicts."""
+def outcome(setting: Setting, of_class: int | None = None) -> Words:
+    """What the model predicts, or its part for one class."""
     target = name(setting.encoding.response or "label")
+    if setting.family.response is Response.SURVIVAL:
+        return words("the hazard of an event")
+    if of_class is not None:
+        return words("the probability that ", target, " is ", name(setting.class_names[of_class]))
+    if setting.class_names:
+        return words("the probability of each ", target)
     if setting.family.response is not Response.PROPORTION:
         return target
     data = setting.training.data
@@ -91,13 +100,11 @@ class Narrator:
     """``paragraphs`` tell of the largest columns, and ``rest`` of the others."""
 
     def __init__(self, table: EffectTable, setting: Setting) -> None:
-        self.table, self.outcome, link = table, outcome(setting), table.scales["link"]
+        self.table, self.outcome, link = table, outcome(setting), table.ranking
         self.has_intervals = "mean" in link
         self.point = "mean" if self.has_intervals else "mode"
-        self.factor, self.unit = (
-            (100, " percentage points") if setting.family.response is Response.PROPORTION else (1, "")
-        )
-        self._is_count = setting.family.response is Response.COUNT
+        self.factor, self.unit = _UNITS.get(setting.family.response, (1, ""))
+        self._setting, self._is_amount = setting, setting.family.link is LOG and not self.unit
         self._clear = link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
             above = (link["lower"] > 0) & (table.response["lower"] > 0)
@@ -105,6 +112,9 @@ class Narrator:
             self._clear = above | below
         columns = by_size(table.effects, link[self.point], table.total_rows)
         varying = [column for column in columns if self._varies(column)]
+        if setting.class_names:  # A column is told of for the class that it moves most.
+            varying = list({table.effects[each.places[0]].source.name: each for each in reversed(varying)}.values())
+            varying.sort(key=lambda column: -column.size)
         shown = varying[:TOLD_COLUMNS]
         if len(varying) > TOLD_COLUMNS and not self.has_intervals:
             shown = [column for column in shown if column.size]
@@ -129,12 +139,13 @@ class Narrator:
 
     def _paragraph(self, column: Column) -> Paragraph:
         effects, places = self.table.effects, column.places
-        crowded, values = places.size > _MOST_LEVELS, self.table.scales["link"][self.point]
+        crowded, values = places.size > _MOST_LEVELS, self.table.ranking[self.point]
         shown = notable_levels(effects, places, values, _NOTABLE_LEVELS if crowded else places.size)
         return Paragraph([self._tell(k) for k in shown.tolist()], self._summary(column) if crowded else None)
 
     def _summary(self, column: Column) -> Words:
         first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]
+        values = np.expm1(values) if self._setting.family.response is Response.SURVIVAL else values
         low, high = self.factor * np.quantile(values, [0.05, 0.95])
         differ = "differ clearly from it" if self.has_intervals else "differ from it"
         return words(
@@ -164,15 +175,16 @@ class Narrator:
         else:
             case, per = words("where ", column, f" is {rounded(step, digits=1)} higher"), spread.sd
             label = words(column, f": {rounded(per)} higher")
+        what = outcome(self._setting, effect.of_class) if self._setting.class_names else self.outcome
+        if effect.of_class is not None:
+            label = words(label, ", for ", name(self._setting.class_names[effect.of_class]))
         said, drawn = (
             {key: self.factor * value for key, value in own.items()} for own in self.table.changes(k, [step, per])
         )
         if self.has_intervals and not clear:
-            return Told(words("Unclear: ", case, ", ", self.outcome, self._range(said)), clear, label, drawn, rare)
+            return Told(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
         opening = Words(*(f"W{each[1:]}" for each in case))
-        return Told(
-            words(opening, ", ", self.outcome, self._change(said, self._relative(k, step))), clear, label, drawn, rare
-        )
+        return Told(words(opening, ", ", what, self._change(said, self._relative(k, step))), clear, label, drawn, rare)
 
     def _range(self, figures: dict[str, float]) -> str:
         if figures["lower"] == figures["upper"] == 0:
@@ -189,8 +201,8 @@ class Narrator:
         return f" is {self._amount(value, far - near)} (likely {ends}){relative}."
 
     def _relative(self, k: int, step: float) -> str:
-        """A count changes by the same share in every row."""
-        if not self._is_count:
+        """A count or an amount changes by the same share in every row."""
+        if not self._is_amount:
             return ""
         log_ratio = step * self.table.scales["link"][self.point][k]
         if abs(log_ratio) > math.log(2):

@@ -12,11 +12,12 @@ from bayesreg import priors
 from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
-from bayesreg.cli.family import better_fitting, evident_family
+from bayesreg.cli.family import better_fitting, evident_family, make_family, require_labels
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.table import Table, fold
-from bayesreg.core.registry import PRIORS
+from bayesreg.core.registry import FAMILIES, PRIORS
+from bayesreg.families.base import Response
 from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
@@ -24,18 +25,21 @@ from bayesreg.labels import listing
 from bayesreg.limits import require_memory
 from bayesreg.model import Model
 
+_ROLES = "weights", "offset", "exposure", "status", "trials", "failures"
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 
 def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table | None = None) -> Model:
     progress("Reading the data...")
     X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options, table)
-    family, reason = evident_family(y, options) or ("gaussian", "")
-    if family != "binomial" and isinstance(y, pd.Categorical):
+    family, reason = evident_family(y, options)
+    if FAMILIES[family].response not in (Response.PROPORTION, Response.CLASS) and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
     event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
     settings = {"standardize": options.standardize} | settings
-    model = Model(X, settings.pop("y", y), prior, family, event=event, sigma=options.sigma, **settings)
+    model = Model(
+        X, settings.pop("y", y), prior, make_family(family, options), event=event, sigma=options.sigma, **settings
+    )
     if not reason:
         spec, reason = better_fitting(model.specification)
         model = Model.from_specification(spec)
@@ -43,6 +47,7 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
     scaling = "numeric ones standardised" if model.standardize else "not standardised"
     say(f"Data: {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
+    events = f" The classes are {listing(list(data.family.classes), 12)}." if data.family.classes else events
     say(f"Family: {model.family}, {reason}.{events}")
     return model
 
@@ -75,7 +80,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("ignore", "categorical", "numeric", "weights", "offset", "exposure"):
+    for flag in ("ignore", "categorical", "numeric", *_ROLES):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -88,7 +93,7 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     if options.target is None:
         raise ValueError("--target is missing; give the name of the column to predict")
     table = read_table(options, [options.target]) if table is None else table
-    given = {flag: getattr(options, flag) for flag in ("target", "weights", "offset", "exposure")}
+    given = {flag: getattr(options, flag) for flag in ("target", *_ROLES)}
     roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"{' and '.join(f'--{flag}' for flag in roles)} must name different columns")
@@ -108,7 +113,7 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     columns = read_features(cells, features, declared, numeric)
     target = roles.pop("target")
     labelled = table.stored_as.get(target) == "category" and bool(cells.sample(target)) and target not in numeric
-    y = _target(cells, target, target in declared or labelled)
+    y = _target(cells, target, target in declared or labelled, options.family)
     others = {name: cells.numbers(name) for name in roles.values()} | {target: y}
     _check_gaps(cells, options.missing, columns, others)
     if exposure := roles.pop("exposure", None):
@@ -119,17 +124,14 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     return pd.DataFrame(columns | others), y, roles | {"y": target, "missing": options.missing}
 
 
-def _target(cells: Cells, name: str, declared: bool) -> Any:
+def _target(cells: Cells, name: str, declared: bool, family: str | None) -> Any:
     if not declared and (are_dates(cells.sample(name)) or cells.holds_numbers(name)):
-        return cells.numbers(name, ", or name the column in --categorical if it has two labels")
+        return cells.numbers(name, ", or name the column in --categorical if it has labels")
     labels = cells.levels(name)
     if len(labels.categories) > 2:
         labels = cells.levels(name, MISSING_MARKS)
-    if len(labels.categories) > 2:
-        raise ValueError(
-            f"--target {name!r} has {len(labels.categories):,} different labels ({listing(list(labels.categories))}); "
-            "it must hold numbers, or two labels that are each spelled one way"
-        )
+    if len(labels.categories) > 2 and family != "multinomial":
+        require_labels(name, labels, family)
     return labels
 
 

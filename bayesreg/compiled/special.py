@@ -28,6 +28,18 @@ def _power_of_two(typing_context: Any, exponent: Any) -> Any:
 
 
 @intrinsic
+def _exponent(typing_context: Any, x: Any) -> Any:
+    """floor(log2(x)), for a positive x."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, half = ir.IntType(64), ir.IntType(32)
+        biased = builder.trunc(builder.lshr(builder.bitcast(arguments[0], word), word(52)), half)
+        return builder.sitofp(builder.sub(biased, half(1023)), ir.DoubleType())
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
 def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c in this order: the optimiser may not reassociate it."""
 
@@ -63,6 +75,31 @@ def log1p_unit(x: float) -> float:
     series = fused(t, fused(t, fused(t, fused(t, series, 1 / 15), 1 / 13), 1 / 11), 1 / 9)
     series = fused(t, fused(t, fused(t, fused(t, series, 1 / 7), 1 / 5), 1 / 3), 1.0)
     return 2.0 * s * series
+
+
+@inline
+def log(x: float) -> float:
+    """log(x) = k log(2) + log(x / 2^k), for x between 1e-300 and 1e300."""
+    k = _exponent(x)
+    return fused(k, _LN2_HIGH + _LN2_LOW, log1p_unit(fused(x, _power_of_two(-k), -1.0)))
+
+
+@inline
+def log1p(x: float) -> float:
+    """For x >= 0. Saturates at 1e300."""
+    x = 1e300 if x > 1e300 else x
+    k = _exponent(1.0 + x)
+    power = _power_of_two(-k)
+    return fused(k, _LN2_HIGH + _LN2_LOW, log1p_unit(fused(x, power, fused(power, 1.0, -1.0))))
+
+
+@inner
+def stirling_remainder(x: float) -> float:
+    """log Gamma(x), less (x - 1/2) log(x) - x + log(2 pi) / 2. For large x it is a series, as the two would cancel."""
+    if x < 30.0:
+        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2.0 * math.pi)
+    t = 1.0 / (x * x)
+    return (1.0 / 12.0 - t * (1.0 / 360.0 - t * (1.0 / 1260.0 - t / 1680.0))) / x
 
 
 @inner

@@ -175,7 +175,7 @@ _entry_point = cache(partial(entry_point, no_cpython_wrapper=True))
 
 @cache
 def _interface_methods(cls: type) -> dict[str, Callable[..., Any]]:
-    members = [vars(base) for base in cls.__mro__ if Interface in base.__bases__]
+    members = [vars(base) for base in reversed(cls.__mro__) if Interface in base.__bases__]
     return {name: f for own in members for name, f in own.items() if inspect.isfunction(f) and name[0] != "_"}
 
 
@@ -204,7 +204,10 @@ def _compile_methods(cls: Any) -> Any:
 
 
 class Interface(Struct):
-    """The methods that a direct subclass declares are called through pointers, with the types that it annotates."""
+    """The methods that a direct subclass declares are called through pointers, with the types that it annotates.
+
+    One that also derives from another interface extends that one's table.
+    """
 
 
 @templates.infer_getattr

@@ -23,6 +23,9 @@ class Capability(Enum):
     INDEPENDENT = "a prior for each coefficient alone"
     SCALE_FAMILY = "a prior whose strengths can widen it without changing its shape"
     # Of a family.
+    CONVEX_LOSS = "a convex loss"
+    ROW_SUM_LOSS = "a likelihood that is a product over rows"
+    ONE_PREDICTOR_LOSS = "a likelihood of one linear predictor"
     QUADRATIC_LOSS = "a quadratic loss"
 
     @property
@@ -31,6 +34,7 @@ class Capability(Enum):
 
 
 PENALTIES = frozenset(each for each in Capability if each.name.endswith("_PENALTY"))
+ROW_BY_ROW = Capability.ROW_SUM_LOSS, Capability.ONE_PREDICTOR_LOSS  # Each element of eta has a loss of its own.
 
 
 class Provider(Protocol):

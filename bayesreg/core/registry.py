@@ -16,9 +16,5 @@ class Registry(dict[str, Any]):
         self[name] = cls
         return cls
 
-    def holds(self, value: Any) -> bool:
-        """A subclass inherits its parent's name, but is not what that name would load."""
-        return type(value) in self.values()
-
 
 FAMILIES, PRIORS = Registry(), Registry()

@@ -1,9 +1,8 @@
 """What every likelihood offers."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,7 +11,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.core import numeric
-from bayesreg.core.capabilities import Capability
+from bayesreg.core.capabilities import ROW_BY_ROW, Capability
 from bayesreg.core.hyperpriors import Hyperprior
 from bayesreg.core.parameters import Parameter
 from bayesreg.families.links import Link
@@ -29,6 +28,8 @@ class Response(Enum):
     MEASUREMENT = auto()
     PROPORTION = auto()  # Of trials.
     COUNT = auto()  # Or a rate, in some exposure.
+    CLASS = auto()  # Its number, among several.
+    SURVIVAL = auto()  # A time and a status.
 
 
 class Tally(NamedTuple):
@@ -42,24 +43,33 @@ class Tally(NamedTuple):
     copies: Array
 
 
-class Family(ABC):
+class Family:
     """A likelihood. A subclass is a frozen dataclass with a field for each parameter, where None means learned.
 
-    ``weights``, ``size`` and ``parameters`` broadcast against eta, whose last axis runs over rows.
+    ``weights``, ``size`` and ``parameters`` broadcast against eta, whose last axis runs over rows. With several
+    ``predictors``, they have a further axis after that. A family that has no use for a method may leave it out.
     """
 
     name: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()  # For the command line.
     link: ClassVar[Link]
     loss: ClassVar[type[Loss]]
     response: ClassVar[Response] = Response.MEASUREMENT
-    offers: ClassVar[frozenset[Capability]] = frozenset()
+    offers: ClassVar[frozenset[Capability]] = frozenset({Capability.CONVEX_LOSS, *ROW_BY_ROW})
     loss_has_parameters: ClassVar[bool] = False  # If not, they enter only sigma and the normaliser.
     error_name: ClassVar[str] = "mean squared error"
+    companions: ClassVar[tuple[str, ...]] = ()  # Arguments that may complete y. A second column of y is the first.
+    ignores_level: ClassVar[bool] = False  # Whether a constant in eta cancels, so that there is no intercept.
+    classes: tuple[Any, ...] = ()  # The labels of its predictors, if it has several.
 
     def __post_init__(self) -> None:
         for name, value, *_ in self.parameters:
             if value is not None and not isinstance(value, Hyperprior):
                 object.__setattr__(self, name, arguments.positive(name, value))
+
+    def __repr__(self) -> str:
+        shown = (each.name for each in fields(self) if each.repr and getattr(self, each.name) != each.default)  # type: ignore
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -69,44 +79,96 @@ class Family(ABC):
         """With the defaults that depend on the data."""
         return self.parameters
 
-    @abstractmethod
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         """Of one copy of a row, as in ``tally``. Written with the functions of ``xp``, it serves NumPy and PyTensor."""
+        raise NotImplementedError
 
-    @abstractmethod
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         """The probability of at most so many ``events`` in ``size`` trials or units of exposure."""
+        raise NotImplementedError
 
-    @abstractmethod
     def variance(self, mean: Array, parameters: Values) -> Array:
         """Of a response with this mean, in one trial or unit of exposure."""
+        raise NotImplementedError
 
-    @abstractmethod
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         """New responses, on the scale of y."""
+        raise NotImplementedError
 
-    @abstractmethod
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
         """The same, from PyMC's distributions."""
+        raise NotImplementedError
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
-        """y as checked numbers, and the (other, event) labels if it held classes."""
+    def total_log_likelihood(self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any) -> Any:
+        """Of one vector eta. A family that is no product over rows gives this in place of ``log_density``."""
+        return xp.sum(weights * self.log_density(y, eta, parameters, 1.0, xp))
+
+    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
+        """For a ``loss`` that has more fields, or that wants y in another form."""
+        return self.loss(y, weights, parameters, total_weight, constant)
+
+    def convex_stand_in(self) -> "Family":
+        """One whose mode is a good start for this one's."""
+        return self
+
+    def excess_curvature(self, eta: Array, y: Array, parameters: Values) -> Array:
+        """For a loss that is not convex: what its compiled curvature adds to the second derivative, at weight 1."""
+        return np.zeros(y.size)
+
+    def join_response(self, y: Any, companions: dict[str, Any], rows: int) -> tuple[Any, Any]:
+        """y with the ``companions`` that were given, and what they multiply the weights by."""
+        return y, 1.0
+
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, ...] | None]:
+        """y as checked numbers, and its labels if it held classes. Two are in the order (other, event)."""
+        self.refuse_event(event)
+        try:
+            return arguments.one_per_row("y", arguments.finite_array("y", y), rows), None
+        except TypeError as error:
+            classes = (
+                f"For two classes, use {option('family', 'binomial')}, and for more {option('family', 'multinomial')}"
+            )
+            raise TypeError(f"{error}. {classes}") from None
+
+    def refuse_event(self, event: Any) -> None:
         if event is not None:
             raise ValueError(
                 f"{option('event', event)} applies to {option('family', 'binomial')} only, not {self.name!r}; "
                 "leave it out"
             )
-        try:
-            return arguments.one_per_row("y", arguments.finite_array("y", y), rows), None
-        except TypeError as error:
-            raise TypeError(f"{error}. For two classes, use {option('family', 'binomial')}") from None
 
-    def check_varies(self, y: Array) -> None:  # noqa: B027
+    def with_classes(self, classes: tuple[Any, ...] | None) -> Self:
+        """For a family whose form depends on them."""
+        return self
+
+    def check_varies(self, y: Array) -> None:
         """Raise if the response, over rows of positive weight, leaves a flat intercept without an optimum."""
 
     def escape_direction(self, y: Array) -> Array:
         """Per row: +1 or -1 if its loss falls for ever as eta runs that way, else 0."""
         return np.zeros(y.size)
+
+    def orderings(self, y: Array) -> tuple[Array, Array]:
+        """The same for a coupled loss: it never rises if, of each pair of places in eta, the first gains no less."""
+        raise NotImplementedError
+
+    def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:
+        """An error and its variance, rescaled to sigma^2 times a row's score. Under a canonical link it is that."""
+        return error, variance
+
+    def as_numbers(self, y: Array) -> Array:
+        return y
+
+    def typical_response(self, y: Array, weights: Array) -> float:
+        """The mean that ``information`` takes."""
+        return float(np.average(y, weights=weights))
+
+    def spread(self, y: Array, shares: Array, offset: Array) -> float:
+        """The weighted standard deviation of y - offset. It sets defaults where eta is in the units of y."""
+        if self.response in (Response.CLASS, Response.SURVIVAL):
+            return 1.0
+        shifted = (y - offset) - (y - offset)[np.argmax(shares)]  # Exactly 0 when constant.
+        return float(np.sqrt(shares @ (shifted - shares @ shifted) ** 2))
 
     def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         """The standard normal quantile of ``cdf``."""
@@ -155,7 +217,16 @@ class Family(ABC):
 
     @property
     def is_discrete(self) -> bool:
-        return self.response is not Response.MEASUREMENT
+        return self.response not in (Response.MEASUREMENT, Response.SURVIVAL)
+
+    @property
+    def predictors(self) -> tuple[int, ...]:
+        """The shape of one row's eta."""
+        return (len(self.classes),) if self.classes else ()
+
+    @property
+    def row_by_row(self) -> bool:
+        return self.offers.issuperset(ROW_BY_ROW)
 
     @property
     def has_dispersion(self) -> bool:
@@ -191,7 +262,7 @@ class Family(ABC):
     def evaluate(self, eta: Array, y: Array, weights: Array, parameters: Array) -> tuple[float, Array, Array]:
         """The summed loss, and each row's weighted residual and curvature. ``parameters`` is one record."""
         y, weights = np.ascontiguousarray(y), np.ascontiguousarray(weights)
-        return evaluate(self.loss(y, weights, np.array(parameters.item(), dtype=float), math.nan, 0.0), eta)
+        return evaluate(self.compiled_loss(y, weights, np.array(parameters.item(), dtype=float), math.nan, 0.0), eta)
 
 
 def is_whole(values: Array) -> Array:

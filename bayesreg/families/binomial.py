@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.compiled import inline
 from bayesreg.compiled.special import exp, log1p_unit
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family, Response, Tally, Values, is_whole
@@ -15,14 +16,29 @@ from bayesreg.families.loss import RowLoss
 from bayesreg.front_end import either, option
 
 
+@inline
+def logistic_terms(eta: float, y: float) -> tuple[float, float, float]:
+    """Written from the side that eta favours, so nothing cancels however sure the fit is."""
+    odds = exp(-abs(eta))
+    likelier = 1.0 / (1.0 + odds)
+    against = 1.0 - y if eta > 0.0 else y
+    surprise = against - odds * likelier
+    return log1p_unit(odds) + against * abs(eta), -surprise if eta > 0.0 else surprise, odds * likelier**2
+
+
 class LogisticLoss(RowLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
-        # Written from the side that eta favours, so nothing cancels however sure the fit is.
-        odds = exp(-abs(eta))
-        likelier = 1.0 / (1.0 + odds)
-        against = 1.0 - y if eta > 0.0 else y
-        surprise = against - odds * likelier
-        return log1p_unit(odds) + against * abs(eta), -surprise if eta > 0.0 else surprise, odds * likelier**2
+        return logistic_terms(eta, y)
+
+
+def plain_labels(y: Any, rows: int) -> Array:
+    """One for each row. Numbers are in a numeric array, and finite."""
+    labels = arguments.one_per_row("y", np.asarray(y), rows)
+    if labels.dtype.kind == "O" and all(isinstance(label, int | float | np.number) for label in labels):
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind in "biuf":
+        arguments.finite_array("y", y)
+    return labels
 
 
 def _is_missing(label: Any) -> bool:
@@ -50,6 +66,8 @@ def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
             f"y has {len(classes)} distinct values ({', '.join(map(repr, classes[:3]))}, ...); "
             f"{option('family', 'binomial')} needs two classes, or proportions within [0, 1] with the trials as "
             + either("weights", "--weights")
+            + f". For numbers of successes, give {option('trials')}; "
+            + f"for more classes, {option('family', 'multinomial')}"
         )
     if event is not None and event not in classes:
         raise ValueError(f"{option('event', event)} is not a label in y; choose {classes[0]!r} or {classes[1]!r}")
@@ -60,20 +78,37 @@ def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
 @FAMILIES.register
 @dataclass(frozen=True)
 class Binomial(Family):
+    """Two classes, proportions, or successes out of trials: logit link."""
+
     name = "binomial"
     error_name = "log loss"
     link = LOGIT
     loss = LogisticLoss
     response = Response.PROPORTION
+    companions = ("failures", "trials")
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, Any] | None]:
-        labels = arguments.one_per_row("y", np.asarray(y), rows)
-        if labels.dtype.kind == "O" and all(isinstance(label, int | float | np.number) for label in labels):
-            labels = np.array(labels.tolist())
-        if labels.dtype.kind in "biuf":
-            numbers = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
-            if event is None and numbers.min() >= 0 and numbers.max() <= 1:
-                return numbers, None
+    def join_response(self, y: Any, companions: dict[str, Any], rows: int) -> tuple[Any, Any]:
+        """Successes, with their trials or failures, become a proportion whose weight is the trials."""
+        if not companions:
+            return y, 1.0
+        (role, others), *more = companions.items()
+        if more:
+            raise ValueError(f"{option('trials')} and {option('failures')} say the same thing; leave one of them out")
+        y, others = (
+            arguments.one_per_row("y", arguments.finite_array("y", y), rows),
+            arguments.row_values(role, others, rows),
+        )
+        arguments.require(role, others, (others >= 0) & is_whole(others), f"{role} are whole numbers from 0")
+        rule = f"with {role}, y counts successes. For proportions, give the trials as {option('weights')}"
+        arguments.require("y", y, (y >= 0) & is_whole(y), rule)
+        trials = others if role == "trials" else y + others
+        arguments.require("y", y, y <= trials, "there cannot be more successes than trials")
+        return y / np.maximum(trials, 1), trials
+
+    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, ...] | None]:
+        labels = plain_labels(y, rows)
+        if labels.dtype.kind in "biuf" and event is None and labels.min() >= 0 and labels.max() <= 1:
+            return labels.astype(float), None
         return _two_classes(labels, event)
 
     def check_varies(self, y: Array) -> None:

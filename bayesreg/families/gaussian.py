@@ -24,12 +24,14 @@ class SquaredLoss(RowLoss):
 @FAMILIES.register
 @dataclass(frozen=True)
 class Gaussian(Family):
+    """Measurements: identity link, and normal noise. ``sigma`` is as for ``Model``."""
+
     sigma: Any = None
 
     name = "gaussian"
     link = IDENTITY
     loss = SquaredLoss
-    offers = frozenset({Capability.QUADRATIC_LOSS})
+    offers = Family.offers | {Capability.QUADRATIC_LOSS}
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

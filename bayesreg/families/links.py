@@ -22,3 +22,5 @@ LOGIT = Link(
 )
 # Means that differ by a factor of e, whatever their size.
 LOG = Link("log", math.log, numeric.exp, 1.0)
+# Over the last axis. The difference of two predictors is a logit.
+SOFTMAX = Link("softmax", math.log, lambda eta: numeric.softmax(eta, axis=-1), math.pi / 6**0.5)

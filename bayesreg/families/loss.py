@@ -4,6 +4,7 @@
 """
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import Annotated
 
 import numpy as np
@@ -15,13 +16,18 @@ RowNumbers = Annotated[Array, array_of(np.uint32)]  # Unsigned, which spares num
 
 
 class Loss(Interface):
-    """Of one set of rows. A residual is minus the derivative in a row's eta, and a curvature the second derivative."""
+    """Of one set of rows. A residual is minus the derivative in a row's eta, and a curvature the second derivative.
+
+    Where that is negative, or costly, a positive number near it will do.
+    """
 
     y: Vector
     weights: Vector
     parameters: Vector  # The family's, in its order. A sampler changes them in place.
     total_weight: float
     constant: float  # Added to the loss, where these rows stand for others.
+    _: KW_ONLY
+    predictor: int = 0  # Of several: the one that a column is in.
 
     @abstractmethod
     def value(self, eta: Vector) -> float: ...
@@ -91,6 +97,25 @@ class RowLoss(Loss):
             g += weights[i] * first * entry
             h += weights[i] * second * entry**2
         return loss, g, h
+
+
+class CoupledLoss(Loss, Interface):
+    """One that is no sum over the elements of eta. Its Hessian in eta is diag(uncoupled) - M'M.
+
+    ``residuals`` needs the whole of eta. Between two calls ``along`` one predictor, only that one may change.
+    """
+
+    @abstractmethod
+    def uncoupled(self, eta: Vector, out: Vector) -> int:
+        """Write it, and return the height of M. Until the next call with an eta, the two methods below use this M."""
+
+    @abstractmethod
+    def couple(self, change: Vector, out: Vector) -> None:
+        """out = M change."""
+
+    @abstractmethod
+    def couple_back(self, coupled: Vector, out: Vector) -> None:
+        """out = M' coupled."""
 
 
 @kernel

@@ -29,6 +29,8 @@ class PoissonLoss(RowLoss):
 @FAMILIES.register
 @dataclass(frozen=True)
 class Poisson(Family):
+    """Counts or rates: log link, and variance mu."""
+
     name = "poisson"
     error_name = "deviance"
     link = LOG
@@ -41,18 +43,18 @@ class Poisson(Family):
         arguments.require("y", counts, counts >= 0, rule)
         return counts, None
 
-    def check_varies(self, y: Array) -> None:
+    def check_varies(self: Family, y: Array) -> None:
         if not y.any():
             raise ValueError(
                 "every count in y is zero, so no optimum exists and the posterior is improper; "
-                f"{option('family', 'poisson')} needs a positive count in a row of positive weight"
+                f"{option('family', self.name)} needs a positive count in a row of positive weight"
                 + either(", or an intercept_prior", "")
             )
 
-    def escape_direction(self, y: Array) -> Array:
+    def escape_direction(self: Family, y: Array) -> Array:
         return -(y == 0).astype(float)
 
-    def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
+    def null_intercept(self: Family, y: Array, shares: Array, offset: Array) -> float:
         """Exactly log(sum y / sum exp(offset)), with the largest offset taken out so that nothing overflows."""
         largest = float(offset.max())
         return math.log(shares @ y) - largest - math.log(shares @ np.exp(offset - largest))

@@ -1,10 +1,14 @@
-"""Columns that make a fit mislead: constant ones, copies of the response, and those of very unequal sizes."""
+"""Columns that make a fit mislead: constant ones, copies of the response, and those of very unequal sizes.
+
+Also a response of proportions or rates whose sizes are missing.
+"""
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.front_end import either
+from bayesreg.families.base import Response, is_whole
+from bayesreg.front_end import either, option
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
@@ -64,14 +68,29 @@ def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, interce
 
 
 def warn_if_response_is_a_column(data: Dataset) -> None:
-    if data.y.size < _ROWS_TO_JUDGE or data.y.min() == data.y.max():
+    y = data.family.as_numbers(data.y)
+    if y.size < _ROWS_TO_JUDGE or y.min() == y.max():
         return
     # The rows of the extremes tell most columns apart, even from a response that is nearly all zeros.
-    some = np.union1d(np.arange(2), [data.y.argmin(), data.y.argmax()])
-    for j in np.flatnonzero((as_dense(data.X[some]) == data.y[some, None]).all(axis=0))[:_ROWS_TO_JUDGE]:
-        if np.array_equal(as_dense(data.X[:, [j]])[:, 0], data.y):
+    some = np.union1d(np.arange(2), [y.argmin(), y.argmax()])
+    for j in np.flatnonzero((as_dense(data.X[some]) == y[some, None]).all(axis=0))[:_ROWS_TO_JUDGE]:
+        if np.array_equal(as_dense(data.X[:, [j]])[:, 0], y):
             warn(
                 f"Column {data.encoding.names[j]!r} equals the response in every row, so the fit will only copy it. "
                 f"{either('Leave it out of X', 'Name it in --ignore')}.",
                 ModelWarning,
             )
+
+
+def warn_if_unsized(data: Dataset) -> None:
+    if (data.weights == 1).all() and not is_whole(data.y).all():
+        given, size, one, other = "rates", "exposures", "one unit of exposure", ""
+        if data.family.response is Response.PROPORTION:
+            given, size, one = "proportions", "trials", "one trial"
+            other = f", or the successes with {option('trials')}"
+        warn(
+            f"y holds {given} such as {data.y[~is_whole(data.y)][0]:.4g}, but there are no weights, so each of the "
+            f"{data.y.size:,} rows counts as {one}, "
+            f"and that sets the width of the intervals. Give the {size} as {either('weights=', '--weights')}{other}.",
+            ModelWarning,
+        )

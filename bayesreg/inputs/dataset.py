@@ -10,9 +10,11 @@ from scipy import sparse
 from bayesreg import arguments, front_end
 from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.families.links import SOFTMAX
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.origin import Origin
+from bayesreg.inputs.responses import class_offsets
 from bayesreg.inputs.roles import warn_of_declared_order
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.tables import read_table
@@ -24,7 +26,7 @@ NO_WEIGHT = "weights are all 0; at least one row needs a positive weight"
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` is (other, event) or None."""
+    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` are as in ``read_response``."""
 
     X: Matrix
     y: Array
@@ -32,35 +34,39 @@ class Dataset:
     offset: Array | None
     family: Family
     encoding: Encoding
-    classes: tuple[Any, Any] | None
+    classes: tuple[Any, ...] | None
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
     held: HeldColumns | None = None  # The columns behind transforms and interactions.
     origin: Origin | None = None
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise"
-    ) -> "Dataset":
-        given = y, weights, offset
-        table = read_table(X, {"y": y, "weights": weights, "offset": offset}, missing)
-        encoding, matrix, roles, places, order, held = table
-        y, weights, offset = roles["y"], roles["weights"], roles["offset"]
-        rows = matrix.shape[0]
+        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise",
+        **companions: Any,
+    ) -> "Dataset":  # fmt: skip
+        """``companions`` complete y, as its status or trials."""
+        given = {"y": y, "weights": weights, "offset": None if family.link is SOFTMAX else offset} | companions
+        encoding, matrix, roles, places, order, held = read_table(X, given, missing)
+        rows, origin = matrix.shape[0], Origin.of(X, *given.values())
         if encoding.labels is None:  # A frame has been checked, and a formula may ask for the intercept alone.
             require_some(matrix.shape)
         with arguments.numbering_rows(places):
+            y, sizes = family.join_response(roles["y"], {role: roles[role] for role in companions}, rows)
             response, classes = family.read_response(y, rows, event)
-            weights = read_weights(weights, rows)
-            offset = None if offset is None else arguments.row_values("offset", offset, rows)
+            weights, family = read_weights(roles["weights"], rows) * sizes, family.with_classes(classes)
+            if roles["offset"] is not None:
+                offset = arguments.row_values("offset", roles["offset"], rows)
+        if offset is not None and family.predictors:
+            offset = class_offsets(family, origin, offset, origin.rows)[slice(None) if places is None else places]
         if not weights.any():
             raise ValueError(NO_WEIGHT)
-        if event is None:
+        if event is None and not family.predictors:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, Origin.of(X, *given))
+        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, origin)
 
     @property
     def offset_or_zeros(self) -> Array:
-        return np.zeros(self.y.size) if self.offset is None else self.offset
+        return np.zeros((self.y.size, *self.family.predictors)) if self.offset is None else self.offset
 
     def take(self, rows: Array) -> "Dataset":
         offset = None if self.offset is None else self.offset[rows]
@@ -91,14 +97,10 @@ class Dataset:
         self.family.check_varies(self.y[self.weights > 0])
 
     def response_mean(self) -> float:
-        return float(np.average(self.y, weights=self.weights))
+        return self.family.typical_response(self.y, self.weights)
 
     def response_sd(self) -> float:
-        """The weighted standard deviation of y - offset."""
-        response = self.y - self.offset_or_zeros
-        shifted = response - response[np.argmax(self.weights)]  # Exactly 0 when constant.
-        shares = self.weights / self.weights.sum()
-        return float(np.sqrt(shares @ (shifted - shares @ shifted) ** 2))
+        return self.family.spread(self.y, self.weights / self.weights.sum(), self.offset_or_zeros)
 
     @property
     def design_kind(self) -> Any:

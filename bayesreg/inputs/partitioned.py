@@ -12,6 +12,7 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.families.base import Family, Response
 from bayesreg.families.binomial import distinct_labels
+from bayesreg.front_end import option
 from bayesreg.inputs.arrays import read_matrix
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights, require_some
 from bayesreg.inputs.encoding import Encoding
@@ -81,7 +82,7 @@ def _merge_labels(a: Array, b: Array) -> Array:
     return _some_labels(np.concatenate([a, b]))
 
 
-def _find_classes(partitions: Partitions, family: Family, event: Any) -> tuple[Any, Any] | None:
+def _find_classes(partitions: Partitions, family: Family, event: Any) -> tuple[Any, ...] | None:
     """A partition may hold one class only, so they are settled first, from y alone."""
     labels = partitions.total(_some_labels, _merge_labels, only="y")
     try:
@@ -101,19 +102,21 @@ class _Reader:
 
     family: Family
     encoding: Encoding
-    classes: tuple[Any, Any] | None
+    classes: tuple[Any, ...] | None
     event: Any
     sparse: bool = False  # If one partition is, all are made so.
 
     def apply(
-        self, function: Callable[[Dataset, int], Any], first_row: int, X: Any, y: Any, weights: Any, offset: Any
-    ) -> Any:
+        self, function: Callable[[Dataset, int], Any], first_row: int, X: Any, y: Any, weights: Any, offset: Any,
+        **companions: Any,
+    ) -> Any:  # fmt: skip
         matrix, rows = read_matrix(sparse.csc_array(X) if self.sparse else X, copy=False), X.shape[0]
+        y, sizes = self.family.join_response(y, companions, rows)
         if self.classes is None:
             y = self.family.read_response(y, rows, self.event)[0]
         else:
             y = (y == self.classes[1]).astype(float)
-        weights = read_weights(weights, rows)
+        weights = read_weights(weights, rows) * sizes
         offset = None if offset is None else arguments.row_values("offset", offset, rows)
         data = Dataset(matrix, y, weights, offset, self.family, self.encoding, self.classes)
         return function(data.weighted_rows(), first_row) if weights.any() else None
@@ -127,18 +130,23 @@ class PartitionedDataset:
     offset: Any
     family: Family
     encoding: Encoding
-    classes: tuple[Any, Any] | None
+    classes: tuple[Any, ...] | None
     partitions: Partitions
     reader: _Reader
     summary: Summary
 
     @classmethod
-    def read(cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any) -> "PartitionedDataset":
-        partitions = Partitions(X, y=y, weights=weights, offset=offset)
+    def read(
+        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, **companions: Any
+    ) -> "PartitionedDataset":
+        if not family.row_by_row:
+            raise needs_rows(option("family", family.name))
+        partitions = Partitions(X, y=y, weights=weights, offset=offset, **companions)
         partitions.pieces["first_row"] = partitions.starts
         require_some(X.shape)
         encoding = Encoding(X.shape[1], None)
-        classes = _find_classes(partitions, family, event) if family.response is Response.PROPORTION else None
+        labelled = family.response is Response.PROPORTION and not companions
+        classes = _find_classes(partitions, family, event) if labelled else None
         reader = _Reader(family, encoding, classes, event)
         summary = partitions.total(partial(reader.apply, _summarise), partial(_merge_summaries, family))
         if summary is None:

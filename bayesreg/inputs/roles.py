@@ -47,7 +47,7 @@ def at_prediction(X: Any, role: str, values: Any, rows: int) -> Array:
     return arguments.row_values(role, as_arrays(X, {role: values})[role], rows)
 
 
-def warn_of_declared_order(order: list[str] | None, classes: tuple[Any, Any] | None) -> None:
+def warn_of_declared_order(order: list[str] | None, classes: tuple[Any, ...] | None) -> None:
     """The default event is the later label in sort order, where R takes an ordered factor's higher level."""
     names = list(map(level_name, classes or ()))
     if order and classes and order.index(names[0]) > order.index(names[1]):

@@ -52,6 +52,7 @@ def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
 
 def read_table(X: Any, roles: Roles, missing: str) -> Table:
     given, title = column_frame(roles["y"], "y"), _title(roles["y"])
+    titles = {role: _title(values) for role, values in roles.items() if role not in ("weights", "offset")}
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
         matrix = read_matrix(X)
@@ -64,11 +65,13 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
     if response is not None and response.columns == [named.get("offset")]:
         raise ValueError(f"offset={named['offset']!r} is the response, which would predict itself; name another column")
     roles = as_arrays(frame.native, roles)
-    taken = {*named.values(), *_own_column(frame, title, roles["y"])}
+    taken = {*named.values(), *(name for role, own in titles.items() for name in _own_column(frame, own, roles[role]))}
     features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
     _require_columns(frame, [*others, *features], bool(features or formula))
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
+    if (leaked := named.get("status", named.get("failures"))) in features:
+        raise ValueError(f"{leaked!r} is part of the response, so it would predict itself; remove it from the formula")
     y = next(iter(formula.response.columns), None) if formula else roles["y"]
     declared = {v.text for term in formula.terms for v in term.variables if v.categorical} if formula else ()
     warn_of_suspects(frame, features, y, declared=declared, missing=missing, all_numbers=plain is not None)

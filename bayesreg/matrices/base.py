@@ -1,7 +1,7 @@
 """What every kind of design matrix Z offers to the algorithms."""
 
 from abc import abstractmethod
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Vector
@@ -16,8 +16,8 @@ class Columns(Interface):
         """out += Z u, over the ``u.size`` columns from ``first``."""
 
     @abstractmethod
-    def scores(self, residual: Vector, out: Vector) -> None:
-        """out = Z' residual."""
+    def scores(self, first: int, residual: Vector, out: Vector) -> None:
+        """out = Z' residual, over the ``out.size`` columns from ``first``."""
 
     @abstractmethod
     def column_dot(self, j: int, residual: Vector) -> float: ...
@@ -57,6 +57,9 @@ class Design(Protocol):
     def squares(self, weights: Array) -> Array:
         """The diagonal of ``gram``."""
 
+    def largest(self) -> Array:
+        """Each column's largest absolute value."""
+
     def gram(self, weights: Array) -> Array:
         """Z' diag(weights) Z."""
 
@@ -70,3 +73,6 @@ class Design(Protocol):
 
     def transposed(self) -> Array:
         """Z' as a dense array, not to be written to."""
+
+    def symbolic_product(self, u: Any, xp: Any) -> Any:
+        """Z u in PyTensor."""

@@ -1,7 +1,7 @@
 """A dense design matrix, stored column by column."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -23,8 +23,8 @@ class DenseColumns(Columns):
     def add_product(self, first: int, u: Vector, out: Vector) -> None:
         add_combination(self.values[first:], u, out)
 
-    def scores(self, residual: Vector, out: Vector) -> None:
-        multiply(self.values, residual, out)
+    def scores(self, first: int, residual: Vector, out: Vector) -> None:
+        multiply(self.values[first : first + out.size], residual, out)
 
     def column_dot(self, j: int, residual: Vector) -> float:
         return dot(self.values[j], residual, residual.size)
@@ -116,6 +116,9 @@ class DenseDesign:
         _squares(self.columns.values, np.ascontiguousarray(weights), out)
         return out
 
+    def largest(self) -> Array:
+        return np.maximum(self.columns.values.max(axis=1), -self.columns.values.min(axis=1))
+
     def gram(self, weights: Array) -> Array:
         values = self.columns.values
         if values.size * len(values) < _SMALL_WORK:
@@ -140,6 +143,9 @@ class DenseDesign:
 
     def transposed(self) -> Array:
         return self.columns.values
+
+    def symbolic_product(self, u: Any, xp: Any) -> Any:
+        return xp.product(self.columns.values.T, u)
 
 
 class _DeferredDesign(DenseDesign):

@@ -27,9 +27,9 @@ class SparseColumns(Columns):
             if u[j - first] != 0.0:
                 self.shift_by_column(j, u[j - first], out)
 
-    def scores(self, residual: Vector, out: Vector) -> None:
+    def scores(self, first: int, residual: Vector, out: Vector) -> None:
         for j in range(out.size):
-            out[j] = self.column_dot(j, residual)
+            out[j] = self.column_dot(first + j, residual)
 
     def column_dot(self, j: int, residual: Vector) -> float:
         return self.dot_entries(self.starts[j], self.starts[j + 1], residual) * self.scales[j]
@@ -200,6 +200,9 @@ class SparseDesign:
         squared = replace(self.columns, values=self.columns.values**2, scales=self.columns.scales**2)
         return SparseDesign(squared, self.shape[0]).scores(weights)
 
+    def largest(self) -> Array:
+        return abs(self.to_scipy()).max(axis=0).toarray().ravel()
+
     def gram(self, weights: Array) -> Array:
         width = self.shape[1]
         gram, cursors = np.zeros((width, width)), self.columns.starts[:-1].copy()
@@ -238,3 +241,6 @@ class SparseDesign:
 
     def transposed(self) -> Array:
         return np.ascontiguousarray(self.to_scipy().T.toarray())
+
+    def symbolic_product(self, u: Any, xp: Any) -> Any:
+        return xp.product(self.to_scipy(), u)

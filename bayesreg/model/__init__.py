@@ -12,6 +12,7 @@ from bayesreg.arguments import Immutable
 from bayesreg.compiled.threads import blas_threads_for
 from bayesreg.families import Family
 from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.responses import split_left_side
 from bayesreg.model import sizes
 from bayesreg.model.chains import Plan
 from bayesreg.model.density import log_density
@@ -42,14 +43,18 @@ class Model(Immutable):
         A frame's column names label the results, and each level of a text or categorical column becomes a penalised
         column named ``column[level]``. A Dask array's rows are never gathered.
     y : (n,) array or column name
-        For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels.
+        For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels; or successes,
+        with ``trials`` or ``failures``, which may be a second column of y. For "multinomial": labels.
+        For "cox": times, with ``status``, which may be a second column.
         For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
     prior : Prior
-    family : {"gaussian", "binomial", "poisson"}
+    family : name, or an object from ``bayesreg.families``
+        "gaussian", "student_t", "gamma", "binomial", "multinomial", "poisson", "negative_binomial" or "cox". An object
+        can fix a parameter, as in ``NegativeBinomial(shape=2)``.
     weights : (n,) array or column name, optional
         A weight of k counts as k copies of the row.
     offset : (n,) array or column name, optional
-        Predictions take a named offset from the same column.
+        Predictions take a named offset from the same column. For "multinomial" it is (n, classes).
     event : optional
         Which of two labels is the event; by default the later in sort order.
     intercept : bool
@@ -58,13 +63,17 @@ class Model(Immutable):
     standardize : bool
         Penalise each coefficient times its column's standard deviation. Results stay in the units of X.
     sigma : float or hyperprior, optional
-        The noise level, for "gaussian". By default ``HalfStudentT(3, sd(y - offset))``.
+        The noise level, for "gaussian" and "student_t". By default ``HalfStudentT(3, sd(y - offset))``.
     missing : {"raise", "drop", "indicate"}
         For a frame's missing values. "drop" leaves out their rows, with a warning. "indicate" makes a missing category
         a level, and a missing number the column's mean plus an indicator ``column[missing]``.
     reference : dict or "first", optional
         Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first in sort order. The
         other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
+    status : (n,) array or column name
+        For "cox": 1 where the time ended in an event, and 0 where it was censored.
+    trials, failures : (n,) array or column name, optional
+        For "binomial", where y counts successes: one of the two.
     """
 
     specification: Specification
@@ -91,10 +100,14 @@ class Model(Immutable):
         sigma: float | Hyperprior | None = None,
         missing: str = "raise",
         reference: Any = None,
+        status: Any = None,
+        trials: Any = None,
+        failures: Any = None,
     ) -> None:
         specification = specify(
             X, y, prior, family, weights=weights, offset=offset, event=event, intercept=intercept,
             intercept_prior=intercept_prior, standardize=standardize, sigma=sigma, missing=missing, reference=reference,
+            companions={"status": status, "trials": trials, "failures": failures},
         )  # fmt: skip
         self._set(specification=specification)
 
@@ -107,14 +120,20 @@ class Model(Immutable):
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str = "gaussian", **options: Any
+        cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str | Family = "gaussian", **options: Any
     ) -> Self:
         """A model such as ``"y ~ a * group + log(b) + poly(c, 2)"`` of a data frame.
 
         Every level gets a penalised column, and ``- 1`` removes the intercept. A formula runs no code: it takes
-        arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``.
+        arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``. The left side may
+        also be ``Surv(time, status)``, ``cbind(successes, failures)`` or ``cbind(successes, trials - successes)``.
         """
-        reserved = [options[role] for role in ("weights", "offset") if isinstance(options.get(role), str)]
+        formula, paired = split_left_side(formula)
+        if twice := paired.keys() & options.keys():
+            raise ValueError(f"{twice.pop()} is given both in the formula and as an argument; leave one of them out")
+        options |= paired
+        roles = "weights", "offset", "status", "trials", "failures"
+        reserved = [options[role] for role in roles if isinstance(options.get(role), str)]
         parsed = Formula.parse(formula, data, reserved)
         if options.setdefault("intercept", parsed.intercept) and not parsed.intercept:
             raise ValueError(f"formula={formula!r} removes the intercept, but intercept=True; leave one of them out")
@@ -202,7 +221,7 @@ class Model(Immutable):
         Parameters
         ----------
         folds : int, scikit-learn splitter, or pairs of training and test rows
-            A number of folds is dealt at random from ``seed``, stratified for "binomial".
+            A number of folds is dealt at random from ``seed``, stratified by class or status.
         strengths : array or int, optional
             As for ``path``, on the scale of all the rows. Each fold gets its share of the weight times them.
         l1_ratio : float or sequence, optional
@@ -210,11 +229,12 @@ class Model(Immutable):
         groups : (n,) array or column name, optional
             Rows of one group, such as a patient, are never split between training and test. A name may be any column
             of the training frame, a feature or not. A splitter is given the groups.
-        scoring : {"deviance", "squared_error", "absolute_error", "auc"} or callable, optional
-            By default the squared error, log loss or deviance, by the family. The largest AUC is chosen, and the
-            least of anything else. A function ``f(y, prediction)`` gets a fold's responses (1 for an event) and
-            predicted means, and returns a number for which lower is better. It gets the rows' weights too if it has
-            a parameter ``weights`` or ``sample_weight``.
+        scoring : {"deviance", "squared_error", "absolute_error", "auc", "concordance"} or callable, optional
+            By default the family's own: squared or absolute error, log loss or deviance. The largest AUC or
+            concordance is chosen, and the least of anything else. A function ``f(y, prediction)`` gets a fold's
+            responses (1 for an event; a class's place; records of time and status) and what ``predict`` would give,
+            and returns a number for which lower is better. It gets the rows' weights too if it has a parameter
+            ``weights`` or ``sample_weight``.
         cores : int, optional
             Folds fitted at once; by default one per core.
         """
@@ -242,10 +262,10 @@ class Model(Immutable):
         data = spec.data.in_memory("to_pymc", "use sample()")
         return export_model(data, spec.blocks, spec.problem, spec.intercept_prior)
 
-    def logp(self, coef: Any, intercept: float | None = None, **scales: float) -> float:
+    def logp(self, coef: Any, intercept: Any = None, **scales: float) -> float:
         """The log posterior density, up to a constant that depends on the data alone.
 
-        Give ``intercept`` if the model has one, and ``sigma`` and each strength by name if they are sampled.
+        Give ``intercept`` if the model has one, and by name each strength or family parameter that is sampled.
         Under ``SpikeSlab`` it is taken against that prior's own measure, which changes with the slab's width.
         """
         return log_density(self.specification, coef, intercept, scales)
@@ -255,5 +275,7 @@ class Model(Immutable):
         changed = [
             f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
         ]
+        own = self.specification.data.family.given({"sigma": None})
+        family = self.family if repr(own).endswith("()") else own
         rows, columns = self.specification.data.X.shape
-        return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={self.family!r}{''.join(changed)})"
+        return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={family!r}{''.join(changed)})"

@@ -9,13 +9,15 @@ from bayesreg import arguments
 from bayesreg.model.specification import Specification
 
 
-def log_density(spec: Specification, coef: Any, intercept: float | None, scales: dict[str, float]) -> float:
+def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str, float]) -> float:
     coef, problem = spec.data.encoding.in_order("coef", coef), spec.problem
-    if coef.shape != (spec.data.encoding.count,):
-        raise ValueError(f"coef has shape {coef.shape}; give one value for each of {spec.data.encoding.count} columns")
+    predictors, count = spec.data.family.predictors, spec.data.encoding.count
+    if coef.shape != (*predictors, count):
+        classes = "".join(f", in a row for each of {each} classes" for each in predictors)
+        raise ValueError(f"coef has shape {coef.shape}; give one value for each of {count} columns{classes}")
     if intercept is None and spec.intercept:
         raise ValueError("the model has an intercept; give its value as intercept=")
-    if intercept and not spec.intercept:
+    if np.any(intercept) and not spec.intercept:
         raise ValueError(f"intercept={intercept} was given, but the model has none; leave it out")
     table, family = problem.parameters, problem.family
     if "sigma" not in table.sampled and scales.get("sigma") == family.fixed_sigma:
@@ -24,9 +26,15 @@ def log_density(spec: Specification, coef: Any, intercept: float | None, scales:
         raise ValueError(f"logp takes exactly the sampled scales {list(table.sampled)}, got {list(scales)}")
     if any(arguments.number(name, value) <= 0 and not table.sampled[name].signed for name, value in scales.items()):
         return -math.inf
-    u = problem.coordinates.to_internal(coef, arguments.number("intercept", intercept or 0))
+    if not predictors or intercept is None:
+        intercept = arguments.number("intercept", intercept or 0)
+    elif (intercept := arguments.finite_array("intercept", intercept)).shape != predictors:
+        raise ValueError(f"intercept has shape {intercept.shape}; give one for each of {predictors[0]} classes")
+    else:  # Only their differences are parameters.
+        intercept += getattr(spec.intercept_prior, "center", 0) - intercept.mean()
+    u = problem.coordinates.to_internal(coef, intercept)
     total = problem.likelihood.log_likelihood(u, family.values(scales)) + sum(table.log_priors(scales).values())
-    sd = np.append(np.ones(int(spec.intercept)), problem.coordinates.sd[problem.coordinates.order])
+    sd = problem.coordinates.scales
     for block, density in zip(problem.blocks[1:], problem.densities(table.from_user(scales))[1:], strict=True):
         if block.factor.size:
             block.prior.require_density()

@@ -8,8 +8,12 @@ import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.checks.traps import interpolation
+from bayesreg.analysis.log_odds import one_predictor_views
+from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
+from bayesreg.families.base import Response
 from bayesreg.front_end import either
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.references import identified
@@ -25,7 +29,7 @@ from bayesreg.optimize.rank import has_full_rank
 from bayesreg.priors import Laplace, Prior
 from bayesreg.priors.conventions import warn_if_unlike_source
 from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, penalty_at, with_strengths
-from bayesreg.records import ModeRecord
+from bayesreg.records import Baseline, ModeRecord
 from bayesreg.sampling.diagnostics import mixing
 
 _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes without the unpenalised fit.
@@ -42,7 +46,7 @@ def find_mode(spec: Specification, seed: Any) -> ModeRecord:
         require_optimum(spec.problem)
         mode = mode_at(spec, {})
     warn_if_not_unique(mode)
-    for note in interpolation(mode):
+    for note in interpolation(next(one_predictor_views(mode))):
         warn(note, ModelWarning)
     return mode
 
@@ -80,14 +84,21 @@ def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, sol
         spec.setting,
         prior,
         coef,
-        float(intercept),
+        intercept if intercept.ndim else float(intercept),
         sigma=sigma,
         objective=float(solution.objective),
         optimality=float(solution.optimality),
         converged=bool(solution.optimality <= CONVERGED),
         unique=bool(coding.is_unique(solver, penalties, solution)),
-        local=bool(solution.local),
+        local=bool(solution.local) or not spec.problem.offers(Capability.CONVEX_LOSS),
+        baseline=_baseline(spec, coef, intercept),
     )
+
+
+def _baseline(spec: Specification, coef: Array, level: Array) -> Baseline | None:
+    if spec.data.family.response is not Response.SURVIVAL:
+        return None
+    return Baseline.estimate(spec.data.in_memory("survival"), coef[None], level[None], uncertain=False)
 
 
 def warn_if_unconverged(optimality: float) -> None:
@@ -141,9 +152,9 @@ def classical_mode(spec: Specification) -> ModeRecord | None:
     """``unpenalised_mode``, with each category's reference level held at 0, without which it is never unique."""
     if not isinstance(spec.data, Dataset) or not spec.data.encoding.terms:
         return unpenalised_mode(spec)
-    data, kept = identified(spec.data, np.ones(spec.data.encoding.count, dtype=bool), spec.intercept)
+    data, kept = identified(spec.data, np.ones(spec.data.encoding.count, dtype=bool), spec.has_level)
     if (mode := unpenalised_mode(spec.replace(data=data, prior=Laplace(0.0), intercept_prior=None))) is None:
         return None
-    coef = np.zeros(kept.size)
-    coef[kept] = mode.coef
+    coef = np.zeros((*spec.data.family.predictors, kept.size))
+    coef[..., kept] = mode.coef
     return replace(mode, setting=spec.setting, coef=coef)

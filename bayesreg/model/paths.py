@@ -99,21 +99,20 @@ def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any) -> Pa
 
 def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: int, seed: Any) -> Array:
     """The posterior mean and the ends of its 95% interval, shape (3, strengths, p)."""
-    bands, troubled = np.empty((3, grid.size, spec.data.encoding.count)), {}
-    coefficients = slice(spec.intercept, spec.intercept + bands.shape[2])
+    bands, troubled = np.empty((3, grid.size, spec.coefficients)), {}
     for k, strength in enumerate(grid):
         plan = Plan(draws, PATH_CHAINS, None, available_cores(), seed)
         posterior = draw_posterior(spec.replace(prior=direction.prior_at(strength)), plan)
         statistics = statistics_of(posterior, 0.95)
-        bands[:, k] = [statistics[name][coefficients] for name in ("mean", "lower", "upper")]
+        bands[:, k] = [statistics[name][spec.setting.coefficient_rows] for name in ("mean", "lower", "upper")]
         if troubles := posterior.troubles():
             troubled[strength] = " ".join(troubles)
     for strength in list(troubled)[-1:]:
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
         warn(where + troubled[strength], ConvergenceWarning)
     warn_if_not_exact(spec)
-    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
-    return bands
+    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), posterior.flat.intercept.mean(axis=0))
+    return bands.reshape(3, grid.size, *spec.problem.coordinates.shape)
 
 
 def _mixes(spec: Specification, l1_ratio: Any) -> list[float]:
@@ -149,6 +148,7 @@ def cross_validate(
     scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
     spec, own, _ = _on_path(spec, seed)
     data = spec.data.in_memory("cv")
+    scoring = scoring._replace(data=scoring.data.with_family(data.family))  # With the parameters that are now held.
     directions = [own._replace(shares=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
 
     def restate(rows: Dataset) -> Problem:

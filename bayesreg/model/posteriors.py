@@ -26,7 +26,7 @@ _REFIT_CHAINS = 2
 def find_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
     warn_if_unlike_source(spec.prior, spec.intercept, spec.standardize and spec.data.encoding.indicators.any())
     posterior = draw_posterior(spec, plan)
-    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), float(posterior.flat.intercept.mean()))
+    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), posterior.flat.intercept.mean(axis=0))
     _warn_of_doubts(posterior)
     if plan.method == "auto":
         warn_if_not_exact(spec)
@@ -41,7 +41,10 @@ def draw_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
     with single_threaded_blas():
         sampler, draws, scales = run_plan(spec, plan)
         coef, intercept = spec.problem.coordinates.to_user(draws.u)
-        blocks = [intercept[..., None]] * spec.intercept + [coef] + [values[..., None] for values in scales.values()]
+        blocks = [
+            np.reshape(each, (*draws.u.shape[:2], -1)) for each in [intercept] * spec.intercept + [coef] if each.size
+        ]
+        blocks += [values[..., None] for values in scales.values()]
         rhat, ess, ess_tail = np.hstack([mixing(block, plan.cores) for block in blocks if block.size])
         diverged = draws.diverged
         run = Run(

@@ -6,6 +6,8 @@ import numpy as np
 
 from bayesreg import arguments, limits
 from bayesreg.analysis.prediction import simulate_responses
+from bayesreg.core.capabilities import PairingError
+from bayesreg.families.base import Response
 from bayesreg.model.specification import Specification
 from bayesreg.records import FlatDraws
 from bayesreg.storage.idata import container
@@ -13,6 +15,11 @@ from bayesreg.storage.idata import container
 
 def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
     data = spec.data.in_memory("sample_prior_predictive", "use prior.sample()")
+    if data.family.response is Response.SURVIVAL:
+        raise PairingError(
+            f"sample_prior_predictive needs a prior for the baseline hazard, which family={data.family.name!r} leaves "
+            "open; use prior.sample() for the coefficients"
+        )
     limits.require_room_for_responses(draws, *data.X.shape)
     center, factor = spec.prior.per_column(spec.data.encoding.count)
     if spec.intercept and spec.intercept_prior is None:
@@ -24,9 +31,11 @@ def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
     spec.prior.require_density()
     rng, table = np.random.default_rng(arguments.seed_sequence(seed)), spec.problem.parameters
     z = table.draw(rng, draws)
-    u = np.array([spec.problem.densities(row)[1].draw(rng, factor) for row in z])
-    coef = center + u / spec.problem.coordinates.sd
-    intercept = np.zeros(draws) if spec.intercept_prior is None else spec.intercept_prior.sample(draws, seed=rng)
+    shape, coordinates = (draws, *data.family.predictors), spec.problem.coordinates
+    u = np.array([spec.problem.densities(row)[1].draw(rng, spec.problem.blocks[1].factor) for row in z])
+    coef = center + u.reshape(draws, *coordinates.shape) / coordinates.sd
+    intercept = np.zeros(shape) if spec.intercept_prior is None else spec.intercept_prior.sample(shape, seed=rng)
+    intercept -= intercept.mean(axis=1, keepdims=True) if data.family.predictors else 0
     y = simulate_responses(data, FlatDraws(coef, intercept, data.family.values(table.to_user(z), draws)), rng)
     parameters = {"coef": coef} | ({"intercept": intercept} if spec.intercept else {}) | table.to_user(z)
     groups = {
@@ -34,4 +43,4 @@ def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
         "prior_predictive": {"y": y[None]},
         "observed_data": {"y": data.y},
     }
-    return container(groups, spec.data.encoding.names)
+    return container(groups, spec.setting)

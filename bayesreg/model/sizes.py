@@ -31,7 +31,7 @@ def check_run(spec: Specification, draws: int, chains: int, warmup: int, method:
     iterations = chains * (warmup + draws)
     what = f"a run of {iterations:,} iterations ({chains:,} chains of {warmup + draws:,})"
     limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')}")
-    size = spec.data.encoding.count + spec.intercept
+    size = spec.coefficients + spec.intercept
     thinning(draws, chains, size)  # Refuses what cannot fit in memory.
     if method == "nuts":
         job = f"{front_end.option('method', 'nuts')}, which keeps every draw,"
@@ -87,7 +87,7 @@ def _points(spec: Specification, strengths: Any, default: int, copies: int) -> i
     """The number of strengths. ``copies`` arrays of strengths by columns are held at once."""
     strengths = default if strengths is None else strengths
     points = int(strengths) if isinstance(strengths, numbers.Integral) else _length(strengths)
-    columns, fewer = spec.data.encoding.count, f"use fewer {front_end.either('strengths=', '--points')}"
+    columns, fewer = spec.coefficients, f"use fewer {front_end.either('strengths=', '--points')}"
     limits.require_at_most(f"the number of strengths, {points:,},", points, limits.MOST_STRENGTHS, fewer)
     limits.require_memory(
         8 * copies * points * columns, f"a path of {points:,} strengths by {columns:,} columns", fewer

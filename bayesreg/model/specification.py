@@ -1,5 +1,6 @@
 """A model's checked arguments, and the plain descriptions of it that algorithms and results get."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +13,20 @@ from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
+from bayesreg.families.base import Response
 from bayesreg.front_end import option
-from bayesreg.inputs.column_checks import warn_if_lopsided, warn_if_response_is_a_column, warn_of_constants
+from bayesreg.inputs.column_checks import (
+    warn_if_lopsided,
+    warn_if_response_is_a_column,
+    warn_if_unsized,
+    warn_of_constants,
+)
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.profile import Training
 from bayesreg.inputs.references import identified, with_references
+from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.tables import require_frame_for
 from bayesreg.labels import listing
 from bayesreg.optimize.coding import Coding
@@ -42,6 +50,15 @@ class Specification(Record):
     @property
     def family(self) -> str:
         return self.data.family.name
+
+    @property
+    def has_level(self) -> bool:
+        """Whether a constant column would add nothing."""
+        return self.intercept or self.data.family.ignores_level
+
+    @property
+    def coefficients(self) -> int:
+        return self.data.encoding.count * math.prod(self.data.family.predictors)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other fields, which shares the rows. Nothing is checked again."""
@@ -103,6 +120,7 @@ class Specification(Record):
             problem.response_sd,
             isinstance(data, PartitionedDataset),
             Training(data if isinstance(data, Dataset) else None),
+            commonest_class=_commonest_class(data),
         )
 
     @property
@@ -121,28 +139,36 @@ class Specification(Record):
 def specify(
     X: Any, y: Any, prior: Prior, family: str | Family, *, weights: Any, offset: Any, event: Any, intercept: bool,
     intercept_prior: Gaussian | None, standardize: bool, sigma: float | Hyperprior | None, missing: str, reference: Any,
+    companions: dict[str, Any],
 ) -> Specification:  # fmt: skip
     """From the arguments of ``Model``."""
     likelihood, prior = _checked_family(family, sigma), _checked_prior(prior)
     sigma = sigma if sigma is None or isinstance(sigma, Hyperprior) else float(sigma)
-    intercept = arguments.flag("intercept", intercept)
+    intercept = arguments.flag("intercept", intercept) and not likelihood.ignores_level
     intercept_prior = _checked_intercept_prior(intercept_prior, intercept, likelihood)
     standardize = arguments.flag("standardize", standardize)
     missing = arguments.choice("missing", missing, ("raise", "drop", "indicate"))
-    require_frame_for(X, {"y": y, "weights": weights, "offset": offset}, missing)
-    given = X, y, likelihood, weights, offset, event
-    data = PartitionedDataset.read(*given) if is_dask(X) else Dataset.read(*given, missing)
+    response = response_roles(likelihood, y, companions)
+    require_frame_for(X, response | {"weights": weights, "offset": offset}, missing)
+    given = X, response.pop("y"), likelihood, weights, offset, event
+    data = PartitionedDataset.read(*given, **response) if is_dask(X) else Dataset.read(*given, missing, **response)
     if reference is not None:
         data = with_references(data.in_memory("reference="), reference)
     spec = _identified(Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns())
     if intercept_prior is None:
         spec.data.check_varies()
-    warn_of_constants(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], intercept)
+    warn_of_constants(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], spec.has_level)
     if isinstance(spec.data, Dataset):
         warn_if_response_is_a_column(spec.data)
+        if likelihood.response is Response.PROPORTION and weights is None and not response:
+            warn_if_unsized(spec.data)
     if not standardize and not prior.provenance.own_units:
         warn_if_lopsided(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], spec.prior.is_learned)
     return spec
+
+
+def _commonest_class(data: Any) -> int:
+    return int(np.bincount(data.y.astype(int), data.weights).argmax()) if data.family.predictors else 0
 
 
 def _identified(spec: Specification) -> Specification:
@@ -150,7 +176,7 @@ def _identified(spec: Specification) -> Specification:
     if not isinstance(spec.data, Dataset) or not spec.data.encoding.terms:
         return spec
     flat = spec.prior.per_column(spec.data.encoding.count)[1] == 0
-    data, kept = identified(spec.data, flat, spec.intercept and spec.intercept_prior is None)
+    data, kept = identified(spec.data, flat, spec.has_level and spec.intercept_prior is None)
     given = {name: getattr(spec.prior, name) for name in ("center", "factor")}
     fewer = {name: values[kept] for name, values in given.items() if np.ndim(values) and not kept.all()}
     return spec.replace(data=data, prior=spec.prior.replace(**fewer) if fewer else spec.prior)
@@ -178,6 +204,10 @@ def _checked_prior(prior: Any) -> Prior:
 
 
 def _checked_family(family: Any, sigma: Any) -> Family:
+    if isinstance(family, type) and issubclass(family, Family):
+        family = family()
+    if isinstance(family, Hyperprior | Prior):
+        raise TypeError(f"family={family!r} is a prior; give a name such as 'gamma', or one of bayesreg.families")
     if not isinstance(family, Family):
         family = FAMILIES[arguments.choice("family", family, FAMILIES)]()
     own = {row.name: row.value for row in family.parameters}
@@ -195,6 +225,8 @@ def _checked_family(family: Any, sigma: Any) -> Family:
 def _checked_intercept_prior(prior: Any, intercept: bool, family: Family) -> Gaussian | None:
     if prior is None:
         return None
+    if family.ignores_level:
+        raise ValueError(f"{option('family', family.name)} has no intercept; leave intercept_prior out")
     if not intercept:
         raise ValueError("intercept_prior was given with intercept=False; leave one of them out")
     if not isinstance(prior, Gaussian):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.families.base import Response, is_whole
 from bayesreg.front_end import either
+from bayesreg.inputs.column_checks import warn_if_unsized
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.specification import Specification
 
@@ -18,11 +20,11 @@ _MANY_COPIES = 100
 _FEWEST_TO_JUDGE = 20
 
 
-def warn_if_not_counts(spec: Specification, coef: Array | None = None, intercept: float = 0.0) -> None:
+def warn_if_not_counts(spec: Specification, coef: Array | None = None, intercept: Any = 0.0) -> None:
     """For whatever depends on the number of observations. A fit, if there is one, can show weights to be precisions."""
     data, rows, total = spec.data, spec.setting.rows, spec.setting.total_weight
-    if isinstance(data, Dataset) and data.family.is_discrete:
-        _warn_if_unsized(data.weighted_rows())
+    if isinstance(data, Dataset) and data.family.response is Response.COUNT:
+        warn_if_unsized(data.weighted_rows())
     if 1 / _NEAR_ONE <= total / rows <= _NEAR_ONE:
         return
     if not isinstance(data, Dataset):
@@ -67,16 +69,3 @@ def _too_many_copies(data: Dataset) -> bool:
         return False
     projection = data.X @ np.random.default_rng(0).standard_normal(data.X.shape[1])
     return max(np.unique(data.y).size, np.unique(projection).size) > 0.9 * data.y.size
-
-
-def _warn_if_unsized(data: Dataset) -> None:
-    if (data.weights == 1).all() and not is_whole(data.y).all():
-        given, size, one = "rates", "exposures", "one unit of exposure"
-        if data.family.response is Response.PROPORTION:
-            given, size, one = "proportions", "trials", "one trial"
-        warn(
-            f"y holds {given} such as {data.y[~is_whole(data.y)][0]:.4g}, but there are no weights, so each of the "
-            f"{data.y.size:,} rows counts as {one}, "
-            f"and that sets the width of the intervals. Give the {size} as {either('weights=', '--weights')}.",
-            ModelWarning,
-        )

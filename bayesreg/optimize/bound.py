@@ -14,7 +14,7 @@ from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
-from bayesreg.problem.likelihood import Likelihood
+from bayesreg.problem.likelihood import Likelihood, Point
 
 _MOST_RANK = 2000
 
@@ -54,7 +54,7 @@ class BoundSolver(Solver):
                 room = max(1, (point.residual.size - np.sum((self.signs == 0) & (self.norms > 0))) // 2)
                 leaving = np.argsort(-inward)[:room]
                 self.signs[leaving[inward[leaving] > tolerance]] = 0
-            stalled = 0 if self._step(score, point.curvature, strength) else stalled + 1
+            stalled = 0 if self._step(score, point, strength) else stalled + 1
         return Solution(self.u, self._objective(self.u, self.bound, strength), max(unsettled, inward.max()), score)
 
     def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
@@ -78,9 +78,9 @@ class BoundSolver(Solver):
         imbalance = abs((self.signs * self.inverse) @ score - strength) / max(strength, floor @ self.inverse)
         return max(imbalance, np.abs(relative[self.signs == 0]).max(initial=0)), -self.signs * relative
 
-    def _step(self, score: Array, curvature: Array, strength: float) -> bool:
+    def _step(self, score: Array, point: Point, strength: float) -> bool:
         """One Newton step, cut where a coefficient meets the bound. Returns whether anything was gained."""
-        change, growth = self._newton(score, np.maximum(curvature, 1e-14 * self.likelihood.weights), strength)
+        change, growth = self._newton(score, point, strength)
         inside = np.flatnonzero((self.signs == 0) & (self.factor > 0) & (self.norms > 0))
         sides = np.array([[1.0], [-1.0]])
         closing = sides * (self.factor * change)[inside] - growth
@@ -99,12 +99,15 @@ class BoundSolver(Solver):
         self.u = np.where(self.signs == 0, self.u + length * change, self.signs * self.inverse * self.bound)
         return bool(met.size) or after < before - rounding
 
-    def _newton(self, score: Array, curvature: Array, strength: float) -> tuple[Array, float]:
+    def _newton(self, score: Array, point: Point, strength: float) -> tuple[Array, float]:
         design, free = self.likelihood.design, np.flatnonzero((self.signs == 0) & (self.norms > 0))
         change = self.signs * self.inverse
-        part, tied = design.take(free), design.product(change)
-        cross = part.scores(curvature * tied)[:, None]
-        hessian = np.block([[part.gram(curvature) + np.diag(self.ridge[free]), cross], [cross.T, curvature @ tied**2]])
+        part, tied = self.likelihood.take(free), design.product(change)
+        bent = part.floored(point.curvature) * tied
+        if coupling := part.coupling(point.eta):
+            bent = part.floored(coupling.uncoupled) * tied - coupling.product(tied)
+        cross = part.design.scores(bent)[:, None]
+        hessian = np.block([[part.hessian(point) + np.diag(self.ridge[free]), cross], [cross.T, bent @ tied]])
         norms = np.sqrt(np.maximum(np.diag(hessian), 1e-300))
         # The ridge turns a singular direction into a very long step, which ends at the bound.
         hessian = hessian / norms / norms[:, None] + 1e-13 * np.eye(norms.size)

@@ -14,8 +14,10 @@ from scipy.linalg import cho_factor, cho_solve
 from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, kernel
 from bayesreg.matrices.base import Columns, Design
+from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms, assess, smooth_part
+from bayesreg.problem.likelihood import Likelihood, Point
 
 _ROUNDS = 50
 _SWEEPS = 5
@@ -24,18 +26,25 @@ _CG_REDUCTION = 1e-2  # The signs may still change, so more would be wasted.
 
 
 class Quadratic(NamedTuple):
-    """The matrix left' diag(weights) right + diag(ridge), which is never formed."""
+    """The matrix left' diag(weights) right + diag(ridge), less any ``coupling``. It is never formed."""
 
     left: Design
     weights: Array
     right: Design
     ridge: Array
     diagonal: Array
+    coupling: Coupling | None = None
 
     @classmethod
-    def of_design(cls, design: Design, curvature: Array, ridge: Array) -> "Quadratic":
-        """Z' diag(curvature) Z. Its residual is that of the rows."""
-        return cls(design, curvature, design, ridge, design.squares(curvature) + ridge)
+    def at(cls, rows: Likelihood, point: Point, ridge: Array) -> "Quadratic":
+        """The loss's Hessian. Its residual is that of the rows."""
+        design, coupling = rows.design, rows.coupling(point.eta)
+        curvature = rows.floored(point.curvature if coupling is None else coupling.uncoupled)
+        return cls(design, curvature, design, ridge, design.squares(curvature) + ridge, coupling)
+
+    def bend(self, moved: Array) -> Array:
+        """What a move of right @ u takes from the residual."""
+        return self.weights * moved - (0 if self.coupling is None else self.coupling.product(moved))
 
     @classmethod
     def of_matrix(cls, hessian: Any, columns: Array, ridge: Array) -> "Quadratic":
@@ -51,14 +60,17 @@ class Quadratic(NamedTuple):
     def take(self, columns: Array) -> "Quadratic":
         left = self.left.take(columns)
         right = left if self.right is self.left else self.right.take(columns)
-        return Quadratic(left, self.weights, right, self.ridge[columns], self.diagonal[columns])
+        return Quadratic(left, self.weights, right, self.ridge[columns], self.diagonal[columns], self.coupling)
 
 
 def minimise_with_cg(quadratic: Quadratic, residual: Array, u: Array, terms: Terms, tolerance: float) -> Array:
-    (left, weights, right, ridge, diagonal), residual, u = quadratic, residual.copy(), u.copy()
+    (left, weights, right, ridge, diagonal, coupling), residual, u = quadratic, residual.copy(), u.copy()
     for _ in range(_ROUNDS):
+        start = u.copy()
         if _sweeps(left.columns, weights, right.columns, ridge, diagonal, residual, u, terms, tolerance):
             break
+        if coupling is not None:  # Without it the curvature is greater, so the sweeps' steps were short but downhill.
+            residual += coupling.product(right.product(u - start))
         support = np.flatnonzero(u)
         u[support] = _newton_step(quadratic.take(support), residual, u[support], terms.take(support))
     return u
@@ -86,7 +98,7 @@ def _sweeps(
 
 def _newton_step(quadratic: Quadratic, residual: Array, u: Array, terms: Terms) -> Array:
     """Coefficients that would cross their kink stop at it, all at once; the step is halved until that pays."""
-    left, weights, right, ridge, diagonal = quadratic
+    left, _, right, ridge, diagonal, _ = quadratic
     slope, curvature, scratch = np.empty((3, u.size))
     smooth_part(terms, u, slope, curvature)
     score = left.scores(residual) - ridge * u
@@ -96,29 +108,29 @@ def _newton_step(quadratic: Quadratic, residual: Array, u: Array, terms: Terms) 
         trial = u + length * step
         trial[kinked & (trial * u < 0)] = 0.0
         change = trial - u
-        moved = right.product(change)
+        bent = quadratic.bend(moved := right.product(change))
         # The quadratic changes by d' H d / 2 - score' d.
-        second_order = (moved if left is right else left.product(change)) @ (weights * moved) + ridge @ change**2
+        second_order = (moved if left is right else left.product(change)) @ bent + ridge @ change**2
         if 0.5 * second_order - score @ change + assess(terms, trial, score, scratch)[1] <= before * (1 + 1e-13):
-            residual -= weights * moved
+            residual -= bent
             return trial
     return u
 
 
 def _solve(quadratic: Quadratic, added: Array, score: Array) -> Array:
-    """Roughly the d with (left' diag(weights) right + diag(added)) d = score.
+    """Roughly the Newton step, with ``added`` on the diagonal in place of the ridge.
 
     Scaling by the diagonal preconditions the system, and frees the stopping rule of the columns' units.
     """
     from scipy.sparse.linalg import LinearOperator, cg
 
-    left, weights, right, _, diagonal = quadratic
+    left, weights, right, _, diagonal, _ = quadratic
     (rows, width), scale = left.shape, 1 / np.sqrt(diagonal + added)
 
     def scaled(product: Callable[[Array], Array], by: Array) -> Any:
         return LinearOperator((width, width), lambda v: by * product(by * v), dtype=float)
 
-    system = scaled(lambda v: left.scores(weights * right.product(v)) + added * v, scale)
+    system = scaled(lambda v: left.scores(quadratic.bend(right.product(v))) + added * v, scale)
     wide_and_dense = left is right and rows <= width and left.entries >= rows * width / 4
     inverse = scaled(_woodbury(left, weights, added + 1e-8 * diagonal), 1 / scale) if wide_and_dense else None
     return scale * cg(system, scale * score, rtol=_CG_REDUCTION, maxiter=_CG_STEPS, M=inverse)[0]

@@ -3,6 +3,7 @@
 A category's columns add up to the intercept's, and an interaction's to those of the terms within it. Effect can pass
 between the two sides without changing any prediction or contrast, and often without changing an L1 penalty either.
 Of such modes, the one returned has as few nonzero coefficients as the ties allow, with zeros at the earlier levels.
+An effect that is common to all of a multinomial's classes is as idle, and is centred.
 """
 
 import itertools
@@ -27,6 +28,7 @@ _NEARLY_TIED = 1e-3
 _MOST_DIRECTIONS = 50
 _MOST_SUMS = 2000  # Beyond this many, their combinations are not worked out.
 _NO_COLUMN = -1  # The place of a reference level. A sum that needs one does not hold.
+_LEVEL = -2  # That of the intercept, where the likelihood ignores it.
 
 _Columns = list[tuple[int, dict[str, str]]]  # Each one's place in u, and its level of each category in its term.
 
@@ -39,23 +41,24 @@ class Coding:
         self._last: tuple[Any, Any] = None, None
         self._corners: Corners | None = None
         self._corners_key = b""
-        self.first = int(problem.coordinates.has_intercept)
-        self.sd = np.append(np.ones(self.first), problem.coordinates.sd[problem.coordinates.order])
+        coordinates = problem.coordinates
+        self.first, self.sd = coordinates.intercepts, coordinates.scales
         self.flat = (problem.factor == 0) & (problem.free_precision == 0)
         sums = (
             list(_equal_sums(self._terms(data))) if data.encoding.categorical or data.encoding.indicators.any() else []
         )
-        entries = [(place, k, sign) for k, signs in enumerate(sums) for place, sign in signs.items()]
+        entries = [(place, k, sign) for k, signs in enumerate(sums) for place, sign in signs.items() if place != _LEVEL]
         places, numbers, signs = np.array(entries, dtype=int).reshape(-1, 3).T
-        self.sums = sparse.csr_array((signs.astype(float), (places, numbers)), shape=(problem.size, len(sums)))
+        shape = coordinates.has_intercept + coordinates.sd.size, len(sums)
+        self.sums = coordinates.neutral_changes(sparse.csr_array((signs.astype(float), (places, numbers)), shape=shape))
 
     def _terms(self, data: Dataset | PartitionedDataset) -> dict[Any, dict[frozenset[str], _Columns]]:
         """The columns by the numbers that they multiply, then by their categories. The intercept has neither."""
         terms: dict[Any, dict[frozenset[str], _Columns]] = defaultdict(lambda: defaultdict(list))
-        if self.first:
-            terms[frozenset()][frozenset()].append((0, {}))
+        if self.first or data.family.ignores_level:
+            terms[frozenset()][frozenset()].append((0 if self.first else _LEVEL, {}))
         mean, variance, _ = data.weighted_rows().column_moments()
-        places = self.first + np.argsort(self.problem.coordinates.order)
+        places = bool(self.first) + np.argsort(self.problem.coordinates.order)
         for j, numbers, levels in data.encoding.describe_features():
             if mean[j] or variance[j]:  # A level with no rows of positive weight takes no part.
                 terms[numbers][frozenset(levels)].append((places[j], levels))
@@ -93,10 +96,7 @@ class Coding:
         return self._changes(self.flat)
 
     def _moved(self, u: Array, change: Array) -> Array:
-        coordinates, u = self.problem.coordinates, u + self.sd * change
-        if self.first:
-            u[0] += coordinates.shift[coordinates.order] @ change[1:]
-        return u
+        return u + self.problem.coordinates.internal_change(change)
 
     def directions(self) -> Array:
         """The shortest of the sums that hold a penalised column, as rows of changes to u."""
@@ -119,7 +119,8 @@ class Coding:
         u = solution.u
         if self.sums.shape[1]:
             u, pinned = self._unpenalised_references(u)
-            u = self._vertex(u, np.sign(solution.score), solver.loose(penalties, solution) & ~pinned)
+            loose = solver.loose(penalties, solution) & ~pinned
+            u = self.problem.coordinates.balanced(self._vertex(u, np.sign(solution.score), loose), loose)
         used = np.flatnonzero(u)
         size = np.abs(u[used]) * solver.norms[used] * (solver.factor[used] > 0)
         rounding = used[(size > 0) & (size <= _ROUNDING * max(size.max(initial=0), solver.null_norm))]
@@ -185,7 +186,8 @@ class Coding:
             pinned[[first for first, _, _ in self._twins()]] = True
         elif self.sums.shape[1]:
             loose = solver.loose(penalties, solution)
-            spare = loose & (solution.u == 0) if solver.is_convex else loose.copy()
+            has_zeros = solver.is_convex and not self.problem.family.predictors  # A balanced mode may have none.
+            spare = loose & (solution.u == 0) if has_zeros else loose.copy()
             spare[: self.first] = False  # With centred columns the intercept may be 0 too, by chance.
             changes = self._changes(loose)
             pinned = spare if changes is None else _first_independent(changes, spare)

@@ -14,6 +14,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import assess
 from bayesreg.optimize.rank import has_copies
+from bayesreg.optimize.restarts import separable_solver
 from bayesreg.optimize.row_losses import smooth_loss
 from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
@@ -32,7 +33,7 @@ class ConcaveSolver(Solver):
         self.starts = [np.zeros(factor.size)]
         if factor.size <= min(_FULL_START_COLUMNS, likelihood.total_weight):  # Columns may help only together.
             slight_ridge = ridge + 1e-4 * likelihood.squares * (factor > 0)
-            nearly_free = WorkingSetSolver(smooth_loss(likelihood), 0 * factor, slight_ridge)
+            nearly_free = separable_solver(likelihood, 0 * factor, slight_ridge)
             self.starts.append(nearly_free.solve(elastic_net(), 1e-3).u)
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:

@@ -16,7 +16,7 @@ _MOST_PASSES = 30
 
 def require_optimum(problem: Problem) -> None:
     flat = problem.flat
-    only_intercept = flat.size == 1 and flat[0] == 0 and problem.coordinates.has_intercept
+    only_intercept = flat.size and flat[-1] < problem.coordinates.intercepts
     if only_intercept:
         problem.likelihood.check_varies()
     elif flat.size and is_separated(problem.likelihood.take(flat)):
@@ -74,19 +74,28 @@ def _newton_finds_minimum(loss: LossOverRows) -> bool:
 
 def _try_step(u: Array, step: Array, rows: Likelihood) -> tuple[int, float, Array, Array]:
     """How many rows the step's r - h Z d could flip, and the loss, score and Hessian after the step."""
-    point, trial = rows.at(u), rows.at(u + step)
-    kept = point.curvature * np.abs(rows.design.product(step)) < 0.5 * np.abs(point.residual)
-    flipped = int(np.count_nonzero(~kept & (rows.family.escape_direction(rows.y) != 0)))
+    point, trial, move = rows.at(u), rows.at(u + step), rows.design.product(step)
+    if rows.family.row_by_row:
+        kept = point.curvature * np.abs(move) < 0.5 * np.abs(point.residual)
+        flipped = int(np.count_nonzero(~kept & (rows.family.escape_direction(rows.y) != 0)))
+    else:  # To first order, each share p becomes p (1 + its move - the mean move).
+        flipped = int(not np.ptp(move) < 0.5)
     with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected for its loss.
-        return flipped, trial.loss, rows.design.scores(trial.residual), rows.design.gram(trial.curvature)
+        return flipped, trial.loss, rows.design.scores(trial.residual), rows.hessian(trial)
 
 
 def _has_escape(likelihood: Likelihood) -> bool:
     """The linear programme: push rows the way they can escape, by at most 1 each, while the others stay put."""
     from scipy.optimize import LinearConstraint, milp
 
-    columns, escape = likelihood.design.transposed(), likelihood.family.escape_direction(likelihood.y)
-    signed = (columns / np.abs(columns).max(axis=1, keepdims=True) * np.where(escape == 0, 1, escape)).T
+    columns, family = likelihood.design.transposed(), likelihood.family
+    columns = (columns / np.abs(columns).max(axis=1, keepdims=True)).T
+    if family.row_by_row:
+        escape = family.escape_direction(likelihood.y)
+        signed = columns * np.where(escape == 0, 1, escape)[:, None]
+    else:
+        ahead, behind = family.orderings(likelihood.y)
+        signed, escape = columns[ahead] - columns[behind], np.ones(ahead.size)
     limits = LinearConstraint(signed, 0, np.abs(escape))
     result = milp(-signed.sum(axis=0), constraints=limits, bounds=(-np.inf, np.inf))
     return not result.success or -result.fun > 0.5  # An escape can be scaled until one row reaches 1.

@@ -32,10 +32,11 @@ class Policy(NamedTuple):
 
 
 class SmoothLoss(ABC, Generic[Evaluated]):
-    """A convex, twice differentiable function of u. Its *score* is its negative gradient."""
+    """A twice differentiable function of u. Its *score* is its negative gradient."""
 
     norms: Array  # Of the columns: the scale of each coefficient's score.
     quadratic: bool
+    slowest_rate = 0.5  # At which a step that works cuts the violation.
     policy: Policy
     working_set: Array  # Sorted places in u.
 

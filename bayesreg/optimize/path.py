@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver
@@ -88,7 +89,7 @@ class PathSolver:
                     solution = self.solve(strengths[k])
                 solution = coding.canonical(self.solver, penalties, solution)
             u[k], _, optimality[k], _, local = solution
-        return PathSolution(u, optimality, local)
+        return PathSolution(u, optimality, local or not self.problem.offers(Capability.CONVEX_LOSS))
 
     def span(self, observations: float) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""

@@ -1,6 +1,7 @@
 """A likelihood as a ``SmoothLoss``, with its rows in memory or in partitions.
 
-With r and c the rows' residuals and curvatures, the score is Z' r and the Hessian is Z' diag(c) Z.
+With r and c the rows' residuals and curvatures, the score is Z' r and the Hessian is Z' diag(c) Z, less any
+coupling of the rows.
 """
 
 import math
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms
 from bayesreg.optimize.cg_step import Quadratic, minimise_with_cg
@@ -34,6 +36,8 @@ class LossOverRows(SmoothLoss[Any]):
 
     def __init__(self, likelihood: Any) -> None:
         self.likelihood, self.norms, self.quadratic = likelihood, np.sqrt(likelihood.squares), likelihood.quadratic
+        if Capability.CONVEX_LOSS not in likelihood.family.offers:  # Its Hessian may be only a stand-in.
+            self.slowest_rate = 0.98
 
     @abstractmethod
     def total(self, function: Callable[[Likelihood], Any]) -> Any:
@@ -98,12 +102,9 @@ class InMemoryLoss(LossOverRows):
         design = self._part.design
         rows, width = design.shape
         if self._hessian is None:
-            curvature = _floored_curvature(point, self._part)
             if width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
-                return minimise_with_cg(
-                    Quadratic.of_design(design, curvature, ridge), point.residual, u, terms, accuracy
-                )
-            self._hessian = np.ascontiguousarray(design.gram(curvature))
+                return minimise_with_cg(Quadratic.at(self._part, point, ridge), point.residual, u, terms, accuracy)
+            self._hessian = np.ascontiguousarray(self._part.hessian(point))
             self._hessian.flat[:: width + 1] += ridge
         return minimise_with_gram(self._hessian, score, u, terms, accuracy)
 
@@ -186,7 +187,7 @@ class PartitionedLoss(LossOverRows):
 
 def _sums(u: Array, columns: Array, rows: Likelihood) -> Sums:
     point, part = rows.at(u), rows.design if columns.size == u.size else rows.design.take(columns)
-    curvature = _floored_curvature(point, rows)
+    curvature = rows.floored(point.curvature)
     with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected for its loss.
         if isinstance(part, SparseDesign) and columns.size > _DENSE_COLUMNS:
             matrix = part.to_scipy()
@@ -194,8 +195,3 @@ def _sums(u: Array, columns: Array, rows: Likelihood) -> Sums:
         else:
             hessian = part.gram(curvature)
         return Sums(point.loss, rows.residual_norm(point) ** 2, rows.design.scores(point.residual), hessian)
-
-
-def _floored_curvature(point: Point, rows: Likelihood) -> Array:
-    """The floor keeps the step finite where the fit is certain, and wrong."""
-    return np.maximum(point.curvature, 1e-14 * rows.weights)

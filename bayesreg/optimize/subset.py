@@ -15,8 +15,8 @@ from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.branch_and_bound import best_subset
 from bayesreg.optimize.existence import is_separated
 from bayesreg.optimize.rank import has_copies
-from bayesreg.optimize.row_losses import smooth_loss
-from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
+from bayesreg.optimize.restarts import separable_solver
+from bayesreg.optimize.working_set import elastic_net
 from bayesreg.problem.likelihood import Likelihood
 
 EXACT_COLUMNS = 30
@@ -79,7 +79,7 @@ class SubsetSolver(Solver):
 
     def _fit(self, used: Array, penalty: Any) -> Solution:
         columns, ridge = np.flatnonzero(used), self.ridge + penalty.l2 * self.factor
-        solver = WorkingSetSolver(smooth_loss(self.likelihood.take(columns)), np.zeros(columns.size), ridge[columns])
+        solver = separable_solver(self.likelihood.take(columns), np.zeros(columns.size), ridge[columns])
         part, u = solver.solve(elastic_net()), np.zeros(used.size)
         u[columns] = part.u
         objective = part.objective + penalty.l0 * float(self.factor @ (u != 0))

@@ -32,11 +32,11 @@ class _Progress:
     """The steps on one working set."""
 
     steps: int = 0
-    idle: int = 0  # How many in a row have neither lowered the objective nor halved the violation.
+    idle: int = 0  # How many in a row have neither lowered the objective nor cut the violation.
     violation: float = math.inf  # Before the last.
 
-    def record(self, violation: float, gained: bool) -> None:
-        self.idle = 0 if gained or violation < 0.5 * self.violation else self.idle + 1
+    def record(self, violation: float, gained: bool, rate: float) -> None:
+        self.idle = 0 if gained or violation < rate * self.violation else self.idle + 1
         self.steps, self.violation = self.steps + 1, violation
 
     def stalled(self) -> bool:
@@ -152,7 +152,7 @@ class WorkingSetSolver(Solver):
             score = loss.working_score(self.point) - ridge * u
             if worst > _LAST_UPDATE and not loss.quadratic:
                 loss.update_hessian(u - start, start_score - score)
-            progress.record(worst, gained)
+            progress.record(worst, gained, loss.slowest_rate)
         self.u[members] = u
         self.score = score if u.size == self.u.size else loss.score(self.point) - self.ridge * self.u
         self.residual_norm = loss.residual_norm(self.point)
@@ -176,11 +176,6 @@ class WorkingSetSolver(Solver):
 def elastic_net(l1: float = 0.0, l2: float = 0.0) -> Penalties:
     """One penalty for all columns."""
     return (ElasticNetPenalty(l1, l2),)
-
-
-def ridge_mode(likelihood: Likelihood, ridge: Array) -> Array:
-    """Roughly the mode under a normal prior with these precisions, in penalty units."""
-    return WorkingSetSolver(smooth_loss(likelihood), ridge, 0 * ridge).solve(elastic_net(l2=1.0), tolerance=0.1).u
 
 
 def _objective(loss: float, cost: float, ridge: Array, u: Array) -> float:

@@ -1,10 +1,13 @@
 """The residuals of a fit, four ways."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.analysis.checks.checking import CheckRecord
+from bayesreg.analysis.checks.hazards import Risks, drift_by_period
 from bayesreg.analysis.checks.mean_checks import means_by_fifth
 from bayesreg.analysis.checks.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
 from bayesreg.analysis.checks.observations import Observations
@@ -15,12 +18,18 @@ from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
+from bayesreg.records import Finding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 2000
-_PREDICTORS = {"identity": "prediction", "logit": "predicted log odds", "log": "log of the prediction"}
+_PREDICTORS = {
+    "identity": "prediction",
+    "logit": "predicted log odds",
+    "log": "log of the prediction",
+    "softmax": "predicted log odds",
+}
 
 
 def plot_checks(check: CheckRecord, ax: Any) -> Array:
@@ -33,14 +42,28 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
         ax = pyplot.figure(figsize=(9, 7), layout="constrained").subplots(2, 2)
     axes = style.row_of_axes(ax, 4, 4.5, 3.5)
     found = {finding.check: finding for finding in check.findings.checks}
-    _quantiles(axes[0], residuals.studentised)
-    _scatter(axes[1], residuals.eta[0], residuals, _PREDICTORS[family.link.name], "Along the predictions")
+    predictor, scatter = _PREDICTORS[family.link.name], partial(_scatter, residuals=residuals)
+    if check.about:
+        predictor += f" of {short_label(check.about, 24)}"
+    if family.response is Response.SURVIVAL:
+        _drift(
+            axes[0],
+            Risks.of(family, rows, residuals.eta),
+            rows,
+            found.get("proportional hazards"),
+            check.setting.encoding.names,
+        )
+        predictor, scatter = "log relative hazard", partial(scatter, martingale=True)
+        rows = rows._replace(events=rows.events["status"])
+    else:
+        _quantiles(axes[0], residuals.studentised)
+    scatter(axes[1], residuals.eta[0], predictor, "Along the predictions")
     if "curvature by column" in found:
         name = found["curvature by column"].details["column"]
         column = as_dense(rows.X[:, [check.setting.encoding.names.index(name)]])[:, 0]
-        _scatter(axes[2], column, residuals, short_label(name), "Along the most curved column")
+        scatter(axes[2], column, short_label(name), "Along the most curved column")
     else:
-        _scatter(axes[2], rows.places, residuals, "row, from 0", "In the order of the rows")
+        scatter(axes[2], rows.places, "row, from 0", "In the order of the rows")
     if "coverage" in found and family.response is not Response.PROPORTION:
         _coverage(axes[3], residuals)
     else:
@@ -64,10 +87,22 @@ def _quantiles(ax: "Axes", studentised: Array) -> None:
     style.add_heading(ax, "Size and shape of the residuals")
 
 
-def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str) -> None:
-    z, shares = residuals.z[0], residuals.shares
+def _drift(ax: "Axes", risks: Risks, rows: Observations, finding: Finding | None, names: Sequence[str]) -> None:
+    ax.axhline(1, color=style.REFERENCE, linestyle="--", linewidth=1, label="proportional")
+    if finding is not None:
+        name, step = finding.details["column"], finding.details["step"]
+        times, drift, error = drift_by_period(risks, as_dense(rows.X[:, [names.index(name)]])[:, 0])
+        ax.vlines(times, *np.exp(step * (drift + np.outer([-Z_LEVEL, Z_LEVEL], error))), color=style.POSTERIOR)
+        ax.plot(times, np.exp(step * drift), "o-", color=style.POSTERIOR, label=f" {short_label(name, 20)}, 95%")
+    ax.set(xlabel="time, by fifths of the events", ylabel="hazard ratio over the fit's")
+    style.add_heading(ax, "The least proportional column", handle=2)
+
+
+def _scatter(ax: "Axes", x: Array, label: str, title: str, residuals: Residuals, martingale: bool = False) -> None:
+    z, shares = residuals.error[0] if martingale else residuals.z[0], residuals.shares
     shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
-    ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
+    if not martingale:
+        ax.axhspan(-Z_LEVEL, Z_LEVEL, color=style.GUIDE, linewidth=0, label="should hold 95%")
     ax.axhline(0, color=style.REFERENCE, linewidth=0.6)
     size = 7 if z.size < 600 else 4
     ax.plot(x[shown], z[shown], ".", color=style.POSTERIOR, markersize=size, alpha=0.6, markeredgewidth=0)
@@ -76,7 +111,7 @@ def _scatter(ax: "Axes", x: Array, residuals: Residuals, label: str, title: str)
     center, mean = (np.bincount(bins, shares * values) / np.bincount(bins, shares) for values in (x, z))
     ax.plot(center, mean, "s-", color=style.MODE, markersize=3, label="local mean, should be 0")
     ax.set_xlabel(label, **style.PLAIN_TEXT)
-    ax.set_ylabel("quantile residual")
+    ax.set_ylabel("events, less those expected" if martingale else "quantile residual")
     ax.locator_params(axis="x", nbins=5)
     style.add_heading(ax, title)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import ROW_BY_ROW, require
 from bayesreg.labels import short_label
 from bayesreg.optimize.existence import is_separated
 from bayesreg.optimize.rank import has_full_rank
@@ -37,7 +38,8 @@ def loss_contours(
     Parameters
     ----------
     model : Model
-        With two coefficients, in any family. Under ``Horseshoe`` there is no mode, and so no region.
+        With two coefficients, in any family but "multinomial" and "cox". Under ``Horseshoe`` there is no mode,
+        and so no region.
     budget : float, optional
         As for ``Model.map``: the region's size. The draws are then at the strength that gives it.
     draws : int
@@ -52,6 +54,7 @@ def loss_contours(
     require_model(model)
     spec = model.specification
     names, draws = spec.data.encoding.names, arguments.whole_number("draws", draws, 0)
+    require("loss_contours", ROW_BY_ROW, spec.data.family, "Draw path().plot() instead")
     if len(names) != 2:
         raise ValueError(f"loss_contours draws two coefficients, but the model has {len(names)}; give X two columns")
     if spec.needs_passes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayesreg.analysis.draws import describe
-from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.averages import averager_for, by_class
 from bayesreg.analysis.effects.counterfactuals import Features, features_at, stand_ins
 from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, rows_needed, warn_of_unseen
 from bayesreg.arguments import Array
@@ -38,15 +38,17 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
     other = None if by is None else population.named("by", [by])[0]
     if other == source:
         raise ValueError(f"by={by!r} is the column itself; name another, or leave it out")
+    if setting.class_names and other is not None:
+        raise ValueError(f"by={by!r} cannot be drawn, as there is a curve for each class; give some of the rows as X")
     if population.rows is None:
         sources = [source, other] if other else [source]
         unknown = any(np.isnan(population.spreads[each.name].low) for each in sources if not each.categorical)
-        if unknown or stand_ins(setting.encoding, sources, population.spreads) is None:
+        if unknown or setting.class_names or stand_ins(setting.encoding, sources, population.spreads) is None:
             raise rows_needed(setting, f"the curve of {source.name!r}")
     values, note = _values(population, source, _MOST_LEVELS)
     groups, by_note = ([None], "") if other is None else _values(population, other, _MOST_CURVES, few=True)
     rows = population.rows and population.rows.sample(_MOST_ROWS)
-    held, curves, unseen = rows.held if rows else HeldColumns({}, 1), [], set[str]()
+    held, curves, unseen = rows.held if rows else HeldColumns({}, 1), list[Curve](), set[str]()
     start = (setting.references[source.name] if source.categorical else values[0]) if rows is None else None
 
     for group in groups:
@@ -55,13 +57,20 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
         unseen.update(*(each.unseen for each in features))
 
         def heights(draws: Coefficients, features: list[Features] = features, fixed: Any = fixed) -> Array:
-            step = -(-draws.intercept.size // _MOST_DRAWS)
+            step = -(-len(draws.intercept) // _MOST_DRAWS)
             coef, intercept = draws.coef[::step], draws.intercept[::step]
             if rows is not None:
-                return Averager(setting.family.mean, coef, intercept, rows).at(features, rows.shares)
+                return by_class(
+                    averager_for(setting.family, coef, intercept, rows).at(features, rows.shares), setting.family
+                )
             base = features_at(setting.encoding, held, [*fixed, (source, start)])
             return np.vstack([(each.values - base.values) @ coef[:, base.places].T for each in features])
 
+        if setting.class_names:
+            curves, by_note = _class_curves(
+                setting.class_names, *(each and heights(each) for each in (fit.mode, fit.draws))
+            )
+            continue
         label = None if other is None else f"{short_label(other.name, 20)} = {_spelled(group)}"
         band = None if fit.draws is None else describe([heights(fit.draws)], 0.95)
         curves.append(Curve(label, None if fit.mode is None else heights(fit.mode)[:, 0], band))
@@ -72,6 +81,21 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
         [_spelled(value) for value in values] if discrete else np.array(values), curves,
         column=short_label(source.name, 60) + note, height=_height(setting, start), title=title + by_note, ax=ax,
     )  # fmt: skip
+
+
+def _class_curves(names: list[str], mode: Any, draws: Any) -> tuple[list[Curve], str]:
+    """For the classes whose probabilities change most, and a note if that leaves some out."""
+    modes, parts = ([None] * len(names) if each is None else np.split(each, len(names)) for each in (mode, draws))
+    changes = [np.ptp(each.mean(axis=1)) for each in (modes if draws is None else parts)]  # type: ignore[union-attr]
+    curves = [
+        Curve(
+            short_label(names[k], 20),
+            None if mode is None else modes[k][:, 0],
+            None if draws is None else describe([parts[k]], 0.95),
+        )  # type: ignore
+        for k in np.sort(np.argsort(changes)[-_MOST_CURVES:])
+    ]
+    return curves, f" (the {len(curves)} classes that change most)" * (len(curves) < len(names))
 
 
 def _values(population: Population, source: Source, most: int, few: bool = False) -> tuple[list[Any], str]:
@@ -97,6 +121,10 @@ def _spelled(value: Any) -> str:
 def _height(setting: Setting, start: Any) -> str:
     """The label of the mean response or, with a ``start``, of the change from there in the linear predictor."""
     target = short_label(setting.encoding.response or "y", 40)
+    if setting.class_names:
+        return f"probability of each {target}"
+    if setting.family.response is Response.SURVIVAL:
+        return "relative hazard" if start is None else f"change in log hazard from {_spelled(start)}"
     target += "" if setting.classes is None else f" = {short_label(str(setting.classes[1]), 24)}"
     if start is None:
         return f"{'probability of' if setting.family.response is Response.PROPORTION else 'mean'} {target}"

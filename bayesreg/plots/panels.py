@@ -41,8 +41,15 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     axes = row_of_axes(ax, len(pairs), 4.4, 4.2)
     for panel, (label, _), path in zip(axes, pairs, paths, strict=True):
         panel.set_ylim(low - margin, high + margin)
-        plot_path(path.strengths, path.coef, path.feature_names, effects, title=label, ax=panel)
-    if (classes := model.specification.data.classes) is not None:
+        plot_path(
+            path.strengths,
+            path.coef.reshape(len(path.coef), -1),
+            path.record.setting.for_each_class(path.feature_names),
+            effects,
+            title=label,
+            ax=panel,
+        )
+    if (classes := model.specification.data.classes) is not None and paths[0].coef.ndim == 2:
         axes[0].set_ylabel(f"coefficient, event {short_label(repr(classes[1]), 40)}", **PLAIN_TEXT)
     for panel in axes[1:]:
         panel.set_ylabel("")

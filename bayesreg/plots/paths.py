@@ -20,9 +20,14 @@ _MOST_LINES = 10_000
 
 
 def plot_modes(path: PathRecord, marks: Mapping[str, float], ax: "Axes | None") -> "Axes":
-    bands = None if path.mean is None else (path.mean, path.lower, path.upper)
-    names, title = path.setting.encoding.names, f"Coefficient path{event_note(path.setting)}"
-    return plot_path(path.strengths, path.coef, names, path.effects(), bands=bands, marks=marks, title=title, ax=ax)
+    coef, *bands = (
+        each.reshape(len(each), -1) for each in (path.coef, path.mean, path.lower, path.upper) if each is not None
+    )
+    names, title = (
+        path.setting.for_each_class(path.setting.encoding.names),
+        f"Coefficient path{event_note(path.setting)}",
+    )
+    return plot_path(path.strengths, coef, names, path.effects(), bands=bands or None, marks=marks, title=title, ax=ax)
 
 
 def plot_path(

@@ -66,8 +66,6 @@ def _chosen(estimator: Any, name: str, default: Any = None) -> Any:
 def _logistic_strengths(estimator: Any) -> tuple[float, float]:
     if getattr(estimator, "class_weight", None) is not None:
         raise ValueError("class_weight is not part of a prior; leave it out and give the Model weights instead")
-    if len(getattr(estimator, "classes_", ())) > 2:
-        raise ValueError(f"the estimator has {len(estimator.classes_)} classes, and family='binomial' has two")
     if getattr(estimator, "refit", True) is False:
         raise ValueError(
             "with refit=False the estimator's coefficients are an average over folds of fits at different strengths, "
@@ -99,7 +97,7 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
     ----------
     estimator
         ``Lasso``, ``ElasticNet``, ``Ridge``, ``LogisticRegression`` or ``LinearRegression``, or a fitted
-        cross-validating version of one.
+        cross-validating version of one; ``PoissonRegressor`` or ``GammaRegressor``.
     n_samples : float
         The number of rows, or their total weight. scikit-learn's lasso and elastic net average the loss.
 
@@ -119,6 +117,8 @@ def _sklearn_prior(estimator: Any, total: float) -> Prior:
         raise ValueError(f"{type(estimator).__name__} has not chosen a strength yet; fit it first")
     if "LogisticRegression" in kinds:
         return _mixed(*_logistic_strengths(estimator))
+    if kinds & {"PoissonRegressor", "GammaRegressor"}:
+        return Gaussian(total * arguments.non_negative("the estimator's alpha", estimator.alpha))
     if "LinearRegression" in kinds:
         return Laplace(0.0)
     if kinds & {"Ridge", "RidgeCV"}:
@@ -146,9 +146,9 @@ def from_glmnet(
     glmnet standardises dummy columns too, so give the Model those as numbers, and not as a category.
     """
     lambda_, alpha = arguments.non_negative("lambda_", lambda_), _mix("alpha", alpha)
-    arguments.choice("family", family, ("gaussian", "binomial", "poisson"))
+    arguments.choice("family", family, ("gaussian", "binomial", "poisson", "gamma", "multinomial", "cox"))
     intercept = arguments.flag("intercept", intercept)
-    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1 and family != "cox":
         raise ValueError(
             f"y has shape {np.shape(y)}; for counts of two classes, give the proportions as y and the totals as weights"
         )

@@ -5,22 +5,44 @@ The vector u holds the intercept, the other unpenalised ("free") coefficients, t
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayesreg.arguments import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """coef = center + u / sd and intercept = origin + u[0] - shift @ (u / sd), with u's columns in ``order``."""
+    """coef = center + u / sd and intercept = origin + u[0] - shift @ (u / sd), with u's columns in ``order``.
+
+    Without an intercept there is no u[0]. The rest is 0 too, unless the likelihood ignores the level of eta: then it
+    sets that level, so that a row at the columns' means has eta = 0.
+    """
 
     has_intercept: bool
     order: Array
     center: Array
     sd: Array
     shift: Array
-    origin: float
+    origin: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the user's coef."""
+        return self.sd.shape
+
+    @property
+    def intercepts(self) -> int:
+        """How many u begins with."""
+        return int(self.has_intercept)
+
+    @property
+    def scales(self) -> Array:
+        """The sd of each element of u."""
+        return np.append(np.ones(int(self.has_intercept)), self.sd[self.order])
 
     def to_user(self, u: Array) -> tuple[Array, Array]:
         """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""
@@ -29,12 +51,101 @@ class Coordinates:
             coef = np.take(coef, np.argsort(self.order), axis=-1)  # In C order, so sums round as a loaded fit's do.
         if (self.sd != 1).any():
             coef /= self.sd
-        intercept = self.origin + u[..., 0] - coef @ self.shift if self.has_intercept else np.zeros(u.shape[:-1])
+        intercept = self.origin + u[..., 0] if self.has_intercept else np.full(u.shape[:-1], self.origin)
+        if self.shift.any():
+            intercept = intercept - coef @ self.shift
         if self.center.any():
             coef += self.center
         return coef, intercept
 
-    def to_internal(self, coef: Array, intercept: float) -> Array:
+    def to_internal(self, coef: Array, intercept: Any) -> Array:
         change = coef - self.center
-        level = [intercept - self.origin + change @ self.shift] if self.has_intercept else []
-        return np.concatenate([level, (change * self.sd)[self.order]])
+        level = np.asarray(intercept - self.origin + change @ self.shift)[..., None]
+        return np.concatenate([level[..., : int(self.has_intercept)], (change * self.sd)[..., self.order]], axis=-1)
+
+    def internal_change(self, change: Array) -> Array:
+        """Of u, for this change of the user's intercept and coefficients, given in u's order."""
+        moved = self.scales * change
+        if self.has_intercept:
+            moved[0] += self.shift[self.order] @ change[1:]
+        return moved
+
+    def neutral_changes(self, sums: Any) -> Any:
+        """All the changes, as sparse columns in u's order, that keep the likelihood if ``sums`` keep a predictor."""
+        return sums
+
+    def balanced(self, u: Array, loose: Array) -> Array:
+        """The customary one among modes that differ by an effect common to all the predictors."""
+        return u
+
+
+@dataclass(frozen=True, eq=False)
+class StackedCoordinates(Coordinates):
+    """For ``count`` predictors of which only differences matter. u[j] is element ``source[j]`` of ``predictor[j]``.
+
+    Nothing settles the common part of a ``flat`` element, so u holds the last predictor's at 0, and the user gets
+    values that sum to 0. The user's coef is (..., predictors, p).
+    """
+
+    count: int
+    source: Array
+    predictor: Array
+    flat: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.count, self.sd.size
+
+    @property
+    def intercepts(self) -> int:
+        return int(np.sum(self.source == 0)) * self.has_intercept
+
+    @cached_property
+    def scales(self) -> Array:
+        return super().scales[self.source]
+
+    def _spread(self, u: Array) -> Array:
+        spread = np.zeros((*u.shape[:-1], self.count, self.flat.size))
+        spread[..., self.predictor, self.source] = u
+        return spread
+
+    def _gathered(self, spread: Array) -> Array:
+        return (spread - self.flat * spread[-1])[self.predictor, self.source]
+
+    def to_user(self, u: Array) -> tuple[Array, Array]:
+        spread = self._spread(u)
+        spread[..., self.flat] -= spread[..., self.flat].mean(axis=-2, keepdims=True)
+        coef, intercept = super().to_user(spread)
+        return coef, intercept - intercept.mean(axis=-1, keepdims=True)
+
+    def to_internal(self, coef: Array, intercept: Any) -> Array:
+        return self._gathered(super().to_internal(coef, intercept + np.zeros(self.count)))
+
+    def internal_change(self, change: Array) -> Array:
+        spread = self._spread(change)
+        moved = spread * super().scales
+        if self.has_intercept:
+            moved[:, 0] += spread[:, 1:] @ self.shift[self.order]
+        return self._gathered(moved)
+
+    def neutral_changes(self, sums: Any) -> Any:
+        """Each predictor's own, and a shift of one column in all of them."""
+        size = self.flat.size
+        common = sparse.kron(np.ones((self.count, 1)), sparse.eye_array(size, format="csc")[:, ~self.flat])
+        changes = sparse.hstack([sparse.kron(sparse.eye_array(self.count), sums), common], format="csr")
+        last = sparse.diags_array(self.flat[self.source] * 1.0) @ changes[size * (self.count - 1) + self.source]
+        return sparse.csr_array(changes[size * self.predictor + self.source] - last)
+
+    def balanced(self, u: Array, loose: Array) -> Array:
+        """An L1 penalty is least where a column's median is 0. For an even count glmnet takes the midpoint."""
+        tied = (self._spread(loose).sum(axis=0) == self.count) & ~self.flat
+        if not tied.any():
+            return u
+        return u + self.internal_change(-(np.median(self._spread(u), axis=0) * tied)[self.source] / self.scales)
+
+
+def stack(single: Coordinates, count: int, owner: Array, flat: Array) -> StackedCoordinates:
+    """Intercepts come first, and then each block's columns, predictor by predictor. ``owner`` has each one's block."""
+    predictor, source = np.nonzero(~flat | (np.arange(count)[:, None] < count - 1))
+    order = np.lexsort((source, predictor, owner[source], source >= single.has_intercept))
+    return StackedCoordinates(**vars(single), count=count, source=source[order], predictor=predictor[order], flat=flat)

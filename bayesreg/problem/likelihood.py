@@ -1,23 +1,29 @@
 """The loss as a function of the internal coefficients u, with eta = offset + Z u."""
 
 import math
+import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from bayesreg.arguments import Array
+from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.base import Values
-from bayesreg.families.loss import Loss, evaluate
+from bayesreg.families.loss import CoupledLoss, Loss, evaluate
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.matrices.base import Design
+from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.dense import DenseDesign
+from bayesreg.matrices.stacked import StackedDesign
+from bayesreg.problem.coordinates import StackedCoordinates
 
 _MOST_COMPRESSED = 2000
+_FLOOR = 1e-14  # Of a curvature. It keeps a step finite where the fit is certain, and wrong.
 
 
 class Point(NamedTuple):
@@ -26,11 +32,15 @@ class Point(NamedTuple):
     loss: float
     residual: Array
     curvature: Array
+    eta: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """loss(u) = constant + sum_i weights_i * row_loss(eta_i, y_i), standing for ``total_weight`` observations."""
+    """loss(u) = constant + sum_i weights_i * row_loss(eta_i, y_i), standing for ``total_weight`` observations.
+
+    Several predictors lie end to end in eta. Then ``weights`` and ``offset`` are as long as that, and ``y`` is not.
+    """
 
     design: Design
     family: Family
@@ -52,29 +62,60 @@ class Likelihood:
     def compiled(self, parameters: Array) -> Loss:
         """The loss, which reads the family's parameters from this vector."""
         y, weights = np.ascontiguousarray(self.y), np.ascontiguousarray(self.weights)
-        return self.family.loss(y, weights, parameters, self.total_weight, self.constant)
+        return self.family.compiled_loss(y, weights, parameters, self.total_weight, self.constant)
 
     @cached_property
+    def _losses(self) -> dict[int, Loss]:
+        """By thread, as a loss may have work space."""
+        return {}
+
+    @property
     def _loss(self) -> Loss:
-        return self.compiled(np.array(self.parameters.item(), dtype=float))
+        if (thread := threading.get_ident()) not in self._losses:
+            self._losses[thread] = self.compiled(np.array(self.parameters.item(), dtype=float))
+        return self._losses[thread]
 
     def at(self, u: Array) -> Point:
-        return Point(*evaluate(self._loss, self.offset + self.design.product(u)))
+        return self.at_eta(self.offset + self.design.product(u))
+
+    def at_eta(self, eta: Array) -> Point:
+        return Point(*evaluate(self._loss, eta), eta)
+
+    def floored(self, curvature: Array) -> Array:
+        return np.maximum(curvature, _FLOOR * self.weights)
+
+    def coupling(self, eta: Array) -> Coupling | None:
+        """None if the Hessian in eta is diagonal."""
+        return Coupling.of(self._loss, eta) if isinstance(self._loss, CoupledLoss) else None
+
+    def hessian(self, point: Point) -> Array:
+        """Of the loss in u or, where that is not positive definite, one near it that is."""
+        if (coupling := self.coupling(point.eta)) is not None:
+            return coupling.hessian(self.design, _FLOOR)
+        hessian = self.design.gram(self.floored(point.curvature))
+        if Capability.CONVEX_LOSS in self.family.offers or not hessian.size:
+            return hessian
+        excess = self.design.gram(self.weights * self.family.excess_curvature(point.eta, self.y, self.parameters))
+        margin = np.diag(1e-10 * np.diag(hessian) + 1e-300)  # Lets redundant columns pass.
+        share = next((each for each in (1, 0.9, 0.5) if not lapack.dpotrf(hessian - each * excess + margin)[1]), 0)
+        return hessian - share * excess
 
     def residual_norm(self, point: Point) -> float:
         return math.sqrt(point.residual @ (point.residual / self.weights) + 2 * self.constant)
 
     def log_likelihood(self, u: Array, parameters: Values) -> float:
         eta = self.offset + self.design.product(u)
-        return float(self.family.log_likelihood(eta, self.y, self.weights, parameters).sum())
+        eta = eta.reshape(*self.family.predictors, -1).T
+        return float(self.family.total_log_likelihood(eta, self.y, self.weights[: self.y.size], parameters, numeric))
 
     def gram(self) -> Array:
-        """Z' W Z."""
-        return self.design.gram(self.weights)
+        """Z' W Z. For a coupled loss it is a Hessian, which is also singular where the coupling hides a change."""
+        coupling = None if self.family.row_by_row else self.coupling(0 * self.offset)
+        return self.design.gram(self.weights) if coupling is None else coupling.hessian(self.design)
 
     def fingerprints(self, seed: int = 0) -> Array:
         """A random projection of each column, the same for copies."""
-        return self.design.scores(np.random.default_rng(seed).standard_normal(self.y.size))
+        return self.design.scores(np.random.default_rng(seed).standard_normal(self.offset.size))
 
     def check_varies(self) -> None:
         self.family.check_varies(self.y)
@@ -88,7 +129,12 @@ class Likelihood:
 
     def take(self, columns: Array) -> "Likelihood":
         """With every other coefficient held at zero."""
-        return replace(self, design=self.design.take(columns))
+        part = replace(self, design=self.design.take(columns))
+        vars(part)["_losses"] = self._losses
+        return part
+
+    def with_family(self, family: Family) -> "Likelihood":
+        return replace(self, family=family)
 
     @cached_property
     def squares(self) -> Array:
@@ -116,7 +162,7 @@ def gram_root(gram: Array, tolerance: float = 1e-14) -> tuple[Array, Array]:
 
     A column is dependent when the others explain all but a share ``tolerance`` of its sum of squares.
     """
-    norms = np.sqrt(np.diag(gram))
+    norms = np.sqrt(np.maximum(np.diag(gram), 0))
     if not norms.any():
         return np.zeros((len(gram), 0)), np.zeros(0, dtype=int)
     safe = np.where(norms > 0, norms, 1.0)
@@ -136,12 +182,12 @@ class Layout(NamedTuple):
     intercept: bool
 
 
-def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: float | None) -> tuple[Likelihood, float]:
+def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: Any) -> tuple[Likelihood, Any]:
     """With eta = offset + level + Z u. A level of None becomes about the best, so that u = 0 is a good start."""
     order, shift, sd, center, intercept = layout
     design, offset = data.design_kind.build(data.X, order, shift, sd, intercept), data.offset_or_zeros
     if center.any():
-        offset = offset + design.product(np.append(np.zeros(int(intercept)), (center * sd)[order]))
+        offset = (offset.T + design.product(np.append(np.zeros(int(intercept)), (center * sd)[order]))).T
     total = float(data.weights.sum())
     if level is None:
         data.family.check_varies(data.y)
@@ -152,3 +198,9 @@ def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: float 
     else:
         y, offset = data.y, offset + level
     return Likelihood(design, data.family, parameters, y, data.weights, offset, total), level
+
+
+def stack_predictors(rows: Likelihood, coordinates: StackedCoordinates) -> Likelihood:
+    """From the design of one predictor, with offsets (rows, predictors)."""
+    design = StackedDesign(rows.design, coordinates.source, coordinates.predictor, coordinates.count)
+    return replace(rows, design=design, weights=np.tile(rows.weights, coordinates.count), offset=rows.offset.T.ravel())

@@ -73,6 +73,9 @@ class PartitionedLikelihood:
         places = columns if self.columns is None else self.columns[columns]
         return replace(self, squares=self.squares[columns], columns=places)
 
+    def with_family(self, family: Family) -> "PartitionedLikelihood":
+        return replace(self, data=self.data.with_family(family))
+
     def gram(self) -> Array:
         return np.diag(self.squares) if self.squares.size <= 1 else self.total(Likelihood.gram)
 

@@ -1,5 +1,6 @@
 """A model restated for the algorithms: a likelihood, blocks of coefficients, and a table of parameters."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,8 +18,8 @@ from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.defaults import Signal
 from bayesreg.priors.density import Density
-from bayesreg.problem.coordinates import Coordinates
-from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows
+from bayesreg.problem.coordinates import Coordinates, stack
+from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_predictors
 from bayesreg.problem.partitioned import restate_partitions
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
@@ -38,6 +39,7 @@ class Problem:
     factor: Array
     free_precision: Array
     variance: Array  # Of each column of the design.
+    column_variance: Array  # Of the user's columns, in their order and units.
     response_mean: float
     response_sd: float
 
@@ -60,7 +62,8 @@ class Problem:
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
             raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
         sd = np.sqrt(np.where(scaled & (variance > 0) & ~data.encoding.indicators, variance, 1.0))
-        shift = np.where((intercept and intercept_prior is None) & worth_centring, mean, 0.0)
+        levelless = data.family.ignores_level
+        shift = np.where(((intercept and intercept_prior is None) or levelless) & worth_centring, mean, 0.0)
         level, precision = None if intercept else 0.0, 0.0
         if intercept_prior is not None:
             level, precision = intercept_prior.center, intercept_prior.l2 * intercept_prior.factor
@@ -69,17 +72,25 @@ class Problem:
         restate: Any = restate_rows if isinstance(data, Dataset) else restate_partitions
         likelihood, level = restate(data, Layout(order, shift, sd, center, intercept), held, level)
 
-        head = np.zeros(int(intercept))
+        head, shift = np.zeros(int(intercept)), mean if levelless else shift
         coordinates = Coordinates(intercept, order, center, sd, shift, level - float(shift @ center))
         factor, free_precision = np.append(head, factor[order]), np.append(head + precision, np.zeros(count))
-        ends = head.size + np.cumsum(np.bincount(owner, minlength=len(blocks) + 1))
+        owner, scaled_variance = np.append(head.astype(int), owner[order]), np.append(head, (variance / sd**2)[order])
+        for predictors in data.family.predictors:
+            coordinates = stacked = stack(coordinates, predictors, owner, (factor == 0) & (free_precision == 0))
+            likelihood, own = stack_predictors(likelihood, stacked), stacked.source
+            factor, free_precision, owner, scaled_variance = (
+                factor[own],
+                free_precision[own],
+                owner[own],
+                scaled_variance[own],
+            )
+        ends = np.cumsum(np.bincount(owner, minlength=len(blocks) + 1))
         placed = [PlacedBlock("", slice(0, int(ends[0])), _UNIT_NORMAL, free_precision[: ends[0]])]
         for block, start, stop in zip(blocks, ends[:-1].tolist(), ends[1:].tolist(), strict=True):
             placed.append(PlacedBlock(block.name, slice(start, stop), block.prior, factor[start:stop]))
-        variance = np.append(head, (variance / sd**2)[order])
-        return cls(
-            likelihood, coordinates, tuple(placed), factor, free_precision, variance, data.response_mean(), response_sd
-        )
+        moments = scaled_variance, variance, data.response_mean(), response_sd
+        return cls(likelihood, coordinates, tuple(placed), factor, free_precision, *moments)
 
     @property
     def free(self) -> int:
@@ -91,6 +102,7 @@ class Problem:
 
     def _signal(self, block: PlacedBlock) -> Signal:
         expected_variance = (self.family.link.typical_sd or self.response_sd or 1.0) ** 2
+        expected_variance *= math.prod(self.family.predictors)  # The block has the columns of them all.
         information = self.family.information(self.likelihood.total_weight, self.response_mean)
         return Signal(self.variance[block.span] / expected_variance, information * expected_variance)
 
@@ -133,12 +145,6 @@ class Problem:
     @property
     def size(self) -> int:
         return self.factor.size
-
-    @property
-    def column_variance(self) -> Array:
-        """Of the user's columns, in their order and units."""
-        coordinates = self.coordinates
-        return self.variance[int(coordinates.has_intercept) :][np.argsort(coordinates.order)] * coordinates.sd**2
 
     def ridge(self, sigma: float) -> Array:
         """``free_precision`` in penalty units. Sigma may be NaN if all free coefficients are flat."""

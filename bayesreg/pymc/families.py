@@ -6,6 +6,7 @@ from typing import Any
 import pymc as pm
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, real
@@ -14,7 +15,12 @@ from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, real
 def observe(
     family: Family, y: Array, eta: Tensor, parameters: Mapping[str, Any], weights: Array, dims: str | None = None
 ) -> Tensor:
-    """The observed variable "y". The weights are copies, trials or exposures, as the family's ``tally`` says."""
+    """The observed variable "y". The weights are copies, trials or exposures, as the family's ``tally`` says.
+
+    A likelihood that is no product over rows is a potential of that name.
+    """
+    if Capability.ROW_SUM_LOSS not in family.offers:
+        return pm.Potential("y", family.total_log_likelihood(eta, y, weights, parameters, symbolic))
     tally, names = family.tally(y, weights), list(parameters)
 
     def logp(value: Tensor, eta: Tensor, sizes: Tensor, copies: Tensor, *values: Tensor) -> Tensor:
@@ -25,4 +31,5 @@ def observe(
         return family.symbolic_draw(eta, dict(zip(names, values, strict=True)), sizes, draw_shape(size, eta), symbolic)
 
     inputs = eta, real(collapsed(tally.size)), real(collapsed(tally.copies)), *map(real, parameters.values())
-    return pm.CustomDist("y", *inputs, dist=draw, logp=logp, class_name=family.name, observed=y, dims=dims)
+    several = {"signature": "(k),(),()->()"} if family.predictors else {}
+    return pm.CustomDist("y", *inputs, **several, dist=draw, logp=logp, class_name=family.name, observed=y, dims=dims)

@@ -15,12 +15,12 @@ from bayesreg.arguments import Array
 from bayesreg.core.blocks import PlacedBlock
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
-from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.priors import Prior
+from bayesreg.pymc import symbolic
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import log_density
 from bayesreg.pymc.priors import coefficients
-from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
+from bayesreg.pymc.symbolic import Tensor, collapsed, real
 from bayesreg.sampling.target import Target
 
 
@@ -48,10 +48,10 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
                 parts.append(_penalised(block, prior, logs[number + 1], step[block.span], start))
         u = pt.concatenate(parts)
         pm.Deterministic("draw", pt.concatenate([u, pt.stack(z)]) if z else u)
-        matrix = design.to_scipy() if isinstance(design, SparseDesign) else design.transposed().T
-        eta = product(matrix, u) + collapsed(likelihood.offset)
+        offset = likelihood.offset.reshape(*likelihood.family.predictors, -1).T
+        eta = design.symbolic_product(u, symbolic) + collapsed(offset)
         parameters = {name: pt.exp(value) for name, value in logs[0].items()}
-        observe(likelihood.family, likelihood.y, eta, parameters, likelihood.weights)
+        observe(likelihood.family, likelihood.y, eta, parameters, likelihood.weights[: likelihood.y.size])
     return model
 
 

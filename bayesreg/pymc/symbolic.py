@@ -3,6 +3,7 @@
 Families and priors get this module as ``xp``, and find PyTensor's functions and PyMC's distributions in it too.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ def full_shape(dims: Any, shape: Any, *parameters: Any) -> tuple[Any, ...]:
 
 
 def product(matrix: Any, vector: Tensor) -> Tensor:
-    """matrix @ vector, for a dense or SciPy sparse matrix."""
+    """Of a dense or SciPy sparse matrix, and a vector or one for each predictor."""
     if sparse.issparse(matrix):  # The one sparse product that every backend compiles.
-        return ps.structured_dot(ps.as_sparse_variable(sparse.csr_matrix(matrix)), vector[:, None])[:, 0]
+        dot = partial(ps.structured_dot, ps.as_sparse_variable(sparse.csr_matrix(matrix)))
+        return dot(vector) if vector.ndim == 2 else dot(vector[:, None])[:, 0]
     return pt.dot(pt.as_tensor(matrix), vector)

@@ -1,6 +1,7 @@
 """What a mode, a posterior and a path are, as frozen values in the user's units. ``analysis`` works from them."""
 
 from bayesreg.records.base import Record
+from bayesreg.records.baseline import Baseline
 from bayesreg.records.findings import RARE, Finding, Findings
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.path import CrossValidationRecord, PathRecord

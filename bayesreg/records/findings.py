@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 RARE = 0.002  # The p-value below which a misfit is beyond chance. About ten checks share 1 false alarm in 50.
-_RARE_BIAS = 0.01  # Few fits take this check, and it is about the one coefficient that they were made for.
+# Few fits take the first, about the one coefficient that they were made for. A survival fit has only two others.
+_MAIN_CHECKS, _RARE_FOR_THOSE = ("shrinkage bias", "proportional hazards"), 0.01
 
 
 class Finding(NamedTuple):
@@ -23,7 +24,7 @@ class Finding(NamedTuple):
 
     @property
     def beyond_chance(self) -> bool:
-        return not self.p_value >= (_RARE_BIAS if self.check == "shrinkage bias" else RARE)
+        return not self.p_value >= (_RARE_FOR_THOSE if self.check in _MAIN_CHECKS else RARE)
 
     @property
     def problem(self) -> bool:

@@ -26,12 +26,12 @@ class PathRecord(Record):
     upper: Array | None = None
 
     def nonzero(self) -> Array:
-        return np.sum(self.coef != self.setting.centers_and_factors()[0], axis=1)
+        return np.sum(self.coef != self.setting.centers_and_factors()[0], axis=tuple(range(1, self.coef.ndim)))
 
     def effects(self) -> Array:
         """How much each column moves the linear predictor, on average over the path."""
         moved = np.abs(self.coef - self.setting.centers_and_factors()[0]).mean(axis=0)
-        return moved * np.sqrt(self.setting.column_variance)
+        return np.ravel(moved * np.sqrt(self.setting.column_variance))
 
 
 @dataclass(frozen=True, eq=False)

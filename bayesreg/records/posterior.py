@@ -11,10 +11,12 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
+from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitions import needs_rows
 from bayesreg.priors import Gaussian, Prior
 from bayesreg.records.base import Record
+from bayesreg.records.baseline import Baseline
 from bayesreg.records.findings import Findings
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.run import Run
@@ -23,7 +25,7 @@ from bayesreg.sampling.storage import Moments
 
 
 class FlatDraws(NamedTuple):
-    """All chains end to end."""
+    """All chains end to end. Several predictors add an axis after the draws."""
 
     coef: Array  # (draws, p)
     intercept: Array
@@ -32,8 +34,13 @@ class FlatDraws(NamedTuple):
     @classmethod
     def of(cls, family: Family, coef: Array, intercept: Array, learned: dict[str, Array]) -> "FlatDraws":
         """From arrays whose first axes are (chains, draws)."""
-        parameters = family.values(learned, intercept.shape).ravel()
-        return cls(coef.reshape(intercept.size, coef.shape[2]), intercept.ravel(), parameters)
+        parameters = family.values(learned, intercept.shape[:2]).ravel()
+        coef, intercept = (each.reshape(parameters.size, *each.shape[2:]) for each in (coef, intercept))
+        return cls(coef, intercept, parameters)
+
+    @property
+    def draws(self) -> int:
+        return len(self.intercept)
 
 
 Refit = Callable[[Array, int, int], FlatDraws]  # From training rows, a number of draws and a seed.
@@ -50,15 +57,18 @@ class JointPrior(NamedTuple):
     def log_densities(self, coef: Array, intercept: Array, sampled: dict[str, Array]) -> dict[str, Array]:
         """Each normalised factor by name, for draws of coef (draws, p) and the rest (draws,). Flat ones add 0."""
         table, prior, found = self.parameters, self.prior, {"coef": np.zeros(len(coef))}
-        center, factor = prior.per_column(coef.shape[1])
+        shape, coef = coef.shape[1:], coef.reshape(len(coef), -1)
+        center, factor, sd = (np.broadcast_to(each, shape).ravel() for each in (*prior.per_column(shape[-1]), self.sd))
         if (kept := factor > 0).any():
-            u = ((coef - center) * self.sd)[:, kept]
+            u = ((coef - center) * sd)[:, kept]
             # A coefficient that sits at a point mass has no Jacobian.
-            jacobian = ((u != 0) | (Capability.POINT_MASS not in prior.offers)) @ np.log(self.sd[kept])
+            jacobian = ((u != 0) | (Capability.POINT_MASS not in prior.offers)) @ np.log(sd[kept])
             density = prior.density(**table.group(2, table.from_user(sampled)))
             found["coef"] = density.log_densities(u, factor[kept]) + jacobian
         if self.intercept is not None:
-            found["intercept"] = self.intercept.logpdf(intercept[:, None])
+            found["intercept"] = self.intercept.logpdf(
+                intercept.reshape(len(coef), -1) + self.intercept.center * (intercept.ndim - 1)
+            )
         return found | table.log_priors(sampled)
 
 
@@ -82,7 +92,8 @@ class PosteriorRecord(Record):
     data: Dataset | None = None
     refit: Refit | None = None
     joint_prior: JointPrior | None = None
-    saved_findings: Findings | None = None  # A loaded fit's, which has no rows to check.
+    saved_findings: Findings | None = None  # A loaded fit's, which has no rows to check,
+    saved_baseline: Baseline | None = None  # or to work this out from.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,10 +104,17 @@ class PosteriorRecord(Record):
     def flat(self) -> FlatDraws:
         return FlatDraws.of(self.setting.family, self.coef, self.intercept, self.scales)
 
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """For survival times."""
+        if self.data is None or self.setting.family.response is not Response.SURVIVAL:
+            return self.saved_baseline
+        return Baseline.estimate(self.data, self.flat.coef, self.flat.intercept, uncertain=True)
+
     @property
     def sigma(self) -> Array:
         """The square root of the dispersion, for each of the ``flat`` draws."""
-        return np.broadcast_to(self.setting.family.sigma_at(self.flat.parameters), self.intercept.size)
+        return np.broadcast_to(self.setting.family.sigma_at(self.flat.parameters), self.flat.draws)
 
     @property
     def learns_sigma(self) -> bool:
@@ -111,7 +129,7 @@ class PosteriorRecord(Record):
 
     def without_rows(self) -> "PosteriorRecord":
         """A copy to send to Dask's workers, which only predicts."""
-        return replace(self, data=None, find_unpenalised=already_found, refit=None)
+        return replace(self, saved_baseline=self.baseline, data=None, find_unpenalised=already_found, refit=None)
 
     def rows(self, purpose: str) -> Dataset:
         if self.setting.partitioned:

@@ -1,5 +1,6 @@
 """What a result remembers of its model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,18 +13,18 @@ from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.frames import is_frame
 from bayesreg.inputs.novelty import warn_if_far, warn_of_novelty
 from bayesreg.inputs.profile import Profile, Training, guessed_profile
-from bayesreg.inputs.roles import at_prediction
-from bayesreg.labels import short_label
+from bayesreg.inputs.responses import new_offsets
+from bayesreg.labels import level_name, short_label
 from bayesreg.priors import Prior
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """``prior`` is the model's own; it acts on (coef - center) * ``sd``. ``classes`` is (other, event) or None."""
+    """``prior`` is the model's own; it acts on (coef - center) * ``sd``. ``classes`` are y's labels, if any."""
 
     family: Family
     encoding: Encoding
-    classes: tuple[Any, Any] | None
+    classes: tuple[Any, ...] | None
     prior: Prior
     sd: Array
     column_variance: Array
@@ -34,6 +35,7 @@ class Setting:
     response_sd: float
     partitioned: bool = False  # Whether X was a Dask array.
     training: Training = field(default_factory=lambda: Training(None))
+    commonest_class: int = 0  # Of several predictors: the one that the others are shown as differences from.
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         """New rows and their offsets, checked. Levels that training did not have add the prior's centre to those."""
@@ -41,12 +43,13 @@ class Setting:
         offset = self.encoding.offset if offset is None else offset
         if offset is None and self.has_offset:
             raise ValueError("the model was fitted with an offset, so predictions need offset= too (0 for none)")
-        offset = at_prediction(X, "offset", 0 if offset is None else offset, matrix.shape[0])
+        offset = new_offsets(self.family, X, 0 if offset is None else offset, matrix.shape[0])
         if is_frame(X):
             warn_if_far(self.encoding, matrix, *self.training.ranges(self.encoding))
         if unseen is not None:
             warn_of_novelty(self.encoding, unseen)
-            offset = offset + unseen.matrix @ np.array([self.encoding.terms[place].center for place in unseen.terms])
+            centers = np.array([self.encoding.terms[place].center for place in unseen.terms])
+            offset = (offset.T + unseen.matrix @ centers).T
         return matrix, offset, unseen
 
     @property
@@ -61,15 +64,38 @@ class Setting:
     def centers_and_factors(self) -> tuple[Array, Array]:
         return self.prior.per_column(self.encoding.count)
 
+    @property
+    def has_level(self) -> bool:
+        """Whether a constant column would add nothing."""
+        return self.has_intercept or self.family.ignores_level
+
+    @property
+    def class_names(self) -> list[str]:
+        """Of the predictors, if there are several."""
+        return [level_name(label) for label in self.family.classes]
+
+    def for_each_class(self, names: Sequence[str]) -> list[str]:
+        return [f"{label}: {name}" for label in self.class_names for name in names] if self.class_names else list(names)
+
     def row_labels(self) -> list[str]:
-        """Of a table with the intercept first."""
-        return ["intercept"] * self.has_intercept + list(self.encoding.names)
+        """Of a table with the intercepts first."""
+        return self.for_each_class(["intercept"] * self.has_intercept) + self.for_each_class(self.encoding.names)
+
+    @property
+    def coefficient_rows(self) -> slice:
+        """In that table."""
+        count = max(len(self.family.classes), 1)
+        return slice(count * self.has_intercept, count * (self.has_intercept + self.encoding.count))
 
     def with_intercept(self, intercept: Any, coef: Array) -> Array:
         """Values in the order of ``row_labels``."""
-        return np.concatenate([[intercept], coef]) if self.has_intercept else coef
+        return np.append(np.resize(intercept, self.coefficient_rows.start), coef)
 
 
 def event_note(setting: Setting) -> str:
     """For a printout or title, as in ", event 'case'". Empty where y held numbers, which speak for themselves."""
-    return "" if setting.classes is None else f", event {short_label(repr(setting.classes[1]), 40)}"
+    return (
+        ""
+        if setting.classes is None or setting.family.predictors
+        else f", event {short_label(repr(setting.classes[1]), 40)}"
+    )

@@ -2,9 +2,14 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from bayesreg.analysis.effects.table import Fitted, effects_table
+from bayesreg.analysis.new_rows import survival_curves
+from bayesreg.arguments import Array
 from bayesreg.records import ModeRecord, PosteriorRecord
 from bayesreg.results.face import Face
+from bayesreg.results.survival import Survival
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +23,20 @@ class Fit(Face[Fitting]):
     @property
     def feature_names(self) -> tuple[str, ...]:
         return self.record.setting.encoding.names
+
+    @property
+    def classes(self) -> Array | None:
+        """For "multinomial", the sorted labels, in the order of coefficients and predictions. For two labels under
+        "binomial", (other, event). Otherwise None."""
+        return None if self.record.setting.classes is None else np.array(self.record.setting.classes)
+
+    def survival(self, X: Any, times: Any = None, *, offset: Any = None, prob: float = 0.95) -> Survival:
+        """For "cox": each row's probability of lasting beyond each time, with a posterior's pointwise bands.
+
+        By default the times are about 100 of the training events'. The baseline hazard is Breslow's, with Efron's
+        correction if the ties have it.
+        """
+        return Survival(survival_curves(self.record, X, times, offset, prob))
 
     def effects(
         self, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95
@@ -33,10 +52,10 @@ class Fit(Face[Fitting]):
             By default all.
         scale : {"link", "response", "ratio"}
             The linear predictor; the mean response (the average marginal effect); or exp of the first, which is an
-            odds or rate ratio.
+            odds, rate or hazard ratio.
         reference : dict or "first", optional
             The level that a category's others are compared with, as in ``{"sex": "male"}``. By default the model's
-            own, or else the commonest in training.
+            own, or else the commonest in training. The response's name sets the class that others are compared with.
         prob : float
             Of the equal-tailed interval.
 
@@ -46,7 +65,8 @@ class Fit(Face[Fitting]):
             A number's row is its slope per unit, or for a 0/1 column the change from 0 to 1. A level's row,
             ``column[level]``, is its difference from ``reference``. ``rows`` counts the training rows, or those of the
             level. Then come the ``mode`` and, for a posterior, ``mean``, ``sd``, ``lower``, ``upper`` and
-            ``p_positive``: the probability of an increase.
+            ``p_positive``: the probability of an increase. For "multinomial" the index is (class, effect): the change
+            in that class's probability, or else in its log odds or odds ``against`` the commonest class.
         """
         return effects_table(Fitted.of(self.record), X, columns, scale, reference, prob)
 

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from bayesreg.analysis.new_rows import linear_predictor
 from bayesreg.analysis.printing import mode_text
 from bayesreg.analysis.strength import StrengthReport, strength_of
-from bayesreg.analysis.summaries import mode_summary
+from bayesreg.analysis.summaries import ONE_CENTER, mode_summary
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
 from bayesreg.records import ModeRecord
 from bayesreg.results.face import reads_from
 from bayesreg.results.fit import Fit
-from bayesreg.serving import Scorer
+from bayesreg.serving import ClassScorer, Scorer
 from bayesreg.storage.scorer import make_scorer
 
 if TYPE_CHECKING:
@@ -26,9 +27,9 @@ class Mode(Fit[ModeRecord]):
 
     Attributes
     ----------
-    coef : (p,) array
+    coef : (p,) array, or (classes, p)
         A coefficient that the penalty removes is exactly its centre, 0 by default.
-    intercept : float
+    intercept : float, or (classes,) array that sums to 0
     objective : float
         The summed loss plus the penalty in penalty units.
     optimality : float
@@ -40,14 +41,14 @@ class Mode(Fit[ModeRecord]):
         pass between a category's levels and the intercept does not count: it changes no contrast or prediction, and
         under L1 the mode returned has an exact zero at the earliest level that can have one.
     local : bool
-        True when the penalty is not convex and the search was not exhaustive, so a better mode may lie elsewhere.
+        True when the loss or penalty is not convex and the search was not exhaustive, so a better mode may lie
+        elsewhere.
     prior
         The model's prior, with learned strengths at the values used. If the mode depends on a sampled sigma, the
         prior is restated in penalty units at sigma's posterior median.
     """
 
     coef: Array
-    intercept: float
     objective: float
     optimality: float
     converged: bool
@@ -56,24 +57,30 @@ class Mode(Fit[ModeRecord]):
     prior: Prior
 
     @property
+    def intercept(self) -> Any:
+        return self.record.intercept if self.record.setting.has_intercept else 0 * self.record.intercept + 0.0
+
+    @property
     def strength(self) -> StrengthReport:
         """The strength in penalty units, in scikit-learn's and glmnet's, and as a prior scale."""
         return strength_of(self.record)
 
     def as_prior(self) -> Prior:
         """The same prior, centred on these coefficients: the next model is shrunk towards this one."""
+        require("as_prior", [Capability.ONE_PREDICTOR_LOSS], self.record.setting.family, ONE_CENTER)
         return self.prior.replace(center=self.coef).marked(features=self.record.setting.encoding.labels)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``: for "binomial", the probability of the event.
 
-        A Dask array gives a lazy one.
+        For "multinomial" it is the probabilities (rows, classes). For "cox" it is the hazard relative to that of a
+        row at the training means of the columns. A Dask array gives a lazy one.
         """
         if is_dask(X):
             return predict_lazily(self.predict, X, offset=offset)
         return self.record.setting.family.mean(linear_predictor(self.record, X, offset))
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> Scorer | ClassScorer:
         """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy."""
         return make_scorer(self.record)
 

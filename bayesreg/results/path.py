@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bayesreg import arguments
 from bayesreg.analysis.printing import cross_validation_text, path_text
 from bayesreg.arguments import Array
@@ -18,7 +20,7 @@ class Path(Face[PathRecord]):
     ----------
     strengths : (k,) array
         In penalty units; for an elastic net, l1 + l2.
-    coef : (k, p) array
+    coef : (k, p) array, or (k, classes, p)
     intercept, optimality, converged : (k,) arrays
     local : bool
         As for a single mode.
@@ -28,13 +30,16 @@ class Path(Face[PathRecord]):
 
     strengths: Array
     coef: Array
-    intercept: Array
     optimality: Array
     converged: Array
     local: bool
     mean: Array | None
     lower: Array | None
     upper: Array | None
+
+    @property
+    def intercept(self) -> Array:
+        return self.record.intercept if self.record.setting.has_intercept else np.zeros(self.record.intercept.shape)
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from bayesreg.analysis.selection.loo import posterior_loo
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import inclusion_of, matching_normal, posterior_summary
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import ROW_BY_ROW, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Gaussian
 from bayesreg.records import Findings, PosteriorRecord
@@ -75,7 +76,16 @@ class Posterior(Fit[PosteriorRecord]):
         """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``."""
         return Comparison(compare(self.record, prob, problems(self.record.setting, self._findings)))
 
-    def check(self, X: Any = None, y: Any = None, *, weights: Any = None, offset: Any = None) -> Check:
+    def check(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        status: Any = None,
+        trials: Any = None,
+    ) -> Check:
         """Whether the model describes the data. It prints, and has ``.table``, ``.problems`` and ``.plot()``.
 
         A given fit always gives the same findings. A loaded fit gives those that were saved with it.
@@ -86,10 +96,10 @@ class Posterior(Fit[PosteriorRecord]):
             New rows, as for ``predict``. By default the training rows are checked, allowing for having been fitted.
         y : array or column name, optional
             Their responses, on the scale that was fitted: for ``"log(price) ~ ..."``, the logarithms.
-        weights, offset : array or column name, optional
-            Of the new rows, as for ``Model``. Trials and exposures are weights.
+        weights, offset, status, trials : array or column name, optional
+            Of the new rows, as for ``Model``.
         """
-        return Check(check_posterior(self.record, X, y, weights, offset))
+        return Check(check_posterior(self.record, X, y, weights, offset, status=status, trials=trials))
 
     @cached_property
     def _findings(self) -> Findings | None:
@@ -138,6 +148,7 @@ class Posterior(Fit[PosteriorRecord]):
             The most columns to try; by default 50 besides the unpenalised ones.
         """
         posterior, data = self.record, self.record.rows("select")
+        require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
         assert posterior.refit is not None  # It comes with the rows.
         return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
 
@@ -173,7 +184,9 @@ class Posterior(Fit[PosteriorRecord]):
 
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
         For "poisson" it is a count: in one unit of exposure, unless ``offset`` holds log(exposure).
-        ``kind="mean"`` bounds the mean response.
+        ``kind="mean"`` bounds what ``predict`` gives. For "cox" a new observation is a time, which is infinite if it
+        lies past the last event. A class has no interval, so for "multinomial" both kinds bound the probabilities, in
+        the shape (rows, classes, 2).
         """
         if is_dask(X):
             predict = partial(Posterior(self.record.without_rows()).predict_interval, prob=prob, kind=kind)
@@ -190,7 +203,8 @@ class Posterior(Fit[PosteriorRecord]):
         X, offset, trials
             As for ``predict_interval``.
         kind : {"mean", "link", "observation"}
-            The mean response, the linear predictor, or a new response with its noise.
+            The mean response, the linear predictor, or a new response with its noise. A new class is given by its
+            place in ``classes``; the other two kinds have a last axis for them.
         seed : int, optional
             For that noise.
 

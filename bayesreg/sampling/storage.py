@@ -42,7 +42,7 @@ class RunningSums:
 
     def __init__(self, coordinates: Coordinates) -> None:
         self.coordinates, self.count = coordinates, 0
-        self.origin, self.first, self.second, self.positive, self.nonzero = np.zeros((5, coordinates.sd.size))
+        self.origin, self.first, self.second, self.positive, self.nonzero = np.zeros((5, *coordinates.shape))
 
     def add(self, u: Array) -> None:
         """``u`` is overwritten."""
@@ -54,7 +54,7 @@ class RunningSums:
         self.nonzero += np.count_nonzero(coef != self.coordinates.center, axis=0)
         coef -= self.origin
         self.first += coef.sum(axis=0)
-        self.second += np.einsum("ij,ij->j", coef, coef)
+        self.second += np.einsum("i...,i...->...", coef, coef)
 
 
 def pooled(chains: list[RunningSums]) -> Moments:

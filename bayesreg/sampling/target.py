@@ -11,7 +11,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
-from bayesreg.optimize.working_set import ridge_mode
+from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.priors.interfaces import BlockArrays
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
@@ -59,7 +59,7 @@ class Target:
     def resolution(self) -> Array:
         """A little more than the standard error of each coefficient, were it the only one."""
         rows = self.problem.likelihood
-        curvature = rows.family.evaluate(rows.offset, rows.y, rows.weights, rows.parameters)[2].sum()
+        curvature = rows.at_eta(rows.offset).curvature.sum() / math.prod(rows.family.predictors)
         return 1.5 * self.typical_sigma / np.sqrt(np.maximum(curvature * self.problem.variance, 1e-100))
 
     @cached_property

@@ -1,5 +1,6 @@
 """Modes and posteriors, to and from the fields of a saved file. docs/storage.md describes the format."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +15,7 @@ from bayesreg.inputs.profile import Profile, Spread, Training
 from bayesreg.inputs.sources import sources_of
 from bayesreg.records import (
     ApproximateRun,
+    Baseline,
     Findings,
     FitRecord,
     ModeRecord,
@@ -31,6 +33,7 @@ Arrays = Mapping[str, Array]
 
 _FEATURE, _DRAWS = ("feature",), ("chain", "draw")
 _MODE_NUMBERS, _MODE_FLAGS = ("sigma", "objective", "optimality"), ("converged", "unique", "local")
+_FIRST_FAMILIES = ("gaussian", "binomial", "poisson")  # Those of version 1.
 _MOMENTS = {
     "mean": "moments/mean",
     "sd": "moments/sd",
@@ -53,8 +56,9 @@ def write_fit(fit: FitRecord, findings: Findings | None, path: str | os.PathLike
         if fit.run.approximate:
             labels["approximation"] = " ".join(fit.troubles() + fit.run.caveats())
     # A reader of version 1 would take a level without a column for one that training lacked.
-    version = 2 if fit.setting.encoding.references else 1
-    write_file(path, description, variables, fit.setting.encoding.names, labels, version)
+    version = 2 if fit.setting.encoding.references or fit.setting.family.name not in _FIRST_FAMILIES else 1
+    coordinates = {"feature": fit.setting.encoding.names, "class": fit.setting.class_names}
+    write_file(path, description, variables, coordinates, labels, version)
 
 
 def read_fit(path: str | os.PathLike[str]) -> FitRecord:
@@ -68,6 +72,11 @@ def read_fit(path: str | os.PathLike[str]) -> FitRecord:
             for group in ("mode", "unpenalised")
         )
         return _read_posterior(description["posterior"], arrays, setting, mode, unpenalised)
+
+
+def _class(setting: Setting) -> tuple[str, ...]:
+    """The dimension that several predictors add."""
+    return ("class",) * len(setting.family.predictors)
 
 
 def _shaped(arrays: Arrays, key: str, *shape: int) -> Array:
@@ -93,15 +102,17 @@ def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
         "total_weight": values.write_number(setting.total_weight),
         "response_sd": values.write_number(setting.response_sd),
         "partitioned": bool(setting.partitioned),
+        "commonest_class": setting.commonest_class,
     }
 
 
 def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
     encoding, classes = Encoding.from_dict(stored["encoding"]), stored["classes"]
+    classes = None if classes is None else tuple(map(values.read_label, classes))
     return Setting(
-        family=values.read_family(stored),
+        family=values.read_family(stored).with_classes(classes),
         encoding=encoding,
-        classes=None if classes is None else (values.read_label(classes[0]), values.read_label(classes[1])),
+        classes=classes,
         prior=values.read_prior(stored["prior"]),
         sd=_shaped(arrays, "columns/prior_unit", encoding.count),
         column_variance=_shaped(arrays, "columns/variance", encoding.count),
@@ -112,6 +123,7 @@ def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
         response_sd=float(stored["response_sd"]),
         partitioned=bool(stored["partitioned"]),
         training=Training(None, _read_profile(stored.get("profile"), arrays, encoding)),
+        commonest_class=int(stored.get("commonest_class", 0)),
     )
 
 
@@ -127,9 +139,10 @@ def _read_profile(stored: Fields | None, arrays: Arrays, encoding: Encoding) -> 
 def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, Variable]) -> Fields | None:
     if mode is None:
         return None
-    variables[f"{group}/coef"] = Variable(_FEATURE, mode.coef)
-    variables[f"{group}/intercept"] = Variable((), np.array(mode.intercept))
+    variables[f"{group}/coef"] = Variable(_class(mode.setting) + _FEATURE, mode.coef)
+    variables[f"{group}/intercept"] = Variable(_class(mode.setting), np.array(mode.intercept))
     return {
+        "follow_up": _write_baseline(mode.baseline, f"{group}_baseline", variables),
         "prior": values.write_prior(mode.prior),
         "fixed": values.write_family(mode.setting.family)["fixed"],
         **{name: values.write_number(getattr(mode, name)) for name in _MODE_NUMBERS},
@@ -138,51 +151,79 @@ def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, Variab
 
 
 def _read_mode(stored: Fields, group: str, arrays: Arrays, setting: Setting) -> ModeRecord:
+    intercept = _shaped(arrays, f"{group}/intercept", *setting.family.predictors)
     figures: Fields = {name: float(stored[name]) for name in _MODE_NUMBERS}
     figures |= {name: bool(stored[name]) for name in _MODE_FLAGS}
     return ModeRecord(
         replace(setting, family=setting.family.given(stored.get("fixed", {}))),
         values.read_prior(stored["prior"]),
-        _shaped(arrays, f"{group}/coef", setting.encoding.count),
-        float(_shaped(arrays, f"{group}/intercept")),
+        _shaped(arrays, f"{group}/coef", *setting.family.predictors, setting.encoding.count),
+        intercept if intercept.ndim else float(intercept),
+        baseline=_read_baseline(stored.get("follow_up"), f"{group}_baseline", arrays, 1),
         **figures,
     )
 
 
+def _write_baseline(baseline: Baseline | None, group: str, variables: dict[str, Variable]) -> float | None:
+    if baseline is None:
+        return None
+    dims = {"times": ("event",), "hazard": ("event",), "knots": ("knot",), "draws": ("sample", "knot")}
+    variables |= {f"{group}/{name}": Variable(own, getattr(baseline, name)) for name, own in dims.items()}
+    return baseline.follow_up
+
+
+def _read_baseline(follow_up: float | None, group: str, arrays: Arrays, draws: int) -> Baseline | None:
+    if follow_up is None:
+        return None
+    times, knots = arrays[f"{group}/times"], arrays[f"{group}/knots"].astype(int)
+    hazard, own = _shaped(arrays, f"{group}/hazard", times.size), _shaped(arrays, f"{group}/draws", draws, knots.size)
+    return Baseline(times, hazard, knots, own, float(follow_up))
+
+
 def _write_posterior(posterior: PosteriorRecord, findings: Findings | None, variables: dict[str, Variable]) -> Fields:
-    variables["posterior/coef"] = Variable(_DRAWS + _FEATURE, posterior.coef)
-    if posterior.setting.has_intercept:
-        variables["posterior/intercept"] = Variable(_DRAWS, posterior.intercept)
+    classes = _class(posterior.setting)
+    variables["posterior/coef"] = Variable(_DRAWS + classes + _FEATURE, posterior.coef)
+    if posterior.setting.has_level:
+        variables[_level_key(posterior.setting)] = Variable(_DRAWS + classes, posterior.intercept)
     variables |= {f"posterior/{name}": Variable(_DRAWS, draws) for name, draws in posterior.scales.items()}
     if posterior.moments is not None:
-        variables |= {key: Variable(_FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()}
+        variables |= {
+            key: Variable(classes + _FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()
+        }
     return {
         "scales": list(posterior.scales),
+        "follow_up": _write_baseline(posterior.baseline, "baseline", variables),
         "fixed_sigma": values.write_number(posterior.setting.family.fixed_sigma),
         "run": _write_run(posterior.run, variables),
         "findings": values.write_findings(findings),
     }
 
 
+def _level_key(setting: Setting) -> str:
+    return "posterior/intercept" if setting.has_intercept else "baseline/level"
+
+
 def _read_posterior(
     stored: Fields, arrays: Arrays, setting: Setting, mode: ModeRecord | None, unpenalised: ModeRecord | None
 ) -> PosteriorRecord:
     shape, count = arrays["posterior/coef"].shape[:2], setting.encoding.count
+    classes, parameters = setting.family.predictors, setting.coefficient_rows.stop + len(stored["scales"])
     if "sigma" not in stored["scales"]:  # Some files give a fixed sigma here alone.
         setting = replace(setting, family=setting.family.given({"sigma": float(stored["fixed_sigma"])}))
     moments = None
     if _MOMENTS["mean"] in arrays:
-        moments = Moments(**{name: _shaped(arrays, key, count) for name, key in _MOMENTS.items()})
+        moments = Moments(**{name: _shaped(arrays, key, *classes, count) for name, key in _MOMENTS.items()})
     return PosteriorRecord(
         setting,
-        _shaped(arrays, "posterior/coef", *shape, count),
-        _shaped(arrays, "posterior/intercept", *shape) if setting.has_intercept else np.zeros(shape),
+        _shaped(arrays, "posterior/coef", *shape, *classes, count),
+        _shaped(arrays, _level_key(setting), *shape, *classes) if setting.has_level else np.zeros(shape + classes),
         {name: _shaped(arrays, f"posterior/{name}", *shape) for name in stored["scales"]},
-        run=_read_run(stored["run"], arrays, shape, setting.has_intercept + count + len(stored["scales"])),
+        run=_read_run(stored["run"], arrays, shape, parameters),
         mode=mode,
         find_unpenalised=partial(already_found, unpenalised),
         moments=moments,
         saved_findings=values.read_findings(stored.get("findings"), setting.family),
+        saved_baseline=_read_baseline(stored.get("follow_up"), "baseline", arrays, math.prod(shape)),
     )
 
 

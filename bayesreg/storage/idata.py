@@ -1,7 +1,8 @@
 """Draws in the installed ArviZ's own container: an InferenceData before ArviZ 1, a DataTree since."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -12,16 +13,15 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, require
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records import FlatDraws, PosteriorRecord
-
-_DIMS: dict[Any, Any] = {"coef": ["feature"], "y": ["obs"]}
+from bayesreg.records import FlatDraws, PosteriorRecord, Setting
 
 
 def draws_only(posterior: PosteriorRecord) -> Any:
     """The groups posterior, sample_stats and, if the rows are at hand, observed_data. No draws are copied."""
-    return _labelled(container(_groups_of(posterior, slice(None)), posterior.setting.encoding.names), posterior)
+    return _labelled(container(_groups_of(posterior, slice(None)), posterior.setting), posterior)
 
 
 def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) -> Any:
@@ -33,8 +33,10 @@ def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) 
         counted = as_counts(data)
         copies = _whole_copies(counted) if log_likelihood else None
         entries = log_likelihood * (data.y.size if copies is None else copies.sum())
-        _require_room(flat.intercept.size, data.y.size, entries)
-        added["posterior_predictive"] = {"y": simulate_responses(data, flat, np.random.default_rng(0))}
+        _require_room(flat.draws, data.y.size, entries)
+        added["posterior_predictive"] = {
+            "y": simulate_responses(data, flat, np.random.default_rng(0), posterior.baseline)
+        }
         if log_likelihood:
             rows, values = _log_likelihood(counted, flat, copies)
             added["log_likelihood"] = {"y": values}
@@ -42,21 +44,23 @@ def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) 
         scales = {name: values.ravel() for name, values in posterior.scales.items()}
         added["log_prior"] = posterior.joint_prior.log_densities(flat.coef, flat.intercept, scales)
     for group, variables in added.items():
-        groups[group] = {name: v.reshape(posterior.intercept.shape + v.shape[1:]) for name, v in variables.items()}
-    return _labelled(container(groups, posterior.setting.encoding.names, rows), posterior)
+        groups[group] = {name: v.reshape(posterior.intercept.shape[:2] + v.shape[1:]) for name, v in variables.items()}
+    return _labelled(container(groups, posterior.setting, rows), posterior)
 
 
 def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) -> Any:
     """With posterior_predictive, for ``draws`` of each chain."""
-    chains, length = posterior.intercept.shape
+    chains, length = posterior.intercept.shape[:2]
     draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
     data = posterior.rows("sample_posterior_predictive")
     limits.require_room_for_responses(chains * draws, *data.X.shape)
     kept = np.arange(draws) * length // draws
-    flat = FlatDraws(*(values[np.add.outer(length * np.arange(chains), kept).ravel()] for values in posterior.flat))
-    y = simulate_responses(data, flat, np.random.default_rng(arguments.seed_sequence(seed)))
+    places = np.add.outer(length * np.arange(chains), kept).ravel()
+    flat = FlatDraws(*(values[places] for values in posterior.flat))
+    baseline = posterior.baseline and replace(posterior.baseline, draws=posterior.baseline.draws[places])
+    y = simulate_responses(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
     groups = _groups_of(posterior, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
-    return _labelled(container(groups, posterior.setting.encoding.names), posterior)
+    return _labelled(container(groups, posterior.setting), posterior)
 
 
 def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) -> None:
@@ -64,6 +68,13 @@ def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: 
         raise ValueError(
             "to_idata needs the training rows and the hyperpriors, which a saved fit does not hold; fit it again and "
             "keep to_idata().to_netcdf(path), or use idata for the draws alone"
+        )
+    if log_likelihood:
+        require(
+            "to_idata's log_likelihood",
+            [Capability.ROW_SUM_LOSS],
+            posterior.setting.family,
+            "Give log_likelihood=False",
         )
     if posterior.data is None and log_likelihood:
         raise ValueError(
@@ -103,7 +114,7 @@ def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tu
     else:
         rows, y = (np.repeat(each, copies.astype(int)) for each in data.family.observations(data.y, data.weights)[:2])
         weights = np.ones(rows.size)
-    values = np.empty((draws.intercept.size, rows.size))
+    values = np.empty((draws.draws, rows.size))
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
         for start in range(first, last, eta.shape[1]):  # However many copies there are, no more at once than rows.
@@ -129,26 +140,30 @@ def _groups_of(posterior: PosteriorRecord, kept: Any) -> dict[str, dict[str, Arr
         "posterior": {name: values[:, kept] for name, values in variables.items()},
         "sample_stats": {"diverging": posterior.run.diverging[:, kept]},
     }
-    return groups if posterior.data is None else groups | {"observed_data": {"y": posterior.data.y}}
+    if (data := posterior.data) is None:
+        return groups
+    status = {"status": data.y["status"]} if data.family.response is Response.SURVIVAL else {}
+    return groups | {"observed_data": {"y": data.family.as_numbers(data.y)} | status}
 
 
-def container(
-    groups: Mapping[str, Mapping[str, Array]], feature_names: Sequence[str], rows: Array | None = None
-) -> Any:
+def container(groups: Mapping[str, Mapping[str, Array]], setting: Setting, rows: Array | None = None) -> Any:
     """From arrays by group and name. Outside observed_data their first two axes are chain and draw.
 
     ``rows`` has the row of each entry of log_likelihood.
     """
     from arviz_base import dict_to_dataset, from_dict, rc_context
 
+    classes = {"class": setting.class_names} if setting.class_names else {}
+    dims: dict[Any, Any] = {"coef": [*classes, "feature"], "intercept": [*classes], "y": ["obs"], "status": ["obs"]}
     # The layout is known, so neither the user's ArviZ settings nor a run with more chains than draws may change it.
     with rc_context({"data.sample_dims": ("chain", "draw"), "data.index_origin": 0}):
         datasets: dict[str, Any] = {
             group: dict_to_dataset(
                 variables,
-                coords={"feature": list(feature_names)}
+                coords={"feature": list(setting.encoding.names)}
+                | classes
                 | ({"obs": rows} if group == "log_likelihood" and rows is not None else {}),
-                dims={} if group == "log_prior" else _DIMS,
+                dims={} if group == "log_prior" else dims,
                 sample_dims=[] if group == "observed_data" else None,
                 check_conventions=False,
             )

@@ -28,14 +28,17 @@ class Variable(NamedTuple):
 
 
 def write_file(
-    path: Any, description: dict[str, Any], variables: Mapping[str, Variable], features: Sequence[str],
+    path: Any, description: dict[str, Any], variables: Mapping[str, Variable], coordinates: Mapping[str, Sequence[str]],
     labels: Mapping[str, str], version: int,
 ) -> None:  # fmt: skip
-    """``variables`` are keyed by "group/name". ``features`` and the attributes ``labels`` are for other readers."""
+    """``variables`` are keyed by "group/name". ``coordinates`` and the attributes ``labels`` are for other readers."""
     text = json.dumps(description | {"arrays": list(variables)}, allow_nan=False).encode("ascii")
     checksum = _checksum(text, [variable.values for variable in variables.values()])
     # netCDF's strings hold neither NUL nor invalid Unicode. The description has the exact names.
-    names = np.array([name.encode(errors="backslashreplace").decode().replace("\0", r"\x00") for name in features], "O")
+    names = {
+        dim: np.array([name.encode(errors="backslashreplace").decode().replace("\0", r"\x00") for name in own], "O")
+        for dim, own in coordinates.items()
+    }
     size = sum(variable.values.nbytes for variable in variables.values())
     require_memory(size, f"saving to {str(path)!r}", "save the mode alone, or a run of fewer draws")
     image = io.BytesIO()  # HDF5 crashes the process after a write that fails, so it never meets the disk.
@@ -51,13 +54,13 @@ def write_file(
         draft.write_bytes(image.getvalue())
 
 
-def _write_variable(group: Any, name: str, variable: Variable, features: Array) -> None:
+def _write_variable(group: Any, name: str, variable: Variable, names: Mapping[str, Array]) -> None:
     dims, values = variable
     for dim, length in zip(dims, values.shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = length
-            if dim == "feature":
-                group.create_variable(dim, (dim,), h5py.string_dtype(), data=features)
+            if dim in names:
+                group.create_variable(dim, (dim,), h5py.string_dtype(), data=names[dim])
             else:
                 group.create_variable(dim, (dim,), data=np.arange(length))
     if values.dtype == bool:  # netCDF has no booleans; this is how xarray marks them.

@@ -1,21 +1,33 @@
 """A mode as a scorer, where one can stand for it."""
 
+from typing import Any
+
 import numpy as np
 
+from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import listing
 from bayesreg.records import ModeRecord
-from bayesreg.serving import Scorer
+from bayesreg.serving import ClassScorer, Scorer
 
 
-def make_scorer(mode: ModeRecord) -> Scorer:
-    setting, encoding, kept = mode.setting, mode.setting.encoding, np.flatnonzero(mode.coef).tolist()
+def make_scorer(mode: ModeRecord) -> Any:
+    setting, encoding = mode.setting, mode.setting.encoding
     _require_scorable(encoding)
-    return Scorer(
-        {encoding.names[j]: mode.coef[j] for j in kept}, positions=kept, columns=mode.coef.size,
-        link=setting.family.link.name, intercept=mode.intercept, classes=setting.classes,
-        named=encoding.labels is not None, needs_offset=setting.has_offset, takes_missing=encoding.fills is not None,
-    )  # fmt: skip
+
+    def scorer(coef: Array, intercept: float, link: str, **options: Any) -> Scorer:
+        kept = np.flatnonzero(coef).tolist()
+        return Scorer(
+            {encoding.names[j]: coef[j] for j in kept}, positions=kept, columns=coef.size, link=link,
+            intercept=intercept, named=encoding.labels is not None, takes_missing=encoding.fills is not None, **options,
+        )  # fmt: skip
+
+    if setting.family.predictors:
+        predictors = [scorer(*each, "identity") for each in zip(mode.coef, mode.intercept, strict=True)]
+        return ClassScorer(predictors, setting.family.classes, needs_offset=setting.has_offset)
+    return scorer(
+        mode.coef, mode.intercept, setting.family.link.name, classes=setting.classes, needs_offset=setting.has_offset
+    )
 
 
 def _require_scorable(encoding: Encoding) -> None:

@@ -89,13 +89,15 @@ def read_prior(stored: Mapping[str, Any]) -> Prior:
 
 
 def write_family(family: Family) -> dict[str, Any]:
-    """Its name, and the parameters that are fixed."""
+    """Its name, the parameters that are fixed, and any options that are text."""
     _require_known(family, FAMILIES.values())
-    return {"family": family.name, "fixed": {row.name: row.value for row in family.parameters if not row.learned}}
+    stored = {"family": family.name, "fixed": {row.name: row.value for row in family.parameters if not row.learned}}
+    options = {name: value for name, value in vars(family).items() if isinstance(value, str)}
+    return stored | ({"options": options} if options else {})
 
 
 def read_family(stored: Mapping[str, Any]) -> Family:
-    return FAMILIES[stored["family"]]().given(stored.get("fixed", {}))
+    return FAMILIES[stored["family"]](**stored.get("options", {})).given(stored.get("fixed", {}))
 
 
 def write_label(label: Any) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def test_days_absent_are_overdispersed():
     post, said = fit(br.Model(quine, "Days", family="poisson"))
     classical = sm.formula.glm("Days ~ Eth + Sex + Age + Lrn", quine, family=sm.families.Poisson()).fit()
     figures = post.check().table["figure"]
-    assert len(said) == 1 and "overdispersion" in said[0] and "log(Days + 1)" in said[0]
+    assert len(said) == 1 and "overdispersion" in said[0] and "negative_binomial" in said[0]
     assert figures["dispersion"] == pytest.approx(classical.pearson_chi2 / classical.df_resid, rel=0.05)
     assert figures["coverage"] == pytest.approx(covered(post, quine, quine["Days"]), abs=0.04)
     mended, said = fit(br.Model.from_formula("log(Days + 1) ~ .", quine))

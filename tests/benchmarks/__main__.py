@@ -8,19 +8,19 @@ from importlib import import_module
 import pytest
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks.workloads import WORKLOADS
+from tests.benchmarks.moves import CASES
 
 PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves"]
 PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-parser.add_argument("--only", nargs="+", choices=WORKLOADS, help="workloads to run (default: all)")
+parser.add_argument("--only", nargs="+", choices=CASES, help="workloads to run (default: all)")
 parser.add_argument("--priors", nargs="+", choices=PRIORS, default=PRIORS)
 parser.add_argument("--cap", type=float, default=120, help="CPU seconds allowed to one run of a peer")
 parser.add_argument("--pymc-cap", type=float, default=20, help="the same for PyMC's own NUTS; 0 leaves it out")
 parser.add_argument("--path-cap", type=float, default=20, help="the same for one path")
-parser.add_argument("--python", default=sys.executable, help="the interpreter that has skglm, celer and scikit-learn")
+parser.add_argument("--python", default=sys.executable, help="the interpreter that has the Python peers")
 parser.add_argument("--adelie-python", default=sys.executable, help="the one that has adelie, which needs NumPy 1")
 parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glmnet")
 options = parser.parse_args()

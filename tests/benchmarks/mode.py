@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit, softmax
 from threadpoolctl import threadpool_limits
 
 import bayesreg as br
@@ -22,32 +22,67 @@ from tests.benchmarks.timing import best_time, figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS
 
 ACCURACY = 1e-4
-FIRST_EXPONENT = {"glmnet": 7, "adelie": 7, "skglm": 4, "celer": 3, "scikit-learn": 3}
+FIRST_EXPONENT = {"glmnet": 7, "adelie": 7, "skglm": 4, "celer": 3, "scikit-learn": 3, "glum": 3}
+PEERS = {  # celer's logistic model has no intercept.
+    "gaussian": ["glmnet", "adelie", "skglm", "celer", "scikit-learn"],
+    "binomial": ["glmnet", "adelie", "skglm", "scikit-learn"],
+    "negative_binomial": ["glmnet", "glum"],
+    "multinomial": ["glmnet", "adelie"],
+    "cox": ["glmnet", "adelie", "skglm"],
+}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
-def strength_grid(X, y, points, depth):
-    top = np.abs(X.T @ (y - y.mean())).max()
+def residuals(workload, y, eta):
+    """The negative derivative of the loss in eta."""
+    if workload.family == "cox":
+        return martingale_residuals(y, eta)
+    if workload.family == "multinomial":
+        return np.eye(eta.shape[1])[y.astype(int)] - softmax(eta, axis=1)
+    if workload.family == "negative_binomial":
+        return (y - np.exp(eta)) / (1 + np.exp(eta) / workload.shape)
+    return y - (expit(eta) if workload.family == "binomial" else eta)
+
+
+def martingale_residuals(y, eta):
+    """With Efron's ties."""
+    (times, place), dead, risk = np.unique(y[:, 0], return_inverse=True), y[:, 1], np.exp(eta - eta.max())
+    deaths, at = np.bincount(place, dead), np.sort(place[dead == 1])
+    fraction = (np.arange(at.size) - np.searchsorted(at, at)) / deaths[at]
+    hazard = 1 / (np.cumsum(np.bincount(place, risk)[::-1])[::-1][at] - fraction * np.bincount(place, risk * dead)[at])
+    whole, spared = (np.bincount(at, each, times.size) for each in (hazard, fraction * hazard))
+    return dead - risk * (np.cumsum(whole)[place] - dead * spared[place])
+
+
+def classes_of(workload, y):
+    return (int(y.max()) + 1,) if workload.family == "multinomial" else ()
+
+
+def strength_grid(X, y, workload):
+    mean = np.bincount(y.astype(int)) / len(y) if classes_of(workload, y) else y.mean()
+    level = {"gaussian": lambda mean: mean, "binomial": logit}.get(workload.family, np.log)(mean)
+    null = np.broadcast_to(level, (len(y), *classes_of(workload, y)))
+    top, (points, depth) = np.abs(X.T @ residuals(workload, y, null)).max(), workload.path
     return np.geomspace(top, depth * top, points)
 
 
-def worst_violation(X, y, family, grid, answer):
-    """The one judge of every answer, whose rows are an intercept and its coefficients."""
+def worst_violation(X, y, workload, grid, answer):
+    """The one judge of every answer. For each strength and class it has an intercept, then the coefficients."""
+    answer, worst = answer.reshape(-1, *classes_of(workload, y), X.shape[1] + 1), 0.0
     if len(answer) != len(grid):
         return np.inf
-    worst = 0.0
-    for strength, (intercept, *coef) in zip(grid, answer, strict=True):
-        coef = np.array(coef)
-        eta = intercept + X @ coef
-        residual = y - (expit(eta) if family == "binomial" else eta)
+    for strength, fit in zip(grid, answer, strict=True):
+        intercept, coef = fit[..., 0], fit[..., 1:].T
+        residual = residuals(workload, y, intercept + X @ coef)
         score = X.T @ residual
         miss = np.where(coef == 0, np.abs(score) - strength, np.abs(score - strength * np.sign(coef)))
-        worst = max(worst, miss.max() / strength, abs(residual.sum()) / strength)
+        worst = max(worst, miss.max() / strength, np.abs(residual.sum(axis=0)).max() / strength)
     return worst
 
 
-def write_problem(folder, X, y, family, grid):
-    files = {"shape": np.array([*X.shape, family == "binomial"], float), "y": y.astype(float), "grid": grid}
+def write_problem(folder, X, y, workload, grid):
+    (folder / "family").write_text(f"{workload.family}\n")
+    files = {"shape": np.array([*X.shape, workload.shape or 0], float), "y": y.T.astype(float), "grid": grid}
     if sparse.issparse(X):
         files |= {"values": X.data, "rows": X.indices.astype(np.int32), "starts": X.indptr.astype(np.int32)}
     else:
@@ -107,28 +142,28 @@ def time_peer(name, folder, judge, options):
 def compare(name, options):
     workload = WORKLOADS[name]
     X, y = workload.load()
-    grid = strength_grid(X, y, *workload.path)
+    grid = strength_grid(X, y, workload)
+    family = br.families.NegativeBinomial(workload.shape) if workload.shape else workload.family
 
     def ours():
-        return br.Model(X, y, br.Laplace(1), workload.family).path(grid)
+        return br.Model(X, y, br.Laplace(1), family).path(grid)
 
     def judge(answer):
-        return worst_violation(X, y, workload.family, grid, answer.reshape(-1, X.shape[1] + 1))
+        return worst_violation(X, y, workload, grid, answer)
 
     ours()
     seconds, path = best_time(ours)
     with threadpool_limits(os.cpu_count()):
         on_all_cores = best_time(ours, time.perf_counter)[0]
-    peers = dict.fromkeys(FIRST_EXPONENT, (np.inf, "no intercept", ""))
+    peers = dict.fromkeys(FIRST_EXPONENT, (np.inf, "", ""))
     with tempfile.TemporaryDirectory() as folder:
-        write_problem(Path(folder), X, y, workload.family, grid)
-        for peer in peers:
-            if peer != "celer" or workload.family == "gaussian":
-                peers[peer] = time_peer(peer, Path(folder), judge, options)
+        write_problem(Path(folder), X, y, workload, grid)
+        for peer in PEERS[workload.family]:
+            peers[peer] = time_peer(peer, Path(folder), judge, options)
     fastest = min(result[0] for result in peers.values())
     print_row(
         name,
-        f"{figure(seconds)} ({judge(np.column_stack([path.intercept, path.coef])):.0e})",
+        f"{figure(seconds)} ({judge(np.concatenate([path.intercept[..., None], path.coef], axis=-1)):.0e})",
         figure(on_all_cores),
         *(result[1] for result in peers.values()),
         peers["glmnet"][2],

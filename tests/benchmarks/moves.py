@@ -68,6 +68,7 @@ MOVES = {
     "Interweaving": (replacing("interweaving", nothing), [("cancer", br.Laplace())]),
     "Null-space draws": (dropping(NullSpaceDraws), [("ipinyou", br.Laplace(3))]),
     "Lines for slow coefficients": (replacing("lines_along", nothing), [("spam", LASSO)]),
+    "Slice steps at walls": (replacing("_SHORT_STEP", 1e-9), [("digits", LASSO)]),
     "Single-precision tiles": (replacing("tile_values", lambda rows: None), [("spam", LASSO)]),
 }
 

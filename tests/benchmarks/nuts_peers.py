@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
+from scipy.special import logit
 
 CHAINS, DRAWS = 4, 1000
 
@@ -21,23 +22,54 @@ def pymc_model(X, y, family, prior_of, non_centred):
     import pytensor.sparse as ps
 
     with pm.Model() as model:
-        sigma = pm.HalfStudentT("sigma", nu=3, sigma=y.std()) if family == "gaussian" else 1.0
-        scale, distribution = prior_of(sigma)
+        sigma = pm.HalfStudentT("sigma", nu=3, sigma=spread(y, family)) if family in ("gaussian", "student_t") else 1.0
+        (scale, distribution), classes = prior_of(sigma), (int(y.max()) + 1,) if family == "multinomial" else ()
+        shape = *classes, X.shape[1]
         if non_centred:
-            coef = pm.Deterministic("coef", scale * distribution("standard", 0, 1, shape=X.shape[1]))
+            coef = pm.Deterministic("coef", scale * distribution("standard", 0, 1, shape=shape))
         else:
-            coef = distribution("coef", 0, scale, shape=X.shape[1])
-        level = y.mean() if family == "gaussian" else np.log(y.mean() / (1 - y.mean()))
-        intercept = pm.Deterministic("intercept", level + pm.Flat("shift"))
+            coef = distribution("coef", 0, scale, shape=shape)
+        if family == "cox":
+            pm.Potential("y", partial_likelihood(X, y, coef))
+            return model
+        if classes:
+            intercept = pm.ZeroSumNormal("intercept", 1e3, shape=classes)
+        else:
+            level = {"binomial": logit, "negative_binomial": np.log}.get(family, float)(y.mean())
+            intercept = pm.Deterministic("intercept", level + pm.Flat("shift"))
         if sparse.issparse(X):
             eta = intercept + ps.structured_dot(ps.as_sparse_variable(sparse.csr_matrix(X)), coef[:, None])[:, 0]
         else:
-            eta = intercept + pm.math.dot(X, coef)
+            eta = intercept + pm.math.dot(X, coef.T)
         if family == "gaussian":
             pm.Normal("y", eta, sigma, observed=y)
+        elif family == "student_t":
+            pm.StudentT("y", pm.Gamma("df", 2, 0.1), mu=eta, sigma=sigma, observed=y)
+        elif family == "negative_binomial":
+            pm.NegativeBinomial("y", mu=pm.math.exp(eta), alpha=pm.LogNormal("shape", 1, 2.5), observed=y)
+        elif classes:
+            pm.Categorical("y", logit_p=eta, observed=y.astype(int))
         else:
             pm.Bernoulli("y", logit_p=eta, observed=y)
     return model
+
+
+def spread(y, family):
+    return y.std() if family == "gaussian" else stats.median_abs_deviation(y, scale="normal")
+
+
+def partial_likelihood(X, y, coef):
+    """Efron's. The rows are sorted latest first, with each time's events last, so one running sum serves."""
+    import pytensor.tensor as pt
+
+    order = np.lexsort((y[:, 1], -y[:, 0]))
+    X, (time, dead) = X[order], y[order].T
+    places = np.flatnonzero(dead)
+    first = places[np.searchsorted(-time[places], -time[places])]
+    last = places[np.searchsorted(-time[places], -time[places], "right") - 1]
+    sums = pt.concatenate([[0.0], pt.cumsum(pt.exp(pt.dot(X, coef)))])
+    fraction = (places - first) / (last + 1 - first)
+    return pt.dot(dead @ X, coef) - pt.sum(pt.log(fraction * sums[first] + (1 - fraction) * sums[last + 1]))
 
 
 def stacked(posterior, names):

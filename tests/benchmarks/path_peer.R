@@ -13,9 +13,16 @@ x <- if (file.exists(file.path(folder, "rows"))) {
 } else {
   matrix(read("values"), shape[1], shape[2])
 }
+family <- readLines(file.path(folder, "family"))
+cox <- family == "cox"
+if (cox) y <- survival::Surv(y[1:shape[1]], y[-(1:shape[1])])
+if (family == "negative_binomial") family <- MASS::negative.binomial(shape[3])
 fit <- function(strengths, tolerance) {
-  family <- ifelse(shape[3] == 1, "binomial", "gaussian")
-  suppressWarnings(glmnet(x, y, family, lambda = strengths / length(y), standardize = FALSE, control = list(thresh = tolerance, maxit = 1e7)))
+  control <- list(thresh = tolerance, maxit = 1e7, epsnr = min(tolerance, 1e-6), mxitnr = 1000)
+  suppressWarnings(glmnet(x, y, family, lambda = strengths / shape[1], standardize = FALSE, cox.ties = "efron", control = control))
+}
+stacked <- function(found) {
+  if (is.list(found)) do.call(rbind, lapply(found, as.matrix)) else rbind(if (cox) 0, as.matrix(found))
 }
 invisible(fit(grid[1:2], 1e-2))
 cat("0\n")
@@ -24,6 +31,6 @@ while (length(line <- readLines(input, 1))) {
   start <- Sys.time()  # R's CPU clock counts whole milliseconds only.
   answer <- fit(grid, as.numeric(line))
   seconds <- as.numeric(Sys.time() - start, units = "secs")
-  writeBin(as.vector(as.matrix(coef(answer))), file.path(folder, "answer"))
+  writeBin(as.vector(stacked(coef(answer))), file.path(folder, "answer"))
   cat(seconds, "\n")
 }

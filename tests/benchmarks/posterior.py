@@ -66,8 +66,8 @@ def shown(run):
 
 def best_nutpie(X, y, family, prior_of, names, cap):
     """The best of its variants. Large problems get the one that suits them: non-centred, with a diagonal metric."""
-    small = X.shape[1] <= 500
-    forms = [False, True] if X.shape[1] <= 100 and len(names) > 2 else [not small]
+    small = X.shape[1] * (y.max() + 1 if family == "multinomial" else 1) <= 500
+    forms = [False, True] if X.shape[1] <= 100 and {"sigma", "l1"} & {*names} else [X.shape[1] > 500]
     runs = [
         run_nutpie(pymc_model(X, y, family, prior_of, non_centred), names, adaptation, cap)
         for non_centred in forms
@@ -81,7 +81,8 @@ def compare(name, kind, options):
     X, y = workload.load()
     prior, prior_of = PRIORS[kind](X, workload)
 
-    names = ["coef", "intercept", *br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1).record.scales]
+    names = ["coef", "intercept"][: 1 + (workload.family != "cox")]
+    names += [*br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1).record.scales]
     peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap) if find_spec("nutpie") else None
     chains = CHAINS if peer is None or peer.draws is None else len(peer.draws)
 

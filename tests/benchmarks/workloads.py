@@ -5,11 +5,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_svmlight_file
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_svmlight_file
 from sklearn.preprocessing import OneHotEncoder
 
-from tests.support.datasets import data_file, read_table, standardised
+from tests.support.datasets import data_file, r_table, read_table, standardised
 
 
 class Workload(NamedTuple):
@@ -17,6 +18,7 @@ class Workload(NamedTuple):
     family: str
     path: tuple[int, float] | None = None  # Points, and the smallest strength as a share of the largest.
     l1: float | None = None  # Of the Laplace posterior.
+    shape: float | None = None  # A negative binomial's, on the path.
 
 
 def diabetes():
@@ -80,6 +82,33 @@ def clicks(rows=1_000_000, fields=10, levels=10_000):
     return sparse.csr_matrix((np.ones(chosen.size), chosen.ravel(), starts), (rows, fields * levels)).tocsc(), y
 
 
+def from_r(package, name, response, drop=()):
+    """Categories become columns of 0 and 1, without their first level."""
+
+    def load():
+        frame = r_table(package, name).drop(columns=list(drop)).dropna()
+        X = pd.get_dummies(frame.drop(columns=response), drop_first=True)
+        return standardised(X), frame[response].to_numpy(float)
+
+    return load
+
+
+def digits():
+    """Three of the 64 pixels are always blank, and are left out."""
+    X, y = load_digits(return_X_y=True)
+    return standardised(X[:, X.std(axis=0) > 0]), y.astype(float)
+
+
+visits = from_r("AER", "NMES1988", "visits", ["nvisits", "ovisits", "novisits", "emergency"])
+# The cause of death is an outcome, creatinine has gaps, and glmnet takes no time of 0.
+flchain = from_r("survival", "flchain", ["futime", "death"], ["chapter", "creatinine"])
+
+
+def followed():
+    X, y = flchain()
+    return standardised(X[y[:, 0] > 0]), y[y[:, 0] > 0]
+
+
 WORKLOADS = {
     "diabetes": Workload(diabetes, "gaussian", l1=300),
     "diabetes64": Workload(diabetes64, "gaussian", l1=1000),
@@ -91,4 +120,8 @@ WORKLOADS = {
     "amazon": Workload(amazon, "binomial", (20, 0.01), 2),
     "ipinyou": Workload(ipinyou, "binomial", l1=3),
     "clicks": Workload(clicks, "binomial", (20, 0.01)),
+    "visits": Workload(visits, "negative_binomial", (100, 0.001), 10, shape=1.2),
+    "boston": Workload(from_r("MASS", "Boston", "medv"), "student_t", l1=5),
+    "digits": Workload(digits, "multinomial", (100, 0.001), 1),
+    "flchain": Workload(followed, "cox", (100, 0.001), 5),
 }

@@ -55,7 +55,7 @@ def test_every_command_gives_the_same_reason_with_the_dispersion():
     commands = ("path", "--prior", "ridge"), ("cv", "--seed", "3"), ("fit", "--mode-only", "--out", "out")
     (said,) = {reason(frame, "Days", command=command) for command in commands}
     # R's quasi-Poisson fit has 13.2 on its own rows, and unseen rows vary a little more.
-    assert said.startswith("gaussian") and 13 <= float(re.search(r"is (\S+) times", said)[1]) <= 17
+    assert said.startswith("negative_binomial") and 13 <= float(re.search(r"is (\S+) times", said)[1]) <= 17
     assert reason(frame, "Days", "--family", "poisson") == "poisson, as asked."
 
 

@@ -149,7 +149,7 @@ def test_path_and_cv():
     [
         (("fit", "absent.csv", *FIT[2:]), "no file 'absent.csv'"),
         (("fit", "homes.csv", "--out", "out"), "--target is missing"),
-        ((*FIT, "--target", "town"), "3 different labels"),
+        ((*FIT, "--target", "town", "--family", "binomial"), "3 different labels"),
         ((*FIT, "--ignore", "colour"), "--ignore 'colour' is not in the file"),
         ((*FIT, "--weights", "price"), "different columns"),
         ((*FIT, "--strength", "-1"), "zero or positive"),

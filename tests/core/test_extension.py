@@ -100,6 +100,8 @@ def test_paths_folds_effects_and_selection():
     assert model.path(10).converged.all() and not model.path(10).coef[0].any()
     assert model.cv(3, strengths=10).best.map().coef[:2] == pytest.approx([1, -0.5], abs=0.2)
     assert post.effects()["mean"].to_numpy() == pytest.approx([1, -0.5, 0], abs=0.2)
+    near = model.sample(method="approx").summary()["median"]
+    assert (abs(near - post.summary()["median"]) < 0.5 * post.summary()["sd"]).all()
     assert sorted(post.select().features) == ["x0", "x1"]
 
 
@@ -137,8 +139,6 @@ def test_a_bad_pairing_names_both_sides():
         Route(partial(GramSampler, sweeps=0), "gaussian").sample(X, y, Quartic(1.0))
     with pytest.raises(PairingError, match="Gram matrix needs a quadratic loss, which LogisticNoise"):
         Route(partial(GramSampler, sweeps=1), "logistic_noise").sample(X, y, br.Laplace(1.0))
-    with pytest.raises(PairingError, match="method='approx' cannot learn sigma in LogisticNoise"):
-        br.Model(X, y, br.Laplace(1.0), "logistic_noise").sample(method="approx")
 
 
 def test_what_is_not_registered_is_not_saved(tmp_path, monkeypatch):

@@ -204,7 +204,7 @@ def test_unseen_levels_follow_each_draws_own_scales(prior):
         setting, setting.encoding.read(NEW)[1], model.specification.problem.parameters.to_user(z), np.exp(z[:, 0])
     )
     one_by_one = np.array([model.specification.problem.densities(row)[1].draw(rng, np.ones(1))[0] for row in z])
-    drawn = effects.at(slice(1, 2))[0]
+    drawn = effects.at(slice(1, 2))[:, 0]
     for half in (z[:, 1] < np.median(z[:, 1]), z[:, 1] >= np.median(z[:, 1])):
         assert stats.ks_2samp(drawn[half], one_by_one[half]).pvalue > 1e-3
 

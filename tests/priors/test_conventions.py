@@ -67,8 +67,6 @@ def test_scikit_learn_without_an_intercept():
 def test_logistic_fits_that_are_no_mode_are_named():
     with pytest.raises(ValueError, match="refit=True"):
         br.from_sklearn(linear_model.LogisticRegressionCV(cv=2, refit=False).fit(X, _i % 2), 40)
-    with pytest.raises(ValueError, match="3 classes"):
-        br.from_sklearn(linear_model.LogisticRegression().fit(X, GROUP), 40)
     with pytest.warns(br.ModelWarning, match="penalises the intercept"):
         br.from_sklearn(linear_model.LogisticRegression(solver="liblinear"), 40)
 

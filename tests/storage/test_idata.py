@@ -52,7 +52,8 @@ def test_without_intercept_or_rows():
 @pytest.mark.filterwarnings("error")
 def test_other_groups():
     groups = {name: {"y": np.zeros((4, 2, 5))} for name in ("prior_predictive", "log_likelihood")}
-    idata = container(groups | {"prior": {"coef": np.zeros((1, 2, 1))}}, ["a"])
+    setting = br.Model([[1], [2]], [0, 1], br.Laplace(1)).specification.setting
+    idata = container(groups | {"prior": {"coef": np.zeros((1, 2, 1))}}, setting)
     assert idata.log_likelihood["y"].dims == idata.prior_predictive["y"].dims == ("chain", "draw", "obs")
     assert idata.prior["coef"].dims == ("chain", "draw", "feature")
 

@@ -1,28 +1,35 @@
 """Running the checks of a posterior, on its own rows or on new ones."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg import arguments
 from bayesreg.analysis.checks import mean_checks, noise_checks, prior_checks
+from bayesreg.analysis.checks.classes import against_the_rest, worst_class
+from bayesreg.analysis.checks.hazards import Risks, martingale_residuals, proportionality
 from bayesreg.analysis.checks.observations import Observations, observe, response_kind
 from bayesreg.analysis.checks.residuals import Residuals, fitted_residuals, predictive_residuals
 from bayesreg.analysis.checks.wording import Wording
-from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.analysis.prediction import linear_predictors, predictor_chunks
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.core.capabilities import Capability
+from bayesreg.families import Binomial, Family
 from bayesreg.families.base import Response, is_whole
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.partitions import is_dask
-from bayesreg.inputs.roles import as_arrays, at_prediction
+from bayesreg.inputs.responses import response_roles
+from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
 from bayesreg.records import Finding, Findings, FlatDraws, PosteriorRecord, Setting
 
 _SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
@@ -41,6 +48,7 @@ class CheckRecord(NamedTuple):
     rows: Observations | None = None
     residuals: Residuals | None = None
     new: bool = False
+    about: str = ""  # The class that the rows and residuals set against the rest.
 
     def problems(self) -> list[str]:
         return problems(self.setting, self.findings, self.new)
@@ -55,11 +63,13 @@ def training_findings(posterior: PosteriorRecord) -> Findings | None:
     return posterior.saved_findings if posterior.data is None else check_own_rows(posterior, posterior.data).findings
 
 
-def check_posterior(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> CheckRecord:
+def check_posterior(
+    posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any, **companions: Any
+) -> CheckRecord:
     setting = posterior.setting
     if X is not None and y is not None:
-        return check_new_rows(posterior, X, y, weights, offset)
-    if any(given is not None for given in (X, y, weights, offset)):
+        return check_new_rows(posterior, X, response_roles(setting.family, y, companions), weights, offset)
+    if any(given is not None for given in (X, y, weights, offset, *companions.values())):
         raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
     if posterior.data is not None:
         return check_own_rows(posterior, posterior.data)
@@ -99,14 +109,60 @@ def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62,
     count, columns = rows.X.shape
     # Draws are needed in step with the leverage, which they must measure.
     wanted = max(4, round(256 * min((columns + 1) / setting.rows, 1) ** 2))
-    kept = _evenly(flat.intercept.size, min(wanted, _RESIDUALS // count, 8 * _RESIDUALS // max(columns, 1)))
+    room = _RESIDUALS // math.prod(setting.family.predictors)
+    kept = _evenly(flat.draws, min(wanted, max(room // count, 2 * (room < _RESIDUALS)), 8 * room // max(columns, 1)))
     # Waking BLAS threads costs more than these products, and for the smallest so does holding them back.
     with nullcontext() if brief else single_threaded_blas():
-        eta = np.ascontiguousarray((rows.X @ flat.coef[kept].T).T) + flat.intercept[kept, None] + rows.offset
-        residuals = fitted_residuals(setting.family, rows, eta, flat.parameters[kept], posterior.learns_sigma)
+        eta = np.ascontiguousarray(linear_predictors(rows.X, flat.coef[kept], flat.intercept[kept], rows.offset))
+
+        def residuals_of(family: Family, rows: Observations, k: int | None) -> Residuals:
+            own = eta if k is None else against_the_rest(eta, k)
+            return fitted_residuals(family, rows, own, flat.parameters[kept], posterior.learns_sigma)
+
+        if setting.family.response is Response.SURVIVAL:
+            return _check_hazards(setting, flat, rows, eta, min(count, setting.rows), new=False)
+        check = _check_rows(setting, flat, rows, residuals_of, min(count, setting.rows), brief)
+        if check.about or check.residuals is None:
+            return check
+        checks = check.findings.checks
+        checks += tuple(_prior_checks(posterior, rows, check.residuals, list(checks)))
+    return check._replace(findings=check.findings._replace(checks=checks))
+
+
+def _check_rows(
+    setting: Setting, flat: FlatDraws, rows: Observations, residuals_of: Callable[..., Residuals], count: int,
+    brief: bool = False,
+) -> CheckRecord:  # fmt: skip
+    """``residuals_of`` takes a family, the rows and, if that is to be set against the rest, the number of a class."""
+    if not setting.class_names:
+        residuals = residuals_of(setting.family, rows, None)
         checks = _residual_checks(setting, flat, rows, residuals, brief)
-        checks += _prior_checks(posterior, rows, residuals, checks)
-    return CheckRecord(setting, Findings(tuple(checks), min(count, setting.rows), response_kind(rows)), rows, residuals)
+        return CheckRecord(setting, Findings(tuple(checks), count, response_kind(rows)), rows, residuals)
+    binomial = replace(setting, family=Binomial())
+
+    def check(own: Observations, k: int) -> tuple[list[Finding], Residuals]:
+        residuals = residuals_of(binomial.family, own, k)
+        return _residual_checks(binomial, flat._replace(coef=flat.coef[:, k]), own, residuals), residuals
+
+    checks, rows, residuals, about = worst_class(setting.class_names, rows, check)
+    return CheckRecord(setting, Findings(tuple(checks), count, "other"), rows, residuals, about=about)
+
+
+def _check_hazards(
+    setting: Setting, flat: FlatDraws, rows: Observations, eta: Array, count: int, new: bool
+) -> CheckRecord:
+    """The rows' own risk sets stand in for the baseline, whether or not they are new."""
+    if not rows.events["status"].any():
+        return CheckRecord(setting, Findings((), count, "other"), new=new)
+    risks = Risks.of(setting.family, rows, eta)
+    residuals, checks = martingale_residuals(risks, eta, 1 + new * count / setting.rows), []
+    if np.count_nonzero(risks.sets.events) >= _FEWEST_ROWS:
+        counted = rows._replace(events=risks.sets.events * 1.0)
+        checks = [
+            proportionality(risks, rows, setting.encoding.names),
+            *_mean_checks(setting, flat, counted, residuals, False)[:2],
+        ]
+    return CheckRecord(setting, Findings(tuple(filter(None, checks)), count, "other"), rows, residuals, new)
 
 
 def _prior_checks(
@@ -120,19 +176,19 @@ def _prior_checks(
     relative = posterior.learns_sigma and any(
         row.sigma_power for row in prior.strengths if row.active and not row.learned
     )
-    if relative and (2 * penalised.size >= residuals.count or earlier[0].problem):
+    if relative and "sigma" in posterior.scales and (2 * penalised.size >= residuals.count or earlier[0].problem):
         checks.append(prior_checks.dictated_sigma(residuals, posterior.sigma, earlier[0]))
     free = np.flatnonzero(~penalised & (setting.column_variance > 0))[:_MOST_FREE]
     if free.size and rows.events.size >= max(_FEWEST_ROWS, setting.rows):  # It needs every row.
-        coef = flat.coef[_evenly(flat.intercept.size, min(1000, 8 * _RESIDUALS // penalised.size))]
+        coef = flat.coef[_evenly(flat.draws, min(1000, 8 * _RESIDUALS // penalised.size))]
         names = setting.encoding.names
         checks.append(prior_checks.shrinkage_bias(residuals, rows, coef, free, setting.has_intercept, names))
     return [check for check in checks if check is not None]
 
 
-def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any) -> CheckRecord:
+def check_new_rows(posterior: PosteriorRecord, X: Any, response: Roles, weights: Any, offset: Any) -> CheckRecord:
     setting = posterior.setting
-    if any(map(is_dask, (X, y, weights, offset))):
+    if any(map(is_dask, (X, *response.values(), weights, offset))):
         raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
     matrix, offset, unseen = setting.read_rows(X, offset)
     if not (count := matrix.shape[0]):
@@ -140,34 +196,53 @@ def check_new_rows(posterior: PosteriorRecord, X: Any, y: Any, weights: Any, off
     weights = read_weights(None if weights is None else at_prediction(X, "weights", weights, count), count)
     if not weights.any():
         raise ValueError(NO_WEIGHT)
-    response = _read_response(setting, X, y, count)
-    rows = observe(Dataset(matrix, response, weights, offset, setting.family, setting.encoding, None))
-    kept = _evenly(posterior.flat.intercept.size, max(200, 2**20 // rows.events.size))
+    y, sizes = _read_response(setting, X, response, count)
+    rows = observe(Dataset(matrix, y, weights * sizes, offset, setting.family, setting.encoding, None))
+    kept = _evenly(posterior.flat.draws, max(200, 2**20 // rows.events.size))
     flat = posterior.flat
-    flat = flat if kept.size == flat.intercept.size else FlatDraws(*(values[kept] for values in flat))
+    flat = flat if kept.size == flat.draws else FlatDraws(*(values[kept] for values in flat))
     scales = {name: values.ravel()[kept] for name, values in posterior.scales.items()}
     effects = unseen and UnseenEffects(
         setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept]
     )
-    chunks = predictor_chunks(flat, rows.X, rows.offset, effects)
-    residuals = predictive_residuals(setting.family, rows, chunks, flat.parameters, setting.rows)
-    checks = _residual_checks(setting, flat, rows, residuals)
-    findings = Findings(tuple(checks), int(np.count_nonzero(weights)), response_kind(rows))
-    return CheckRecord(setting, findings, rows, residuals, new=True)
+    chunks, count = (
+        partial(predictor_chunks, flat, rows.X, rows.offset, effects),
+        int(np.count_nonzero(weights * sizes)),
+    )
+    if setting.family.response is Response.SURVIVAL:
+        eta = np.concatenate([each.mean(axis=0) for _, each in chunks()])
+        return _check_hazards(setting, flat, rows, eta[None], count, new=True)
+
+    def residuals_of(family: Family, rows: Observations, k: int | None) -> Residuals:
+        own = ((part, eta if k is None else against_the_rest(eta, k)) for part, eta in chunks())
+        return predictive_residuals(family, rows, own, flat.parameters, setting.rows)
+
+    return _check_rows(setting, flat, rows, residuals_of, count)._replace(new=True)
 
 
-def _read_response(setting: Setting, X: Any, y: Any, count: int) -> Array:
-    """With the fit's own event, whichever classes these rows hold."""
+def _read_response(setting: Setting, X: Any, response: Roles, count: int) -> tuple[Array, Any]:
+    """y, and what it multiplies the weights by."""
+    y, others = (
+        response["y"],
+        {role: at_prediction(X, role, each, count) for role, each in response.items() if role != "y"},
+    )
     if isinstance(y, str):
         if not is_frame(X) or y not in (frame := Frame(X)).labels:
             raise ValueError(f"X lacks the response's column {y!r}; add it, or give y as values")
         y = frame.values(y)
-    y = as_arrays(X, {"y": y})["y"]
+    y, sizes = setting.family.join_response(as_arrays(X, {"y": y})["y"], others, count)
+    return _as_fitted(setting, y, count), sizes
+
+
+def _as_fitted(setting: Setting, y: Any, count: int) -> Array:
+    """With the fit's own classes, whichever of them these rows hold."""
     if setting.classes is not None:
         labels = arguments.one_per_row("y", np.asarray(y), count)
         codes = {label: float(code) for code, label in enumerate(setting.classes)}
         response = np.array([codes.get(label, np.nan) for label in labels.tolist()])
-        rule = f"the model was fitted to the labels {setting.classes[0]!r} and {setting.classes[1]!r}; use those"
+        *first, last = map(repr, setting.classes)
+        known = f"{', '.join(first[:10])}{', ...' * (len(first) > 10)} and {last}"
+        rule = f"the model was fitted to the labels {known}; use those"
         arguments.require("y", labels, ~np.isnan(response), rule)
         return response
     if setting.family.response is Response.PROPORTION:  # The family itself would take any other two values as classes.
@@ -193,7 +268,7 @@ def _residual_checks(
         outliers, far = noise_checks.outliers(residuals, rows.places)
         if family.is_discrete and not single:
             checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
-        elif not family.is_discrete:
+        elif Capability.QUADRATIC_LOSS in family.offers:
             checks.append(noise_checks.floor_at_zero(residuals, rows.events))
         # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
         if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:

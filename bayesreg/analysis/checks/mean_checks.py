@@ -159,7 +159,7 @@ def means_by_fifth(residuals: Residuals, rows: Observations) -> tuple[Array, Arr
     """The observed and the predicted mean of y in each fifth of predictions; NaN where one is empty."""
     size, events = (residuals.by_fifth(values * residuals.shares).sum(axis=0) for values in (rows.size, rows.events))
     size = np.where(size > 0, size, np.nan)
-    return events / size, (events - residuals.by_fifth(residuals.error * residuals.shares).sum(axis=0)) / size
+    return events / size, residuals.by_fifth(residuals.mean * residuals.shares).sum(axis=0) / size
 
 
 def calibration(residuals: Residuals, rows: Observations) -> Finding:

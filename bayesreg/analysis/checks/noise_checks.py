@@ -58,7 +58,7 @@ def floor_at_zero(residuals: Residuals, y: Array) -> Finding | None:
         return None
     from scipy.special import ndtr
 
-    below = ndtr((y[y > 0].min() / 2 - (y - residuals.error)) / np.sqrt(residuals.variance))
+    below = ndtr((y[y > 0].min() / 2 - residuals.mean) / np.sqrt(residuals.variance))
     expected = float(np.mean(below @ residuals.shares))
     p_value = normal_tails(max(_binomial_z(observed, expected, residuals.count), 0))
     return Finding("zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {})

@@ -42,7 +42,7 @@ def observe(data: Dataset, most: int = 2**62) -> Observations:
     if rows is None:
         places = np.arange(events.size) if data.places is None else data.places
         return Observations(data.X, data.offset_or_zeros, events, size, copies, places)
-    offset = np.zeros(rows.size) if data.offset is None else data.offset[rows]
+    offset = np.zeros((rows.size, *data.family.predictors)) if data.offset is None else data.offset[rows]
     places = rows if data.places is None else data.places[rows]
     return Observations(data.X[rows], offset, events[rows], size[rows], copies[rows], places)
 
@@ -51,9 +51,11 @@ def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
     """Whether the weights count how often each response was seen: rows of X repeat, but seldom with the same y."""
     if copies.size > _MOST_UNFOLDED or copies.max() <= 1 or not is_whole(copies).all() or (size != 1).any():
         return False
-    pattern = data.offset_or_zeros + data.X @ np.random.default_rng(0).standard_normal(data.X.shape[1])
+    pattern = data.offset_or_zeros.reshape(copies.size, -1)[:, 0] + data.X @ np.random.default_rng(0).standard_normal(
+        data.X.shape[1]
+    )
     pattern = pattern.astype(np.float32)  # BLAS may round equal rows differently.
-    tabulated = np.unique(pattern + 1j * data.y).size > 0.9 * copies.size
+    tabulated = np.unique(pattern + 1j * data.family.as_numbers(data.y)).size > 0.9 * copies.size
     return tabulated and np.unique(pattern).size <= 0.75 * copies.size
 
 

@@ -33,8 +33,9 @@ class Residuals:
     eta: Array
     z: Array
     slack: Array  # How much nearer to 0 the randomisation could have put z.
-    error: Array  # Events, less their mean.
-    variance: Array  # Of the events.
+    mean: Array  # Of the events.
+    error: Array  # The events less that, rescaled by the family to a score.
+    variance: Array  # Of the error.
     zero: Array | None  # The probability of no events, if they are counted.
     studentised: Array  # (rows,)
     leverage: Array  # (rows,)
@@ -119,7 +120,10 @@ def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Arra
     divisor = left_over(leverage, len(z))
     noise = np.sqrt(np.abs(divisor - 1 + leverage) / np.maximum(leverage, 1e-9)) * (z[0] - center)
     studentised, leverage = (center + noise) / np.sqrt(divisor), np.minimum(leverage, 1)
-    return Residuals(eta, z, slack, error, variance, zero, studentised, leverage, copies / copies.sum(), 1)
+    error, variance = family.as_score(error, variance, mean, z, family.sigma_at(parameters))
+    return Residuals(
+        eta, z, slack, rows.size * mean, error, variance, zero, studentised, leverage, copies / copies.sum(), 1
+    )
 
 
 def predictive_residuals(
@@ -149,8 +153,9 @@ def predictive_residuals(
     # A mixture of so many draws has too thin a tail beyond the last few; there, go no further than Pearson's residual.
     limit = np.maximum(np.abs(error) / np.sqrt(variance), -normal_quantile(np.array(min(2 / parameters.size, 0.01))))
     z, slack = np.clip(z, -limit, limit), np.maximum(slack - np.maximum(np.abs(z) - limit, 0), 0)
+    error, variance = family.as_score(error, variance, mean, z, np.median(family.sigma_at(parameters)))
     return Residuals(
-        center, z, slack, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
+        center, z, slack, mean, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
         rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
     )  # fmt: skip
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesreg.analysis.log_odds import one_predictor_views
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.front_end import either
@@ -22,7 +23,12 @@ def traps(posterior: PosteriorRecord) -> list[str]:
     offers = posterior.setting.prior.offers  # Priors that select are the way out of the traps.
     if posterior.mode is None or Capability.SELECTION in offers or Capability.INDEPENDENT not in offers:
         return []
-    return interpolation(posterior.mode) + over_shrinkage(posterior.mode, posterior.flat.coef)
+    found = (
+        interpolation(each.mode) + over_shrinkage(each.mode, each.flat.coef)
+        for each in one_predictor_views(posterior)
+        if each.mode
+    )
+    return next(filter(None, found), [])
 
 
 def interpolation(mode: ModeRecord) -> list[str]:

@@ -3,12 +3,15 @@
 import math
 
 from bayesreg.analysis.checks.noise_checks import HEAVY
+from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.base import Response
+from bayesreg.families.links import IDENTITY
 from bayesreg.front_end import either, option, row
 from bayesreg.labels import short_label
 from bayesreg.records import Finding, Findings
 
+_OF_CLASSES = Response.PROPORTION, Response.CLASS
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
 MEANINGS = {
@@ -23,18 +26,23 @@ MEANINGS = {
     "curvature by column": "curve left along {column}, in {unit}",
     "calibration": "mean of y in the {fifth} fifth of predictions",
     "sigma": "share of the degrees of freedom used up, under a fixed penalty",
+    "proportional hazards": "hazard ratio of {column} late in follow-up, over that early on",
     "shrinkage bias": "coefficient of {column}, and with less shrinkage of the rest",
 }
 
 
 def meaning(finding: Finding, family: Family) -> str:
-    return MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding), unit=_unit(family))
+    text = MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding), unit=_unit(family))
+    return text + (f", for the class {_class(finding)}" if "class" in finding.details else "")
+
+
+def _class(finding: Finding) -> str:
+    return repr(short_label(finding.details["class"], 40))
 
 
 def _unit(family: Family) -> str:
-    return (
-        "log odds" if family.response is Response.PROPORTION else "log rates" if family.is_discrete else "residual sds"
-    )
+    units = {Response.MEASUREMENT: "residual sds", Response.COUNT: "log rates", Response.SURVIVAL: "log hazards"}
+    return units.get(family.response, "log odds")
 
 
 def _fifth(finding: Finding) -> str:
@@ -124,15 +132,26 @@ class Wording:
             "curvature": self._curvature,
             "curvature by column": self._curvature,
             "calibration": self._calibration,
+            "proportional hazards": self._hazards,
             "sigma": self._sigma,
             "shrinkage bias": self._bias,
         }
-        return tell[finding.check](finding)
+        name, sentences = tell[finding.check](finding)
+        return (
+            name,
+            f"For the class {_class(finding)} against the rest: {sentences}"
+            if "class" in finding.details
+            else sentences,
+        )
 
     def _logarithm(self) -> str:
         """Empty if y has none that would help."""
         y = {"positive": self._y, "non-negative": f"{self._y} + 1"}.get(self._response)
-        if y is None or self._y.startswith(("log(", "np.log(")):
+        if (
+            y is None
+            or (self._family.link is not IDENTITY and not self._family.is_discrete)
+            or self._y.startswith(("log(", "np.log("))
+        ):
             return ""
         return either(f"log({y}), as in the formula 'log({y}) ~ .'", f"a new column that holds log({y})")
 
@@ -141,11 +160,34 @@ class Wording:
             return f"{self._y} is 0 or 1: use {option('family', 'binomial')}."
         return f"Try fitting {self._logarithm()}." if use_logarithm and self._logarithm() else otherwise
 
-    def _other_family(self) -> str:
+    def _other_family(self, more_spread: bool = True) -> str:
+        if more_spread and self._family.response is Response.COUNT and not self._family.parameters:
+            return f"Use {option('family', 'negative_binomial')}, which learns the extra spread."
+        if given := next((row.name for row in self._family.parameters if not row.learned), None):
+            return f"Leave {given} to be learned from the data."
         gaussian = f"Use {option('family', 'gaussian')}, which learns the spread,"
         if self._family.response is Response.PROPORTION:
             return f"{gaussian} on the proportions and without the weights."
         return f"{gaussian} on {self._y}{' or on ' * bool(self._logarithm())}{self._logarithm()}."
+
+    def _robust(self, verb: str) -> str:
+        if Capability.QUADRATIC_LOSS not in self._family.offers or self._response == "binary":
+            return ""
+        return f"{verb} {option('family', 'student_t')}, which gives far rows little weight. "
+
+    def _hazards(self, finding: Finding) -> tuple[str, str]:
+        column, details = _column(finding), finding.details
+        per, apart = (
+            ("", "its groups apart")
+            if details["binary"]
+            else (f" (per {number(details['step'])})", "bands of it apart")
+        )
+        return f"hazards that are not proportional in {column}", (
+            f"The hazards are not proportional: the hazard ratio of {column}{per} is {number(finding.figure)} times as "
+            "large among the last third of the events as among the first. The fit's is an average over the follow-up, "
+            f"and its survival curves are off early and late. Fit {apart}, or censor the times where your question "
+            "ends."
+        )
 
     def _dispersion(self, finding: Finding) -> tuple[str, str]:
         over, factor = finding.figure > 1, math.exp(finding.harm)
@@ -154,11 +196,14 @@ class Wording:
         missed = covered and over and covered.figure < 0.93  # Whole counts leave slack in a row's own interval.
         effect = f", and 95% intervals cover {_percent(covered.figure)} of the rows" if covered and missed else ""
         if self._family.is_discrete:
-            remedy = f"{self._other_family()} Or {'widen' if over else 'narrow'} the effects' intervals by that factor."
+            remedy = (
+                f"{self._other_family(over)} Or {'widen' if over else 'narrow'} the effects' intervals by that factor."
+            )
         elif self._new:
             remedy = f"Fit again with rows like these, and without {option('sigma')} if it was given."
         else:
             remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
+            remedy = remedy if self._family.link is IDENTITY else self._other_family()
         return name, (
             f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
             f"the dispersion is {number(finding.figure)}, where 1 is expected. The effects' intervals are about "
@@ -187,6 +232,9 @@ class Wording:
         effect = f", where 95% intervals cover {_percent(worst.figure)}" if _fifth(worst) == wide else ""
         apart = f"Fit rows with high and low predictions apart, or transform {self._y}."
         remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(apart, grows)
+        if grows and self._response == "positive" and self._family.link is IDENTITY:
+            logged = f" Or try fitting {self._logarithm()}." * bool(self._logarithm())
+            remedy = f"Use {option('family', 'gamma')}, whose spread is in proportion to the mean.{logged}"
         name = f"spread that {'grows' if grows else 'falls'} with the mean"
         return name, (
             f"The spread {'grows' if grows else 'falls'} with the mean: residuals are "
@@ -198,7 +246,7 @@ class Wording:
         look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
         if finding.details["skewed_up"] and self._logarithm() and not self._family.is_discrete:
             look += f" The tails may be lighter if you fit {self._logarithm()}."
-        remedy = look if self._family.is_discrete else self._for_gaussian(look, False)
+        remedy = look if self._family.is_discrete else self._for_gaussian(self._robust("Use") + look, False)
         return "heavy tails", (
             f"The residuals have heavy tails: their sd is {finding.figure:,.2f} times what the bulk of the rows "
             "implies. Intervals are too wide for most rows and miss the extreme ones by far, and those few rows sway "
@@ -214,7 +262,7 @@ class Wording:
         return f"{'an outlier' if count == 1 else 'outliers'} ({rows}{more})", (
             f"{subject} ({rows}{more}), {'' if count == 1 else 'up to '}{number(details['farthest'])} sds from the "
             f"prediction, with {_percent(details['share'])} of the squared residuals. {effect}. Check {them} for "
-            f"mistakes{'' if self._new else f', and compare a fit without {them}'}."
+            f"mistakes{'' if self._new else f', and compare a fit without {them}'}.{self._robust(' Or use').rstrip()}"
         )
 
     def _coverage(self, finding: Finding) -> tuple[str, str]:
@@ -227,7 +275,7 @@ class Wording:
         )
 
     def _curvature(self, finding: Finding) -> tuple[str, str]:
-        if finding.details:
+        if "column" in finding.details:
             along, name = _column(finding), _in_formula(short_label(finding.details["column"], 60))
             remedy = either(
                 f"Give it a curve, as with poly({name}, 3) or bs({name}, df=5) in a formula.",
@@ -237,7 +285,7 @@ class Wording:
             along = "the predictions"
             terms = either("interactions or curves, as with a * b or poly(a, 2)", "columns of products or squares")
             remedy = f"Add {terms}."
-            if not self._family.is_discrete:
+            if self._family.link is IDENTITY:
                 remedy = self._for_gaussian(remedy, False)
                 remedy += f" Or try fitting {self._logarithm()}." if self._logarithm() else ""
         return f"curvature along {along}", (
@@ -247,9 +295,7 @@ class Wording:
         )
 
     def _calibration(self, finding: Finding) -> tuple[str, str]:
-        what, show = (
-            ("probabilities", _percent) if self._family.response is Response.PROPORTION else ("predictions", number)
-        )
+        what, show = ("probabilities", _percent) if self._family.response in _OF_CLASSES else ("predictions", number)
         if self._new:
             remedy = f"Check that {self._y} is on the scale that was fitted; if so, fit again with rows like these."
         elif finding.details["too_flat"]:

@@ -8,10 +8,11 @@ import numpy as np
 from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.contrasts import treatment_contrasts
+from bayesreg.analysis.log_odds import log_odds, rivals
 from bayesreg.analysis.strength import strength_of
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.labels import counted, printable
+from bayesreg.labels import counted, printable, short_label
 from bayesreg.records import ModeRecord, PosteriorRecord, event_note
 
 CLEAR_LEAN = 0.8  # Odds of four to one.
@@ -31,13 +32,22 @@ def compare(posterior: PosteriorRecord, prob: float, problems: list[str]) -> Com
     setting, unpenalised = posterior.setting, posterior.find_unpenalised()
     contrasts = None
     if setting.encoding.terms:
-        contrasts = treatment_contrasts(setting.encoding, setting.has_intercept, setting.references)
+        contrasts = treatment_contrasts(setting.encoding, setting.has_level, setting.references)
     # Where every level has a column, only differences have an unpenalised estimate.
     redundant = contrasts is not None and contrasts.features.size < setting.encoding.count
     shown = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
-    if contrasts is not None:
-        shown = coefficients.contrasted(posterior, contrasts, unpenalised)
     title = f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}"
+    if names := setting.class_names:
+        parts = {}
+        for k in rivals(setting):
+            own, classical = log_odds(posterior, k), unpenalised and log_odds(unpenalised, k)
+            parts[names[k]] = Estimates.gather(own, prob, classical)
+            if contrasts is not None:
+                parts[names[k]] = parts[names[k]].contrasted(own, contrasts, classical)
+        shown = Estimates.of_classes(parts, setting.has_intercept)
+        title += f": log odds against {short_label(names[setting.commonest_class], 40)!r}"
+    elif contrasts is not None:
+        shown = coefficients.contrasted(posterior, contrasts, unpenalised)
     return ComparisonRecord(title, coefficients, shown, _remarks(posterior, shown, problems))
 
 
@@ -71,7 +81,7 @@ def _doubts(mode: ModeRecord) -> Iterator[str]:
     if not mode.converged:
         yield f"The optimiser did not converge (optimality {mode.optimality:.1e}), so the mode is approximate."
     if mode.local:
-        yield "The mode is a local one: the penalty is not convex, and a better mode may lie elsewhere."
+        yield "The mode is a local one: the objective is not convex, and a better mode may lie elsewhere."
     if not mode.unique:
         yield "The mode is not unique: other coefficients, perhaps with other zeros, reach the same objective."
 

@@ -1,5 +1,6 @@
 """The numbers that a comparison sets side by side."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,24 +29,46 @@ class Estimates:
     @classmethod
     def gather(cls, posterior: PosteriorRecord, prob: float, unpenalised: ModeRecord | None) -> "Estimates":
         setting, mode, statistics = posterior.setting, posterior.mode, statistics_of(posterior, prob)
-        first, count = int(setting.has_intercept), setting.encoding.count
+        first, count = setting.coefficient_rows.start, posterior.flat.coef[0].size
         columns = {
-            "mode": np.full(count, np.nan) if mode is None else mode.coef,
-            "exact_zero": np.zeros(count, bool) if mode is None else mode.removed(),
+            "mode": np.full(count, np.nan) if mode is None else mode.coef.ravel(),
+            "exact_zero": np.zeros(count, bool) if mode is None else mode.removed().ravel(),
         } | {name: values[first : first + count] for name, values in statistics.items()}
         if unpenalised is not None:
-            columns["unpenalised"] = unpenalised.coef
+            columns["unpenalised"] = unpenalised.coef.ravel()
         labels = posterior.labels()
         others = [
             (labels[row], {name: values[row] for name, values in statistics.items()})
             for row in [*range(first), *range(first + count, len(labels))]
         ]
-        if first:
+        for k in range(first):
             fits = {"mode": mode, "unpenalised": unpenalised}
-            others[0][1].update({name: fit.intercept for name, fit in fits.items() if fit})
+            others[k][1].update({name: np.ravel(fit.intercept)[k] for name, fit in fits.items() if fit})
         center = setting.centers_and_factors()[0]
-        above = (posterior.flat.coef > center).mean(axis=0) if center.any() else columns["p_positive"]
-        return cls(setting.encoding.names, columns, others, center, above, float(prob))
+        above = (posterior.flat.coef > center).mean(axis=0).ravel() if center.any() else columns["p_positive"]
+        names = tuple(labels[first : first + count])
+        return cls(names, columns, others, np.resize(center, count), above, float(prob))
+
+    @classmethod
+    def of_classes(cls, parts: Mapping[str, "Estimates"], intercept: bool) -> "Estimates":
+        """One after another, each under its class's name. The sampled scales are the same in all."""
+        first, each = next(iter(parts.values())), parts.values()
+        intercepts = [(f"{label}: intercept", own.others[0][1]) for label, own in parts.items() if intercept]
+        groups = {
+            f"{label}: {name}": rows + k * len(first.names)
+            for k, label in enumerate(parts)
+            for name, rows in first.groups.items()
+        }
+        return cls(
+            tuple(f"{short_label(label, 14)}: {name}" for label in parts for name in first.names),
+            {name: np.concatenate([own.columns[name] for own in each]) for name in first.columns},
+            intercepts + first.others[intercept:],
+            np.tile(first.center, len(parts)),
+            np.concatenate([own.above_center for own in each]),
+            first.prob,
+            first.against * len(parts),
+            groups,
+        )
 
     def contrasted(
         self, posterior: PosteriorRecord, contrasts: Contrasts, unpenalised: ModeRecord | None

@@ -10,6 +10,8 @@ from scipy import sparse
 from bayesreg import limits
 from bayesreg.analysis.effects.counterfactuals import Features, Rows
 from bayesreg.arguments import Array
+from bayesreg.families import Family
+from bayesreg.families.links import SOFTMAX
 
 _BLOCK_NUMBERS = 2**17
 _STEP = 1e-5  # In eta, for the slope of the inverse link.
@@ -17,6 +19,8 @@ _STEP = 1e-5  # In eta, for the slope of the inverse link.
 
 class Averager:
     """Averages of mean(eta), with eta = offset + intercept + X coef, for draws ``coef`` (draws, p)."""
+
+    interpolates = True
 
     def __init__(self, mean: Callable[[Array], Array], coef: Array, intercept: Array, rows: Rows) -> None:
         self.mean, self.intercept, self.rows = mean, intercept, rows
@@ -28,6 +32,9 @@ class Averager:
         what = f"averaging {work:,} responses (rows times draws times effects)"
         limits.require_at_most(what, work, limits.MOST_RESPONSES, "give fewer columns=, or a sample of the rows as X")
 
+    def _offset(self, rows: slice) -> Array:
+        return self.rows.offset[rows, None]
+
     def _blocks(self, without: Array | None = None, thinner: float = 1) -> Iterator[tuple[slice, Array]]:
         """Some rows, and their eta (rows, draws) less the part of the features at ``without``."""
         step = max(1, int(_BLOCK_NUMBERS / thinner) // self.intercept.size)
@@ -36,7 +43,7 @@ class Averager:
         for start in range(0, self.matrix.shape[0], step):
             rows = slice(start, start + step)
             part = self.matrix[rows] if without is None else self.matrix[rows] * keep
-            yield rows, part @ self.coef + self.intercept + self.rows.offset[rows, None]
+            yield rows, part @ self.coef + self.intercept + self._offset(rows)
 
     def at(self, features: Sequence[Features], weights: Array) -> Array:
         """(features, draws): the sums of weights * mean, with each of these in place of the rows' own."""
@@ -55,7 +62,7 @@ class Averager:
         """
         low, high = shifts.min(axis=0), shifts.max(axis=0)
         middle, half = (low + high) / 2, np.maximum((high - low) / 2, 1e-6)
-        count = 2 + math.ceil(21 / math.asinh(2.5 / half.max()))
+        count = 2 + math.ceil(21 / math.asinh(2.5 / half.max())) if self.interpolates else len(shifts)
         nodes = chebyshev.chebpts1(min(count, len(shifts)))
         points = shifts if len(shifts) <= count else middle + half * nodes[:, None]
         total = np.zeros(points.shape)
@@ -88,3 +95,37 @@ class Averager:
             shares = self.rows.shares[rows][entries.row]
             result[used] += sparse.csr_array((shares, (place, np.arange(place.size))), (used.size, place.size)) @ error
         return result
+
+
+class ClassAverager(Averager):
+    """Of each class's probability. Here a "draw" is one class in one draw, and the classes of a draw lie together."""
+
+    interpolates = False  # A shift has a value for each class.
+
+    def __init__(self, coef: Array, intercept: Array, rows: Rows) -> None:
+        self.shape = intercept.shape
+        super().__init__(self._softmax, coef.reshape(intercept.size, coef.shape[-1]), intercept.ravel(), rows)
+
+    def _softmax(self, eta: Array) -> Array:
+        return SOFTMAX.mean(eta.reshape(-1, *self.shape)).reshape(eta.shape)
+
+    def _offset(self, rows: slice) -> Array:
+        return np.tile(self.rows.offset[rows], self.shape[0])
+
+    def slopes(self, places: Array) -> Array:
+        """The average of p (coef - p'coef), which is linear in coef."""
+        jacobian = np.zeros((*self.shape, self.shape[1]))
+        for rows, eta in self._blocks():
+            p = self.mean(eta).reshape(-1, *self.shape).transpose(1, 2, 0)
+            jacobian -= (p * self.rows.shares[rows]) @ p.transpose(0, 2, 1)
+        jacobian -= jacobian.sum(axis=2, keepdims=True) * np.eye(self.shape[1])
+        return np.einsum("dkl,jdl->jdk", jacobian, self.coef[places].reshape(-1, *self.shape)).reshape(places.size, -1)
+
+
+def averager_for(family: Family, coef: Array, intercept: Array, rows: Rows) -> Averager:
+    return ClassAverager(coef, intercept, rows) if family.predictors else Averager(family.mean, coef, intercept, rows)
+
+
+def by_class(values: Array, family: Family) -> Array:
+    """From an averager's (quantities, draws), to a row for each class and quantity in turn."""
+    return np.concatenate(np.moveaxis(values.reshape(len(values), -1, math.prod(family.predictors)), 2, 0))

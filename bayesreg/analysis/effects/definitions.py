@@ -33,6 +33,7 @@ class Effect(NamedTuple):
     reference: str | None
     rows: float
     spread: Spread | None
+    of_class: int | None = None  # Where there is one for each.
 
 
 class Effects:
@@ -118,8 +119,12 @@ class Effects:
         held, shares = averager.rows.held, averager.rows.shares
         plain = [(span.start, source) for source, span in self.groups if source.plain and not source.categorical]
         others = [(source, span) for source, span in self.groups if source.categorical or not source.plain]
-        passes = (min(span.stop - span.start, _USUAL_NODES if source.plain else np.inf) + 1 for source, span in others)
-        averager.require_time(int(sum(passes)) + 2)
+        passes = (
+            min(span.stop - span.start, _USUAL_NODES if source.plain and averager.interpolates else np.inf) + 1
+            for source, span in others
+        )
+        switches = 0 if averager.interpolates else sum(self.spreads[source.name].binary for _, source in plain)
+        averager.require_time(int(sum(passes)) + switches + 2)
         for binary, average in ((False, averager.slopes), (True, averager.switches)):
             if chosen := [(row, source.place) for row, source in plain if self.spreads[source.name].binary == binary]:
                 rows, places = np.array(chosen).T

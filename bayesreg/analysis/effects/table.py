@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import combinations, describe, in_blocks
-from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.averages import averager_for, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.arguments import Array
@@ -103,11 +104,11 @@ def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
             "a column, or leave X out to use the training rows"
         )
     matrix, offset, _ = setting.read_rows(X, None if needs_offset else 0)
-    if not offset.size:
+    if not (count := len(offset)):
         raise ValueError("X has no rows to average over; give at least one")
     named = is_frame(X) and setting.encoding.terms
-    held = HeldColumns.of(Frame(X), setting.encoding) if named else HeldColumns({}, offset.size)
-    return Rows(matrix, offset, np.full(offset.size, 1 / offset.size), held)
+    held = HeldColumns.of(Frame(X), setting.encoding) if named else HeldColumns({}, count)
+    return Rows(matrix, offset, np.full(count, 1 / count), held)
 
 
 def rows_needed(setting: Setting, what: str) -> ValueError:
@@ -132,10 +133,19 @@ def has_ratios(setting: Setting) -> bool:
 
 
 def work_out(
-    fit: Fitted, population: Population, sources: list[Source], scale: str, references: Mapping[str, str], prob: float
+    fit: Fitted,
+    population: Population,
+    sources: list[Source],
+    scale: str,
+    references: Mapping[str, str],
+    prob: float,
+    reference_class: int | None = None,
 ) -> tuple[list[Effect], dict[str, Array]]:
-    """The effects, and their ``mode`` and posterior summaries."""
-    setting, rows = fit.setting, population.rows
+    """The effects, and their ``mode`` and posterior summaries.
+
+    Classes have them in turn. On the link scale those are differences from the ``reference_class``, whose own are 0.
+    """
+    setting, rows, classes = fit.setting, population.rows, range(len(fit.setting.family.classes))
     for source in sources:
         if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
             raise rows_needed(setting, f"the effect of {source.name!r}")
@@ -145,7 +155,7 @@ def work_out(
             raise rows_needed(setting, "an effect on the response scale")
 
         def blocks(draws: Coefficients) -> Iterable[Array]:
-            return in_blocks(effects.on_response(Averager(setting.family.mean, *draws, rows)))
+            return in_blocks(by_class(effects.on_response(averager_for(setting.family, *draws, rows)), setting.family))
     else:
         try:
             matrix, constant = effects.on_link(*((None, None) if rows is None else (rows.held, rows.shares)))
@@ -154,12 +164,16 @@ def work_out(
 
         def blocks(draws: Coefficients) -> Iterable[Array]:
             linear = combinations(matrix, draws.coef, constant)
+            if classes:
+                other = draws.coef[:, setting.commonest_class if reference_class is None else reference_class]
+                linear = chain(*(combinations(matrix, draws.coef[:, k] - other, 0 * constant) for k in classes))
             return map(np.exp, linear) if scale == "ratio" else linear
 
     posterior = {} if fit.draws is None else describe(blocks(fit.draws), prob, float(scale == "ratio"))
-    mode = np.full(len(effects.effects), np.nan) if fit.mode is None else describe(blocks(fit.mode), prob)["mean"]
+    listed = [effect._replace(of_class=k) for k in classes for effect in effects.effects] or effects.effects
+    mode = np.full(len(listed), np.nan) if fit.mode is None else describe(blocks(fit.mode), prob)["mean"]
     warn_of_unseen(effects.unseen)
-    return effects.effects, {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS if posterior}
+    return listed, {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS if posterior}
 
 
 def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any, prob: float) -> "pd.DataFrame":
@@ -176,12 +190,23 @@ def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any,
         columns = [columns]
     sources = population.sources if columns is None else population.named("columns", columns)
     references = population.profile.commonest() | setting.encoding.references
-    references |= checked_references(reference, population.profile.levels)
-    effects, figures = work_out(fit, population, sources, scale, references, prob)
+    names, response = setting.class_names, setting.encoding.response or "y"
+    references |= checked_references(
+        reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})
+    )
+    against = names.index(references[response]) if names and response in references else setting.commonest_class
+    effects, figures = work_out(fit, population, sources, scale, references, prob, against)
     index = pd.Index([effect.name for effect in effects], name="effect")
+    if names:
+        index = pd.MultiIndex.from_arrays(
+            [[setting.family.classes[each.of_class or 0] for each in effects], index], names=["class", "effect"]
+        )
     rows = np.round([effect.rows for effect in effects]) if population.profile.total > 0 else np.nan
     table = {
         "reference": pd.Series([effect.reference for effect in effects], index, dtype=object),
         "rows": pd.Series(rows, index, dtype=float if np.isnan(rows).any() else int),
     }
-    return pd.DataFrame(table | figures, index=index)
+    if not names or scale == "response":
+        return pd.DataFrame(table | figures, index=index)
+    frame = pd.DataFrame({"against": names[against]} | table | figures, index=index)
+    return frame[[each.of_class != against for each in effects]]

@@ -33,8 +33,8 @@ def select_columns(
 ) -> SelectionRecord:
     center, factor = setting.centers_and_factors()
     max_size = _checked_size(max_size, int(np.sum(factor == 0)))
-    if draws.intercept.size < _FEWEST_DRAWS:
-        raise ValueError(f"select needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
+    if draws.draws < _FEWEST_DRAWS:
+        raise ValueError(f"select needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "select")
     data, rng = as_counts(data), np.random.default_rng(0)
     rows = np.flatnonzero(data.weights)
@@ -75,7 +75,7 @@ def _refits(refit: Refit, training: list[Array], whole: FlatDraws) -> Iterator[F
     causes = []
     for seed, rows in enumerate(training):
         try:
-            yield refit(rows, max(_REFITTED_DRAWS, whole.intercept.size // 10), seed)
+            yield refit(rows, max(_REFITTED_DRAWS, whole.draws // 10), seed)
         except ValueError as error:
             causes.append(error)
             yield whole
@@ -88,8 +88,8 @@ def _refits(refit: Refit, training: list[Array], whole: FlatDraws) -> Iterator[F
 
 
 def _fold(data: Dataset, held_out: Array, draws: FlatDraws, most: int) -> Fold:
-    count, offset = min(most, draws.intercept.size), data.offset_or_zeros
-    thinned = FlatDraws(*(values[np.arange(count) * draws.intercept.size // count] for values in draws))
+    count, offset = min(most, draws.draws), data.offset_or_zeros
+    thinned = FlatDraws(*(values[np.arange(count) * draws.draws // count] for values in draws))
     eta = np.empty((count, data.y.size))
     for rows, chunk in predictor_chunks(thinned, data.X, offset):
         eta[:, rows] = chunk

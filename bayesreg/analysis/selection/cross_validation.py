@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from bayesreg.analysis.counts import as_counts
+from bayesreg.analysis.prediction import linear_predictors
 from bayesreg.analysis.selection.folds import Split
 from bayesreg.analysis.selection.scoring import Scoring
 from bayesreg.arguments import Array
@@ -29,7 +30,7 @@ def fold_errors(
     abandoned, counted = threading.Event(), as_counts(data)
 
     def one_fold(number: int) -> tuple[Array, float]:
-        train, test = data.take(splits[number][0]), scoring.data.take(splits[number][1])
+        train = data.take(splits[number][0])
         try:
             problem = build(train)
         except ValueError as error:
@@ -40,7 +41,7 @@ def fold_errors(
             if not abandoned.is_set():
                 scaled = direction._replace(origin=share * direction.origin, shares=share * direction.shares)
                 path = PathSolver(problem, scaled).follow(grids[k])
-                errors[k] = _held_out(scoring, test, *problem.coordinates.to_user(path.u))
+                errors[k] = _held_out(scoring, splits[number], *problem.coordinates.to_user(path.u))
                 worst = max(worst, path.optimality.max())
         return errors, worst
 
@@ -52,13 +53,17 @@ def fold_errors(
     return np.stack(errors, axis=-1), max(optimality)
 
 
-def _held_out(scoring: Scoring, test: Dataset, coef: Array, intercept: Array) -> Array:
-    errors, step = np.empty(len(coef)), max(1, _PREDICTIONS // test.y.size)
-    for start in range(0, len(coef), step):
-        some = slice(start, start + step)
-        eta = (test.X @ coef[some].T).T + intercept[some, None] + test.offset_or_zeros
-        errors[some] = scoring.measure(test, eta)
-    return errors
+def _held_out(scoring: Scoring, split: Split, coef: Array, intercept: Array) -> Array:
+    def measured(rows: Array) -> Array:
+        part, step = scoring.data.take(rows), max(1, _PREDICTIONS // (rows.size * intercept[0].size))
+        blocks = (slice(start, start + step) for start in range(0, len(coef), step))
+        predictors = (linear_predictors(part.X, coef[some], intercept[some], part.offset_or_zeros) for some in blocks)
+        return np.concatenate([scoring.measure(part, eta) for eta in predictors])
+
+    train, test = split
+    if not scoring.given_training:
+        return measured(test)
+    return (measured(np.concatenate(split)) - measured(train)) / scoring.data.weights[test].sum()
 
 
 def mean_over_folds(scoring: Scoring, splits: list[Split], by_fold: Array) -> tuple[Array, Array]:

@@ -1,8 +1,11 @@
 """Whether a cross-validation's choice was set by the end of its grid, and not by a least error."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.families.base import Response
 from bayesreg.front_end import either, option
 from bayesreg.inputs.dataset import Dataset
 
@@ -34,7 +37,7 @@ def still_improves(grid: Array, loss: Array, se: Array, best: int, trend: str, *
     )
 
 
-def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: float, nonzero: int) -> str:
+def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: Any, nonzero: int) -> str:
     """A sentence if the best strength is about the weakest, and its fit passes through the rows.
 
     With as many coefficients as rows, the curve levels off there too, but at no least squares fit.
@@ -42,10 +45,12 @@ def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: 
     data = data.weighted_rows()
     if grid[best] >= min(_NEAR * grid.min(), grid.max()) or nonzero < _CROWDED * data.y.size:
         return ""
+    if data.family.response is Response.SURVIVAL:  # No fit reproduces a time.
+        return ""
     family, shares, offset = data.family, data.weights / data.weights.sum(), data.offset_or_zeros
     fitted, null = (
         shares @ (family.error(offset + eta, data.y) - family.least_error(data.y))
-        for eta in (intercept + data.X @ coef, family.null_intercept(data.y, shares, offset))
+        for eta in (intercept + data.X @ coef.T, family.null_intercept(data.y, shares, offset))
     )
     if fitted > _UNEXPLAINED * null:
         return ""

@@ -42,7 +42,8 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
         raise TypeError(f"folds must be a number, a scikit-learn splitter or (train, test) pairs, got {folds!r}")
     rows = np.arange(data.y.size)
     try:
-        given = (data.X, data.y) if groups is None else (data.X, data.y, groups)
+        y = data.y if data.family.response is not Response.SURVIVAL else data.y["status"]
+        given = (data.X, y) if groups is None else (data.X, y, groups)
         pairs = folds.split(*given) if hasattr(folds, "split") else folds
         splits = [(rows[train], rows[test]) for train, test in pairs]
     except (IndexError, TypeError, ValueError) as error:
@@ -70,6 +71,15 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
     return splits
 
 
+def _classes(data: Dataset) -> list[tuple[str, Array]]:
+    """Those to stratify by, each with a name if no fold can do without it, and its share of each row."""
+    if data.family.response is Response.PROPORTION:
+        return [("the rarer class", data.y), ("the rarer class", 1 - data.y)]
+    if data.family.response is Response.SURVIVAL:
+        return [("an event", data.y["status"]), ("", 1 - data.y["status"])]
+    return [(f"the class {label!r}", data.y == k) for k, label in enumerate(data.family.classes)]
+
+
 def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
     """Of the rows, or groups, to deal into so many folds."""
     unit, units = ("row", np.arange(data.y.size)) if groups is None else ("group", groups)
@@ -80,18 +90,18 @@ def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
     if count > (most := holding(True)):
         remedy = f"use {option('folds', most)} or fewer" if most > 1 else "cross-validation needs at least 2"
         raise ValueError(f"{option('folds', count)} is more than the {most} {unit}s of positive weight; {remedy}")
-    if data.family.response is not Response.PROPORTION:
+    if not (classes := _classes(data)):
         return
-    rarer = min(holding(data.y > 0), holding(data.y < 1))
+    rarer, subject = min((holding(shares > 0), subject) for subject, shares in classes if subject)
     if rarer < 2:
         raise ValueError(
-            f"cannot stratify: the rarer class is in {rarer} {unit}, so the fold that tests it would train without "
+            f"cannot stratify: {subject} is in {rarer} {unit}, so the fold that tests it would train without "
             f"it. Give the strength, or {either('learn it with sample()', 'leave --strength out to learn it')}"
         )
     if rarer < count:
         warn(
-            f"The rarer class is in only {rarer} {unit}s, so some of the {count} folds test on none of it and the "
-            f"standard errors are rough. Use {option('folds', rarer)}.",
+            f"{subject[0].upper()}{subject[1:]} is in only {rarer} {unit}s, so some of the {count} folds test on "
+            f"none of it and the standard errors are rough. Use {option('folds', rarer)}.",
             ModelWarning,
         )
 
@@ -99,10 +109,11 @@ def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
 def deal_rows(data: Dataset, count: int, rng: np.random.Generator) -> Array:
     """Each row's fold, or -1 at weight 0. Shuffled rows are dealt in turn; sorting by the response first stratifies."""
     rows = rng.permutation(np.flatnonzero(data.weights))
-    if data.family.response is Response.PROPORTION:
+    if _classes(data):
+        y = data.y["status"] if data.family.response is Response.SURVIVAL else data.y
         # Each round of the deal holds rows of like weight, in random order, so the folds get like weights of events.
-        rounds = np.argsort(np.lexsort((data.weights[rows], data.y[rows]))) // count
-        rows = rows[np.lexsort((rounds, data.y[rows]))]
+        rounds = np.argsort(np.lexsort((data.weights[rows], y[rows]))) // count
+        rows = rows[np.lexsort((rounds, y[rows]))]
     fold = np.full(data.y.size, -1)
     fold[rows] = np.arange(rows.size) % count
     return fold
@@ -111,11 +122,10 @@ def deal_rows(data: Dataset, count: int, rng: np.random.Generator) -> Array:
 def _deal_groups(data: Dataset, count: int, rng: np.random.Generator, groups: Array) -> Array:
     """Largest first, each group joins the fold where it adds least to the sum of squares of the folds' shares.
 
-    Those are shares of the weight, and for "binomial" of each class, which stratifies.
+    Those are shares of the weight, and of each class, which stratifies.
     """
     weights = as_counts(data).weights
-    classes = [weights * data.y, weights * (1 - data.y)] if data.family.response is Response.PROPORTION else []
-    parts = [*classes, weights]
+    parts = [*(weights * shares for _, shares in _classes(data)), weights]
     shares = np.column_stack([np.bincount(groups, part) / (part.sum() or 1) for part in parts])
     order = rng.permutation(len(shares))
     held, fold = np.zeros((count, len(parts))), np.empty(len(shares), dtype=int)

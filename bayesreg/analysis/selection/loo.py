@@ -12,6 +12,7 @@ from bayesreg.analysis.counts import as_counts, warn_if_uncounted
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, stacking_weights, total_and_error
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability, require
 from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.records import FlatDraws, PosteriorRecord, Record, event_note
@@ -43,13 +44,21 @@ class LooRecord(Record):
 
 def posterior_loo(posterior: PosteriorRecord) -> LooRecord:
     data, setting = posterior.rows("loo"), posterior.setting
-    variables = [posterior.intercept] * setting.has_intercept + [*posterior.scales.values()]
-    return leave_one_out(data, posterior.flat, relative_ess(posterior.coef, *variables), event_note(setting))
+    require("loo", [Capability.ROW_SUM_LOSS], setting.family, "Compare cv() errors, or concordance on held-out rows")
+    shape = posterior.intercept.shape[:2]
+    intercepts = np.moveaxis(posterior.intercept.reshape(*shape, -1), 2, 0)
+    variables = [*intercepts] * setting.has_intercept + [*posterior.scales.values()]
+    return leave_one_out(
+        data,
+        posterior.flat,
+        relative_ess(posterior.coef.reshape(*shape, posterior.coef[0, 0].size), *variables),
+        event_note(setting),
+    )
 
 
 def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: str = "") -> LooRecord:
-    if draws.intercept.size < _FEWEST_DRAWS:
-        raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.intercept.size}; sample more")
+    if draws.draws < _FEWEST_DRAWS:
+        raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "loo")
     data = as_counts(data)
     rows, y, counts = data.family.observations(data.y, data.weights)
@@ -57,13 +66,13 @@ def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: s
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
         if rows[part].size:
-            eta = eta.T[rows[part] - chunk.start]
+            eta = np.swapaxes(eta, 0, 1)[rows[part] - chunk.start]
             log_likelihood = data.family.log_likelihood(eta, y[part, None], np.ones(1), draws.parameters)
             left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, counts[part], relative_ess)
 
     pareto_k = np.where(data.weights > 0, -np.inf, 0.0)
     np.maximum.at(pareto_k, rows, shapes)
-    good_k = min(1 - 1 / math.log10(draws.intercept.size), 0.7)
+    good_k = min(1 - 1 / math.log10(draws.draws), 0.7)
     leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), data.y.size)
     if doubtful := np.count_nonzero(leaned_on):
         named = [

@@ -11,7 +11,10 @@ import numpy as np
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.families.base import Response
+from bayesreg.families.loss import evaluate
+from bayesreg.families.risk_sets import concordance
 from bayesreg.front_end import either, option
 from bayesreg.inputs.dataset import Dataset
 
@@ -21,6 +24,7 @@ _SPELLINGS = {
     "squared_error": ("mse", "mean_squared_error", "brier", "brier_score"),
     "absolute_error": ("mae", "mean_absolute_error"),
     "auc": ("roc_auc",),
+    "concordance": ("c", "c_index", "cindex", "concordance_index"),
 }
 _OWN_ERRORS = {"log_loss": "binomial", "poisson_deviance": "poisson", "mean_poisson_deviance": "poisson"}
 
@@ -28,7 +32,8 @@ _OWN_ERRORS = {"log_loss": "binomial", "poisson_deviance": "poisson", "mean_pois
 class Scoring(NamedTuple):
     """``measure`` takes some of ``data``'s rows and k linear predictors (k, rows), and gives k values.
 
-    ``least`` is the part of each row's value that no fit changes.
+    ``least`` is the part of each row's value that no fit changes. With ``given_training`` the measure is a total, and
+    a fold's value is what its test rows add to that of its training rows (Verweij and van Houwelingen 1993).
     """
 
     name: str
@@ -36,27 +41,33 @@ class Scoring(NamedTuple):
     measure: Callable[[Dataset, Array], Array]
     least: Array | None = None
     larger_is_better: bool = False
+    given_training: bool = False
 
 
 def read_scoring(scoring: Any, data: Dataset) -> Scoring:
     if callable(scoring):
         return _from_function(scoring, data)
     family, name = data.family, None if scoring is None else _usual_name(scoring)
-    if (
-        name is None
-        or _OWN_ERRORS.get(name) == family.name
-        or (name == "deviance" and family.response is not Response.PROPORTION)
-    ):
+    if family.response is Response.SURVIVAL and name == "concordance":
+        return Scoring(name, data, _concordance, larger_is_better=True)
+    if family.response is Response.SURVIVAL and name in (None, "deviance"):
+        return Scoring(family.error_name, data, _partial_deviance, given_training=True)
+    classes = family.response in (Response.PROPORTION, Response.CLASS)
+    own = {"deviance": not classes, "log_loss": classes}.get(name or "", _OWN_ERRORS.get(name or "") == family.name)
+    if name == "deviance" and Capability.CONVEX_LOSS not in family.offers:
+        return Scoring(name, data, _log_deviance)
+    if name is None or own:
         counted = as_counts(data)
         return Scoring(family.error_name, counted, _family_error, family.least_error(counted.y))
     if name == "deviance":
         return Scoring(name, data, _binomial_deviance)
-    if name in ("squared_error", "absolute_error"):
+    if name in ("squared_error", "absolute_error") and family.response is not Response.SURVIVAL:
         return Scoring(f"mean {name.replace('_', ' ')}", data, partial(_distance, 2 if name == "squared_error" else 1))
     if name == "auc" and family.response is Response.PROPORTION:
         return Scoring("AUC", data, _auc, larger_is_better=True)
+    suited = (_OWN_ERRORS | {"auc": "binomial", "concordance": "cox"}).get(name, "gaussian")
     raise ValueError(
-        f"{option('scoring', scoring)} is for {option('family', _OWN_ERRORS.get(name, 'binomial'))}, not "
+        f"{option('scoring', scoring)} is for {option('family', suited)}, not "
         f"{family.name!r}; use {option('scoring', 'deviance')}"
     )
 
@@ -85,7 +96,32 @@ def _binomial_deviance(rows: Dataset, eta: Array) -> Array:
     return 2 * _average(rows, rows.family.error(eta, rows.y) - rows.family.least_error(rows.y))
 
 
+def _log_deviance(rows: Dataset, eta: Array) -> Array:
+    """2 (the log density at a perfect fit - that at eta), with the family's parameters as they are held."""
+    family, parameters = rows.family, rows.family.values({})
+    best, fitted = (family.log_likelihood(each, rows.y, np.ones(1), parameters) for each in (rows.y, eta))
+    return 2 * _average(rows, best - fitted)
+
+
+def _partial_deviance(rows: Dataset, eta: Array) -> Array:
+    loss = rows.family.compiled_loss(rows.y, rows.weights, np.zeros(0), math.nan, 0.0)
+    return 2 * np.array([evaluate(loss, each)[0] for each in eta])
+
+
+def _concordance(rows: Dataset, eta: Array) -> Array:
+    if np.isnan(values := concordance(rows.y, rows.weights, eta)).any():
+        raise ValueError(
+            f"{option('scoring', 'concordance')} needs an event that another row outlasts among the test rows of every "
+            f"fold; use fewer {option('folds')}, or {option('scoring', 'deviance')}"
+        )
+    return values
+
+
 def _distance(power: int, rows: Dataset, eta: Array) -> Array:
+    """For classes it is summed over their indicators, so the square gives Brier's score."""
+    for count in rows.family.predictors:
+        marks = rows.y[:, None] == np.arange(count)
+        return _average(rows, np.sum(np.abs(marks - rows.family.mean(eta)) ** power, axis=-1))
     return _average(rows, np.abs(rows.y - rows.family.mean(eta)) ** power)
 
 

@@ -4,6 +4,7 @@ These have skewed posteriors: a rare feature bounds its effect on one side only,
 Each gets a line along which the others make room for it, with the prior's variances integrated out.
 """
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -60,6 +61,7 @@ class History:
 
     def __init__(self, start: Array) -> None:
         self.origin, self.last, self.count = start.copy(), start.copy(), 0
+        self.recent = deque([self.origin], 4)  # A few draws, some way apart.
         self.total, self.squares, self.jumps = np.zeros((3, start.size))
 
     def add(self, u: Array) -> None:
@@ -67,6 +69,7 @@ class History:
             self.total += (u - self.origin).sum(axis=0)
             self.squares += np.square(u - self.origin).sum(axis=0)
             self.jumps += np.square(np.diff(u, axis=0, prepend=self.last[None])).sum(axis=0)
+            self.recent.extend(u[-self.count % 6 :: 6][-4:].copy())
             self.last, self.count = u[-1].copy(), self.count + len(u)
 
     def mean(self) -> Array:

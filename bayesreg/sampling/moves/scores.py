@@ -6,8 +6,9 @@ from typing import Annotated
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import Interface, Vector, array_of
+from bayesreg.compiled import Indices, Interface, Matrix, Vector, array_of
 from bayesreg.compiled.linalg import add_combination, add_multiple, copy, fill, multiply
+from bayesreg.matrices.stacked import StackedDesign
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.sampling.moves.metric import Metric
 from bayesreg.sampling.state import ChainState
@@ -36,7 +37,7 @@ class ExactScore(Score):
             for j in self.metric.head[: self.metric.used]:
                 out[j] = state.columns.column_dot(j, self.residual)
         else:
-            state.columns.scores(self.residual, out)
+            state.columns.scores(0, self.residual, out)
 
 
 class TiledScore(Score):
@@ -66,16 +67,58 @@ class TiledScore(Score):
         state.set_predictor()
 
 
+class StackedScore(TiledScore):
+    """For several predictors. A tile serves them all while it is in cache, once on each side of the coupled loss."""
+
+    places: Indices  # Of u's elements in
+    table: Matrix  # this, which has a row for each predictor.
+    sums: Matrix
+
+    def after(self, state: ChainState, change: Vector, out: Vector) -> None:
+        table, sums, eta, residual = self.table, self.sums, self.eta, self.residual
+        (count, width), height = table.shape, self.values.shape[2]
+        rows = eta.size // count
+        for j in range(out.size):
+            table[self.places[j] // width, self.places[j] % width] = state.u[j]
+        copy(state.offset, eta)
+        for first in range(0, rows, height):
+            for k in range(count):
+                own = eta[k * rows + first : k * rows + min(first + height, rows)]
+                add_combination(self.values[first // height], table[k], own)
+        state.loss.residuals(0, eta, residual)
+        for k in range(count):
+            fill(0.0, sums[k])
+        for first in range(0, rows, height):
+            for k in range(count):
+                own = residual[k * rows + first : k * rows + min(first + height, rows)]
+                multiply(self.values[first // height], own, self.part)
+                add_multiple(1.0, self.part, sums[k], width)
+        for j in range(out.size):
+            out[j] = sums[self.places[j] // width, self.places[j] % width]
+
+
 def tile_values(likelihood: Likelihood) -> Array | None:
     """None for a design that is sparse, or beyond the range of single precision."""
-    rows, columns = likelihood.design.shape
-    if likelihood.design.is_sparse or not np.all(
-        (likelihood.squares < 1e60) & ((likelihood.squares > 1e-60) | (likelihood.squares == 0))
-    ):
+    design, squares = likelihood.design, likelihood.squares
+    if design.is_sparse or not np.all((squares < 1e60) & ((squares > 1e-60) | (squares == 0))):
         return None
+    design = design.shared if isinstance(design, StackedDesign) else design
+    rows, columns = design.shape
     count = -(-rows // max(256, _TILE_ENTRIES // columns))
     height = -(-rows // (32 * count)) * 32
     values = np.zeros((count, columns, height), dtype=np.float32)
     for tile, start in enumerate(range(0, rows, height)):
-        values[tile, :, : rows - start] = likelihood.design.transposed()[:, start : start + height]
+        values[tile, :, : rows - start] = design.transposed()[:, start : start + height]
     return values
+
+
+def choose_score(likelihood: Likelihood, tiles: Array | None, metric: Metric) -> Score:
+    design, (rows, size) = likelihood.design, likelihood.shape
+    if tiles is not None and isinstance(design, StackedDesign):
+        (eta, residual), (table, sums) = np.zeros((2, rows)), np.zeros((2, design.count, width := tiles.shape[1]))
+        return StackedScore(
+            tiles, eta, residual, np.empty(width), design.predictor * width + design.source, table, sums
+        )
+    if tiles is not None and likelihood.family.row_by_row:
+        return TiledScore(tiles, np.zeros(tiles.shape[2]), np.zeros(tiles.shape[2]), np.empty(size))
+    return ExactScore(metric, not metric.mobile.any(), np.empty(rows))

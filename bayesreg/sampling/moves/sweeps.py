@@ -43,7 +43,7 @@ class GramSweeps(Move):
     def apply(self, state: ChainState) -> None:
         u, gram, score, noise_precision = state.u, self.gram, self.score, state.parameters.noise_precision
         state.loss.residuals(0, state.eta, self.residual)
-        state.columns.scores(self.residual, score)
+        state.columns.scores(0, self.residual, score)
         for _ in range(self.repeats):
             for block in state.blocks:
                 for j in range(block.start, block.start + block.u.size):

@@ -3,30 +3,36 @@
 Under a prior that offers SELECTION, sweeps and swaps decide which coefficients are large, and trajectories move only
 those. Under one that offers a GRADIENT in place of a mixture, sweeps and radial steps join the trajectories.
 Otherwise, if warm-up sees an energy error over 10, 5% of iterations add a coordinate sweep; and the coefficients that
-warm-up moved worst get lines of their own.
+warm-up moved worst get lines of their own. If the step comes out short, columns with far values get slice steps.
 """
+
+import math
 
 import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.problem.likelihood import Likelihood
 from bayesreg.sampling.moves.base import Move, RefreshPredictor, RefreshVariances
 from bayesreg.sampling.moves.interweaving import interweaving, radial_steps
 from bayesreg.sampling.moves.lines import History, lines_along
 from bayesreg.sampling.moves.metric import Metric, SelectHead
 from bayesreg.sampling.moves.null_space import find_null_space
 from bayesreg.sampling.moves.parameters import given_coefficients
-from bayesreg.sampling.moves.scores import ExactScore, Score, TiledScore, tile_values
+from bayesreg.sampling.moves.scores import choose_score, tile_values
 from bayesreg.sampling.moves.swaps import find_swaps
 from bayesreg.sampling.moves.sweeps import GibbsSweep, MetropolisSweep
 from bayesreg.sampling.moves.trajectory import Trajectory
+from bayesreg.sampling.moves.walls import wall_sweep
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
 from bayesreg.sampling.target import Target
 
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
 _LARGE_ERROR, _SHARE_OF_SWEEPS = 10.0, 0.05
+_SHORT_STEP = 0.08  # A quarter turn then takes 20.
+_LONGEST_AMONG_WALLS = 5.5  # They add more to the mean curvature than they take from the spread.
 _FEWEST_TO_JUDGE = 50  # Draws, for an autocorrelation.
 _NULL_SPACE_REPEATS = 3  # The variances hold u back too, and cost far less than a trajectory, so the two alternate.
 
@@ -56,7 +62,7 @@ class HmcSampler(Sampler):
         self.tiles = None if self.swaps else tile_values(likelihood)
         self.always_sweeps = bool(self.swaps or self.by_gradient)
         self.rounds, self.name = (3, "sweeps and whitened HMC") if self.always_sweeps else (1, "whitened HMC")
-        passes = 30 * (design.entries + 20 * likelihood.y.size + self.head_size**2)
+        passes = 30 * (design.entries + 20 * likelihood.offset.size + self.head_size**2)
         self.work = self.rounds * (passes + 1000 * problem.size)
 
     def windows(self, warmup: int) -> list[int]:
@@ -72,12 +78,9 @@ class _HmcChain(MoveChain):
         self.state = state = target.state(likelihood, target.ridge_mode.copy(), rng)
         self.sampler, self.windows_left, self.history = sampler, 3, History(state.u)
         self.metric = metric = Metric.of(sampler.head_size, sampler.mobile)
-        if sampler.tiles is None:
-            score: Score = ExactScore(metric, not sampler.mobile.any(), np.empty(height))
-        else:
-            score = TiledScore(sampler.tiles, np.zeros(tile := sampler.tiles.shape[2]), np.zeros(tile), np.empty(size))
+        score = choose_score(likelihood, sampler.tiles, metric)
         self.trajectory = Trajectory.of(state, metric, score, sampler.by_gradient)
-        self.sweeps = sampler.always_sweeps
+        self.sweeps, self.stiffness = sampler.always_sweeps, np.zeros(size)
         self.selection, stored = None, size if size <= _MOST_GRAM_COLUMNS else 0
         if sampler.swaps:
             self.selection = SelectHead(metric, np.empty((stored, stored)), np.empty(height), np.zeros(height))
@@ -94,18 +97,24 @@ class _HmcChain(MoveChain):
         super().__init__(target.problem, state, [RefreshPredictor(16), *sampler.rounds * moves])
 
     def _set_metric(self, curvature: Array, squares: Array) -> None:
-        design, selection = self.sampler.likelihood.design, self.selection
-        curvature = np.maximum(curvature, 1e-10 * self.sampler.likelihood.weights)
-        self.metric.diagonal[:] = design.squares(curvature)
+        rows, selection = self.sampler.likelihood, self.selection
+        curvature = np.maximum(curvature, 1e-10 * rows.weights)
+
+        def gram(part: Likelihood) -> Array:
+            if rows.family.row_by_row:
+                return part.design.gram(curvature)
+            return np.mean([part.hessian(rows.at(u)) for u in self.history.recent], axis=0)
+
+        self.metric.diagonal[:] = rows.design.squares(curvature) + self.stiffness
         if selection is None:
             if self.metric.head.size < squares.size:
                 self.metric.head[:] = self._best_informed(squares)
-                design = design.take(self.metric.head)
-            self.metric.gram[:] = design.gram(curvature)
+            self.metric.gram[:] = gram(rows.take(self.metric.head) if self.metric.head.size < squares.size else rows)
+            self.metric.gram.flat[:: self.metric.head.size + 1] += self.stiffness[self.metric.head]
         else:
             selection.curvature[:] = curvature
             if selection.gram.size:
-                selection.gram[:] = design.gram(curvature)
+                selection.gram[:] = gram(rows)
 
     def _prior_variances(self, squares: Array) -> Array:
         """Over sigma^2, given the mean ``squares`` of u: heavy tails leave a large coefficient freer than most."""
@@ -132,6 +141,13 @@ class _HmcChain(MoveChain):
             direction /= direction[j]
         return lines_along(list(directions), 6 * history.variance()[slowest] ** 0.5, self.sampler.likelihood.design)
 
+    def _mind_walls(self) -> None:
+        sigma, variances = math.exp(self.state.parameters.log_sigma), self._prior_variances(0 * self.stiffness)
+        sweep, self.stiffness = wall_sweep(self.sampler.likelihood.design.largest(), variances, sigma)
+        if sweep.columns.size:
+            self.moves.insert(-1, sweep)
+            self.trajectory.longest = _LONGEST_AMONG_WALLS
+
     def advance(self, u: Array, z: Array, diverged: Array, tuning: bool) -> None:
         super().advance(u, z, diverged, tuning)
         if tuning:
@@ -146,6 +162,9 @@ class _HmcChain(MoveChain):
             self.moves.insert(1, MetropolisSweep(self.history.mean(), _SHARE_OF_SWEEPS))
             self.sweeps = True
         trajectory.worst_error = 0
+        cramped = self.windows_left >= 2 and trajectory.log_angle < math.log(_SHORT_STEP) and not self.stiffness.any()
+        if cramped and not self.sampler.always_sweeps and not self.sampler.likelihood.quadratic:
+            self._mind_walls()
         if self.windows_left and trajectory.tuned:  # The last window only settles the step.
             self._set_metric(trajectory.curvature / trajectory.tuned, self.history.mean_square())
             trajectory.curvature[:] = trajectory.tuned = 0

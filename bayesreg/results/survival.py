@@ -1,0 +1,53 @@
+"""Survival curves."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesreg.analysis.survival import SurvivalRecord
+from bayesreg.arguments import Array
+from bayesreg.results.face import Face, reads_from
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@reads_from("record")
+class Survival(Face[SurvivalRecord]):
+    """The probability that each row lasts beyond each time. As an array, it is ``curves``.
+
+    Attributes
+    ----------
+    times : (k,) array
+    curves : (rows, k) array
+        A mode's, or the posterior mean.
+    lower, upper : (rows, k) arrays or None
+        A posterior's pointwise band. It allows for the uncertainty of the baseline hazard too.
+    """
+
+    times: Array
+    curves: Array
+    lower: Array | None
+    upper: Array | None
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A new frame with a line for each row and time."""
+        import pandas as pd
+
+        index = pd.MultiIndex.from_product([range(len(self.curves)), self.times], names=["row", "time"])
+        columns = {"survival": self.curves, "lower": self.lower, "upper": self.upper}
+        return pd.DataFrame({name: each.ravel() for name, each in columns.items() if each is not None}, index)
+
+    def plot(self, ax: Any = None, *, labels: Any = None) -> Any:
+        """A curve for each row, up to 6, named by ``labels``. Returns the Axes."""
+        from bayesreg.plots.survival import plot_survival
+
+        return plot_survival(self.record, labels, ax)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.array(self.curves, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        bands = "" if self.lower is None else f", with {100 * self.record.prob:g}% bands"
+        return f"Survival({len(self.curves):,} rows at {self.times.size:,} times{bands})\n{self.table.round(4)!r}"
