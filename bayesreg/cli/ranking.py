@@ -36,7 +36,7 @@ def measure_ranking(spec: Specification, fit: FitRecord, data: Dataset, seed: in
             coef, intercept = found.coef[None], np.array([found.intercept])
         tests.append((test, linear_predictors(test.X, coef, intercept, test.offset_or_zeros)[0]))
     how = "the posterior mean" if mode is None else "the mode, at the same strength,"
-    method = f"rows were predicted by {how} of a new fit to four fifths of the rows, without them"
+    method = f"each was predicted by {how} of a new fit to four fifths of the rows, without it"
     return method, _hits(tests, fit) if data.family.response is Response.CLASS else _concordance(tests)
 
 

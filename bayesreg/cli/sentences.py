@@ -181,6 +181,8 @@ class Narrator:
         said, drawn = (
             {key: self.factor * value for key, value in own.items()} for own in self.table.changes(k, [step, per])
         )
+        if self.has_intervals and effect.of_class is not None:  # Over a whole step a probability may turn.
+            clear = said["lower"] > 0 or said["upper"] < 0
         if self.has_intervals and not clear:
             return Told(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
         opening = Words(*(f"W{each[1:]}" for each in case))

@@ -15,7 +15,8 @@ from bayesreg.optimize.row_losses import smooth_loss
 from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
 
-_ROUGH, _NARROWING = 1e-2, 1 / 8
+_ROUGH, _ROUGHER = 1e-2, 1.0  # Tolerances: for comparing modes, and for a start.
+_NARROWING = 1 / 8
 _FAR = 4.0  # In robust sds of a column.
 
 
@@ -30,13 +31,13 @@ class RestartingSolver(WorkingSetSolver):
         self.guides = [WorkingSetSolver(smooth_loss(each), factor, ridge, owner) for each in stand_ins]
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
-        best = super().solve(penalties, tolerance)
+        best = super().solve(penalties, max(tolerance, _ROUGH))
         for guide in self.guides:
-            self.start_at(guide.solve(penalties, _ROUGH).u)
-            found = super().solve(penalties, tolerance)
-            best = found if found.objective < best.objective - 1e-9 * abs(best.objective) else best
+            self.start_at(guide.solve(penalties, _ROUGHER).u)
+            found = super().solve(penalties, max(tolerance, _ROUGH))
+            best = found if found.objective < best.objective - 1e-6 * abs(best.objective) else best
         self.start_at(best.u.copy())
-        return best
+        return super().solve(penalties, tolerance)
 
 
 def _trust(likelihood: Likelihood) -> Array:

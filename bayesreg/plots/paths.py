@@ -71,7 +71,7 @@ def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
         color = SERIES[k % len(SERIES)]
         leader = {"arrowstyle": "-", "color": color, "linewidth": 0.6, "relpos": (0, 0.5)}
         ax.annotate(
-            short_label(names[k], 20), (x, ends[k]), (1.0, height), textcoords="axes fraction", va="center",
+            short_label(names[k], 30), (x, ends[k]), (1.0, height), textcoords="axes fraction", va="center",
             fontsize=8, arrowprops=leader, **PLAIN_TEXT,
         )  # fmt: skip
 

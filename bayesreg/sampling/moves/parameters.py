@@ -6,6 +6,9 @@ Given p coefficients a strength is known to 1 / sqrt(p), so alone these crawl wh
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.directions import Direction
@@ -52,3 +55,17 @@ def given_coefficients(state: ChainState, along: Sequence[Direction], loss_has_p
         priors = tuple(state.blocks[number] for number in blocks)
         moves.append(SliceStep(ParameterLine(0.5, step, priors, moves_family, moves_family and loss_has_parameters)))
     return moves
+
+
+def decorrelate(state: ChainState, moves: Sequence[Move], z: Array) -> None:
+    """Tilt the family's lines to suit these draws of its parameters, as where heavier tails go with a smaller scale.
+
+    Each line takes the earlier parameters along by their regression on its own, and so comes to move their priors too.
+    """
+    lines = [move.line for move in moves if isinstance(move, SliceStep) and isinstance(move.line, ParameterLine)]
+    for line in (each for each in lines if each.moves_family):
+        own = int(np.flatnonzero(line.step[: z.shape[1]])[-1])
+        if own and (centred := z - z.mean(axis=0))[:, own].any():
+            line.step = line.step.copy()
+            line.step[:own] = centred[:, own] @ centred[:, :own] / (centred[:, own] @ centred[:, own])
+            line.blocks = state.blocks[1:]

@@ -19,7 +19,7 @@ from bayesreg.sampling.moves.interweaving import interweaving, radial_steps
 from bayesreg.sampling.moves.lines import History, lines_along
 from bayesreg.sampling.moves.metric import Metric, SelectHead
 from bayesreg.sampling.moves.null_space import find_null_space
-from bayesreg.sampling.moves.parameters import given_coefficients
+from bayesreg.sampling.moves.parameters import decorrelate, given_coefficients
 from bayesreg.sampling.moves.scores import choose_score, tile_values
 from bayesreg.sampling.moves.swaps import find_swaps
 from bayesreg.sampling.moves.sweeps import GibbsSweep, MetropolisSweep
@@ -77,6 +77,7 @@ class _HmcChain(MoveChain):
         target, likelihood, (height, size) = sampler.target, sampler.likelihood, sampler.likelihood.shape
         self.state = state = target.state(likelihood, target.ridge_mode.copy(), rng)
         self.sampler, self.windows_left, self.history = sampler, 3, History(state.u)
+        self.visited: list[Array] = []  # By the family's learned parameters, in this window.
         self.metric = metric = Metric.of(sampler.head_size, sampler.mobile)
         score = choose_score(likelihood, sampler.tiles, metric)
         self.trajectory = Trajectory.of(state, metric, score, sampler.by_gradient)
@@ -152,6 +153,7 @@ class _HmcChain(MoveChain):
         super().advance(u, z, diverged, tuning)
         if tuning:
             self.history.add(u)
+            self.visited.append(z[:, : sum(row.learned for row in self.sampler.likelihood.family.parameters)])
         if self.sweeps:  # They reach where a trajectory fails to.
             diverged *= -1
 
@@ -168,6 +170,9 @@ class _HmcChain(MoveChain):
         if self.windows_left and trajectory.tuned:  # The last window only settles the step.
             self._set_metric(trajectory.curvature / trajectory.tuned, self.history.mean_square())
             trajectory.curvature[:] = trajectory.tuned = 0
+        if self.windows_left == 1 and sum(map(len, self.visited)) >= _FEWEST_TO_JUDGE:
+            decorrelate(self.state, self.moves, np.concatenate(self.visited))
+        self.visited = []
         if self.windows_left > 1:
             self.history = History(self.state.u)
         elif not self.windows_left and not self.sampler.always_sweeps and self.history.count >= _FEWEST_TO_JUDGE:
