@@ -87,8 +87,8 @@ def _effects(effects: Narrator, doubtful: bool) -> list[str]:
     if effects.drawn:
         rare = any(told.rare for paragraph in effects.paragraphs for told in paragraph.effects)
         caption = words(
-            "Change in ", effects.outcome, f"{', in ' * bool(effects.unit)}{effects.unit.strip()}. {marks} So that rows can be "
-            "compared, each number is raised by its own typical spread (one standard deviation).",
+            "Change in ", effects.outcome, f"{', in ' * bool(effects.unit)}{effects.unit.strip()}. {marks} So that "
+            "rows can be compared, each number is raised by its own typical spread (one standard deviation).",
             f" Levels with under {FEW_ROWS} rows are not drawn." * rare,
         )  # fmt: skip
         parts.append(picture.picture(effects, caption, with_mode=False))

@@ -192,6 +192,8 @@ class Cox(Family):
                 f"{option('family', self.name)} needs {option('status')}: a column that is 1 where the time ended in "
                 "an event, and 0 where it was censored"
             )
+        if isinstance(first := next(iter(np.ravel(status)), 0), str):
+            raise TypeError(f"status holds text, such as {str(first)!r}; give 1 for an event and 0 for a censored time")
         outcome = np.empty(rows, OUTCOME)
         outcome["time"] = times = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
         arguments.require("y", times, times >= 0, "a survival time must be zero or positive")

@@ -95,20 +95,20 @@ class SoftmaxLoss(CoupledLoss):
             for i in range(coupled.size):
                 own[i] = self.total[i] * probability[i] * coupled[i]
 
-    def face_rivals(self, eta: Vector) -> None:
+    def face_rivals(self, eta: Vector, own: int) -> None:
         """Against all the rest, one class has a logistic loss."""
-        if self.rivals_of != self.predictor:
-            rows, first = self.top.size, self.predictor * self.top.size
+        if self.rivals_of != own:
+            rows, first = self.top.size, own * self.top.size
             copy(eta[first : first + rows], self.rivals)
             fill(-math.inf, eta[first : first + rows])
             self.normalise(eta)
             copy(self.rivals, eta[first : first + rows])
             for i in range(rows):
                 self.rivals[i] = self.top[i] + log1p(self.total[i] - 1.0)
-            self.rivals_of = self.predictor
+            self.rivals_of = own
 
     def along_dense(self, eta: Vector, column: Vector, shift: float) -> tuple[float, float, float]:
-        self.face_rivals(eta)
+        self.face_rivals(eta, self.predictor)
         own, y = eta[self.predictor * column.size :], self.y[self.predictor * column.size :]
         loss = g = h = 0.0
         for i in range(column.size):
@@ -119,12 +119,14 @@ class SoftmaxLoss(CoupledLoss):
         return loss, g, h
 
     def along_sparse(self, eta: Vector, rows: RowNumbers, values: Vector, shift: float) -> tuple[float, float, float]:
-        self.face_rivals(eta)
-        own, y = eta[self.predictor * self.top.size :], self.y[self.predictor * self.top.size :]
+        """The ``rows`` count from the start of ``predictor``. They may lie beyond its end, but all in one class."""
+        height, start = self.top.size, self.predictor * self.top.size
+        own = (start + np.int64(rows[0])) // height if rows.size else self.predictor
+        self.face_rivals(eta, own)
         loss = g = h = 0.0
         for k in range(rows.size):
-            i, entry = rows[k], values[k] if values.size else 1.0
-            value, first, second = logistic_terms(own[i] + shift * entry - self.rivals[i], y[i])
+            i, entry = start + np.int64(rows[k]), values[k] if values.size else 1.0
+            value, first, second = logistic_terms(eta[i] + shift * entry - self.rivals[i - own * height], self.y[i])
             loss += self.weights[i] * value
             g += self.weights[i] * first * entry
             h += self.weights[i] * second * entry**2

@@ -83,7 +83,9 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
         terms = formula.terms if formula else tuple(Term((Variable(name),)) for name in features)
         with numbering_rows(frame.places):
             encoding, matrix = _learn(frame, terms, missing == "indicate")
-    roles |= {role: frame.numbers(name) for role, name in named.items() if role != "y"}
+    roles |= {
+        role: (frame.values if role == "status" else frame.numbers)(name) for role, name in named.items() if role != "y"
+    }
     if response is not None:
         roles["y"] = _response(frame, response)
         order = frame.declared_order(response.text) if response.source == "column" else None

@@ -14,6 +14,8 @@ from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.run import Draws, run_chains
 from bayesreg.sampling.samplers.choose import choose_sampler
 
+_LEAST_LOG_SIGMA = -20
+
 
 class Plan(NamedTuple):
     """The arguments of ``Model.sample``."""
@@ -34,6 +36,8 @@ def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Arr
     spec.prior.require_density()
     if plan.method == "nuts":
         spec.data.in_memory("method='nuts'", "use method='auto'")
+    if not spec.problem.size:
+        raise ValueError("the model has no column and no intercept, so there is nothing to sample; use map()")
     require_proper(spec.problem)
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}
     if plan.method == "nuts":
@@ -51,10 +55,13 @@ def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Arr
 
 
 def require_noise(table: ParameterTable, z: Array) -> None:
-    if table.at_floor(z):
+    learned = next((name for name, row in table.sampled.items() if row.in_sigma), None)
+    # A dispersion with no floor is a relative one, so it has the same least size whatever the units of y.
+    if learned and (table.at_floor(z) or (np.isinf(table.floors).all() and table.log_sigma(z) < _LEAST_LOG_SIGMA)):
         raise DegeneratePosteriorError(
-            "the posterior is improper: the columns fit y exactly, so sigma collapses to 0. "
-            f"Give {option('sigma')} a number, or drop the column that y was computed from"
+            f"the posterior is improper: the columns fit y exactly, in all or most rows, so {learned} "
+            f"{'collapses to 0' if table.sampled[learned].in_sigma > 0 else 'grows without bound'}. "
+            f"Give {option(learned)} a number, or drop the column that y was computed from"
         )
 
 

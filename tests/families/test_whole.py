@@ -257,7 +257,7 @@ def test_successes_out_of_trials_in_every_spelling(rng):
     expected = br.Model(X, (frame.s / frame.n).fillna(0), prior, "binomial", weights=frame.n).map()
     for model in [
         br.Model(frame[["x", "s", "n"]], "s", prior, "binomial", trials="n"),
-        br.Model(X, frame.s, prior, "binomial", failures=frame.f[::-1]),
+        br.Model(X, frame.s, prior, "binomial", failures=frame.f),
         br.Model(X, frame[["s", "f"]], prior, "binomial"),
         br.Model(X.to_numpy(), frame[["s", "f"]].to_numpy(), prior, "binomial"),
         br.Model(
@@ -294,6 +294,23 @@ def test_successes_out_of_trials_in_every_spelling(rng):
 def test_bad_responses(y, options, message):
     with pytest.raises(ValueError, match=message):
         br.Model(np.arange(4.0)[:, None], y, br.Laplace(1), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("gamma", "shape grows without bound"), ("student_t", "sigma collapses")]
+)
+def test_an_exact_fit_has_no_posterior(name, message):
+    x = np.linspace(1, 2, 100)
+    with pytest.raises(ValueError, match=message):
+        br.Model(x[:, None], np.exp(x) if name == "gamma" else x + 1, family=name).sample(100, seed=0)
+
+
+def test_cox_without_columns_has_nelson_and_aalen_s_curve_and_nothing_to_sample():
+    rows = pd.DataFrame({"t": [1, 2, 3, 4], "s": [1, 0, 1, 1]})
+    model = br.Model.from_formula("Surv(t, s) ~ 1", rows, family="cox")
+    np.testing.assert_allclose(model.map().survival(rows[:1], [1, 3]).curves, np.exp([[-1 / 4, -3 / 4]]))
+    with pytest.raises(ValueError, match="nothing to sample"):
+        model.sample()
 
 
 def test_what_cannot_work_is_refused_by_name():

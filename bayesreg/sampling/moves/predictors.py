@@ -53,7 +53,7 @@ class PredictorLine(Line):
     moved: float = 0.0
 
     def log_density(self, state: ChainState, t: float) -> float:
-        basis = self.basis
+        basis, state.loss.predictor = self.basis, 0  # A move lies within one predictor, and counts from the first.
         start, stop = basis.starts[self.k], basis.starts[self.k + 1]
         loss = state.loss.along_sparse(state.eta, basis.touched[start:stop], basis.multiples[start:stop], t)[0]
         return -t * (self.gradient + 0.5 * self.curvature * t) - state.parameters.noise_precision * loss

@@ -23,8 +23,7 @@ def choose_sampler(target: Target) -> Sampler:
         # Thousands of small effects stand in for noise, and only row space lets sigma past them.
         return RowGibbsSampler(target) if columns > rows and likelihood.quadratic and row_space else HmcSampler(target)
     if not likelihood.quadratic:
-        by_rows = columns > rows and row_space and problem.offers(Capability.ONE_PREDICTOR_LOSS)
-        return RowSliceSampler(target) if by_rows else HmcSampler(target)
+        return RowSliceSampler(target) if columns > rows and row_space else HmcSampler(target)
     fits_gram, one_normal = (
         columns <= _MOST_GRAM_COLUMNS,
         len(problem.blocks) == 2 and problem.offers(Capability.NORMAL),
