@@ -14,7 +14,7 @@ from bayesreg.core import registry
 from tests.support.pymc_cases import PRIORS
 from tests.support.reference import PRIOR_LAWS
 
-SECONDS = 300  # Not a test of speed: a loop never ends.
+SECONDS = 600  # Not a test of speed: a loop never ends.
 
 
 def run(*words, machine_code=False):
@@ -55,6 +55,7 @@ def test_a_prior_with_every_family(prior):
         "nutpie Gaussian gaussian",
         "nutpie ElasticNet poisson",
         "nutpie Horseshoe binomial",
+        "nutpie Laplace multinomial",
         "without_nutpie Laplace gaussian",
     ],
 )

@@ -24,6 +24,12 @@ def regression(prior, family, X=None):
     X = rng.normal(size=(30, 3)) if X is None else X
     first = X @ np.eye(X.shape[1])[0]
     y = {"gaussian": first + rng.normal(size=30), "binomial": first > rng.logistic(size=30)}
+    y |= {
+        "student_t": y["gaussian"],
+        "gamma": np.exp(y["gaussian"]),
+        "multinomial": np.digitize(y["gaussian"], [-1, 1]),
+    }
+    y["cox"] = np.column_stack([np.round(y["gamma"], 1), np.arange(30) % 4 > 0])
     return br.Model(X, y.get(family, rng.poisson(np.exp(first / 2))), prior, family)
 
 
