@@ -16,7 +16,7 @@ test-pymc: $(VENV)/.installed-test
 	$(RUN) pytest -n 2 -m pymc
 
 test-slow: $(VENV)/.installed-test
-	$(PYTEST) -m slow
+	$(PYTEST) -m slow $(TESTS)
 
 lint: $(VENV)/.installed-lint
 	$(RUN) ruff check .
