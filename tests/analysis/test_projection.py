@@ -56,7 +56,7 @@ def test_planted_effects_are_recovered(family):
 def test_planted_effects_enter_first_with_more_columns_than_rows(family):
     X, y = planted(family, 120, 150)
     selection = br.Model(X, y, br.Laplace(4), family).sample(2000, seed=0).select()
-    assert sorted(selection.indices[:3]) == [2, 7, 11]
+    assert sorted(selection.record.steps[3].columns) == [2, 7, 11]
 
 
 @every_family

@@ -53,7 +53,8 @@ def error_on_two_levels(route, prior, **options):
     _, y, by_row = tiny_data(route.family, 2)
     options |= by_row | {"sigma": 1.0}
     post = route.sample(TWO_LEVELS, y, prior, **options)
-    return Quadrature(TWO_LEVELS, y, prior, route.family, **options).worst_error(post)
+    nodes = 30 if prior.is_learned and route.family == "poisson" else None  # Counts make a narrow, slanting ridge.
+    return Quadrature(TWO_LEVELS, y, prior, route.family, nodes=nodes, **options).worst_error(post)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ class Quadrature:
 
     def __init__(
         self, X, y, prior, family, *, weights=1.0, offset=0.0, intercept=True, intercept_prior=None, sigma=1.0,
-        standardize=False,
+        standardize=False, nodes=None,
     ):  # fmt: skip
         self.X, self.y, self.prior, self.family, self.offset = X, y, prior, FAMILY_LAWS[family], offset
         self.weights, self.intercept, self.intercept_prior = np.full(len(y), weights), intercept, intercept_prior
@@ -21,6 +21,7 @@ class Quadrature:
         self.sd = np.sqrt(variance) if standardize else 1.0
         # Each axis is split where the density may have a kink.
         self.splits = np.r_[np.full(X.shape[1], prior.center), np.zeros(intercept + len(self.laws))]
+        self.nodes = nodes or _NODES[self.splits.size]
 
     def log_density(self, points):
         count = self.X.shape[1]
@@ -60,7 +61,7 @@ class Quadrature:
         density = self.log_density(points)
         matter = points[density > density.max() - 16] - self.splits
         low, high = np.minimum(1.3 * matter.min(axis=0), -0.5), np.maximum(1.3 * matter.max(axis=0), 0.5)
-        points, log_weight = self._grid(self.splits + low, self.splits + high, _NODES[self.splits.size])
+        points, log_weight = self._grid(self.splits + low, self.splits + high, self.nodes)
         density = np.concatenate([self.log_density(part) for part in np.array_split(points, 1 + len(points) // 20000)])
         mass = np.exp(density + log_weight - density.max())
         return points, mass / mass.sum()
