@@ -9,11 +9,15 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Blocks": "priors",
     "Bridge": "priors",
     "ConvergenceWarning": "alerts",
+    "Differences": "priors",
     "ElasticNet": "priors",
+    "Flat": "priors",
     "Gamma": "priors",
     "Gaussian": "priors",
+    "GroupLaplace": "priors",
     "HalfStudentT": "priors",
     "Horseshoe": "priors",
     "Laplace": "priors",

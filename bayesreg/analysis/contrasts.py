@@ -32,11 +32,12 @@ class Contrasts(NamedTuple):
 
 
 def treatment_contrasts(encoding: Encoding, intercept: bool, references: Mapping[str, str]) -> Contrasts | None:
-    """None if the model has no category to take differences in."""
+    """None if the model has no category to take differences in. Random effects stay as they are."""
     groups = differenced(encoding.terms, intercept)
-    if not any(groups):
+    pooled = np.repeat([term.pooled for term in encoding.terms], [term.size for term in encoding.terms])
+    if not any(groups) and not pooled.any():
         return None
-    described = list(encoding.describe_features())
+    described = [feature for feature in encoding.describe_features() if not pooled[feature[0]]]
     places = {(numbers, frozenset(levels.items())): j for j, numbers, levels in described}
     shapes: dict[Any, set[frozenset[str]]] = defaultdict(set)  # The terms of the same numbers, under each category.
     for _, numbers, levels in described:

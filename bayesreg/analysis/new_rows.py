@@ -26,7 +26,8 @@ def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> 
 
 def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
     matrix, offset, unseen = posterior.setting.read_rows(X, offset)
-    return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, posterior.scales, posterior.sigma)
+    draws = posterior.scales, posterior.sigma, posterior.flat.coef
+    return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, *draws)
 
 
 def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any) -> Array:

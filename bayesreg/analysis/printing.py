@@ -4,11 +4,13 @@ import textwrap
 
 import numpy as np
 
+from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import short_label
 from bayesreg.records import (
     CrossValidationRecord,
+    FitRecord,
     ModeRecord,
     PathRecord,
     PosteriorRecord,
@@ -28,6 +30,10 @@ def family_note(setting: Setting) -> str:
     return family.name + "".join(given) + "".join(f", {k} classes" for k in family.predictors) + event_note(setting)
 
 
+def _spreads(fit: FitRecord) -> str:
+    return "".join(f"\n  {line}" for line in spread_lines(fit))
+
+
 def mode_text(mode: ModeRecord) -> str:
     state = "optimiser converged" if mode.converged else "optimiser NOT converged"
     return (
@@ -35,7 +41,7 @@ def mode_text(mode: ModeRecord) -> str:
         f"{np.sum(~mode.removed())} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
         f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
-    )
+    ) + _spreads(mode)
 
 
 def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
@@ -49,6 +55,7 @@ def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
     return (
         f"Posterior({posterior.setting.prior!r}, {family_note(posterior.setting)}: "
         f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
+        f"{_spreads(posterior)}"
     ) + "".join(
         "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
         for problem in problems

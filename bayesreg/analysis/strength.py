@@ -58,14 +58,17 @@ class StrengthReport:
     def __repr__(self) -> str:
         sklearn = f"scikit-learn {getattr(self.sklearn, 'estimator', '')} "
         parts = {"": self.penalty, sklearn: self.sklearn, "glmnet ": self.glmnet, "prior ": self.scale}
-        return "; ".join(
-            label
-            + ", ".join(
-                f"{name} = {value if isinstance(value, str | bool) else format(value, '.4g')}"
-                for name, value in values.items()
+        return (
+            "; ".join(
+                label
+                + ", ".join(
+                    f"{name} = {value if isinstance(value, str | bool) else format(value, '.4g')}"
+                    for name, value in values.items()
+                )
+                for label, values in parts.items()
+                if values
             )
-            for label, values in parts.items()
-            if values
+            or "none, as the prior is flat"
         )
 
 
@@ -105,10 +108,14 @@ def strength_of(fit: FitRecord) -> StrengthReport:
 
 def _report(setting: Setting, prior: Prior, sigma: float) -> StrengthReport:
     """``prior`` has numbers for all its strengths. ``sigma`` is NaN if unknown, and then the mode does not need it."""
-    widths = prior.density(**prior.absolute_strengths(sigma)).widths(1.0 if np.ndim(prior.factor) else prior.factor)
-    if not prior.has_mode:
-        return StrengthReport({}, {}, {}, widths)
-    penalty, scale = penalty_strengths(prior, sigma), {} if math.isnan(sigma) else widths
+    penalty, scale = {}, {}
+    for block in prior.blocks(setting.encoding.count):
+        own = block.prior
+        if own.has_mode:
+            penalty |= {block.named(name): value for name, value in penalty_strengths(own, sigma).items()}
+        if not math.isnan(sigma) or not own.has_mode:
+            widths = own.density(**own.absolute_strengths(sigma)).widths(1.0 if np.ndim(own.factor) else own.factor)
+            scale |= {f"{block.name} {name}".lstrip(): value for name, value in widths.items()}
     if Capability.ELASTIC_NET not in prior.offers or np.any(prior.center) or setting.family.name not in _PEERS_HAVE:
         return StrengthReport(penalty, {}, {}, scale)
     l1, l2 = (penalty.get(name, 0.0) * float(np.mean(prior.factor)) for name in ("l1", "l2"))

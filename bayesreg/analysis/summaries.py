@@ -7,14 +7,11 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.analysis.draws import describe, in_blocks
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability, require
-from bayesreg.priors import Gaussian
+from bayesreg.core.capabilities import Capability
 from bayesreg.records import ModeRecord, PosteriorRecord
 
 if TYPE_CHECKING:
     import pandas as pd
-
-ONE_CENTER = "A prior has one center for each column, so fit the old and new rows together"
 
 
 def mode_summary(mode: ModeRecord) -> "pd.DataFrame":
@@ -58,14 +55,3 @@ def posterior_summary(posterior: PosteriorRecord, prob: float) -> "pd.DataFrame"
     if run.ess_tail is not None:  # A file saved without it summarises as it did then.
         columns["ess_tail"] = run.ess_tail
     return pd.DataFrame(columns, index=pd.Index(posterior.labels(), name="parameter"))
-
-
-def matching_normal(posterior: PosteriorRecord) -> Gaussian:
-    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], posterior.setting.family, ONE_CENTER)
-    mean, variance = posterior.flat.coef.mean(axis=0), posterior.flat.coef.var(axis=0)
-    # A coefficient that never left a point mass is known to within the chance of one draw doing so.
-    variance = np.where(variance > 0, variance, variance.max(initial=0) / len(posterior.flat.coef))
-    if not variance.all():
-        raise ValueError("as_prior needs draws that vary; sample more of them")
-    prior = Gaussian(scale=1.0, center=mean, factor=1 / variance)
-    return prior.marked(own_units=True, features=posterior.setting.encoding.labels)

@@ -11,7 +11,11 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Unseen
 from bayesreg.labels import listing
+from bayesreg.priors import Gaussian
+from bayesreg.priors.density import Density
 from bayesreg.records import Setting
+
+_HAS_SPREAD = {Capability.INDEPENDENT, Capability.GROUP_PENALTY}
 
 
 class UnseenEffects:
@@ -19,27 +23,38 @@ class UnseenEffects:
 
     _by_name = True
 
-    def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array) -> None:
-        prior, encoding = setting.prior, setting.encoding
-        factors = [encoding.terms[place].factor for place in unseen.terms]
-        flat = [name for name, factor in zip(unseen.names, factors, strict=True) if not factor or prior.is_flat]
-        if flat or Capability.INDEPENDENT not in prior.offers:
-            cause = "their prior is flat" if flat else f"{type(prior).__name__} has no prior for one coefficient alone"
-            raise ValueError(
-                f"X has levels that training did not have, {listing(flat or unseen.names)}, and {cause}, so they "
-                "cannot be drawn; drop those rows, predict from the mode, or use another prior"
-            )
-        values = {row.name: scales[row.name].ravel() if row.learned else row.value for row in prior.strengths}
-        self._density = prior.density(
-            **{row.name: values[row.name] / sigma**row.sigma_power for row in prior.strengths}
-        )
-        # A level times a number is standardised like the others of its term.
-        spans = {place: setting.sd[encoding.spans[place]] for place in set(unseen.terms)}
-        self._sd = {place: float(np.median(sd)) if sd.size else 1.0 for place, sd in spans.items()}
-        self._widths = {place: encoding.terms[place].width for place in spans}
-        self._starts = {place: unseen.terms.index(place) for place in spans}
-        self.scale_is_learned, self._predictors = prior.is_learned, setting.family.predictors
-        self._unseen, self._factors, self._draws = unseen, factors, sigma.size
+    def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array, coef: Array) -> None:
+        """The last three have a value for each draw."""
+        encoding, blocks = setting.encoding, setting.prior.blocks(setting.encoding.count)
+        self._densities: dict[int, Density] = {}  # This and the next three are by term.
+        self._sd, self._widths, self._starts = dict[int, float](), dict[int, int](), dict[int, int]()
+        self._factors, self.scale_is_learned = [encoding.terms[place].factor for place in unseen.terms], False
+        for place in set(unseen.terms):
+            term, span = encoding.terms[place], encoding.spans[place]
+            block = next((each for each in blocks if span.start in each.columns), blocks[-1])
+            prior, names = block.prior, [name for name, k in zip(unseen.names, unseen.terms, strict=True) if k == place]
+            if (flat := not term.factor or prior.is_flat) or not prior.offers & _HAS_SPREAD:
+                cause = (
+                    "their prior is flat" if flat else f"{type(prior).__name__} has no prior for one coefficient alone"
+                )
+                raise ValueError(
+                    f"X has levels that training did not have, {listing(names)}, and {cause}, so they cannot be drawn; "
+                    "drop those rows, predict from the mode, or use another prior"
+                )
+            # A level times a number is standardised like the others of its term.
+            self._sd[place] = float(np.median(setting.sd[span])) if term.size else 1.0
+            self._widths[place], self._starts[place] = term.width, unseen.terms.index(place)
+            self.scale_is_learned |= prior.is_learned
+            if Capability.INDEPENDENT in prior.offers:  # Within the bounds, if any, of the term's first level.
+                prior = prior.of_variables(prior.variables(setting.sd[block.columns]), block.columns == span.start)
+                values = {row.name: scales.get(block.named(row.name), row.value) for row in prior.strengths}
+                strengths = {row.name: np.ravel(values[row.name]) / sigma**row.sigma_power for row in prior.strengths}
+                self._densities[place] = prior.density(**strengths)
+            else:  # A group's coefficients are normal with one variance, which those of the term estimate.
+                u = (coef[..., span] - setting.centers_and_factors()[0][span]) * setting.sd[span]
+                variance = np.mean(u.reshape(sigma.size, -1) ** 2, axis=1)
+                self._densities[place] = Gaussian().density(l2=1 / (term.factor * variance))
+        self._unseen, self._draws, self._predictors = unseen, sigma.size, setting.family.predictors
 
     def nameless(self) -> "UnseenEffects":
         """The same, with one set of draws for all of a term's levels: for averages that the largest draws sway."""
@@ -53,9 +68,8 @@ class UnseenEffects:
         digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
         within_level = (j - self._starts[place]) % self._widths[place]
         rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
-        u = [
-            self._density.draw(rng, np.full(self._draws, self._factors[j])) for _ in range(math.prod(self._predictors))
-        ]
+        factor = np.full(self._draws, self._factors[j])
+        u = [self._densities[place].draw(rng, factor) for _ in range(math.prod(self._predictors))]
         return np.reshape(np.transpose(u), -1) / self._sd[self._unseen.terms[j]]
 
     def at(self, rows: slice) -> Any:
@@ -69,9 +83,9 @@ class UnseenEffects:
 
     def means(self) -> Array:
         """Where the prior has no mean, its centre stands in."""
-        if not self._density.has_mean:
-            return np.zeros(self._unseen.matrix.shape[0])
-        return self._unseen.matrix @ np.array([self._coefficient(j).mean() for j in range(len(self._factors))])
+        terms = enumerate(self._unseen.terms)
+        means = [self._coefficient(j).mean() if self._densities[place].has_mean else 0.0 for j, place in terms]
+        return self._unseen.matrix @ np.array(means)
 
     def present(self, rows: slice) -> Array:
         """Which of the rows have an unseen level."""

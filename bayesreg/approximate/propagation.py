@@ -17,7 +17,7 @@ from bayesreg.approximate.parameters import (
 from bayesreg.approximate.rows import Belief, RowSums
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import ROW_BY_ROW, Capability
+from bayesreg.core.capabilities import ROW_BY_ROW, Capability, PairingError
 from bayesreg.front_end import option
 from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.problem.problem import Problem
@@ -44,6 +44,8 @@ def require_approximable(problem: Problem) -> None:
     others = ", or the Laplace, Gaussian or elastic-net prior, or the bridge with a power of at least 1"
     problem.require(method, [Capability.CONVEX_PENALTY], instead + others)
     problem.require(method, ROW_BY_ROW, instead)
+    if problem.lower.size:
+        raise PairingError(f"{method} draws from a normal, which would break the bounds lower= and upper=. {instead}")
 
 
 def propagate(rows: Callable[[Belief], RowSums], normal: Normal, problem: Problem) -> Approximation:

@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> None:
         f"{cv!r}\n\nFor the {aim}, fit with --strength {cv.best_strength:.6g}; "
         f"for the simplest model within one standard error, with --strength {cv.one_se_strength:.6g}."
     )
-    if groups is not None:
+    if groups is not None and options.ignore[-1] not in model.specification.data.encoding.columns:
         print(f"Give fit --ignore {shlex.quote(options.ignore[-1])} too, so that it has the same features.")
     if paths:
         measure = cv.record.measure.lower() if cv.record.larger_is_better else "error"
@@ -49,9 +49,11 @@ def _set_groups_aside(options: argparse.Namespace) -> tuple[Any, Any]:
     """The file's table and each row's group. The groups' column joins those that are ignored."""
     from bayesreg.cli.cells import read_cells
     from bayesreg.cli.formats import format_of, read_table
+    from bayesreg.cli.formula import read_formula
 
     if format_of(options) == "svmlight":
         raise ValueError("--groups names a column, and an svmlight file has no names; leave it out")
+    read_formula(options)
     table = read_table(options, [options.target or options.groups])
     name = table.find(options.groups, "--groups")
     if options.target is not None and name == table.find(options.target, "--target"):

@@ -71,7 +71,13 @@ def _model(options: argparse.Namespace) -> Any:
         progress("Cross-validating...")
         model = model.cv(seed=options.seed).best
     source = {None: "learned from the data", "cv": "chosen by 10-fold cross-validation"}.get(options.strength, "given")
-    say(f"Prior: {type(model.prior).__name__}, with its strength {source}.")
+    encoding = model.specification.data.encoding
+    for block in model.specification.blocks:
+        if block.name:
+            say(f"Prior of {block.name}: {block.prior!r}.")
+        else:
+            others = " of the other terms" * bool(encoding.has_own_prior.any())
+            say(f"Prior{others}: {type(block.prior).__name__}, with its strength {source}.")
     return model
 
 

@@ -107,6 +107,7 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     columns = parser.add_argument_group("columns (several may be separated by commas or spaces)")
     add = columns.add_argument
     add("--target", metavar="COLUMN", help="what to predict; needed for all but svmlight files")
+    add("--formula", metavar="TEXT", help="or the whole model, as in 'y ~ a * b + s(age) + (1 | site)'")
     add_columns(columns, "--ignore", "leave these out, such as identifiers")
     add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
     add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")

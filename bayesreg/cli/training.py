@@ -15,6 +15,7 @@ from bayesreg.cli.console import progress, say
 from bayesreg.cli.family import better_fitting, evident_family, make_family, require_labels
 from bayesreg.cli.features import read_features
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
+from bayesreg.cli.formula import read_formula, read_needs, response_values
 from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families.base import Response
@@ -31,15 +32,18 @@ _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table | None = None) -> Model:
     progress("Reading the data...")
+    read_formula(options)
     X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options, table)
     family, reason = evident_family(y, options)
     if FAMILIES[family].response not in (Response.PROPORTION, Response.CLASS) and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
     event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
     settings = {"standardize": options.standardize} | settings
-    model = Model(
-        X, settings.pop("y", y), prior, make_family(family, options), event=event, sigma=options.sigma, **settings
-    )
+    y, settings = settings.pop("y", y), settings | {"event": event, "sigma": options.sigma}
+    if options.formula is None:
+        model = Model(X, y, prior, make_family(family, options), **settings)
+    else:
+        model = Model.from_formula(options.formula, X, prior, make_family(family, options), **settings)
     if not reason:
         spec, reason = better_fitting(model.specification)
         model = Model.from_specification(spec)
@@ -80,7 +84,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("ignore", "categorical", "numeric", *_ROLES):
+    for flag in ("formula", "ignore", "categorical", "numeric", *_ROLES):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -91,7 +95,7 @@ def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
 
 def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
     if options.target is None:
-        raise ValueError("--target is missing; give the name of the column to predict")
+        raise ValueError("--target is missing; give the name of the column to predict, or --formula")
     table = read_table(options, [options.target]) if table is None else table
     given = {flag: getattr(options, flag) for flag in ("target", *_ROLES)}
     roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
@@ -104,9 +108,16 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     if both := sorted(declared & numeric):
         raise ValueError(f"--categorical and --numeric both name {listing(both)}; choose one")
     features = [name for name in table.columns if name not in unused]
-    if index := [name for name in features if table.stored_as.get(name) == "index" and name not in declared | numeric]:
+    needs = None if options.formula is None else read_needs(options.formula, table, list(unused))
+    if needs is not None:
+        features = list(dict.fromkeys([*needs.features, *needs.response.columns[1:]]))
+        declared, numeric = declared | needs.groups, numeric - needs.groups
+    if needs is None and (
+        index := [name for name in features if table.stored_as.get(name) == "index" and name not in declared | numeric]
+    ):
         say(f"Left out {listing(index)}, the file's index. To fit it, name it in --numeric or --categorical.")
-    if not (features := [name for name in features if name not in index]):
+        features = [name for name in features if name not in index]
+    if needs is None and not features:
         raise ValueError("no column is left to predict from; check --ignore and --separator")
     declared = set(features) - numeric if everything else declared
     cells = read_cells(table, [*roles.values(), *(name for name in features if name not in declared)], options)
@@ -121,7 +132,10 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
         if table.has(roles["offset"]):
             raise ValueError(f"the file has {roles['offset']!r} too; give it as --offset, and --ignore {exposure!r}")
         others[roles["offset"]] = log_exposure(table, exposure, others.pop(exposure))
-    return pd.DataFrame(columns | others), y, roles | {"y": target, "missing": options.missing}
+    frame = pd.DataFrame(columns | others)
+    if needs is not None and needs.response.source == "expression":
+        y = response_values(needs.response, frame)
+    return frame, y, roles | {"y": target, "missing": options.missing}
 
 
 def _target(cells: Cells, name: str, declared: bool, family: str | None) -> Any:

@@ -1,9 +1,12 @@
 """Blocks of coefficients, each with its own prior."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.changes import Change
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +20,30 @@ class Block:
     columns: Array
     prior: Any
 
+    def named(self, strength: str) -> str:
+        return f"{self.name}_{strength}" if self.name else strength
+
+
+class Variables(NamedTuple):
+    """What a block's density is a function of: u = (coef - center) * sd or, after a ``change``, v."""
+
+    factor: Array
+    lower: Array
+    upper: Array
+    change: Change | None = None
+
+    @classmethod
+    def unbounded(cls, factor: Array, change: Change | None = None) -> "Variables":
+        return cls(factor, np.full(factor.size, -np.inf), np.full(factor.size, np.inf), change)
+
+    @property
+    def bounded(self) -> Array:
+        return np.isfinite(self.lower) | np.isfinite(self.upper)
+
 
 @dataclass(frozen=True, eq=False)
 class PlacedBlock:
-    """A block as the algorithms see it: a run of the internal coefficients u."""
+    """A block as the algorithms see it: a run of the internal coefficients u, and the prior of just those."""
 
     name: str
     span: slice

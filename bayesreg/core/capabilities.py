@@ -8,11 +8,12 @@ from typing import Protocol
 class Capability(Enum):
     """Each value completes the sentence "... needs"."""
 
-    # Of a prior's penalty, for the mode. A prior that offers none of these four has no mode.
+    # Of a prior's penalty, for the mode. A prior that offers none of these five has no mode.
     CONVEX_PENALTY = "a convex penalty on each coefficient separately"
     CONCAVE_PENALTY = "a penalty that is concave in each coefficient's size"
     SUBSET_PENALTY = "a price for each nonzero coefficient"
     BOUND_PENALTY = "a penalty on the largest coefficient"
+    GROUP_PENALTY = "a penalty on the length of each group of coefficients"
     ELASTIC_NET = "a penalty of the form l1 |u| + l2 u^2 / 2"
     # Of its density. The samplers need one of the first two.
     SCALE_MIXTURE = "a prior that is normal given latent variances"

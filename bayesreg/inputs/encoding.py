@@ -77,6 +77,14 @@ class Encoding:
         return marks
 
     @property
+    def has_own_prior(self) -> Array:
+        """Which columns belong to a random effect or a smooth term. They are never standardised."""
+        marks = np.zeros(self.count, dtype=bool)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            marks[span] = term.pooled or term.is_smooth
+        return marks
+
+    @property
     def derived(self) -> list[str]:
         """The terms that are more than one column's numbers or levels."""
         return [
@@ -173,6 +181,7 @@ class Encoding:
                 "factor": term.factor,
                 "omitted": [list(cell) for cell in term.omitted],
             }
+            | ({"pooled": True} if term.pooled else {})
             for term in self.terms
         ]
         labels = None if self.labels is None or terms else list(self.labels)
@@ -247,4 +256,4 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
     if not variables or any(len(cell) != levels for cell in cells + omitted):
         raise ValueError("a term's levels do not match its variables")
     center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
-    return Term(variables, cells, center, factor, omitted)
+    return Term(variables, cells, center, factor, omitted, arguments.flag("pooled", stored.get("pooled", False)))

@@ -35,7 +35,7 @@ _OTHER_SPELLINGS = {  # R's and patsy's.
     "ifelse": "write where(condition, a, b)",
     "standardize": "write scale(x)",
     **dict.fromkeys(["factor", "as.factor", "ordered"], "write C(x)"),
-    **dict.fromkeys(["s", "ns", "cr", "rcs"], "write bs(x, df=5)"),
+    **dict.fromkeys(["ns", "cr", "rcs", "te", "ti"], "write s(x), or bs(x, df=5)"),
 }
 
 
@@ -60,6 +60,10 @@ class Expression:
     def column(self) -> str | None:
         """The column, if it is nothing more than one."""
         return self.columns[0] if isinstance(self._root, ast.Name) else None
+
+    @property
+    def is_smooth(self) -> bool:
+        return isinstance(self._root, ast.Call) and _dotted(self._root.func) == "s"
 
     @property
     def stepped(self) -> set[str]:
@@ -103,6 +107,10 @@ class Expression:
                 parts = [operand]
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
                 parts = [left, right]
+            case ast.Call(ast.Name("s"), args, options) if len(args) != 1 or {o.arg for o in options} - {"k"}:
+                raise ValueError(
+                    f"the formula's {self.text!r} cannot be read; write s(x) or s(x, k=20), for one column"
+                )
             case ast.Call(ast.Name(name), [_, *_] as args, options) if name in STATEFUL:
                 parts = args + [option.value for option in options] if all(o.arg for o in options) else None
             case ast.Call(function, args, []) if _FUNCTIONS.get(_dotted(function), (None, -1))[1] == len(args):
@@ -205,7 +213,7 @@ class _Evaluation:
 
     def _apply(self, function: Any, values: list[Any]) -> Any:
         if any(isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 1) for value in values):
-            raise ValueError("lists, poly and bs cannot be used inside arithmetic or other functions")
+            raise ValueError("lists, poly, bs and s cannot be used inside arithmetic or other functions")
         return _numbers(function(*map(_numbers, values)))
 
     def _binary(self, op: ast.AST, left: Any, right: Any) -> Any:

@@ -67,7 +67,7 @@ def _warn_if_not_there(terms: Terms, removed: Terms, left_out: set[str]) -> None
 def _product(text: str, node: Any, first: Terms, second: Terms, frame: Frame) -> Terms:
     symbol = node.operator.symbol
     if symbol in "|~":
-        raise ValueError(f"formula={text!r} must have the form 'y ~ a + b', with one ~ and no |")
+        raise ValueError(f"formula={text!r} must have the form 'y ~ a + b', with one ~, and | only as in (1 | g)")
     spelled = f"{_spell(first)} {symbol} {_spell(second)}"
     constants = [arg.token for arg in node.args if not hasattr(arg, "operator") and arg.kind.value == "value"]
     if symbol in ("**", "^"):

@@ -1,12 +1,12 @@
 """Formulas. formulaic splits the text into terms; ``expressions`` alone works them out."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.formula_checks import check_right_side, tokens_of
 from bayesreg.inputs.frames import KINDS, Frame, is_frame, refuse_lazy_frame
+from bayesreg.inputs.random_effects import RandomEffect, split_random_effects
 from bayesreg.inputs.terms import Term, Variable
 from bayesreg.labels import listing
 
@@ -22,7 +22,7 @@ class Formula:
 
     @classmethod
     def parse(cls, text: str, data: Any, reserved: list[str]) -> "Formula":
-        """A dot stands for every column but the response's and the ``reserved``."""
+        """A dot stands for every column but the response's, the random effects' groups and the ``reserved``."""
         from formulaic.errors import FormulaicError
 
         if not isinstance(text, str):
@@ -31,22 +31,24 @@ class Formula:
         if not is_frame(data):
             raise TypeError(f"data must be {KINDS}, got {type(data).__name__}")
         frame = Frame(data)
+        fixed, effects = split_random_effects(text)
+        groups = [name for effect in effects for names in effect.groups for name in names]
         try:
-            response, right = _sides(text, frame, reserved)
+            response, right = _sides(fixed, frame, reserved + groups)
+            pooled = [term for effect in effects for term in _pooled_terms(effect, fixed.partition("~")[0], frame)]
         except (FormulaicError, SyntaxError) as error:
             raise ValueError(f"formula={text!r} cannot be read: {str(error).splitlines()[0]}{_hint(text)}") from None
         kept = [term for term in right if not _is_intercept(term)]
-        if not right:
+        if not right and not pooled:
             raise ValueError(f"formula={text!r} leaves nothing to fit; add a column, or keep the intercept")
-        terms = tuple(Term(tuple(map(_variable, term.factors))) for term in kept)
+        terms = (*(Term(tuple(map(_variable, term.factors))) for term in kept), *pooled)
+        _refuse_clashes(terms)
         _refuse_leak(text, response, terms)
         return cls(frame, response, terms, len(kept) < len(right))
 
 
 def _hint(text: str) -> str:
     """For R's spellings that are not even Python's syntax."""
-    if re.search(r"\|\s*[\w`:.]+\s*\)", text):
-        return " A formula has no | for random effects; C(g) gives each level of g a penalised effect."
     return "; for a category, write C(x)" if "as.factor(" in text else ""
 
 
@@ -62,7 +64,7 @@ def _sides(text: str, frame: Frame, reserved: list[str]) -> tuple[Variable, list
         or len(tree.args) != 2
         or text.rstrip()[-1] == "~"
     ):
-        raise ValueError(f"formula={text!r} must have the form 'y ~ a + b', with one ~ and no |")
+        raise ValueError(f"formula={text!r} must have the form 'y ~ a + b', with one ~, and | only as in (1 | g)")
     left, right = tree.args
     if hasattr(left, "operator"):
         raise ValueError(
@@ -78,6 +80,39 @@ def _sides(text: str, frame: Frame, reserved: list[str]) -> tuple[Variable, list
     available = [name for name in frame.labels if name not in left_out]
     parsed: Any = formulaic.Formula(text, _context={"__formulaic_variables_available__": available})
     return response, list(parsed.rhs)
+
+
+def _pooled_terms(effect: RandomEffect, left: str, frame: Frame) -> list[Term]:
+    """One for the intercept and each slope, in each set of groups."""
+    right = _sides(f"{left} ~ {effect.slopes}", frame, [])[1]
+    slopes = [() if _is_intercept(term) else tuple(map(_variable, term.factors)) for term in right]
+    if len(slopes) > 1 and not effect.independent:
+        raise ValueError(
+            f"{effect.text} asks for correlated random effects, which are not available; for independent ones write "
+            f"{effect.text.replace('|', '||')}, and centre the slope's column so that the correlation is small"
+        )
+    if not slopes:
+        raise ValueError(f"{effect.text} has nothing that varies; for an intercept write (1 | g)")
+    return [
+        Term((*slope, *(Variable(name, categorical=True) for name in names)), pooled=True)
+        for names in effect.groups
+        for slope in slopes
+    ]
+
+
+def _refuse_clashes(terms: tuple[Term, ...]) -> None:
+    seen: dict[frozenset[str], Term] = {}
+    for term in terms:
+        if len(term.variables) > 1 and any(replace(term, variables=(each,)).is_smooth for each in term.variables):
+            raise ValueError(
+                f"a smooth term stands alone, and cannot be part of {term.name!r}; for a curve in each group, write "
+                "g * bs(x, df=5)"
+            )
+        other = seen.setdefault(frozenset(variable.text for variable in term.variables), term)
+        if other is not term and term.pooled:
+            twice = "a random effect twice" if other.pooled else "both an ordinary term and a random effect"
+            remedy = "; (x || g) has the intercept already, and (0 + x | g) has not" if other.pooled else ""
+            raise ValueError(f"the formula has {term.name!r} as {twice}; leave one of them out{remedy}")
 
 
 def _refuse_leak(text: str, response: Variable, terms: tuple[Term, ...]) -> None:

@@ -19,9 +19,10 @@ def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
     gap = np.array([term.variables[0].source == "gaps" for term in terms])
     if not gap.all():
         names = [unseen.names[j] for j in np.flatnonzero(~gap)]
+        source = "the fitted spread between groups" if all(term.pooled for term in terms) else "the prior alone"
         warn(
             f"{_rows_with(unseen.matrix[:, ~gap])} have levels that the fit never saw: {listing(names, 3)}. Their "
-            f"effects come from the prior alone.{_respelling(encoding, unseen)}",
+            f"effects come from {source}.{_respelling(encoding, unseen)}",
             ModelWarning,
         )
     if lacking := [terms[j].name for j in np.flatnonzero(gap)]:
@@ -49,6 +50,20 @@ def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, h
             "Check the units: so far out, predictions and intervals rest on the model's form alone.",
             ModelWarning,
         )
+
+
+def warn_if_beyond_curves(encoding: Encoding, matrix: Matrix) -> None:
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if term.is_smooth:  # The outermost splines rise to 1/6 at the ends, and go on rising past them.
+            beyond = (as_dense(matrix[:, [span.start, span.stop - 1]]) > 1 / 6 + 1e-9).any(axis=1)
+            low, high = term.variables[0].states[-1]["range"]
+            if beyond.any():
+                warn(
+                    f"{beyond.sum():,} of {beyond.size:,} rows lie beyond the range of {term.name} in training, "
+                    f"{low:.4g} to {high:.4g}. There the curve goes on as a straight line, which the data cannot "
+                    "vouch for.",
+                    ModelWarning,
+                )
 
 
 def _rows_with(columns: Any) -> str:

@@ -66,7 +66,7 @@ def profile_of(encoding: Encoding, matrix: Matrix, weights: Array, held: HeldCol
                 c[0]: float(n) for c, n in zip(term.cells + term.omitted, [*counts, *rest], strict=True)
             }
     variables = [Variable(source.name, categorical=True) for source in sources if source.categorical]
-    for variable in variables + [v for term in encoding.terms for v in term.categories]:
+    for variable in variables + [v for term in encoding.terms if not term.pooled for v in term.categories]:
         if variable.text not in levels:
             codes, names = reader.read(variable)
             levels[variable.text] = dict(zip(names, np.bincount(codes, weights, len(names)).tolist(), strict=True))

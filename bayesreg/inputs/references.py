@@ -26,7 +26,7 @@ def differenced(terms: Sequence[Term], intercept: bool) -> list[Differenced]:
     found = []
     for term in terms:
         names = [variable.text for variable in term.categories]
-        if term.variables[0].source == "gaps":
+        if term.variables[0].source == "gaps" or term.pooled:  # A random effect is a difference from the average.
             found.append(Differenced())
             continue
         alike = earlier.setdefault(frozenset(v.text for v in term.variables if not v.categorical), [])

@@ -36,7 +36,9 @@ def sources_of(encoding: Encoding) -> list[Source]:
             ]
             continue
         declared |= {v.text for v in term.variables if v.categorical and v.source == "column"}
-        for name in dict.fromkeys(name for variable in term.variables for name in variable.columns):
+        # A slope is the population's, so a random effect counts only for its groups, and then if they are one column.
+        read = term.variables if not term.pooled else term.categories if len(term.categories) == 1 else ()
+        for name in dict.fromkeys(name for variable in read for name in variable.columns):
             readers[name].append(k)
     sources = []
     for name, terms in readers.items():
@@ -63,13 +65,14 @@ class HeldColumns:
     def of(cls, frame: Columns, encoding: Encoding) -> "HeldColumns":
         """Those that transforms and interactions read."""
         values: dict[str, Array | Levels] = {}
-        for source in sources_of(encoding) if encoding.terms else ():
-            if not source.plain:
-                uses = [v for k in source.terms for v in encoding.terms[k].variables if source.name in v.columns]
-                as_levels = source.name in encoding.categorical or all(
-                    v.categorical and v.source == "column" for v in uses
-                )
-                values[source.name] = frame.levels(source.name) if as_levels else np.array(frame.numbers(source.name))
+        sources, uses = sources_of(encoding) if encoding.terms else (), defaultdict(list)
+        for k in sorted({k for source in sources if not source.plain for k in source.terms}):
+            for variable in encoding.terms[k].variables:
+                for name in variable.columns:
+                    uses[name].append(variable.categorical and variable.source == "column")
+        for name, as_category in uses.items():
+            as_levels = name in encoding.categorical or all(as_category)
+            values[name] = frame.levels(name) if as_levels else np.array(frame.numbers(name))
         return cls(values, frame.rows)
 
     def numbers(self, name: str) -> Array:

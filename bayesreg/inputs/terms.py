@@ -45,7 +45,7 @@ class Term:
     """It has a column for each of the ``cells`` seen in training, times each column of its numeric variables.
 
     ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
-    reference level and have no column.
+    reference level and have no column. A ``pooled`` term is a random effect.
     """
 
     variables: tuple[Variable, ...]
@@ -53,6 +53,7 @@ class Term:
     center: float = 0.0
     factor: float = 1.0
     omitted: tuple[Cell, ...] = ()
+    pooled: bool = False
 
     @property
     def name(self) -> str:
@@ -61,6 +62,10 @@ class Term:
     @property
     def is_indicator(self) -> bool:
         return all(variable.categorical for variable in self.variables)
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.variables[0].source == "expression" and Expression(self.variables[0].text).is_smooth
 
     @property
     def categories(self) -> list[Variable]:
@@ -197,7 +202,12 @@ def learn_term(term: Term, reader: Reader) -> tuple[Term, TermMatrix]:
     codes, cells, numbers = _combine(values, reader.frame.rows)
     what = f"{what}, with {len(cells) * width:,} columns,"
     limits.require_at_most(what, len(cells) * width, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
-    term = Term(learned, tuple(sorted(cells, key=_sort_key)))
+    if term.pooled and len(cells) < 2:
+        raise ValueError(
+            f"the random effect {term.name!r} has only the level {':'.join(cells[0])!r}, so there is no spread between "
+            "groups to learn; leave it out"
+        )
+    term = Term(learned, tuple(sorted(cells, key=_sort_key)), pooled=term.pooled)
     return term, _term_matrix(codes, cells, term.cells, numbers)
 
 

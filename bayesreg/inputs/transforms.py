@@ -77,5 +77,23 @@ def bs(
     return basis[:, first:]
 
 
+def s(state: State, x: Array, k: Any = 20) -> Array:
+    """``k`` cubic B-splines on even knots, for a P-spline (Eilers and Marx 1996). Past its ends each is a line."""
+    from scipy.interpolate import BSpline
+
+    k = _count("k", k, 4)
+    if not state:
+        if np.unique(x).size < 3:
+            raise ValueError("a curve needs at least 3 distinct values; use the column itself")
+        state["range"] = [float(x.min()), float(x.max())]
+    low, high = state["range"]
+    place = (x - low) / (high - low) * (k - 3)
+    inside = np.clip(place, 0, k - 3)
+    basis = BSpline.design_matrix(inside, np.arange(-3.0, k + 1), 3).toarray() if x.size else np.empty((0, k))
+    for beyond, first in ((np.minimum(place, 0), 0), (np.maximum(place - inside, 0), k - 3)):
+        basis[:, first : first + 3] += np.outer(beyond, [-0.5, 0, 0.5])  # The splines' slopes at a knot.
+    return basis
+
+
 # Not formulaic's: all but its smallest splines take twice as long or more, and a loaded fit would wait to import it.
-STATEFUL: dict[str, Any] = {"center": center, "scale": scale, "poly": poly, "bs": bs}
+STATEFUL: dict[str, Any] = {"center": center, "scale": scale, "poly": poly, "bs": bs, "s": s}

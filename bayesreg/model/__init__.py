@@ -127,6 +127,9 @@ class Model(Immutable):
         Every level gets a penalised column, and ``- 1`` removes the intercept. A formula runs no code: it takes
         arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``. The left side may
         also be ``Surv(time, status)``, ``cbind(successes, failures)`` or ``cbind(successes, trials - successes)``.
+
+        ``(1 | g)`` and ``(x || g)`` are random effects, and ``s(x)`` is a smooth curve. Each term of those has a
+        Gaussian prior with a learned strength, unless ``Blocks`` names it. ``prior`` is for the other terms.
         """
         formula, paired = split_left_side(formula)
         if twice := paired.keys() & options.keys():
@@ -194,7 +197,9 @@ class Model(Immutable):
         plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True)
         return Posterior(find_posterior(self.specification, plan))
 
-    def path(self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0) -> Path:
+    def path(
+        self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0, block: Any = None
+    ) -> Path:
         """The modes at many strengths, in penalty units, each solved from the last.
 
         Parameters
@@ -205,16 +210,19 @@ class Model(Immutable):
             l1 = l2 if either is learned.
         posterior : bool
             Also sample at each strength, with 4 chains of ``draws``, for means and 95% bands.
+        block : key of ``Blocks``, or a term's name, optional
+            Whose strength moves; by default that of ``rest``. The others are held, at their posterior medians if they
+            are learned.
         """
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
         draws = draws if arguments.flag("posterior", posterior) else 0
         sizes.check_path(self.specification, strengths, draws)
         with blas_threads_for(math.prod(self.specification.data.X.shape)):
-            return Path(trace_path(self.specification, strengths, draws, seed))
+            return Path(trace_path(self.specification, strengths, draws, seed, block))
 
     def cv(
         self, folds: Any = 10, *, strengths: Any = None, l1_ratio: Any = None, groups: Any = None, scoring: Any = None,
-        seed: Any = 0, cores: int | None = None,
+        seed: Any = 0, cores: int | None = None, block: Any = None,
     ) -> CrossValidation:  # fmt: skip
         """Choose the strength by the held-out error of the mode. It warns if the grid's edge makes the choice.
 
@@ -237,9 +245,11 @@ class Model(Immutable):
             ``weights`` or ``sample_weight``.
         cores : int, optional
             Folds fitted at once; by default one per core.
+        block : optional
+            As for ``path``.
         """
         spec = self.specification
-        cv = cross_validate(spec, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores))
+        cv = cross_validate(spec, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores), block)
         models = (self.from_specification(spec.replace(prior=prior)) for prior in (cv.best_prior, cv.one_se_prior))
         return CrossValidation(cv, *models)
 

@@ -39,7 +39,7 @@ def approximate_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
             passes=fit.passes, change=fit.change, tolerance=fit.normal.tolerance, estimated=tuple(scales),
             ess_tail=unjudged,
         )  # fmt: skip
-        moments = _moments(fit, problem.coordinates)
+        moments = None if problem.coordinates.changes else _moments(fit, problem.coordinates)
     return PosteriorRecord(spec.setting, coef, intercept, scales, run, moments)
 
 

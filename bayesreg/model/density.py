@@ -33,11 +33,15 @@ def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str
     else:  # Only their differences are parameters.
         intercept += getattr(spec.intercept_prior, "center", 0) - intercept.mean()
     u = problem.coordinates.to_internal(coef, intercept)
+    if problem.lower.size and ((u < problem.lower) | (u > problem.upper)).any():
+        return -math.inf
     total = problem.likelihood.log_likelihood(u, family.values(scales)) + sum(table.log_priors(scales).values())
-    sd = problem.coordinates.scales
+    jacobians = problem.coordinates.log_jacobians
     for block, density in zip(problem.blocks[1:], problem.densities(table.from_user(scales))[1:], strict=True):
         if block.factor.size:
             block.prior.require_density()
             total -= density.penalty(u[block.span], block.factor) + density.log_normaliser(block.factor)
-            total += np.log(sd[block.span]).sum()  # The Jacobian of u = (coef - center) * sd.
-    return float(total if spec.intercept_prior is None else total + spec.intercept_prior.logpdf(intercept))
+            total += jacobians[block.span].sum()
+    if spec.intercept_prior is not None:
+        total += spec.intercept_prior.logpdf(intercept + coef @ problem.coordinates.shift)
+    return float(total)

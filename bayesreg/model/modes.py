@@ -22,13 +22,13 @@ from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.base import Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.choose import choose_solver, require_mode
+from bayesreg.optimize.choose import choose_solver
 from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import is_separated, require_optimum
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.priors import Laplace, Prior
 from bayesreg.priors.conventions import warn_if_unlike_source
-from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, penalty_at, with_strengths
+from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, solver_penalties, with_strengths
 from bayesreg.records import Baseline, ModeRecord
 from bayesreg.sampling.diagnostics import mixing
 
@@ -36,7 +36,7 @@ _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes w
 
 
 def find_mode(spec: Specification, seed: Any) -> ModeRecord:
-    require_mode(spec.prior)
+    spec.prior.require_mode()
     warn_if_unlike_source(spec.prior, spec.intercept, spec.standardize and spec.data.encoding.indicators.any())
     needs_sigma = depends_on_sigma(spec) and math.isnan(spec.data.family.fixed_sigma)
     if needs_sigma or spec.prior.is_learned or learns_in_loss(spec.data.family):
@@ -68,15 +68,16 @@ def mode_at(spec: Specification, learned: dict[str, float], after_draws: bool = 
     sigma, spec = learned.get("sigma", family.given(learned).fixed_sigma), spec.holding(learned)
     prior, problem = with_strengths(spec.prior, learned), spec.problem
     likelihood = problem.likelihood.for_many_passes if after_draws else problem.likelihood
-    solver = choose_solver(problem, likelihood, problem.ridge(sigma))
-    solution = solver.solve((penalty_at(prior, sigma).solver_penalty(),))
+    penalties = solver_penalties(prior, spec.data.encoding.count, sigma)
+    solver = choose_solver(problem, likelihood, problem.ridge(sigma), penalties)
+    solution = solver.solve(penalties)
     restated = math.isnan(family.fixed_sigma) and not math.isnan(sigma) and depends_on_sigma(spec)
     return as_mode(spec, in_penalty_units(prior, sigma) if restated else prior, sigma, solver, solution)
 
 
 def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, solution: Solution) -> ModeRecord:
     """``sigma`` is NaN if the mode does not need it and it is not known."""
-    coding, penalties = Coding(spec.data, spec.problem), (penalty_at(prior, sigma).solver_penalty(),)
+    coding, penalties = Coding(spec.data, spec.problem), solver_penalties(prior, spec.data.encoding.count, sigma)
     solution = coding.canonical(solver, penalties, solution)
     coef, intercept = spec.problem.coordinates.to_user(solution.u.copy())
     warn_if_unconverged(solution.optimality)
@@ -141,17 +142,20 @@ def short_run_medians(spec: Specification, seed: Any) -> dict[str, float]:
 
 def unpenalised_mode(spec: Specification) -> ModeRecord | None:
     """The maximum likelihood fit, if it exists and is unique."""
-    likelihood = spec.problem.likelihood
+    plain = spec.replace(prior=Laplace(0.0), intercept_prior=None)
+    likelihood = (plain if spec.problem.coordinates.changes else spec).problem.likelihood
     rows, columns = likelihood.shape
     if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood, quick=True):
         return None
-    return mode_at(spec.replace(prior=Laplace(0.0), intercept_prior=None), {})
+    return mode_at(plain, {})
 
 
 def classical_mode(spec: Specification) -> ModeRecord | None:
     """``unpenalised_mode``, with each category's reference level held at 0, without which it is never unique."""
     if not isinstance(spec.data, Dataset) or not spec.data.encoding.terms:
         return unpenalised_mode(spec)
+    if spec.data.encoding.has_own_prior.any():  # A random effect or a smooth term is nothing without its penalty.
+        return None
     data, kept = identified(spec.data, np.ones(spec.data.encoding.count, dtype=bool), spec.has_level)
     if (mode := unpenalised_mode(spec.replace(data=data, prior=Laplace(0.0), intercept_prior=None))) is None:
         return None

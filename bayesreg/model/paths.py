@@ -34,10 +34,10 @@ from bayesreg.model.sizes import PATH_CHAINS, POINTS, POSTERIOR_POINTS, checked_
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.choose import require_mode
 from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import require_optimum
 from bayesreg.optimize.path import PathDirection, PathSolver, held_fixed, meet_budget
+from bayesreg.priors import Prior
 from bayesreg.priors.units import with_strengths
 from bayesreg.problem.problem import Problem
 from bayesreg.records import CrossValidationRecord, ModeRecord, PathRecord
@@ -46,18 +46,18 @@ _UNEVEN = 100  # As a ratio of columns' variances.
 _MANY_COLUMNS = 1000  # From here, weak strengths are slow.
 
 
-def _on_path(spec: Specification, seed: Any) -> tuple[Specification, PathDirection, float]:
+def _on_path(spec: Specification, seed: Any, block: Any = None) -> tuple[Specification, PathDirection, float]:
     """The model as its paths hold it, their direction, and the sigma used to restate it (NaN if none was needed)."""
-    prior, family, sigma = spec.prior, spec.data.family, spec.data.family.fixed_sigma
-    require_mode(prior)
+    spec.prior.require_mode()
+    (prior, place), family, sigma = spec.prior.moving(block), spec.data.family, spec.data.family.fixed_sigma
     learned = {row.name for row in prior.strengths if row.learned} | ({"sigma"} if math.isnan(sigma) else set())
     needed = learned & (held_fixed(prior) | ({"sigma"} if spec.intercept_prior else set()))
     if needed or learns_in_loss(family):
         values = short_run_medians(spec, seed)
         spec, prior = spec.holding(values), with_strengths(prior, {name: values[name] for name in needed - {"sigma"}})
         sigma = family.given(values).fixed_sigma if "sigma" in needed else spec.data.family.fixed_sigma
-    direction = PathDirection.through(prior, sigma, spec.problem.ridge(sigma))
-    if prior.is_flat:  # Its problem has no penalised columns.
+    direction = PathDirection.through(prior, sigma, spec.problem.ridge(sigma), place)
+    if spec.blocks[place].prior.is_flat:  # Its problem has no penalised columns.
         spec = spec.replace(prior=direction.prior_at(1.0))
     require_optimum(spec.problem)
     return spec, direction, sigma
@@ -89,9 +89,9 @@ def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Iterabl
     return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *bands)
 
 
-def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any) -> PathRecord:
+def trace_path(spec: Specification, strengths: Any, draws: int, seed: Any, block: Any = None) -> PathRecord:
     """With posteriors of this many ``draws`` a chain, unless that is 0."""
-    held, direction, _ = _on_path(spec, seed)
+    held, direction, _ = _on_path(spec, seed, block)
     solver = PathSolver(held.problem, direction)
     grid = _grid(held, solver, strengths, POSTERIOR_POINTS if draws else POINTS)
     return _follow(held, solver, grid, _bands(spec, direction, grid, draws, seed) if draws else ())
@@ -115,9 +115,9 @@ def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: in
     return bands.reshape(3, grid.size, *spec.problem.coordinates.shape)
 
 
-def _mixes(spec: Specification, l1_ratio: Any) -> list[float]:
-    if [row.name for row in spec.prior.strengths] != ["l1", "l2"]:
-        raise ValueError(f"l1_ratio mixes the two strengths of an ElasticNet, but the prior is {spec.prior!r}")
+def _mixes(prior: Prior, l1_ratio: Any) -> list[float]:
+    if [row.name for row in prior.strengths] != ["l1", "l2"]:
+        raise ValueError(f"l1_ratio mixes the two strengths of an ElasticNet, but the prior is {prior!r}")
     ratios = arguments.finite_array("l1_ratio", l1_ratio).ravel()
     arguments.require("l1_ratio", ratios, (ratios >= 0) & (ratios <= 1), "mixes lie between 0 (ridge) and 1 (lasso)")
     if not ratios.size:
@@ -125,31 +125,32 @@ def _mixes(spec: Specification, l1_ratio: Any) -> list[float]:
     return ratios.tolist()
 
 
-def _stretched(spec: Specification, grids: Array) -> Array:
+def _stretched(solver: PathSolver, grids: Array) -> Array:
     """A ridge's grid suits its column of widest spread. The narrowest is let go only at strengths as much weaker.
 
     Between the two the error may be level, so the curve would not show that the grid is short.
     """
-    problem = spec.problem
-    if Capability.NORMAL not in spec.prior.offers or problem.size >= _MANY_COLUMNS:
+    problem, block = solver.problem, solver.moving
+    if Capability.NORMAL not in block.prior.offers or problem.size >= _MANY_COLUMNS:
         return grids
-    spreads = problem.variance[problem.free :] / problem.factor[problem.free :]
+    spreads = problem.variance[block.span] / block.factor
     ratio = spreads.max() / spreads[spreads > 0].min()
     return np.geomspace(grids[:, 0], grids[:, -1] / ratio, grids.shape[1], axis=1) if ratio > _UNEVEN else grids
 
 
 def cross_validate(
-    spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int
-) -> CrossValidationRecord:
+    spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int,
+    block: Any = None,
+) -> CrossValidationRecord:  # fmt: skip
     data = spec.data.in_memory("cv", "score path() on held-out rows")
     groups = None if groups is None else read_groups(data, groups)
     folds = checked_folds(spec, folds, strengths, l1_ratio, cores, groups)
-    ratios = [] if l1_ratio is None else _mixes(spec, l1_ratio)
+    ratios = [] if l1_ratio is None else _mixes(spec.blocks[spec.prior.moving(block)[1]].prior, l1_ratio)
     scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
-    spec, own, _ = _on_path(spec, seed)
+    spec, own, _ = _on_path(spec, seed, block)
     data = spec.data.in_memory("cv")
     scoring = scoring._replace(data=scoring.data.with_family(data.family))  # With the parameters that are now held.
-    directions = [own._replace(shares=np.array([ratio, 1 - ratio])) for ratio in ratios] or [own]
+    directions = [own.mixed([ratio, 1 - ratio]) for ratio in ratios] or [own]
 
     def restate(rows: Dataset) -> Problem:
         require_optimum(problem := spec.restate(rows))
@@ -158,7 +159,7 @@ def cross_validate(
     with single_threaded_blas():
         solvers = [PathSolver(spec.problem, direction) for direction in directions]
         grids = np.array([_grid(spec, solver, strengths, POINTS) for solver in solvers])
-        grids = grids if np.ndim(strengths) else _stretched(spec, grids)
+        grids = grids if np.ndim(strengths) else _stretched(solvers[0], grids)
         by_fold, optimality = fold_errors(data, splits, restate, directions, grids, scoring, cores)
         error, se = mean_over_folds(scoring, splits, by_fold)
         loss = -error if scoring.larger_is_better else error
@@ -194,19 +195,14 @@ def cross_validate(
 
 def mode_within_budget(spec: Specification, budget: float, seed: Any) -> ModeRecord:
     spec, direction, sigma = _on_path(spec, seed)
-    problem = spec.problem
-
-    def size(u: Array) -> float:
-        return direction.density(1.0).size(u[problem.free :], problem.factor[problem.free :])
-
-    path = PathSolver(problem, direction)
-    strength, solution, binds = meet_budget(path, size, budget)
+    path = PathSolver(spec.problem, direction)
+    strength, solution, binds = meet_budget(path, budget)
     if not binds and unpenalised_mode(spec) is not None:
         known = {"sigma": sigma} if math.isnan(spec.data.family.fixed_sigma) and not math.isnan(sigma) else {}
         return mode_at(spec.replace(prior=direction.prior_at(0.0)), known)
     if not binds:
         warn(
-            f"budget={budget:g} does not bind: the loss is already at its least with size {size(solution.u):.6g}. "
+            f"budget={budget:g} does not bind: the loss is already at its least with size {path.size(solution.u):.6g}. "
             "Many coefficients fit as well; these are the smallest of them.",
             ModelWarning,
         )

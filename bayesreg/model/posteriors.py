@@ -4,13 +4,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
+from bayesreg import limits
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.checks.checking import quick_findings
 from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.checks.wording import Wording
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
+from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.modes import classical_mode, mode_at
@@ -64,8 +67,26 @@ def _completed(spec: Specification, draws: PosteriorRecord) -> PosteriorRecord:
         find_unpenalised=partial(classical_mode, spec.holding(learned)),
         data=spec.data if isinstance(spec.data, Dataset) else None,
         refit=partial(refit, spec, draws.run.approximate),
-        joint_prior=JointPrior(spec.problem.parameters, spec.setting.prior, spec.setting.sd, spec.intercept_prior),
+        joint_prior=JointPrior.of(spec.problem, spec.intercept_prior),
+        find_normal=partial(exact_normal, spec),
     )
+
+
+def exact_normal(spec: Specification) -> tuple[Array, Array] | None:
+    """The mean and covariance of the intercept and coefficients, if the posterior is exactly normal."""
+    problem = spec.problem
+    normal = problem.offers(Capability.NORMAL) and problem.likelihood.quadratic and not spec.needs_passes
+    if not normal or problem.parameters.sampled:
+        return None
+    limits.require_memory(50 * problem.size**2, f"the correlations of {problem.size:,} coefficients", "use as_prior()")
+    likelihood, variance = problem.likelihood, problem.family.fixed_sigma**2
+    gram, correlation = likelihood.design.normal_equations(likelihood.weights, likelihood.y - likelihood.offset)
+    lower = np.linalg.cholesky(gram / variance + np.diag(1 / problem.prior_variances(np.zeros(0))))
+    root = solve_triangular(lower, np.eye(problem.size), lower=True)  # Its rows' outer products sum to the covariance.
+    mean = root @ correlation @ root / variance
+    coef, intercept = problem.coordinates.to_user(np.vstack([mean, mean + root]))
+    points = np.column_stack([intercept, coef])
+    return points[0], (points[1:] - points[0]).T @ (points[1:] - points[0])
 
 
 def refit(spec: Specification, approximate: bool, rows: Array, draws: int, seed: int) -> FlatDraws:

@@ -21,21 +21,25 @@ def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
             "open; use prior.sample() for the coefficients"
         )
     limits.require_room_for_responses(draws, *data.X.shape)
-    center, factor = spec.prior.per_column(spec.data.encoding.count)
+    problem = spec.problem
     if spec.intercept and spec.intercept_prior is None:
         raise ValueError(
             "a flat intercept cannot be drawn; give the Model intercept_prior=bayesreg.Gaussian(scale=...)"
         )
-    if not factor.all():
+    if problem.free > problem.coordinates.intercepts:
         raise ValueError("a flat prior (factor 0 or strength 0) cannot be drawn; make them positive")
     spec.prior.require_density()
     rng, table = np.random.default_rng(arguments.seed_sequence(seed)), spec.problem.parameters
     z = table.draw(rng, draws)
     shape, coordinates = (draws, *data.family.predictors), spec.problem.coordinates
-    u = np.array([spec.problem.densities(row)[1].draw(rng, spec.problem.blocks[1].factor) for row in z])
-    coef = center + u.reshape(draws, *coordinates.shape) / coordinates.sd
+    u = np.zeros((draws, problem.size))
+    for own, row in zip(u, z, strict=True):
+        for block, density in zip(problem.blocks[1:], problem.densities(row)[1:], strict=True):
+            own[block.span] = density.draw(rng, block.factor)
+    coef = coordinates.to_user(u)[0]
     intercept = np.zeros(shape) if spec.intercept_prior is None else spec.intercept_prior.sample(shape, seed=rng)
     intercept -= intercept.mean(axis=1, keepdims=True) if data.family.predictors else 0
+    intercept -= 0 if spec.intercept_prior is None else coef @ coordinates.shift
     y = simulate_responses(data, FlatDraws(coef, intercept, data.family.values(table.to_user(z), draws)), rng)
     parameters = {"coef": coef} | ({"intercept": intercept} if spec.intercept else {}) | table.to_user(z)
     groups = {

@@ -11,6 +11,7 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
+from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
 from bayesreg.families.base import Response
@@ -22,20 +23,23 @@ from bayesreg.inputs.column_checks import (
     warn_of_constants,
 )
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.features import NamedColumns
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.profile import Training
 from bayesreg.inputs.references import identified, with_references
 from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.tables import require_frame_for
-from bayesreg.labels import listing
 from bayesreg.optimize.coding import Coding
-from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.priors import Differences, Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.priors.blocks import with_defaults
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.partitioned import PartitionedLikelihood
 from bayesreg.problem.problem import Problem
 from bayesreg.records import Record, Setting
 from bayesreg.sampling.target import Target
+
+_RANDOM_EFFECT, _SMOOTH = Gaussian(), Differences(Gaussian(), order=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,25 +70,21 @@ class Specification(Record):
 
     def matched_to_columns(self) -> Self:
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
-        encoding = self.data.encoding
+        encoding, columns = self.data.encoding, NamedColumns(self.data.encoding)
         prior = self.prior if encoding.count else Laplace(0.0)  # The intercept alone leaves no strength to learn.
-        if prior.provenance.features and encoding.labels and prior.provenance.features != encoding.labels:
-            prior = _reordered(prior, prior.provenance.features, encoding.labels)
-        given = {name: getattr(prior, name) for name in ("center", "factor")}
-        if encoding.labels:
-            given |= {
-                name: dict(zip(own, given[name].tolist(), strict=True)) for name, own in prior.provenance.labels.items()
-            }
-        by_name = {
-            name: encoding.by_column(name, given[name], default)
-            for name, default in (("center", 0.0), ("factor", 1.0))
-            if isinstance(given[name], dict)
-        }
-        spec = self.replace(prior=prior.replace(**by_name) if by_name else prior)
-        spec.prior.per_column(encoding.count)
+        own = {term.name: _RANDOM_EFFECT for term in encoding.terms if term.pooled}
+        own |= {term.name: _SMOOTH for term in encoding.terms if term.is_smooth}
+        prior = with_defaults(prior, own, columns)
+        spec = self.replace(prior=prior.matched(columns))
         if not encoding.terms:
             return spec
-        return spec.replace(data=replace(self.data, encoding=encoding.with_prior(prior.center, prior.factor)))
+        # A value that was given by a term's name holds for its new levels, even if the old ones have their own.
+        given = (getattr(prior, name) for name in ("center", "factor"))
+        pairs = zip(given, spec.prior.per_column(encoding.count), strict=True)
+        center, factor = (named if isinstance(named, dict) else each for named, each in pairs)
+        if not prior.is_composite and not np.ndim(spec.prior.factor):
+            factor = spec.prior.factor  # Whatever the strength.
+        return spec.replace(data=replace(self.data, encoding=encoding.with_prior(center, factor)))
 
     def holding(self, learned: Mapping[str, float]) -> Self:
         """With the family's parameters at these values, if its loss depends on them."""
@@ -93,7 +93,7 @@ class Specification(Record):
 
     @property
     def blocks(self) -> list[Block]:
-        return [Block("", np.arange(self.data.encoding.count), self.prior)]
+        return self.prior.blocks(self.data.encoding.count)
 
     def restate(self, data: Dataset | PartitionedDataset) -> Problem:
         options: dict[str, Any] = {"intercept_prior": self.intercept_prior, "standardize": self.standardize}
@@ -110,7 +110,7 @@ class Specification(Record):
             data.family,
             data.encoding,
             data.classes,
-            problem.priors[1],
+            problem.completed(self.prior),
             problem.coordinates.sd,
             problem.column_variance,
             self.intercept,
@@ -154,16 +154,21 @@ def specify(
     data = PartitionedDataset.read(*given, **response) if is_dask(X) else Dataset.read(*given, missing, **response)
     if reference is not None:
         data = with_references(data.in_memory("reference="), reference)
-    spec = _identified(Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns())
-    if intercept_prior is None:
+    spec = Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns()
+    if intercept and intercept_prior is None and (level := spec.prior.provenance.level) is not None:
+        spec = spec.replace(intercept_prior=Gaussian(scale=level.sd, center=level.mean).marked(level=level))
+    if (spec := _identified(spec)).intercept_prior is None:
         spec.data.check_varies()
     warn_of_constants(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], spec.has_level)
     if isinstance(spec.data, Dataset):
         warn_if_response_is_a_column(spec.data)
         if likelihood.response is Response.PROPORTION and weights is None and not response:
             warn_if_unsized(spec.data)
-    if not standardize and not prior.provenance.own_units:
-        warn_if_lopsided(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], spec.prior.is_learned)
+    for block in () if standardize else spec.blocks:
+        if not block.prior.provenance.own_units and not block.prior.is_composite:
+            factor = np.zeros(spec.data.encoding.count)
+            factor[block.columns] = block.prior.per_column(block.columns.size)[1]
+            warn_if_lopsided(spec.data, factor * ~spec.data.encoding.has_own_prior, block.prior.is_learned)
     return spec
 
 
@@ -177,22 +182,7 @@ def _identified(spec: Specification) -> Specification:
         return spec
     flat = spec.prior.per_column(spec.data.encoding.count)[1] == 0
     data, kept = identified(spec.data, flat, spec.has_level and spec.intercept_prior is None)
-    given = {name: getattr(spec.prior, name) for name in ("center", "factor")}
-    fewer = {name: values[kept] for name, values in given.items() if np.ndim(values) and not kept.all()}
-    return spec.replace(data=data, prior=spec.prior.replace(**fewer) if fewer else spec.prior)
-
-
-def _reordered(prior: Prior, old: tuple[str, ...], new: tuple[str, ...]) -> Prior:
-    """An earlier fit's prior, matched to these columns by name."""
-    places = {name: j for j, name in enumerate(old)}
-    if unknown := [name for name in new if name not in places]:
-        raise ValueError(
-            f"prior comes from a fit without the feature {listing(unknown)}; use the same columns and levels, or "
-            "give center and factor by name"
-        )
-    center, factor = prior.per_column(len(old))
-    order = [places[name] for name in new]
-    return prior.replace(center=center[order], factor=factor[order])
+    return spec.replace(data=data, prior=spec.prior if kept.all() else spec.prior.take(np.flatnonzero(kept)))
 
 
 def _checked_prior(prior: Any) -> Prior:
@@ -229,7 +219,7 @@ def _checked_intercept_prior(prior: Any, intercept: bool, family: Family) -> Gau
         raise ValueError(f"{option('family', family.name)} has no intercept; leave intercept_prior out")
     if not intercept:
         raise ValueError("intercept_prior was given with intercept=False; leave one of them out")
-    if not isinstance(prior, Gaussian):
+    if not isinstance(prior, Gaussian) or Capability.ELASTIC_NET not in prior.offers:
         raise TypeError(f"intercept_prior must be a normal such as bayesreg.Gaussian(scale=5), got {prior!r}")
     plain = all(isinstance(value, float) for value in (prior.l2, prior.center, prior.factor))
     if not plain or prior.l2 * prior.factor == 0 or (family.has_dispersion and prior.units != "absolute"):

@@ -25,6 +25,7 @@ class Solver(ABC):
     needs: ClassVar[Capability]  # Of every block's prior.
     is_convex = False  # With a separable penalty too. Then it has ``certify`` and ``kinked``.
     has_zeros = True
+    place = 0  # Of its own penalty, for a solver that takes only one. The others are then part of the ridge.
     norms: Array  # Of the columns, in the solvers that have a certificate.
     null_norm: float  # Of the residuals at u = 0, likewise.
 

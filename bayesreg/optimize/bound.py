@@ -37,7 +37,7 @@ class BoundSolver(Solver):
         self.u, self.bound, self.signs = self.null.u, 0.0, 0 * factor
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
-        strength = penalties[0].strength
+        strength = penalties[self.place].strength
         if np.abs(self.null.score) @ self.inverse <= strength * (1 + tolerance):
             return self.null
         if self.bound == 0 or self._objective(self.u, self.bound, strength) >= self.null.objective:

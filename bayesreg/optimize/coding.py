@@ -49,7 +49,7 @@ class Coding:
         )
         entries = [(place, k, sign) for k, signs in enumerate(sums) for place, sign in signs.items() if place != _LEVEL]
         places, numbers, signs = np.array(entries, dtype=int).reshape(-1, 3).T
-        shape = coordinates.has_intercept + coordinates.sd.size, len(sums)
+        shape = coordinates.has_intercept + coordinates.order.size, len(sums)
         self.sums = coordinates.neutral_changes(sparse.csr_array((signs.astype(float), (places, numbers)), shape=shape))
 
     def _terms(self, data: Dataset | PartitionedDataset) -> dict[Any, dict[frozenset[str], _Columns]]:
@@ -58,7 +58,10 @@ class Coding:
         if self.first or data.family.ignores_level:
             terms[frozenset()][frozenset()].append((0 if self.first else _LEVEL, {}))
         mean, variance, _ = data.weighted_rows().column_moments()
-        places = bool(self.first) + np.argsort(self.problem.coordinates.order)
+        order, places = self.problem.coordinates.order, np.full(data.encoding.count, _NO_COLUMN)
+        places[order] = bool(self.first) + np.arange(order.size)
+        for columns, _ in self.problem.coordinates.changes:  # In u, other variables stand in their place.
+            places[columns] = _NO_COLUMN
         for j, numbers, levels in data.encoding.describe_features():
             if mean[j] or variance[j]:  # A level with no rows of positive weight takes no part.
                 terms[numbers][frozenset(levels)].append((places[j], levels))

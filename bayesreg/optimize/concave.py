@@ -37,7 +37,9 @@ class ConcaveSolver(Solver):
             self.starts.append(nearly_free.solve(elastic_net(), 1e-3).u)
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
-        best = min((self._search(u, penalties[0], tolerance) for u in self.starts), key=lambda found: found.objective)
+        best = min(
+            (self._search(u, penalties[self.place], tolerance) for u in self.starts), key=lambda found: found.objective
+        )
         self.starts[0] = best.u
         return best
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.front_end import either
+from bayesreg.labels import listing
 from bayesreg.optimize.rank import has_full_rank, independent_columns
 from bayesreg.optimize.row_losses import LossOverRows, smooth_loss
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 
 _MOST_PASSES = 30
+_MOST_NAMED = 1000  # Columns that are searched for those to name.
 
 
 def require_optimum(problem: Problem) -> None:
@@ -22,7 +24,8 @@ def require_optimum(problem: Problem) -> None:
     elif flat.size and is_separated(problem.likelihood.take(flat)):
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
-            "so the fit improves for ever as their coefficients grow. Give them a positive "
+            f"so the fit improves for ever as their coefficients grow. They are "
+            f"{listing(problem.names_of(flat[problem.coordinates.intercepts :][:50]))}. Give them a positive "
             + either("strength and factor", "--strength")
         )
 
@@ -32,9 +35,19 @@ def require_proper(problem: Problem) -> None:
     if not has_full_rank(problem.likelihood.take(problem.flat)):
         raise ValueError(
             "the posterior is improper: the unpenalised columns and the intercept are rank deficient (one is "
-            "constant or a combination of others). Drop it, or give it a positive "
-            + either("strength and factor", "--strength")
+            f"constant or a combination of others). The data cannot tell apart {listing(_confounded(problem))}. "
+            "Drop one, or give it a positive " + either("strength and factor", "--strength")
         )
+
+
+def _confounded(problem: Problem) -> list[str]:
+    """The flat columns in one combination that leaves the fit as it is."""
+    flat = problem.flat[: min(problem.likelihood.shape[0] + 1, _MOST_NAMED)]
+    gram = problem.likelihood.take(flat).gram()
+    norms = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
+    weights = np.abs(np.linalg.eigh(gram / norms / norms[:, None])[1][:, 0])
+    names = problem.names_of(flat[weights > 1e-6])
+    return names + ["intercept"] * (len(names) == 1 and problem.coordinates.has_intercept)
 
 
 def is_separated(likelihood: Likelihood, quick: bool = False) -> bool:

@@ -1,19 +1,19 @@
 """Modes along a path of penalties, origin + strength * shares in penalty units, and the one that meets a budget."""
 
 import math
-from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability
+from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.optimize.choose import choose_solver
+from bayesreg.optimize.choose import choose_solver, other_than_convex, structure_of
 from bayesreg.optimize.coding import Coding
-from bayesreg.optimize.working_set import fit_free_columns
+from bayesreg.optimize.restarts import separable_solver
+from bayesreg.optimize.working_set import derivatives_at, elastic_net, fit_free_columns
 from bayesreg.priors import Prior
 from bayesreg.priors.density import Density
 from bayesreg.priors.units import penalty_strengths, with_penalty
@@ -27,30 +27,41 @@ class PathDirection(NamedTuple):
     origin: Array  # This and the next have an element for each of its strengths.
     shares: Array
     ridge: Array
+    block: int  # The place of the one that moves, among the penalised.
 
     @classmethod
-    def through(cls, prior: Prior, sigma: float, ridge: Array) -> "PathDirection":
+    def through(cls, prior: Prior, sigma: float, ridge: Array, block: int = 0) -> "PathDirection":
         """Strengths that move share the path's strength in the prior's own mix or, if it has none, equally."""
         moves = np.array([row.name not in prior.held_on_paths for row in prior.strengths])
+        if not moves.any():
+            raise ValueError(f"{prior!r} has no strength to vary; give the model a prior such as Laplace()")
         ones = {} if _has_mix(prior) else {row.name: 1.0 for row in compress(prior.strengths, moves)}
         values = np.array(list(penalty_strengths(prior.replace(**ones), sigma).values()))
         shares = values * moves if _has_mix(prior) else 1.0 * moves
-        return cls(prior, values * ~moves, shares / shares.sum(), ridge)
+        return cls(prior, values * ~moves, shares / shares.sum(), ridge, block)
 
-    def strengths(self, strength: float) -> dict[str, float]:
-        values = (self.origin + strength * self.shares).tolist()
-        return dict(zip((row.name for row in self.prior.strengths), values, strict=True))
+    def mixed(self, shares: list[float]) -> "PathDirection":
+        """With these shares for the strengths that move."""
+        new = np.zeros(self.shares.size)
+        new[[row.name not in self.prior.held_on_paths for row in self.prior.strengths]] = shares
+        return self._replace(shares=new)
 
-    def density(self, strength: float) -> Density:
-        return self.prior.density(**self.strengths(strength))
+    def scaled(self, multiple: float, problem: Problem) -> "PathDirection":
+        """With all of the moving block's strengths multiplied. The other blocks keep their priors."""
+        own = [k == self.block for k, block in enumerate(problem.blocks[1:]) for _ in block.prior.strengths]
+        return self._replace(origin=np.where(own, multiple, 1) * self.origin, shares=multiple * self.shares)
+
+    def values(self, strength: float) -> list[float]:
+        return (self.origin + strength * self.shares).tolist()
 
     def prior_at(self, strength: float) -> Prior:
-        return with_penalty(self.prior, self.strengths(strength))
+        names = (row.name for row in self.prior.strengths)
+        return with_penalty(self.prior, dict(zip(names, self.values(strength), strict=True)))
 
 
 def _has_mix(prior: Prior) -> bool:
     moving = [row for row in prior.strengths if row.name not in prior.held_on_paths]
-    return len(moving) > 1 and not prior.is_flat and not any(row.learned for row in moving)
+    return len(moving) > 1 and any(row.active for row in moving) and not any(row.learned for row in moving)
 
 
 def held_fixed(prior: Prior) -> set[str]:
@@ -71,10 +82,24 @@ class PathSolver:
 
     def __init__(self, problem: Problem, direction: PathDirection) -> None:
         self.problem, self.direction, self.likelihood = problem, direction, problem.likelihood.for_many_passes
-        self.solver = choose_solver(problem, self.likelihood, direction.ridge)
+        self.moving = problem.blocks[1 + direction.block]
+        self._names = [(block.prior, [row.name for row in block.prior.strengths]) for block in problem.blocks[1:]]
+        for place in set(other_than_convex(problem)) - {direction.block}:
+            raise PairingError(
+                f"a path can move the strength of {self._names[place][0]!r}, but cannot hold it; move it"
+            )
+        self.solver = choose_solver(problem, self.likelihood, direction.ridge, self.penalties(1.0))
+
+    def _densities(self, strength: float) -> list[Density]:
+        values = iter(self.direction.values(strength))
+        return [prior.density(**{name: next(values) for name in names}) for prior, names in self._names]
 
     def penalties(self, strength: float) -> Penalties:
-        return (self.direction.density(strength).solver_penalty(),)
+        return tuple(density.solver_penalty() for density in self._densities(strength))
+
+    def size(self, u: Array) -> float:
+        """What a budget bounds."""
+        return self._densities(1.0)[self.direction.block].size(u[self.moving.span], self.moving.factor)
 
     def solve(self, strength: float, tolerance: float = TIGHT) -> Solution:
         return self.solver.solve(self.penalties(strength), tolerance)
@@ -93,11 +118,12 @@ class PathSolver:
 
     def span(self, observations: float) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""
-        problem, unit = self.problem, self.direction.density(1.0)
-        penalised = slice(problem.free, None)
+        problem, unit, penalised = self.problem, self._densities(1.0)[self.direction.block], self.moving.span
         null, curvature = self._null_fit()
         self.solver.start_at(null.u)  # From anywhere else, the first mode may keep a coefficient of rounding size.
         score, factor = np.abs(null.score[penalised]), problem.factor[penalised]
+        if problem.lower.size:  # A coefficient that would leave zero through its bound stays.
+            score *= np.where(null.score > 0, problem.upper > 0, problem.lower < 0)[penalised]
         if not score.any():
             raise ValueError("no penalised column is related to y at all, so every strength gives the same mode")
         curvature = curvature[penalised]
@@ -111,24 +137,40 @@ class PathSolver:
             return top, bottom
         # The strengths that hold the first coefficient to enter to a share of its value alone, score / curvature.
         j, slope = np.argmax(score / factor), unit.solver_penalty().slope
-        alone, entry = score[j] / curvature[j], score[j] / factor[j]
+        alone, entry = score[j] / curvature[j], score[j] / factor[j] if self.moving.prior.numbers is None else top
         bottom = depth * entry / slope(alone)
         return top if top < math.inf else entry / slope(0.01 * alone / factor.size), bottom
 
     def _null_fit(self) -> tuple[Solution, Array]:
         """Also the loss's curvature along each column while the intercept follows, so whether or not it is centred."""
-        ridge = self.direction.ridge
-        null, diagonal, intercept_row = fit_free_columns(self.likelihood, self.problem.factor, ridge)
+        ridge, problem = self.direction.ridge, self.problem
+        if problem.lower.size or problem.free + self.moving.factor.size < problem.size:
+            null = self._fit_the_others()
+            _, diagonal, intercept_row = derivatives_at(self.likelihood, null.u)
+        else:
+            null, diagonal, intercept_row = fit_free_columns(self.likelihood, problem.factor, ridge)
         if not self.problem.coordinates.has_intercept:
             return null, diagonal
         # The Schur complement H_jj - H_0j^2 / H_00.
         return null, np.maximum(diagonal - intercept_row**2 / (diagonal[0] + ridge[0]), 1e-12 * diagonal)
 
+    def _fit_the_others(self) -> Solution:
+        """With the moving block pinned at zero, or as near as its bounds allow."""
+        structure, own, size = structure_of(self.problem), self.moving.span, self.problem.size
+        lower, upper = np.array(structure[2:] if structure.lower.size else [[-np.inf] * size, [np.inf] * size])
+        lower[own] = upper[own] = structure.nearest_zero()[own]
+        structure.group[own] = -1
+        penalties = list(self.penalties(1.0))
+        penalties[self.direction.block] = elastic_net(l1=1.0)[0]
+        pinned = structure._replace(lower=lower, upper=upper)
+        solver = separable_solver(self.likelihood, self.problem.factor, self.direction.ridge, pinned)
+        return solver.solve(tuple(penalties))
+
     def grid(self, count: int, observations: float) -> Array:
         return np.geomspace(*self.span(observations), count)
 
 
-def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float) -> tuple[float, Solution, bool]:
+def meet_budget(path: PathSolver, budget: float) -> tuple[float, Solution, bool]:
     """The strength whose mode has this size, that mode, and whether the budget binds at all."""
     from scipy.optimize import brentq
 
@@ -137,7 +179,7 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
     def excess(log_strength: float) -> float:
         if log_strength not in tried:
             tried[log_strength] = path.solve(math.exp(log_strength))
-        return size(tried[log_strength].u) - budget
+        return path.size(tried[log_strength].u) - budget
 
     if direct := path.solver.meet_budget(path.penalties(1.0), budget):
         return *direct, True
@@ -155,6 +197,8 @@ def meet_budget(path: PathSolver, size: Callable[[Array], float], budget: float)
     # A local mode's size jumps, so take the largest that is within the budget.
     chosen = max(tried, key=lambda log_strength: (excess(log_strength) <= 1e-8 * budget, -abs(excess(log_strength))))
     strength, solution = math.exp(chosen), tried[chosen]
+    if over > 0 and excess(chosen) > 1e-8 * (budget or 1) and path.problem.lower.size:
+        raise ValueError(f"budget={budget:g} is less than the size {path.size(solution.u):.6g} that the bounds force")
     if budget == 0:  # Without a kink no finite strength gets there; this one leaves too little to square.
-        solution.u[path.problem.free :] = 0
+        solution.u[path.moving.span] = 0
     return strength, solution, True

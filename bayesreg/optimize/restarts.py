@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
+from bayesreg.optimize.certificate import Structure
 from bayesreg.optimize.row_losses import smooth_loss
 from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
@@ -23,12 +24,12 @@ _FAR = 4.0  # In robust sds of a column.
 class RestartingSolver(WorkingSetSolver):
     """It goes on from its last answer, and also starts from the modes of the family's convex stand-in."""
 
-    def __init__(self, likelihood: Any, factor: Array, ridge: Array, owner: Array | None = None) -> None:
-        super().__init__(smooth_loss(likelihood), factor, ridge, owner)
+    def __init__(self, likelihood: Any, factor: Array, ridge: Array, structure: Structure | None = None) -> None:
+        super().__init__(smooth_loss(likelihood), factor, ridge, structure)
         stand_ins = [likelihood.with_family(likelihood.family.convex_stand_in())]
         if isinstance(likelihood, Likelihood) and (trust := _trust(likelihood)).min() < 1:
             stand_ins.append(replace(stand_ins[0], weights=likelihood.weights * trust))
-        self.guides = [WorkingSetSolver(smooth_loss(each), factor, ridge, owner) for each in stand_ins]
+        self.guides = [WorkingSetSolver(smooth_loss(each), factor, ridge, structure) for each in stand_ins]
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
         best = super().solve(penalties, max(tolerance, _ROUGH))
@@ -50,14 +51,16 @@ def _trust(likelihood: Likelihood) -> Array:
     return np.where(distance > _FAR, np.maximum(distance, _FAR) ** -2.0, 1.0)
 
 
-def separable_solver(likelihood: Any, factor: Array, ridge: Array, owner: Array | None = None) -> WorkingSetSolver:
+def separable_solver(
+    likelihood: Any, factor: Array, ridge: Array, structure: Structure | None = None
+) -> WorkingSetSolver:
     """For convex penalties on each coefficient, whether or not the loss is convex."""
     if likelihood.family.convex_stand_in() is likelihood.family:
-        return WorkingSetSolver(smooth_loss(likelihood), factor, ridge, owner)
-    return RestartingSolver(likelihood, factor, ridge, owner)
+        return WorkingSetSolver(smooth_loss(likelihood), factor, ridge, structure)
+    return RestartingSolver(likelihood, factor, ridge, structure)
 
 
-def ridge_mode(likelihood: Likelihood, ridge: Array) -> Array:
+def ridge_mode(likelihood: Likelihood, ridge: Array, structure: Structure | None = None) -> Array:
     """Roughly the mode under a normal prior with these precisions, in penalty units.
 
     A learned sigma starts as wide as y itself, at which a fit to the outliers may look best. So it is narrowed here.
@@ -69,4 +72,4 @@ def ridge_mode(likelihood: Likelihood, ridge: Array) -> Array:
             for row in family.parameters
         }
         likelihood, ridge = replace(likelihood, parameters=family.values(held)), ridge * _NARROWING**2
-    return separable_solver(likelihood, ridge, 0 * ridge).solve(elastic_net(l2=1.0), tolerance=0.1).u
+    return separable_solver(likelihood, ridge, 0 * ridge, structure).solve(elastic_net(l2=1.0), tolerance=0.1).u

@@ -17,10 +17,11 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms
-from bayesreg.optimize.cg_step import Quadratic, minimise_with_cg
-from bayesreg.optimize.gram_step import correct_hessian, minimise_with_gram
+from bayesreg.optimize.cg_step import Quadratic
+from bayesreg.optimize.gram_step import correct_hessian
 from bayesreg.optimize.loss import Policy, SmoothLoss
 from bayesreg.optimize.rank import is_unique
+from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
 from bayesreg.problem.likelihood import Likelihood, Point
 from bayesreg.problem.partitioned import PartitionedLikelihood
 
@@ -102,11 +103,13 @@ class InMemoryLoss(LossOverRows):
         design = self._part.design
         rows, width = design.shape
         if self._hessian is None:
-            if width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
-                return minimise_with_cg(Quadratic.at(self._part, point, ridge), point.residual, u, terms, accuracy)
+            # Steps with groups or bounds need the Gram matrix to allow for a coupling of the rows.
+            by_columns = self.likelihood.family.row_by_row or not terms.is_structured()
+            if by_columns and width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
+                return target_by_columns(Quadratic.at(self._part, point, ridge), point.residual, u, terms, accuracy)
             self._hessian = np.ascontiguousarray(self._part.hessian(point))
             self._hessian.flat[:: width + 1] += ridge
-        return minimise_with_gram(self._hessian, score, u, terms, accuracy)
+        return target_by_gram(self._hessian, score, u, terms, accuracy)
 
     def forget_hessian(self) -> None:
         self._hessian = None
@@ -177,11 +180,11 @@ class PartitionedLoss(LossOverRows):
         target, terms = u.copy(), terms.take(moving)
         if sparse.issparse(point.hessian):
             quadratic = Quadratic.of_matrix(point.hessian, places, ridge[moving])
-            target[moving] = minimise_with_cg(quadratic, point.score[point.columns], u[moving], terms, accuracy)
+            target[moving] = target_by_columns(quadratic, point.score[point.columns], u[moving], terms, accuracy)
         elif moving.size:
             hessian = point.hessian[np.ix_(places, places)]
             hessian.flat[:: moving.size + 1] += ridge[moving]
-            target[moving] = minimise_with_gram(hessian, score[moving], u[moving], terms, accuracy)
+            target[moving] = target_by_gram(hessian, score[moving], u[moving], terms, accuracy)
         return target
 
 

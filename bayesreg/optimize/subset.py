@@ -34,7 +34,7 @@ class SubsetSolver(Solver):
         self.last = self.free
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
-        (penalty,) = penalties
+        penalty = penalties[self.place]
         if penalty.l0 <= 0:
             return self._checked(self._fit(np.ones(self.free.size, dtype=bool), penalty), penalty)
         return self._checked(self._best(penalty, self.free.size), penalty)
@@ -44,7 +44,7 @@ class SubsetSolver(Solver):
 
         Where one more would gain more than the last did, no strength gives this subset, and that is the nearest.
         """
-        (penalty,) = penalties
+        penalty = penalties[self.place]
         count, costless = int(min(budget, np.sum(~self.free))), penalty._replace(l0=0.0)
         fits = [self._best(costless, most) for most in range(max(count - 1, 0), count + 2)]
         losses, chosen = [fit.objective for fit in fits], fits[-2]
@@ -54,7 +54,7 @@ class SubsetSolver(Solver):
         return strength, self._checked(chosen._replace(objective=chosen.objective + price), penalty)
 
     def is_unique(self, penalties: Penalties, solution: Solution, pinned: Array) -> bool:
-        used, (penalty,) = solution.u != 0, penalties
+        used, penalty = solution.u != 0, penalties[self.place]
         return not has_copies(self.likelihood, used & ~pinned, ~used & ~pinned) or (penalty.l2 > 0 and bool(used.all()))
 
     def _checked(self, solution: Solution, penalty: Any) -> Solution:

@@ -16,10 +16,10 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
-from bayesreg.optimize.certificate import CONVERGED, Terms, assess
+from bayesreg.optimize.certificate import CONVERGED, SHARE_OF_RESIDUAL, Structure, Terms, assess
 from bayesreg.optimize.loss import SmoothLoss
 from bayesreg.optimize.row_losses import smooth_loss
-from bayesreg.priors.elastic_net import ElasticNetPenalty
+from bayesreg.priors.l1_l2 import ElasticNetPenalty
 from bayesreg.problem.likelihood import Likelihood
 
 MAX_ROUNDS = 200
@@ -49,17 +49,17 @@ class WorkingSetSolver(Solver):
     needs = Capability.CONVEX_PENALTY
     is_convex = True
 
-    def __init__(self, loss: SmoothLoss[Any], factor: Array, ridge: Array, owner: Array | None = None) -> None:
-        """With several penalties, ``owner`` has each column's place among them."""
-        super().__init__(factor, ridge)
-        self.owner = np.zeros(factor.size, np.int64) if owner is None else owner
-        self.loss, self.norms = loss, loss.norms
-        self._start(np.zeros(factor.size), np.flatnonzero((factor == 0) | (factor.size <= loss.policy.few_columns)))
+    def __init__(self, loss: SmoothLoss[Any], factor: Array, ridge: Array, structure: Structure | None = None) -> None:
+        """Without a ``structure`` there is one penalty, on each coefficient separately."""
+        self.structure = structure = structure or Structure(np.zeros(factor.size, np.int64))
+        super().__init__(factor * np.sqrt(structure.sizes()) if structure.group.size else factor, ridge)
+        self.loss, self.norms, start = loss, loss.norms, structure.nearest_zero()
+        self._start(start, np.flatnonzero((factor == 0) | (start != 0) | (factor.size <= loss.policy.few_columns)))
         self.null_norm = self.residual_norm
-        self._terms = Terms((), self.owner, factor, self.norms, self.null_norm, self.null_norm)
+        self._terms = Terms.of((), structure, self.factor, self.norms, self.null_norm, self.null_norm)
 
     def start_at(self, u: Array) -> None:
-        self._start(u, np.union1d(self.loss.working_set, np.flatnonzero(u)))
+        self._start(u, self.structure.closed(np.union1d(self.loss.working_set, np.flatnonzero(u))))
 
     def solve(self, penalties: Penalties, tolerance: float = TIGHT) -> Solution:
         violations, progress = np.empty(self.u.size), _Progress()
@@ -91,9 +91,17 @@ class WorkingSetSolver(Solver):
 
     def loose(self, penalties: Penalties, solution: Solution, slack: float = CONVERGED) -> Array:
         """They are the free ones, the nonzero ones, and the zeros whose |score| equals their kink."""
-        kink, curvature = np.array([(penalty.kink, penalty.curvature(1.0)) for penalty in penalties]).T[:, self.owner]
+        (owner, group, lower, upper), u, score = self.structure, solution.u, solution.score
+        kink, curvature = np.array([(penalty.kink, penalty.curvature(1.0)) for penalty in penalties]).T[:, owner]
+        kink = kink * self.factor
         linear = (self.ridge == 0) & ((self.factor == 0) | (curvature == 0))
-        return linear & ((solution.u != 0) | (np.abs(solution.score) >= self.factor * kink * (1 - slack)))
+        if group.size:
+            linear &= group < 0
+        if lower.size:  # Not those that are pressed against a bound.
+            margin = slack * np.where(kink > 0, kink, SHARE_OF_RESIDUAL * self.norms * self.residual_norm)
+            linear &= (u > lower) | (score >= np.where(u < 0, -kink, kink) - margin)
+            linear &= (u < upper) | (score <= np.where(u > 0, kink, -kink) + margin)
+        return linear & ((u != 0) | (np.abs(score) >= kink * (1 - slack)))
 
     def kinked(self, penalties: Penalties) -> Array:
         return self.terms(penalties).kinked()
@@ -128,7 +136,7 @@ class WorkingSetSolver(Solver):
         if entering.size > room and terms.kinked().any():
             ranked = entering[np.argpartition(-violations[entering], room)]
             entering, left_out = ranked[:room], violations[ranked[room]]
-        self.loss.restrict(np.sort(np.concatenate([staying, entering])))
+        self.loss.restrict(self.structure.closed(np.concatenate([staying, entering])))
         return admitted, left_out
 
     def _descend(self, terms: Terms, tolerance: float, steps: int, progress: _Progress) -> _Progress:
@@ -188,8 +196,13 @@ def fit_free_columns(likelihood: Likelihood, factor: Array, ridge: Array) -> tup
     solver = WorkingSetSolver(smooth_loss(likelihood.take(free)), factor[free], ridge[free])
     part = solver.solve(elastic_net())
     u[free] = part.u
-    score, diagonal, intercept_row = smooth_loss(likelihood).total(partial(_derivatives, u))
+    score, diagonal, intercept_row = derivatives_at(likelihood, u)
     return part._replace(u=u, score=score - ridge * u), diagonal, intercept_row
+
+
+def derivatives_at(likelihood: Likelihood, u: Array) -> tuple[Array, Array, Array]:
+    """The score, the Hessian's diagonal and its first row."""
+    return smooth_loss(likelihood).total(partial(_derivatives, u))
 
 
 def _derivatives(u: Array, rows: Likelihood) -> tuple[Array, Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import ROW_BY_ROW, require
+from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
 from bayesreg.labels import short_label
 from bayesreg.optimize.existence import is_separated
 from bayesreg.optimize.rank import has_full_rank
@@ -57,6 +57,10 @@ def loss_contours(
     require("loss_contours", ROW_BY_ROW, spec.data.family, "Draw path().plot() instead")
     if len(names) != 2:
         raise ValueError(f"loss_contours draws two coefficients, but the model has {len(names)}; give X two columns")
+    if spec.prior.is_composite or spec.prior.numbers is not None or spec.problem.lower.size:
+        raise PairingError(
+            f"loss_contours draws the region of one plain prior, not {spec.prior!r}; use compare().plot()"
+        )
     if spec.needs_passes:
         spec.data.in_memory("loss_contours", "draw a sample of the rows")
     mode, cloud, sigma = _fit(model, budget, draws, seed)

@@ -2,24 +2,58 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from bayesreg import arguments, limits
 from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array, Immutable
-from bayesreg.core.capabilities import PENALTIES, Capability
+from bayesreg.core.blocks import Block, Variables
+from bayesreg.core.capabilities import PENALTIES, Capability, PairingError
 from bayesreg.core.hyperpriors import LogDensity
 from bayesreg.core.parameters import Parameter
+from bayesreg.labels import listing
 from bayesreg.priors.checks import checked_per_column
 from bayesreg.priors.defaults import Signal, log_normal_in_scale
 from bayesreg.priors.density import Density
 
 UNITS = ("penalty", "absolute", "noise")
 _ABSOLUTE_FORMS = ("scale", "inclusion")  # Arguments that state a density rather than a penalty.
+
+
+class Level(NamedTuple):
+    """What an earlier fit knew of the intercept: intercept + slopes @ coef is normal, whatever coef is."""
+
+    mean: float
+    sd: float
+    slopes: Array
+
+
+class Features(Protocol):
+    """What a prior needs to know of the columns that it is for."""
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def labels(self) -> tuple[str, ...] | None: ...
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def term_numbers(self) -> Array:
+        """Which term each column comes from."""
+
+    def by_column(self, argument: str, given: Mapping[str, float], default: float) -> Array: ...
+
+    def places_of(self, argument: str, name: str) -> Array:
+        """Of the columns that a column's or term's name covers."""
+
+    def take(self, columns: Array) -> "Features": ...
 
 
 class Provenance(NamedTuple):
@@ -29,6 +63,7 @@ class Provenance(NamedTuple):
     own_units: bool = False  # It acts on the coefficients themselves, even in a model that standardises.
     features: tuple[str, ...] | None = None  # The named columns that center and factor are for, if it came from a fit.
     source: Any = None  # What another library's fit assumes of the model, if it came from ``conventions``.
+    level: Level | None = None
 
 
 class Prior(Immutable, ABC):
@@ -53,8 +88,11 @@ class Prior(Immutable, ABC):
 
     name: ClassVar[str]  # As the command line spells it,
     aliases: ClassVar[tuple[str, ...]] = ()  # and its other spellings there.
-    held_on_paths: ClassVar[tuple[str, ...]] = ()  # The strengths that a path does not move.
+    held_on_paths: tuple[str, ...] = ()  # The strengths that a path does not move.
+    # The arguments that may have a value for each column, with that of a column that a dict leaves out.
+    by_column: ClassVar[dict[str, float]] = {"center": 0.0, "factor": 1.0}
     offers: frozenset[Capability]
+    numbers: Array | None = None  # For a GROUP_PENALTY: each column's group, once they are known.
 
     def __init__(self, given: Mapping[str, Any], center: Any = 0, factor: Any = 1, units: str | None = None) -> None:
         self._set(given={name: value for name, value in given.items() if value is not None})
@@ -88,6 +126,74 @@ class Prior(Immutable, ABC):
     def require_density(self) -> None:  # noqa: B027
         """Raise if it has a penalty but no density."""
 
+    def require_mode(self) -> None:
+        if not self.has_mode:
+            raise PairingError(
+                f"{self!r} has no mode: its density is infinite at zero. So it has no map(), path() or cv(). Use "
+                "post = model.sample(), and post.select() for a sparse fit"
+            )
+
+    # How it applies to a model's columns.
+
+    @property
+    def is_composite(self) -> bool:
+        """Whether it is made of other priors, or of a change of variables and another."""
+        return False
+
+    def blocks(self, count: int) -> list[Block]:
+        """Each column is in one."""
+        return [Block("", np.arange(count), self)]
+
+    def with_blocks(self, priors: Sequence["Prior"]) -> "Prior":
+        """With these as the priors of its ``blocks``."""
+        return priors[0]
+
+    def moving(self, block: Any) -> tuple["Prior", int]:
+        """The prior whose paths move only this block's strength, and that block's place."""
+        if block is not None:
+            raise ValueError(f"block={block!r} chooses among the priors of Blocks, but {self!r} is one; leave it out")
+        return self, 0
+
+    def variables(self, sd: Array, level: Array | None = None) -> Variables:
+        """For columns with these sds. ``level`` is given if adding one number to every u would only move the
+        intercept, and is then the weights under which u should average 0."""
+        return Variables.unbounded(self.per_column(sd.size)[1])
+
+    def of_variables(self, variables: Variables, places: Array) -> "Prior":
+        """The prior whose density is that of these among its variables."""
+        return self
+
+    def limits(self, count: int) -> tuple[Array, Array]:
+        """The least and greatest value of each coefficient."""
+        return np.full(count, -np.inf), np.full(count, np.inf)
+
+    def matched(self, columns: Features) -> "Prior":
+        """With what was given by name as one value for each of these columns."""
+        prior, old, new = self, self.provenance.features, columns.labels
+        if old and new and old != new:
+            places = {name: j for j, name in enumerate(old)}
+            if unknown := [name for name in new if name not in places]:
+                raise ValueError(
+                    f"prior comes from a fit without the feature {listing(unknown)}, or its precision lacks it; use "
+                    "the same columns and levels, or give center and factor by name"
+                )
+            prior = self.take(np.array([places[name] for name in new]))
+        changes = {}
+        for name, default in self.by_column.items():
+            value = getattr(prior, name)
+            if new and name in self.provenance.labels:
+                value = dict(zip(self.provenance.labels[name], value.tolist(), strict=True))
+            if isinstance(value, dict):
+                changes[name] = columns.by_column(name, value, default)
+        prior = prior.replace(**changes) if changes else prior
+        prior.per_column(columns.count)
+        return prior
+
+    def take(self, columns: Array) -> Self:
+        """For these of its columns, in this order."""
+        fewer = {name: values[columns] for name in self.by_column if np.ndim(values := getattr(self, name))}
+        return self.replace(**fewer) if fewer else self
+
     def _strength(self, name: str, value: Any, degree: float) -> Parameter:
         power = {"penalty": 2.0, "absolute": 0.0, "noise": degree}[self.units]
         return Parameter(name, value, degree=degree, sigma_power=power)
@@ -118,7 +224,8 @@ class Prior(Immutable, ABC):
             given = {name: value for name, value in given.items() if name not in _ABSOLUTE_FORMS}
             given |= {row.name: row.value for row in self.strengths}
         given |= {"center": self.center, "factor": self.factor, "units": self.units} | changes
-        return type(self)(**given).marked(own_units=self.provenance.own_units)
+        level = None if "center" in changes else self.provenance.level
+        return type(self)(**given).marked(own_units=self.provenance.own_units, level=level)
 
     def marked(self, **provenance: Any) -> Self:
         prior = copy.copy(self)
@@ -127,32 +234,41 @@ class Prior(Immutable, ABC):
 
     def per_column(self, count: int) -> tuple[Array, Array]:
         """center and factor, one value per column."""
-        for name, value in (("center", self.center), ("factor", self.factor)):
-            if isinstance(value, dict):
+        for name in self.by_column:
+            if isinstance(value := getattr(self, name), dict):
                 raise ValueError(f"{name} is given by column name, which only a Model can match; give an array")
             if np.ndim(value) and len(value) != count:
                 raise ValueError(f"{name} has {len(value)} values for {count} coefficients; give one, or one each")
         factor = np.zeros(count) if self.is_flat else np.full(count, self.factor, dtype=float)
         return np.full(count, self.center, dtype=float), factor
 
-    def _at(self, w: Any) -> tuple[Density, Array, Array]:
-        """The density at sigma = 1, and u and the factors of the penalised coefficients."""
+    def _at(self, w: Any) -> Iterator[tuple["Prior", Density, Array, Array, float]]:
+        """For each block: its prior, its density at sigma = 1, its penalised variables, their factors and their log
+        Jacobian, which is minus infinity for a w that breaks a bound."""
         w = np.atleast_1d(arguments.real_array("w", w))
-        center, factor = self.per_column(w.shape[-1])
-        return self.density(**self.absolute_strengths()), (w - center)[..., factor > 0], factor[factor > 0]
+        center = self.per_column(w.shape[-1])[0]
+        for block in self.blocks(w.shape[-1]):
+            variables, u = block.prior.variables(np.ones(block.columns.size)), (w - center)[..., block.columns]
+            change, kept = variables.change, np.flatnonzero(variables.factor)
+            v, jacobian = (u, 0.0) if change is None else (change.backward(u), change.log_diagonal[kept].sum())
+            density = block.prior.of_variables(variables, kept).density(**block.prior.absolute_strengths())
+            outside = ((v < variables.lower) | (v > variables.upper)).any(axis=-1)
+            yield block.prior, density, v[..., kept], variables.factor[kept], np.where(outside, -np.inf, jacobian)[()]
 
     def penalty(self, w: Any) -> Any:
-        """The penalty of the coefficients ``w``, summed over the last axis."""
-        density, u, factor = self._at(w)
-        return density.penalty(u, factor)
+        """The penalty of the coefficients ``w``, summed over the last axis. It is infinite outside any bounds."""
+        parts = self._at(w)
+        return sum(np.where(np.isinf(log), np.inf, each.penalty(v, factor))[()] for _, each, v, factor, log in parts)
 
     def logpdf(self, w: Any) -> Any:
         """The normalised log density of ``w`` at sigma = 1, summed over the last axis. Flat coefficients add 0."""
-        density, u, factor = self._at(w)
-        if not factor.size:
-            return np.zeros(u.shape[:-1])[()]
-        self.require_density()
-        return -density.penalty(u, factor) - density.log_normaliser(factor)
+        total = 0.0
+        for prior, density, v, factor, jacobian in self._at(w):
+            total += jacobian
+            if factor.size:
+                prior.require_density()
+                total -= density.penalty(v, factor) + density.log_normaliser(factor)
+        return total
 
     def sample(self, size: Any, seed: Any = None) -> Array:
         """Independent draws at sigma = 1, in an array of shape ``size`` whose last axis is the coefficients.
@@ -161,17 +277,24 @@ class Prior(Immutable, ABC):
         is appended.
         """
         shape = tuple(arguments.whole_number("size", length, 0) for length in np.atleast_1d(size).tolist())
-        columns = np.broadcast_shapes(np.shape(self.center), np.shape(self.factor))
-        if columns and shape[-1:] != columns:
-            shape += columns
+        if self.size is not None and shape[-1:] != (self.size,):
+            shape += (self.size,)
         limits.require_room_for_draws(shape)
-        center, factor = self.per_column(shape[-1])
-        if not factor.all():
-            raise ValueError("a flat prior (factor 0 or strength 0) cannot be sampled; make them positive")
-        rng = np.random.default_rng(arguments.seed_sequence(seed))
-        density = self.density(**self.absolute_strengths())
-        self.require_density()
-        return center + density.draw(rng, np.broadcast_to(factor, shape))
+        rng, w = np.random.default_rng(arguments.seed_sequence(seed)), np.zeros(shape)
+        for block in self.blocks(shape[-1]):
+            variables, prior = block.prior.variables(np.ones(block.columns.size)), block.prior
+            if not variables.factor.all():
+                raise ValueError("a flat prior (factor 0 or strength 0) cannot be sampled; make them positive")
+            density = prior.of_variables(variables, np.arange(block.columns.size)).density(**prior.absolute_strengths())
+            prior.require_density()
+            v = density.draw(rng, np.broadcast_to(variables.factor, (*shape[:-1], block.columns.size)))
+            w[..., block.columns] = v if variables.change is None else variables.change.forward(v)
+        return np.clip(self.per_column(shape[-1])[0] + w, *self.limits(shape[-1]))
+
+    @property
+    def size(self) -> int | None:
+        """The number of coefficients, if an argument settles it."""
+        return next((len(value) for name in self.by_column if np.ndim(value := getattr(self, name))), None)
 
     def to_pymc(self, name: str, *, dims: Any = None, shape: Any = None, sigma: Any = 1.0) -> Any:
         """This prior as a random variable in the PyMC model that is open.
@@ -179,8 +302,8 @@ class Prior(Immutable, ABC):
         Strengths, ``center`` and ``factor`` may be PyMC variables. ``sigma``, a number or a variable, is the noise
         level that penalty and noise units refer to.
         """
-        if isinstance(self.center, dict) or isinstance(self.factor, dict):
-            raise ValueError("center or factor is given by column name, which only a Model can match; give an array")
+        if named := [name for name in self.by_column if isinstance(getattr(self, name), dict)]:
+            raise ValueError(f"{named[0]} is given by column name, which only a Model can match; give an array")
         # The one call to a later layer: users ask the prior, and PyMC loads only then.
         return import_module("bayesreg.pymc").prior_variable(self, name, dims=dims, shape=shape, sigma=sigma)
 
@@ -207,6 +330,8 @@ class Prior(Immutable, ABC):
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray) and value.ndim > 1:
+        return f"<{' x '.join(map(str, value.shape))}>"
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=4, separator=", ", threshold=6, edgeitems=2)
     return f"{value:.6g}" if isinstance(value, float) else repr(value)

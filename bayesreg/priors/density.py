@@ -6,7 +6,7 @@ They are in terms of u = (coef - center) * sd, and never see a column whose fact
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from bayesreg.priors.interfaces import BlockArrays, PriorState
 
 class Density(ABC):
     """exp(-penalty - log_normaliser). A subclass is a frozen dataclass, with a field for each strength."""
+
+    structure: ClassVar[tuple[str, ...]] = ()  # Its other fields, which have a value for each coefficient.
+
+    @property
+    def strengths(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self.structure}
 
     @abstractmethod
     def penalty(self, u: Array, factor: Array) -> Array:
@@ -50,7 +56,7 @@ class Density(ABC):
 
     def log_densities(self, u: Array, factor: Array) -> Array:
         """Of each draw in ``u`` (draws, p) against du, where a strength may have a value for each draw."""
-        fields = {name: np.broadcast_to(value, len(u)) for name, value in vars(self).items()}
+        fields = {name: np.broadcast_to(value, len(u)) for name, value in self.strengths.items()}
         each = (replace(self, **{name: fields[name][k] for name in fields}) for k in range(len(u)))  # type: ignore
         return np.array([-own.penalty(x, factor) - own.log_normaliser(factor) for own, x in zip(each, u, strict=True)])
 

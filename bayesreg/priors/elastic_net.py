@@ -1,262 +1,84 @@
-"""The elastic net, l1 |u| + l2 u^2 / 2, and its two ends: the Laplace and Gaussian priors."""
+"""The elastic net and its ends: the Laplace, Gaussian and flat priors. Each can be truncated by bounds."""
 
+import copy
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array
-from bayesreg.compiled import Indices, Vector, inline, inner
-from bayesreg.compiled.random import Random
-from bayesreg.compiled.special import mills_ratio, normal_excess
+from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability
+from bayesreg.core.changes import Whitening
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
-from bayesreg.priors.base import Prior
-from bayesreg.priors.checks import checked_strength, strength_or_scale
-from bayesreg.priors.density import Density, distinct
-from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
-
-_OVERSHOOT = 0.4
-_SERIES_FROM = 20.0  # Of l1 / sqrt(l2). Eight terms reach rounding error there.
-_NEWTON_STEPS = 3  # The start is within 10% of the answer.
-
-
-class ElasticNetPenalty(Penalty):
-    """Its ``kink`` is l1."""
-
-    l2: float
-
-    def cost(self, u: float) -> float:
-        return self.kink * abs(u) + 0.5 * self.l2 * u * u
-
-    def slope(self, u: float) -> float:
-        return math.copysign(self.kink, u) + self.l2 * u
-
-    def curvature(self, u: float) -> float:
-        return self.l2
-
-    def minimiser(self, h: float, g: float) -> float:
-        return math.copysign(abs(g) - self.kink, g) / (h + self.l2) if abs(g) > self.kink else 0.0
-
-
-class ElasticNetState(PriorState):
-    """The elastic net as a scale mixture: var(u) = 1 / (l2 + l1^2 / t), with each strength times the factor.
-
-    With l2 = 0, t is exponential whatever l1 is, and is stored as it stands. Otherwise d = sqrt(k^2 + t) - k,
-    where k = l1 / sqrt(l2), has density exp(-k d - d^2 / 2) / mills_ratio(k). What is stored then is a quadratic
-    fit to d's cumulative hazard, which is nearly a unit exponential at all strengths.
-    """
-
-    l1: Vector
-    l2: Vector
-    levels: Vector  # The distinct factors,
-    counts: Indices  # and how many columns have each.
-    absolute: float = 0.0  # The sum of factor |u|,
-    square: float = 0.0  # and of factor u^2 / 2.
-
-    def summarise(self) -> None:
-        u, factor, absolute, square = self.u, self.factor, 0.0, 0.0
-        for j in range(u.size):
-            absolute += factor[j] * abs(u[j])
-            square += factor[j] * u[j] * u[j]
-        self.absolute, self.square = absolute, 0.5 * square
-
-    def log_density(self) -> float:
-        l1, l2, size = self.l1[0], self.l2[0], self.u.size
-        total = -l1 * self.absolute - l2 * self.square
-        if l2 == 0.0:
-            return total + size * math.log(l1) if size else 0.0
-        if l1 > 0.0:
-            for i in range(self.levels.size):
-                total -= self.counts[i] * math.log(mills_ratio(l1 * math.sqrt(self.levels[i] / l2)))
-        return total + 0.5 * size * math.log(l2)
-
-    def refresh(self, rng: Random) -> None:
-        l1, l2 = self.l1[0], self.l2[0]
-        level = k = hazard = slope = 0.0
-        for j in range(self.u.size if l1 > 0.0 else 0):
-            t = _draw_mixing(l1 * self.factor[j] * abs(self.u[j]), rng)
-            if l2 > 0.0:
-                if self.factor[j] != level:
-                    level = self.factor[j]
-                    k, hazard, slope = _hazard_fit(l1, l2, level)
-                d = t / (math.sqrt(k * k + t) + k)
-                t = d * (hazard + 0.5 * slope * d)
-            self.latent[j] = t
-
-    def set_variances(self) -> float:
-        l1, l2, factor, latent, out = self.l1[0], self.l2[0], self.factor, self.latent, self.variance
-        if l1 > 0.0 and l2 > 0.0:
-            return _mixed_variances(factor, latent, l1, l2, out)
-        for j in range(out.size):
-            out[j] = 1.0 / (l2 * factor[j]) if l1 == 0.0 else latent[j] / (l1 * factor[j]) ** 2
-        return 0.0
-
-    def draw(self, j: int, h: float, g: float, rng: Random) -> float:
-        l1, h = self.l1[0] * self.factor[j], h + self.l2[0] * self.factor[j]
-        return _overrelax(self.u[j], h, g, l1, rng) if 0.0 < l1 * l1 < 1.5 * h else _draw_two_sided(h, g, l1, rng)
-
-
-@inline
-def _overrelax(u: float, h: float, g: float, l1: float, rng: Random) -> float:
-    """Where the kink is mild: step past the mean of a normal that has a line in place of |u|, and correct for that.
-
-    It needs no error function, and overshooting carries collinear coefficients along faster than fresh draws do.
-    """
-    sd = 1.0 / math.sqrt(h)
-    slope = min(max(g * sd / (l1 * sd + 1.25), -1.0), 1.0)
-    mean = (g - l1 * slope) * sd * sd
-    new = mean - _OVERSHOOT * (u - mean) + math.sqrt(1.0 - _OVERSHOOT**2) * sd * rng.normal()
-    return new if l1 * (abs(new) - abs(u) - slope * (new - u)) < rng.exponential() else u
-
-
-@inline
-def _draw_mixing(x: float, rng: Random) -> float:
-    """Draw t where 1 / t is inverse Gaussian with mean 1 / x and shape 1, in a form that holds down to x = 0."""
-    half = 0.5 * rng.normal() ** 2
-    larger = x + half + math.sqrt(half * (2.0 * x + half))
-    return larger if rng.uniform() * (larger + x) <= larger else x * x / larger
-
-
-@inner
-def _hazard_fit(l1: float, l2: float, factor: float) -> tuple[float, float, float]:
-    """k, and the level and slope of the hazard of d at 0."""
-    k = l1 * math.sqrt(factor / l2)
-    return k, 1.0 / mills_ratio(k), (0.7 + k) / (1.0 + k)
-
-
-@inner
-def _mixed_variances(factor: Array, latent: Array, l1: float, l2: float, out: Array) -> float:
-    total = level = k = hazard = slope = 0.0
-    for j in range(out.size):
-        if factor[j] != level:
-            level = factor[j]
-            k, hazard, slope = _hazard_fit(l1, l2, level)
-        jacobian = math.sqrt(hazard * hazard + 2.0 * slope * latent[j])
-        d = 2.0 * latent[j] / (hazard + jacobian)
-        t = d * (2.0 * k + d)
-        out[j] = t / (l2 * level * (t + k * k))
-        total += math.log(hazard / jacobian) - 0.5 * t
-    return total
-
-
-@inner
-def _draw_two_sided(h: float, g: float, l1: float, rng: Random) -> float:
-    """Draw from exp(-h u^2 / 2 + g u - l1 |u|): a truncated normal on each side of zero."""
-    if h == 0.0:
-        size = rng.exponential()
-        return size / (l1 - g) if 2.0 * l1 * rng.uniform() < l1 + g else -size / (l1 + g)
-    sd = 1.0 / math.sqrt(h)
-    if l1 == 0.0:
-        return sd * (g * sd + rng.normal())
-    right, left = (l1 - g) * sd, (l1 + g) * sd
-    if rng.uniform() * (1.0 + mills_ratio(left) / mills_ratio(right)) < 1.0:
-        return sd * normal_excess(right, rng)
-    return -sd * normal_excess(left, rng)
-
-
-@dataclass(frozen=True)
-class ElasticNetDensity(Density):
-    l1: Any = 0.0
-    l2: Any = 0.0
-
-    def penalty(self, u: Array, factor: Array) -> Array:
-        return (self.l1 * np.abs(u) + self.l2 * u**2 / 2) @ factor
-
-    def log_normaliser(self, factor: Array) -> float:
-        from scipy.special import erfcx
-
-        l1, l2 = self.l1 * factor, self.l2 * factor
-        if self.l2 == 0:
-            return float(np.log(2 / l1).sum())
-        return float(np.log(np.sqrt(2 * np.pi / l2) * erfcx(l1 / np.sqrt(2 * l2))).sum())
-
-    def draw(self, rng: np.random.Generator, factor: Array) -> Array:
-        """By rejection of |u| from the best exponential envelope, whose rate solves rate^2 - l1 rate = l2."""
-        l1, l2 = (self.l1 * factor).ravel(), (self.l2 * factor).ravel()
-        mean = 2 / (l1 + np.sqrt(l1**2 + 4 * l2))
-        size, waiting = np.empty(factor.size), np.arange(factor.size)
-        while waiting.size:
-            size[waiting] = rng.exponential(mean[waiting])
-            miss = l2[waiting] * (size[waiting] - mean[waiting]) ** 2 / 2
-            waiting = waiting[rng.standard_exponential(waiting.size) < miss]
-        return (size * rng.choice([-1.0, 1.0], factor.size)).reshape(factor.shape)
-
-    def variance(self, factor: Array) -> Array:
-        return 1 / ((self.l1 * factor) ** 2 / 2 + self.l2 * factor)
-
-    def state(self, block: BlockArrays, strengths: Mapping[str, Array], resolution: Array) -> PriorState:
-        l1, l2 = (strengths.get(name, np.zeros(1)) for name in ("l1", "l2"))
-        return ElasticNetState(*block, l1, l2, *distinct(block.factor))
-
-    def widths(self, factor: float) -> dict[str, float]:
-        l1, l2 = self.l1 * factor, self.l2 * factor
-        return ({"Laplace scale": 1 / l1} if l1 else {}) | ({"normal sd": l2**-0.5} if l2 else {})
-
-    def solver_penalty(self) -> Penalty:
-        return ElasticNetPenalty(self.l1, self.l2)
-
-    def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:
-        l1, l2 = factor * self.l1, factor * self.l2
-        return -l1 * xp.abs(u) - l2 * u**2 / 2 - math.log(2) - _log_half_mass(l1, l2, xp)
-
-    def symbolic_draw(self, factor: Any, shape: Any, xp: Any) -> Any:
-        """Solves H(|u|) = a unit exponential draw by Newton's method, where H is the cumulative hazard of |u|.
-
-        With M(l1) the half mass, the hazard is 1 / M(l1 + l2 u) and H(u) = l1 u + l2 u^2 / 2 + log(M(l1) * hazard).
-        The hazard's slope lies between 2 l2 / pi and l2, so a quadratic gives the start.
-        """
-        signed = xp.Laplace.dist(xp.real(0), xp.real(1), size=shape)
-        l1, l2, level = factor * self.l1, factor * self.l2, xp.abs(signed)
-        log_mass = _log_half_mass(l1, l2, xp)
-        hazard = xp.exp(-log_mass)
-        u = 2 * level / (hazard + xp.sqrt(hazard**2 + 1.6 * l2 * level))
-        for _ in range(_NEWTON_STEPS):
-            log_beyond = _log_half_mass(l1 + l2 * u, l2, xp)
-            u -= (l1 * u + l2 * u**2 / 2 + (log_mass - log_beyond) - level) * xp.exp(log_beyond)
-        return xp.sign(signed) * u
-
-
-class _NormalDensity(ElasticNetDensity):
-    def size(self, u: Array, factor: Array) -> float:
-        return math.sqrt(factor @ u**2)
-
-
-def _log_half_mass(l1: Any, l2: Any, xp: Any) -> Any:
-    """The log of the integral of exp(-l1 u - l2 u^2 / 2) over u > 0.
-
-    With k = l1 / sqrt(l2), the integral is sqrt(pi / (2 l2)) exp(k^2 / 2) erfc(k / sqrt 2). For large k, and at
-    l2 = 0, it is (1 - t + 3 t^2 - 15 t^3 + ...) / l1 with t = 1 / k^2, whose gradient does not cancel.
-    """
-    far = (l1 > 0) & (l1**2 >= _SERIES_FROM**2 * l2)
-    # Each branch gets harmless values where it is unused, or its gradient would be 0 times infinity.
-    rate, precision = xp.switch(far, l1, 1.0), xp.switch(far, 1.0, l2)
-    # Powers, not quotients: l1 or l2 may be the constant 0, and PyTensor 2 rewrites switch(., 0, 0) / x without end.
-    t, k = xp.switch(far, l2, 0.0) * rate**-2, xp.switch(far, 0.0, l1) * precision**-0.5
-    series = 1.0
-    for odd in range(15, 0, -2):
-        series = 1 - odd * t * series
-    near = 0.5 * (math.log(math.pi / 2) - xp.log(precision) + k**2) + xp.log(xp.erfc(k / math.sqrt(2)))
-    return xp.switch(far, xp.log(series) - xp.log(rate), near)
+from bayesreg.priors.base import Features, Level, Prior
+from bayesreg.priors.checks import checked_bound, checked_precision, checked_strength, strength_or_scale
+from bayesreg.priors.density import Density
+from bayesreg.priors.l1_l2 import ElasticNetDensity, NormalDensity
+from bayesreg.priors.truncated import TruncatedDensity, is_cone
 
 
 class _ElasticNetFamily(Prior):
     l1: Any
     l2: Any
+    lower: Any
+    upper: Any
+    by_column = Prior.by_column | {"lower": -math.inf, "upper": math.inf}
     offers = frozenset(
         {Capability.CONVEX_PENALTY, Capability.ELASTIC_NET}
         | {Capability.SCALE_MIXTURE, Capability.INDEPENDENT, Capability.SCALE_FAMILY}
     )
+    _box: tuple[Array, Array] | None = None  # The bounds of u, once the columns are known.
+
+    def __init__(self, given: Mapping[str, Any], center: Any, factor: Any, units: str | None, **bounds: Any) -> None:
+        checked = {name: checked_bound(name, value) for name, value in bounds.items()}
+        finite = {name: value for name, value in checked.items() if not isinstance(value, float) or abs(value) < np.inf}
+        self._set(**checked)
+        super().__init__({**given, **finite}, center, factor, units)
+        labels = {name: own for name, value in bounds.items() if (own := column_labels(value))}
+        self._set(provenance=self.provenance._replace(labels={**self.provenance.labels, **labels}))
+        if finite:
+            self._set(offers=self.offers - {Capability.ELASTIC_NET, Capability.NORMAL})
+        if all(isinstance(value, float) for value in checked.values()):
+            self.limits(1)
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
         return self._strength("l1", self.l1, 1.0), self._strength("l2", self.l2, 2.0)
 
     def density(self, **strengths: Any) -> Density:
-        return ElasticNetDensity(**strengths)
+        if self._box is not None:
+            return TruncatedDensity(**strengths, lower=self._box[0], upper=self._box[1])
+        return (NormalDensity if strengths.keys() == {"l2"} else ElasticNetDensity)(**strengths)
+
+    def limits(self, count: int, names: tuple[str, ...] | None = None) -> tuple[Array, Array]:
+        lower, upper = np.full(count, self.lower), np.full(count, self.upper)
+        for j in np.flatnonzero(lower >= upper)[:1]:
+            where = f" for the column {names[j]!r}" if names else f" for column {j}" * (count > 1)
+            equal = "; to fix a coefficient, move its column into offset=" if lower[j] == upper[j] else "; swap them"
+            raise ValueError(f"lower={lower[j]:g} must be below upper={upper[j]:g}{where}{equal}")
+        return lower, upper
+
+    def matched(self, columns: Features) -> Prior:
+        prior: Any = super().matched(columns)
+        prior.limits(columns.count, columns.names)
+        return prior
+
+    def variables(self, sd: Array, level: Array | None = None) -> Variables:
+        center, factor = self.per_column(sd.size)
+        lower, upper = self.limits(sd.size)
+        return Variables(factor, (lower - center) * sd, (upper - center) * sd)
+
+    def of_variables(self, variables: Variables, places: Array) -> Prior:
+        if not variables.bounded[places].any():
+            return self
+        prior, box = copy.copy(self), (variables.lower[places], variables.upper[places])
+        # Bounds that stay put while the prior widens change its shape, unless they lie at its centre.
+        vars(prior).update(_box=box, offers=self.offers - (set() if is_cone(*box) else {Capability.SCALE_FAMILY}))
+        return prior
 
 
 @PRIORS.register
@@ -269,15 +91,18 @@ class ElasticNet(_ElasticNetFamily):
         The strengths. One that is left out, or given as a hyperprior, is learned.
     center, factor, units
         As for every prior; u = coef - center.
+    lower, upper : float, (p,) array or dict, optional
+        Bounds on the coefficients, in the units of X and given as ``center`` is. The prior is truncated to them.
     """
 
     name = "elastic-net"
 
     def __init__(
-        self, l1: Any = None, l2: Any = None, *, center: Any = 0, factor: Any = 1, units: str | None = None
-    ) -> None:
+        self, l1: Any = None, l2: Any = None, *, center: Any = 0, factor: Any = 1, units: str | None = None,
+        lower: Any = None, upper: Any = None,
+    ) -> None:  # fmt: skip
         self._set(l1=checked_strength("l1", l1), l2=checked_strength("l2", l2))
-        super().__init__({"l1": self.l1, "l2": self.l2}, center, factor, units)
+        super().__init__({"l1": self.l1, "l2": self.l2}, center, factor, units, lower=lower, upper=upper)
 
 
 @PRIORS.register
@@ -292,16 +117,20 @@ class Laplace(_ElasticNetFamily):
         The Laplace scale b = 1 / l1 instead, in absolute units unless ``units="noise"``.
     center, factor, units
         As for every prior; u = coef - center.
+    lower, upper : float, (p,) array or dict, optional
+        As for ``ElasticNet``. ``lower=0`` gives the non-negative lasso.
     """
 
     scale: Any
     name, aliases = "laplace", ("lasso", "l1")
 
     def __init__(
-        self, l1: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None
-    ) -> None:
+        self, l1: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None,
+        lower: Any = None, upper: Any = None,
+    ) -> None:  # fmt: skip
         self._set(l1=strength_or_scale("l1", l1, scale, 1.0), l2=0.0, scale=scale)
-        super().__init__({"l1": self.l1} if scale is None else {"scale": scale}, center, factor, units)
+        given = {"l1": self.l1} if scale is None else {"scale": scale}
+        super().__init__(given, center, factor, units, lower=lower, upper=upper)
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
@@ -320,21 +149,102 @@ class Gaussian(_ElasticNetFamily):
         The standard deviation 1 / sqrt(l2) instead, in absolute units unless ``units="noise"``.
     center, factor, units
         As for every prior; u = coef - center.
+    lower, upper : float, (p,) array or dict, optional
+        As for ``ElasticNet``.
+    precision : (p, p) array or pandas data frame, optional
+        A symmetric, positive definite P, for the penalty l2 * u' P u / 2. A frame is matched by its labels.
     """
 
     scale: Any
+    precision: Array | None
     name, aliases = "gaussian", ("ridge", "l2")
     offers = _ElasticNetFamily.offers | {Capability.NORMAL}
 
     def __init__(
-        self, l2: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None
-    ) -> None:
-        self._set(l1=0.0, l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale)
-        super().__init__({"l2": self.l2} if scale is None else {"scale": scale}, center, factor, units)
+        self, l2: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None,
+        lower: Any = None, upper: Any = None, precision: Any = None,
+    ) -> None:  # fmt: skip
+        matrix, labels = (None, None) if precision is None else checked_precision(precision)
+        self._set(l1=0.0, l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale, precision=matrix)
+        given = ({"l2": self.l2} if scale is None else {"scale": scale}) | {"precision": matrix}
+        super().__init__(given, center, factor, units, lower=lower, upper=upper)
+        if matrix is None:
+            return
+        if self.given.keys() & {"lower", "upper"} or not isinstance(self.factor, float):
+            raise ValueError(
+                "precision cannot be combined with lower, upper or a factor for each column; use Blocks to give those "
+                "columns a prior of their own"
+            )
+        self._set(offers=self.offers - {Capability.ELASTIC_NET, Capability.INDEPENDENT})
+        self._set(provenance=self.provenance._replace(features=labels))
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
         return (self._strength("l2", self.l2, 2.0),)
 
-    def density(self, **strengths: Any) -> Density:
-        return _NormalDensity(**strengths)
+    @property
+    def is_composite(self) -> bool:
+        return self.precision is not None
+
+    @property
+    def size(self) -> int | None:
+        return super().size if self.precision is None else len(self.precision)
+
+    def per_column(self, count: int) -> tuple[Array, Array]:
+        if self.precision is not None and len(self.precision) != count:
+            raise ValueError(
+                f"precision has {len(self.precision)} rows for {count} coefficients; give it one for each, with one "
+                "for each level of a category"
+            )
+        return super().per_column(count)
+
+    def take(self, columns: Array) -> Self:
+        if self.precision is None:
+            return super().take(columns)
+        # The other coefficients are integrated out, and so is their part in an earlier fit's intercept.
+        covariance, level = np.linalg.inv(self.precision), self.provenance.level
+        precision = np.linalg.inv(covariance[np.ix_(columns, columns)])
+        center = self.center[columns] if np.ndim(self.center) and not self.provenance.labels else self.center
+        prior = self.replace(precision=(precision + precision.T) / 2, center=center)
+        if level is None:
+            return prior
+        shared = covariance @ level.slopes
+        slopes = precision @ shared[columns]
+        variance = level.sd**2 + max(level.slopes @ shared - slopes @ shared[columns], 0)
+        return prior.marked(
+            level=Level(level.mean - level.slopes @ self.center + slopes @ center, variance**0.5, slopes)
+        )
+
+    def variables(self, sd: Array, level: Array | None = None) -> Variables:
+        variables = super().variables(sd)
+        if self.precision is None or not variables.factor.any():
+            return variables
+        return variables._replace(change=Whitening(self.precision))
+
+    def of_variables(self, variables: Variables, places: Array) -> Prior:
+        return super().of_variables(variables, places) if self.precision is None else self.replace(precision=None)
+
+
+class Flat(_ElasticNetFamily):
+    """No penalty: a flat prior, as for a treatment among penalised confounders.
+
+    Parameters
+    ----------
+    lower, upper : float, (p,) array or dict, optional
+        As for ``ElasticNet``. ``lower=0`` gives non-negative least squares.
+    """
+
+    name = "flat"
+    offers = Gaussian.offers
+
+    def __init__(self, *, lower: Any = None, upper: Any = None) -> None:
+        self._set(l1=0.0, l2=0.0)
+        super().__init__({}, 0, 1, None, lower=lower, upper=upper)
+
+    @property
+    def strengths(self) -> tuple[Parameter, ...]:
+        return ()
+
+    def replace(self, **changes: Any) -> Self:
+        """Only its bounds can change: it has no centre, and is the same in all units."""
+        return type(self)(**self.given | {name: changes[name] for name in changes.keys() & {"lower", "upper"}})

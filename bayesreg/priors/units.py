@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from bayesreg.priors.base import Prior
 from bayesreg.priors.density import Density
@@ -16,6 +17,11 @@ def penalty_strengths(prior: Prior, sigma: float) -> dict[str, float]:
 def penalty_at(prior: Prior, sigma: float) -> Density:
     """The density whose penalty is the optimiser's."""
     return prior.density(**penalty_strengths(prior, sigma))
+
+
+def solver_penalties(prior: Prior, count: int, sigma: float) -> tuple[Any, ...]:
+    """One for each block of ``count`` columns."""
+    return tuple(penalty_at(block.prior, sigma).solver_penalty() for block in prior.blocks(count))
 
 
 def with_strengths(prior: Prior, values: Mapping[str, float]) -> Prior:

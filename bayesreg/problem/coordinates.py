@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
+from bayesreg.core.changes import Change
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,8 @@ class Coordinates:
 
     Without an intercept there is no u[0]. The rest is 0 too, unless the likelihood ignores the level of eta: then it
     sets that level, so that a row at the columns' means has eta = 0.
+
+    Where a block has a change of variables, u holds those variables, and the change comes before all this.
     """
 
     has_intercept: bool
@@ -28,6 +31,8 @@ class Coordinates:
     sd: Array
     shift: Array
     origin: Any
+    changes: tuple[tuple[Array, Change], ...]  # Each with its columns.
+    limits: tuple[Array, ...]  # The lower and upper bounds of coef, if there are any.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -44,10 +49,27 @@ class Coordinates:
         """The sd of each element of u."""
         return np.append(np.ones(int(self.has_intercept)), self.sd[self.order])
 
+    @property
+    def log_jacobians(self) -> Array:
+        """Each element's part in log |du / dcoef|."""
+        logs = np.log(self.sd)
+        for columns, change in self.changes:
+            logs[columns] += change.log_diagonal
+        return np.append(np.zeros(int(self.has_intercept)), logs[self.order])
+
+    def column_of(self, place: int) -> int:
+        """Of an element of u; -1 for an intercept."""
+        return int(np.append([-1] * self.has_intercept, self.order)[place])
+
     def to_user(self, u: Array) -> tuple[Array, Array]:
         """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""
         coef = u[..., int(self.has_intercept) :]
-        if (np.diff(self.order) < 0).any():
+        if self.changes:
+            coef = np.zeros((*u.shape[:-1], self.sd.size))
+            coef[..., self.order] = u[..., int(self.has_intercept) :]
+            for columns, change in self.changes:
+                coef[..., columns] = change.forward(coef[..., columns])
+        elif (np.diff(self.order) < 0).any():
             coef = np.take(coef, np.argsort(self.order), axis=-1)  # In C order, so sums round as a loaded fit's do.
         if (self.sd != 1).any():
             coef /= self.sd
@@ -56,12 +78,18 @@ class Coordinates:
             intercept = intercept - coef @ self.shift
         if self.center.any():
             coef += self.center
+        for bound in self.limits:  # One that is on its bound must not be left a rounding error to either side.
+            rounding = np.where(np.isfinite(bound), 1e-15 * (np.abs(bound) + np.abs(self.center)), -1)
+            np.copyto(coef, bound, where=np.abs(coef - bound) <= rounding)
         return coef, intercept
 
     def to_internal(self, coef: Array, intercept: Any) -> Array:
         change = coef - self.center
         level = np.asarray(intercept - self.origin + change @ self.shift)[..., None]
-        return np.concatenate([level[..., : int(self.has_intercept)], (change * self.sd)[..., self.order]], axis=-1)
+        u = change * self.sd
+        for columns, own in self.changes:
+            u[..., columns] = own.backward(u[..., columns])
+        return np.concatenate([level[..., : int(self.has_intercept)], u[..., self.order]], axis=-1)
 
     def internal_change(self, change: Array) -> Array:
         """Of u, for this change of the user's intercept and coefficients, given in u's order."""
@@ -104,13 +132,20 @@ class StackedCoordinates(Coordinates):
     def scales(self) -> Array:
         return super().scales[self.source]
 
+    @property
+    def log_jacobians(self) -> Array:
+        return super().log_jacobians[self.source]
+
+    def column_of(self, place: int) -> int:
+        return super().column_of(self.source[place])
+
     def _spread(self, u: Array) -> Array:
         spread = np.zeros((*u.shape[:-1], self.count, self.flat.size))
         spread[..., self.predictor, self.source] = u
         return spread
 
     def _gathered(self, spread: Array) -> Array:
-        return (spread - self.flat * spread[-1])[self.predictor, self.source]
+        return (spread - self.flat * spread[..., -1:, :])[..., self.predictor, self.source]
 
     def to_user(self, u: Array) -> tuple[Array, Array]:
         spread = self._spread(u)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.core.blocks import Block, PlacedBlock
+from bayesreg.core.blocks import Block, PlacedBlock, Variables
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.defaults import Signal
@@ -21,6 +22,7 @@ from bayesreg.priors.density import Density
 from bayesreg.problem.coordinates import Coordinates, stack
 from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_predictors
 from bayesreg.problem.partitioned import restate_partitions
+from bayesreg.problem.variables import block_variables, changed_rows
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
 
@@ -36,12 +38,16 @@ class Problem:
     likelihood: Likelihood
     coordinates: Coordinates
     blocks: tuple[PlacedBlock, ...]
+    variables: tuple[Variables, ...]  # Of each block but the first, with an element for each of its columns.
     factor: Array
     free_precision: Array
+    lower: Array  # This and the next are empty if nothing is bounded.
+    upper: Array
     variance: Array  # Of each column of the design.
     column_variance: Array  # Of the user's columns, in their order and units.
     response_mean: float
     response_sd: float
+    encoding: Encoding
 
     @classmethod
     def build(
@@ -50,47 +56,84 @@ class Problem:
     ) -> "Problem":  # fmt: skip
         """Each column is in one of the ``blocks``."""
         data, count = data.weighted_rows(), data.encoding.count
-        center, factor, owner, scaled = np.zeros(count), np.zeros(count), np.zeros(count, int), np.zeros(count, bool)
-        for number, block in enumerate(blocks, 1):
-            center[block.columns], factor[block.columns] = block.prior.per_column(block.columns.size)
-            owner[block.columns], scaled[block.columns] = number, standardize and not block.prior.provenance.own_units
-        owner[factor == 0] = 0
-        order = np.argsort(owner, kind="stable")
-
         mean, variance, worth_centring = data.column_moments()
         if not np.isfinite(variance).all():
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
             raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
-        sd = np.sqrt(np.where(scaled & (variance > 0) & ~data.encoding.indicators, variance, 1.0))
-        levelless = data.family.ignores_level
+        owner, within = np.zeros((2, count), int)  # Each column's block, and its place there.
+        for number, block in enumerate(blocks, 1):
+            owner[block.columns], within[block.columns] = number, np.arange(block.columns.size)
+
+        def by_column(parts: Iterable[Array]) -> Array:
+            values = np.empty(count)
+            for block, own in zip(blocks, parts, strict=True):
+                values[block.columns] = own
+            return values
+
+        sd, levelless = np.ones(count), data.family.ignores_level
+        if standardize:
+            fixed = by_column(block.prior.provenance.own_units for block in blocks) > 0
+            fixed |= data.encoding.indicators | data.encoding.has_own_prior | (variance == 0)
+            sd = np.sqrt(np.where(fixed, 1.0, variance))
+        variables = block_variables(data, blocks, sd, intercept or levelless)
+        factor, lower, upper = (by_column(own[k] for own in variables) for k in range(3))
+        center = by_column(block.prior.per_column(block.columns.size)[0] for block in blocks)
+        changes = [(block.columns, own.change) for block, own in zip(blocks, variables, strict=True) if own.change]
+        kept, worth_centring = np.ones(count, dtype=bool), worth_centring.copy()
+        for columns, change in changes:
+            kept[columns], worth_centring[columns] = change.kept, True
+        owner[factor == 0] = 0
+        order = np.flatnonzero(kept)[np.argsort(owner[kept], kind="stable")]
+
         shift = np.where(((intercept and intercept_prior is None) or levelless) & worth_centring, mean, 0.0)
         level, precision = None if intercept else 0.0, 0.0
         if intercept_prior is not None:
             level, precision = intercept_prior.center, intercept_prior.l2 * intercept_prior.factor
+            shift = shift if intercept_prior.provenance.level is None else intercept_prior.provenance.level.slopes
+        rows, layout = data, Layout(order, shift, sd, center, intercept)
+        if changes:
+            rows, layout = changed_rows(data.in_memory("a change of variables"), changes, layout)
         response_sd = data.response_sd()
         held = data.family.values(_typical_parameters(data.family, response_sd))
         restate: Any = restate_rows if isinstance(data, Dataset) else restate_partitions
-        likelihood, level = restate(data, Layout(order, shift, sd, center, intercept), held, level)
+        likelihood, level = restate(rows, layout, held, level)
 
-        head, shift = np.zeros(int(intercept)), mean if levelless else shift
-        coordinates = Coordinates(intercept, order, center, sd, shift, level - float(shift @ center))
-        factor, free_precision = np.append(head, factor[order]), np.append(head + precision, np.zeros(count))
-        owner, scaled_variance = np.append(head.astype(int), owner[order]), np.append(head, (variance / sd**2)[order])
+        shift, bounded = mean if levelless else shift, np.isfinite(lower) | np.isfinite(upper)
+        limits = zip(*(block.prior.limits(block.columns.size) for block in blocks), strict=True)
+        coordinates = Coordinates(
+            intercept, order, center, sd, shift, level - float(shift @ center), tuple(changes),
+            tuple(map(by_column, limits)) if bounded.any() else (),
+        )  # fmt: skip
+        source = np.arange(intercept + order.size)
+
+        def internal(values: Array, of_intercept: float = 0) -> Array:
+            return np.concatenate([np.full(int(intercept), of_intercept, values.dtype), values[order]])[source]
+
         for predictors in data.family.predictors:
-            coordinates = stacked = stack(coordinates, predictors, owner, (factor == 0) & (free_precision == 0))
-            likelihood, own = stack_predictors(likelihood, stacked), stacked.source
-            factor, free_precision, owner, scaled_variance = (
-                factor[own],
-                free_precision[own],
-                owner[own],
-                scaled_variance[own],
-            )
-        ends = np.cumsum(np.bincount(owner, minlength=len(blocks) + 1))
-        placed = [PlacedBlock("", slice(0, int(ends[0])), _UNIT_NORMAL, free_precision[: ends[0]])]
-        for block, start, stop in zip(blocks, ends[:-1].tolist(), ends[1:].tolist(), strict=True):
-            placed.append(PlacedBlock(block.name, slice(start, stop), block.prior, factor[start:stop]))
-        moments = scaled_variance, variance, data.response_mean(), response_sd
-        return cls(likelihood, coordinates, tuple(placed), factor, free_precision, *moments)
+            for j in np.flatnonzero(bounded & (factor == 0))[:1]:
+                raise ValueError(
+                    f"column {data.encoding.names[j]!r} has bounds but no penalty, and only a penalty says which class "
+                    "its effect belongs to; give it a positive strength and factor"
+                )
+            flat = (internal(factor) == 0) & (internal(0 * factor, precision) == 0)
+            coordinates = stacked = stack(coordinates, predictors, internal(owner), flat)
+            likelihood, source = stack_predictors(likelihood, stacked), stacked.source
+        factor, free_precision, within = internal(factor), internal(0 * factor, precision), internal(within)
+        ends = np.cumsum(np.bincount(internal(owner), minlength=len(blocks) + 1)).tolist()
+        placed = [PlacedBlock("", slice(0, ends[0]), _UNIT_NORMAL, free_precision[: ends[0]])]
+        for block, own, span in zip(blocks, variables, map(slice, ends[:-1], ends[1:]), strict=True):
+            placed.append(PlacedBlock(block.name, span, block.prior.of_variables(own, within[span]), factor[span]))
+        box = (internal(lower, -np.inf), internal(upper, np.inf)) if bounded.any() else (np.zeros(0), np.zeros(0))
+        moments = internal(rows.column_moments()[1] / layout.sd**2), variance, data.response_mean(), response_sd
+        return cls(
+            likelihood, coordinates, tuple(placed), tuple(variables), factor, free_precision, *box, *moments,
+            data.encoding,
+        )  # fmt: skip
+
+    def names_of(self, places: Iterable[int]) -> list[str]:
+        """Of these elements of u, for a message."""
+        columns = dict.fromkeys(self.coordinates.column_of(place) for place in places)
+        return [self.encoding.names[j] if j >= 0 else "intercept" for j in columns]
 
     @property
     def free(self) -> int:
@@ -100,22 +143,28 @@ class Problem:
     def family(self) -> Family:
         return self.likelihood.family
 
-    def _signal(self, block: PlacedBlock) -> Signal:
+    def signal(self, number: int) -> Signal:
+        """What a block's default settings may know of the data."""
         expected_variance = (self.family.link.typical_sd or self.response_sd or 1.0) ** 2
         expected_variance *= math.prod(self.family.predictors)  # The block has the columns of them all.
         information = self.family.information(self.likelihood.total_weight, self.response_mean)
-        return Signal(self.variance[block.span] / expected_variance, information * expected_variance)
+        return Signal(self.variance[self.blocks[number].span] / expected_variance, information * expected_variance)
+
+    def completed(self, prior: Prior) -> Prior:
+        """The model's own, with the settings that default to something in the data filled in."""
+        blocks = enumerate(prior.blocks(self.encoding.count), 1)
+        return prior.with_blocks([own.prior.completed(self.blocks[k].factor, self.signal(k)) for k, own in blocks])
 
     @cached_property
     def priors(self) -> tuple[Prior, ...]:
-        """Each block's, with the settings that default to something in the data filled in."""
-        return tuple(block.prior.completed(block.factor, self._signal(block)) for block in self.blocks)
+        """Each block's, likewise."""
+        return tuple(block.prior.completed(block.factor, self.signal(k)) for k, block in enumerate(self.blocks))
 
     @cached_property
     def parameters(self) -> ParameterTable:
         groups = [("", self.family.completed_parameters(self.response_sd))]
-        for block, prior in zip(self.blocks, self.priors, strict=True):
-            default = partial(prior.default_hyperprior, factor=block.factor, signal=self._signal(block))
+        for number, (block, prior) in enumerate(zip(self.blocks, self.priors, strict=True)):
+            default = partial(prior.default_hyperprior, factor=block.factor, signal=self.signal(number))
             rows = (row._replace(default=default(row)) if row.value is None else row for row in prior.strengths)
             groups.append((block.name, tuple(rows)))
         return ParameterTable(groups)
@@ -152,8 +201,9 @@ class Problem:
 
     @cached_property
     def flat(self) -> Array:
-        """Where in u the prior is flat."""
-        return np.flatnonzero((self.factor == 0) & (self.free_precision == 0))
+        """Where in u the prior is flat, and not between two bounds."""
+        boxed = np.isfinite(self.upper - self.lower) if self.lower.size else False
+        return np.flatnonzero((self.factor == 0) & (self.free_precision == 0) & ~np.asarray(boxed))
 
 
 def _typical_parameters(family: Family, response_sd: float) -> dict[str, float]:

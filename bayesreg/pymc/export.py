@@ -17,48 +17,43 @@ from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
-from bayesreg.pymc.priors import absolute_strengths, coefficients
-from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
+from bayesreg.pymc.priors import absolute_strengths, block_variable
+from bayesreg.pymc.symbolic import Tensor, product, real
 
 
 def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, intercept_prior: Gaussian | None) -> Any:
-    """With several ``blocks``, each has a variable "<name>_coef", and "coef" gathers them."""
-    table, parts, predictors = problem.parameters, [], data.family.predictors
+    """Unless one plain prior covers them all, each block has a variable "<name>_coef", and "coef" gathers them."""
+    table, predictors, coordinates = problem.parameters, data.family.predictors, problem.coordinates
     coords = {"feature": data.encoding.names, "obs": range(data.y.size)}
     coords |= {"class": [level_name(label) for label in data.family.classes]} if predictors else {}
-    dims = ("class",) * len(predictors) + ("feature",)
-    # Only a prior settles what is common to the classes, so an unpenalised column's part in it is pinned and removed.
-    flat = np.zeros(data.encoding.count, dtype=bool)
-    for block in blocks if predictors else ():
-        flat[block.columns] = block.prior.per_column(block.columns.size)[1] == 0
+    gathered = bool(len(blocks) > 1 or predictors or coordinates.changes)
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coords, model=None) as model:
-        parameters = _group(table, 0, 1.0)
-        sigma, gathered = real(data.family.sigma_at(parameters)), len(blocks) > 1 or flat.any()
-        for number, (block, prior) in enumerate(zip(blocks, problem.priors[1:], strict=True), 2):
+        parameters, parts = _group(table, 0, 1.0), []
+        sigma = real(data.family.sigma_at(parameters))
+        for number, (block, variables) in enumerate(zip(blocks, problem.variables, strict=True), 1):
+            prior, own = block.prior.completed(problem.blocks[number].factor, problem.signal(number)), block.columns
             prior.require_density()
-            shape, sd = (*predictors, block.columns.size), problem.coordinates.sd[block.columns]
-            center, factor, sd = (
-                collapsed(np.resize(each, shape).ravel()) for each in (*prior.per_column(shape[-1]), sd)
-            )
-            strengths = absolute_strengths(prior, _group(table, number, sigma), sigma)
-            name, size = "coef", dict[str, Any](dims="feature")
-            if gathered or predictors:  # A prior is of one vector.
-                name = f"{block.name or ('rest' if len(blocks) > 1 else 'all')}_coef"
-                size = {"shape": math.prod(shape)}
-            parts.append(
-                coefficients(name, prior, strengths, center=center, sd=sd, factor=factor, **size).reshape(shape)
-            )
-        if gathered or predictors:
-            coef = pt.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate([block.columns for block in blocks]))]
-            if flat.any():
-                common = flat * coef.mean(axis=0)
-                pm.Potential("common_coef", -0.5 * pt.sum(common**2 * problem.column_variance * data.weights.sum()))
-                coef -= common
-            pm.Deterministic("coef", coef, dims=dims)
+            strengths = absolute_strengths(prior, _group(table, number + 1, sigma), sigma)
+            name = f"{block.name or ('rest' if len(blocks) > 1 else 'all')}_coef" if gathered else "coef"
+            options: dict[str, Any] = {"center": coordinates.center[own], "sd": coordinates.sd[own]}
+            options |= {"copies": math.prod(predictors), "dims": None if gathered else "feature"}
+            part = block_variable(name, prior, variables, strengths, **options)
+            if predictors and (flat := variables.factor == 0).any():
+                # Only a prior settles what is common to the classes, so a flat column's part is pinned and removed.
+                common = flat * part.mean(axis=0)
+                weights = (problem.column_variance[own] if variables.change is None else 1) * data.weights.sum()
+                pm.Potential(block.named("common_coef"), -0.5 * pt.sum(common**2 * weights))
+                part -= common
+            if variables.change is not None:
+                part = options["center"] + part @ (variables.change.forward(np.eye(own.size)) / options["sd"])
+            parts.append(part)
+        if gathered:
+            coef = pt.concatenate(parts, axis=-1)[:, np.argsort(np.concatenate([block.columns for block in blocks]))]
+            pm.Deterministic("coef", coef if predictors else coef[0], dims=("class",) * len(predictors) + ("feature",))
         eta = product(data.X, model["coef"].T)
-        if problem.coordinates.has_intercept:
-            eta += _intercept(intercept_prior, bool(predictors))
+        if coordinates.has_intercept:
+            eta += _intercept(intercept_prior, bool(predictors), model["coef"])
         if data.offset is not None:
             eta += data.offset
         observe(data.family, data.y, eta, parameters, data.weights, dims="obs")
@@ -78,11 +73,16 @@ def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tenso
     return found
 
 
-def _intercept(prior: Gaussian | None, by_class: bool) -> Tensor:
+def _intercept(prior: Gaussian | None, by_class: bool, coef: Tensor) -> Tensor:
     if by_class and prior is None:
         return pm.Flat("intercept", dims="class", default_transform=ZeroSumTransform([-1]))
     if by_class and prior is not None:
         return pm.ZeroSumNormal("intercept", real((prior.l2 * prior.factor) ** -0.5), dims="class")
     if prior is None:
         return pm.Flat("intercept")
-    return pm.Normal("intercept", real(prior.center), real((prior.l2 * prior.factor) ** -0.5))
+    level = prior.provenance.level
+    return pm.Normal(
+        "intercept",
+        real(prior.center) - (0 if level is None else coef @ level.slopes),
+        real((prior.l2 * prior.factor) ** -0.5),
+    )

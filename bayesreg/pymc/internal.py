@@ -15,7 +15,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.blocks import PlacedBlock
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
-from bayesreg.priors import Prior
+from bayesreg.priors import Flat, Prior
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.families import observe
 from bayesreg.pymc.hyperpriors import log_density
@@ -41,11 +41,14 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
     with pm.Model(model=None) as model:
         z = _learned(table)
         logs = [{name: _log_value(table, i, z) for name, i in group.items()} for group in table.groups]
-        parts = [_free(step[:free], problem.free_precision[:free])] if free else []
+        lower, upper = (problem.lower, problem.upper) if problem.lower.size else np.outer([-np.inf, np.inf], step)
+        lower, upper = lower / step, upper / step
+        parts = [_free(step[:free], problem.free_precision[:free], (lower[:free], upper[:free]))] if free else []
         for number, (block, prior) in enumerate(zip(problem.blocks, problem.priors, strict=True)):
             if number and block.factor.size:
                 start = table.group(number + 1, table.center) if non_centred else None
-                parts.append(_penalised(block, prior, logs[number + 1], step[block.span], start))
+                bounds = lower[block.span], upper[block.span]
+                parts.append(_penalised(block, prior, logs[number + 1], step[block.span], start, bounds))
         u = pt.concatenate(parts)
         pm.Deterministic("draw", pt.concatenate([u, pt.stack(z)]) if z else u)
         offset = likelihood.offset.reshape(*likelihood.family.predictors, -1).T
@@ -73,16 +76,21 @@ def _log_value(table: ParameterTable, i: int, z: list[Tensor]) -> Tensor | None:
     return sum(terms, real(math.log(table.multipliers[i])))
 
 
-def _free(step: Array, precision: Array) -> Tensor:
-    u = step * pm.Flat("free_steps", shape=step.size)
+def _free(step: Array, precision: Array, bounds: tuple[Array, Array]) -> Tensor:
+    if np.isfinite(bounds).any():
+        steps = coefficients("free_steps", Flat(), {}, center=0.0, sd=1.0, factor=0.0, shape=step.size, bounds=bounds)
+    else:
+        steps = pm.Flat("free_steps", shape=step.size)
+    u = step * steps
     if precision.any():
         pm.Potential("free_prior", -0.5 * pt.sum(precision * u**2))
     return u
 
 
 def _penalised(
-    block: PlacedBlock, prior: Prior, logs: dict[str, Any], step: Array, start: dict[str, float] | None
-) -> Tensor:
+    block: PlacedBlock, prior: Prior, logs: dict[str, Any], step: Array, start: dict[str, float] | None,
+    bounds: tuple[Array, Array],
+) -> Tensor:  # fmt: skip
     """``start`` has the strengths where chains start, if the block is to be non-centred."""
     degrees = {row.name: row.degree for row in prior.strengths if logs[row.name] is not None}
     strengths, log_width = dict.fromkeys(logs, real(0)), real(0)
@@ -93,5 +101,5 @@ def _penalised(
     for name, degree in degrees.items():
         strengths[name] = real(1) if non_centred and len(degrees) == 1 else pt.exp(logs[name] + degree * log_width)
     name, factor = f"{block.name or 'penalised'}_steps", collapsed(block.factor)
-    steps = coefficients(name, prior, strengths, center=0.0, sd=step, factor=factor, shape=step.size)
+    steps = coefficients(name, prior, strengths, center=0.0, sd=step, factor=factor, shape=step.size, bounds=bounds)
     return pt.exp(log_width) * step * steps

@@ -12,27 +12,30 @@ from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.raise_op import CheckAndRaise
 
 from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability
-from bayesreg.priors import Gaussian, Prior
+from bayesreg.priors import Flat, Gaussian, Prior
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.pymc import symbolic
+from bayesreg.pymc.bounds import Box
 from bayesreg.pymc.hyperpriors import positive_variable
-from bayesreg.pymc.symbolic import Tensor, draw_shape, full_shape, nonzero_or_one, real
+from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, full_shape, nonzero_or_one, real
 
 _require_proper = CheckAndRaise(ValueError, "a flat prior (factor 0 or strength 0) cannot be sampled")
 
 
 def coefficients(
     name: str, prior: Prior, strengths: Mapping[str, Any], *, center: Any, sd: Any, factor: Any, dims: Any = None,
-    shape: Any = None,
+    shape: Any = None, bounds: tuple[Array, Array] | None = None,
 ) -> Tensor:  # fmt: skip
     """A variable x for which (x - center) * sd follows the prior, at these ``strengths`` in absolute units.
 
     It is flat where factor is 0. A prior with latent variables adds them, and x is then center + width * raw / sd for
-    a standard normal "<name>_raw".
+    a standard normal "<name>_raw". ``bounds`` are those of x.
     """
     if prior.is_flat:  # Any strengths will do, and zeros have no logarithm.
-        strengths, factor = dict.fromkeys(strengths, 1.0), 0 * factor
+        strengths, factor = dict.fromkeys(strengths or ["l2"], 1.0), 0 * factor
     density = prior.density(**{key: real(value) for key, value in strengths.items()})
     whole = {"dims": dims, "shape": full_shape(dims, shape, center, sd, factor, *strengths.values())}
     if (width := density.symbolic_sd(name, real(factor), symbolic, **whole)) is not None:
@@ -42,8 +45,9 @@ def coefficients(
         else:
             raw = coefficients(f"{name}_raw", Gaussian(1.0), {"l2": 1.0}, center=0.0, sd=1.0, factor=kept, **whole)
         return pm.Deterministic(name, real(center) + pt.switch(kept, width, 1.0) * raw / real(sd), dims=dims)
-    inputs = [real(value) for value in (center, sd, factor, *vars(density).values())]
-    options = _formulas(density, list(strengths), joint := Capability.INDEPENDENT not in prior.offers)
+    inputs = [real(value) for value in (center, sd, factor, *density.strengths.values())]
+    box = Box(*bounds) if bounds is not None and np.isfinite(bounds).any() else None
+    options = _formulas(density, list(strengths), joint := Capability.INDEPENDENT not in prior.offers, box)
     if not joint:
         return pm.CustomDist(name, *inputs, class_name=type(prior).__name__, dims=dims, shape=shape, **options)
     if not whole["shape"]:
@@ -53,11 +57,11 @@ def coefficients(
     return pm.CustomDist(name, *inputs, class_name=type(prior).__name__, dims=dims, **options)
 
 
-def _formulas(template: Any, strengths: list[str], joint: bool) -> dict[str, Any]:
+def _formulas(template: Any, strengths: list[str], joint: bool, box: Box | None) -> dict[str, Any]:
     """CustomDist's functions of center, sd, factor and the density's fields. A ``joint`` prior is of vectors."""
 
     def unpack(fields: Any) -> tuple[Any, Tensor]:
-        density = replace(template, **dict(zip(vars(template), fields, strict=True)))
+        density = replace(template, **dict(zip(template.strengths, fields, strict=True)))
         return density, sum(getattr(density, name) for name in strengths)
 
     def shape_of(size: Tensor, center: Tensor, *others: Tensor) -> Any:
@@ -71,6 +75,8 @@ def _formulas(template: Any, strengths: list[str], joint: bool) -> dict[str, Any
             total = density.symbolic_log_density(u, factor, symbolic) + pt.switch(flat, 0.0, pt.log(sd)).sum(axis=-1)
         else:
             total = pt.switch(flat, 0.0, density.symbolic_log_density(u, nonzero_or_one(factor), symbolic) + pt.log(sd))
+        if box is not None:
+            total = pt.switch((box.lower <= x) & (x <= box.upper), total, -np.inf)
         conditions = [getattr(density, name) >= 0 for name in strengths] + [factor >= 0, (strength > 0) | flat]
         return check_parameters(total, *conditions, msg=f"factor >= 0, {' + '.join(strengths)} > 0, none negative")
 
@@ -81,9 +87,39 @@ def _formulas(template: Any, strengths: list[str], joint: bool) -> dict[str, Any
         return center + _require_proper(u / sd, pt.all(factor * strength > 0))
 
     def support_point(rv: Tensor, size: Tensor, center: Tensor, *others: Tensor) -> Tensor:
-        return pt.full(shape_of(size, center, *others), center)
+        return pt.full(shape_of(size, center, *others), center if box is None else box.inside(center, 0.1 / others[0]))
 
-    return {"logp": logp, "dist": draw, "support_point": support_point}
+    formulas = {"logp": logp, "dist": draw, "support_point": support_point}
+    return formulas if box is None else formulas | {"default_transform": box}
+
+
+def block_variable(
+    name: str, prior: Prior, variables: Variables, strengths: Mapping[str, Any], *, center: Array, sd: Array,
+    copies: int = 1, dims: Any = None,
+) -> Tensor:  # fmt: skip
+    """(copies, columns): the coefficients or, under a change of variables, those variables.
+
+    Of those, the penalised are the variable ``name`` and the flat are "<name>_flat".
+    """
+    size, change = variables.factor.size, variables.change
+
+    def variable(name: str, prior: Prior, places: Array, strengths: Mapping[str, Any], **options: Any) -> Tensor:
+        places = np.tile(places, copies)
+        origin, unit = (center[places], sd[places]) if change is None else (0.0, 1.0)
+        bounds = origin + variables.lower[places] / unit, origin + variables.upper[places] / unit
+        by_column = {"center": origin, "sd": unit, "factor": variables.factor[places]}
+        options |= {key: collapsed(values) for key, values in by_column.items()}
+        options |= {} if options.get("dims") else {"shape": places.size}
+        return coefficients(name, prior.of_variables(variables, places), strengths, bounds=bounds, **options)
+
+    if change is None:
+        return variable(name, prior, np.arange(size), strengths, dims=dims).reshape((copies, size))
+    v, penalised = pt.zeros((copies, size)), np.flatnonzero(variables.factor)
+    if penalised.size:
+        v = v[:, penalised].set(variable(name, prior, penalised, strengths).reshape((copies, -1)))
+    if (flat := np.flatnonzero(change.kept & (variables.factor == 0))).size:
+        v = v[:, flat].set(variable(f"{name}_flat", Flat(), flat, {}).reshape((copies, -1)))
+    return v
 
 
 def absolute_strengths(prior: Prior, learned: Mapping[str, Tensor], sigma: Any) -> dict[str, Tensor]:
@@ -113,9 +149,45 @@ def prior_variable(prior: Prior, name: str, *, dims: Any, shape: Any, sigma: Any
         if strength.learned
     }
     strengths = absolute_strengths(prior, learned, sigma)
-    return coefficients(
-        name, prior, strengths, center=prior.center, sd=1.0, factor=prior.factor, dims=dims, shape=shape
-    )
+    if not (prior.is_composite or prior.numbers is not None or prior.given.keys() & {"lower", "upper"}):
+        return coefficients(
+            name, prior, strengths, center=prior.center, sd=1.0, factor=prior.factor, dims=dims, shape=shape
+        )
+    return _structured_variable(prior, name, strengths, dims, shape, _last_length(model, dims, shape) or prior.size)
+
+
+def _structured_variable(
+    prior: Prior, name: str, strengths: Mapping[str, Tensor], dims: Any, shape: Any, count: int | None
+) -> Tensor:
+    """Groups, bounds, blocks and changes of variables all need to know their coefficients one by one."""
+    if any(
+        is_symbolic(getattr(block.prior, key)) for block in prior.blocks(count or 1) for key in ("center", "factor")
+    ):
+        raise TypeError(f"{prior!r} takes PyMC variables only as its strengths; give center and factor as numbers")
+    if not prior.is_composite:
+        variables = prior.variables(np.ones(count or 1))
+        places = np.arange(count) if count else np.zeros((), dtype=int)
+        options = {
+            "center": prior.center,
+            "factor": prior.factor,
+            "dims": dims,
+            "shape": shape if shape or dims else count,
+        }
+        bounds = tuple(bound[places] for bound in prior.limits(count or 1))
+        return coefficients(name, prior.of_variables(variables, places), strengths, sd=1.0, bounds=bounds, **options)
+    if count is None or len(full_shape(dims, shape or (None if dims else count))) != 1:
+        raise ValueError(
+            f"{prior!r} is a prior on one vector, so to_pymc({name!r}) needs its length; give dims or shape"
+        )
+    coef, center = pt.zeros(count), prior.per_column(count)[0]
+    for block in prior.blocks(count):
+        own, ones = block.columns, np.ones(block.columns.size)
+        values = {row.name: strengths[block.named(row.name)] for row in block.prior.strengths}
+        change = (variables := block.prior.variables(ones)).change
+        label = f"{name}_{block.name or ('rest' if change is None else 'changed')}"
+        part = block_variable(label, block.prior, variables, values, center=center[own], sd=ones)[0]
+        coef = coef[own].set(part if change is None else center[own] + part @ change.forward(np.eye(own.size)))
+    return pm.Deterministic(name, coef, dims=dims)
 
 
 def _last_length(model: Any, dims: Any, shape: Any) -> int | None:

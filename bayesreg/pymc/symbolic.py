@@ -50,6 +50,11 @@ def full_shape(dims: Any, shape: Any, *parameters: Any) -> tuple[Any, ...]:
     return tuple(pt.broadcast_shape(*map(real, parameters)))
 
 
+def group_sums(values: Tensor, group: Any) -> Tensor:
+    """Along the last axis."""
+    return pt.zeros((*values.shape[:-1], int(group.max()) + 1))[..., group].inc(values)
+
+
 def product(matrix: Any, vector: Tensor) -> Tensor:
     """Of a dense or SciPy sparse matrix, and a vector or one for each predictor."""
     if sparse.issparse(matrix):  # The one sparse product that every backend compiles.

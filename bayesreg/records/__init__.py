@@ -5,7 +5,15 @@ from bayesreg.records.baseline import Baseline
 from bayesreg.records.findings import RARE, Finding, Findings
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.path import CrossValidationRecord, PathRecord
-from bayesreg.records.posterior import FitRecord, FlatDraws, JointPrior, PosteriorRecord, Refit, already_found
+from bayesreg.records.posterior import (
+    Candidates,
+    FitRecord,
+    FlatDraws,
+    JointPrior,
+    PosteriorRecord,
+    Refit,
+    already_found,
+)
 from bayesreg.records.run import ESS_PER_CHAIN, ApproximateRun, Run
 from bayesreg.records.selection import SelectionRecord, Step
 from bayesreg.records.setting import Setting, event_note

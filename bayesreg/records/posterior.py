@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.blocks import PlacedBlock
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitions import needs_rows
-from bayesreg.priors import Gaussian, Prior
+from bayesreg.priors import Gaussian
+from bayesreg.problem.coordinates import Coordinates
+from bayesreg.problem.problem import Problem
 from bayesreg.records.base import Record
 from bayesreg.records.baseline import Baseline
 from bayesreg.records.findings import Findings
@@ -47,29 +50,39 @@ Refit = Callable[[Array, int, int], FlatDraws]  # From training rows, a number o
 
 
 class JointPrior(NamedTuple):
-    """p(sigma) p(strengths | sigma) p(coef | strengths, sigma) p(intercept). It acts on (coef - center) * ``sd``."""
+    """p(sigma) p(strengths | sigma) p(coef | strengths, sigma) p(intercept | coef)"""
 
     parameters: ParameterTable
-    prior: Prior
-    sd: Array
+    coordinates: Coordinates
+    blocks: tuple[PlacedBlock, ...]  # The penalised ones.
     intercept: Gaussian | None
+
+    @classmethod
+    def of(cls, problem: Problem, intercept: Gaussian | None) -> "JointPrior":
+        blocks = (replace(block, prior=prior) for block, prior in zip(problem.blocks, problem.priors, strict=True))
+        return cls(problem.parameters, problem.coordinates, tuple(blocks)[1:], intercept)
 
     def log_densities(self, coef: Array, intercept: Array, sampled: dict[str, Array]) -> dict[str, Array]:
         """Each normalised factor by name, for draws of coef (draws, p) and the rest (draws,). Flat ones add 0."""
-        table, prior, found = self.parameters, self.prior, {"coef": np.zeros(len(coef))}
-        shape, coef = coef.shape[1:], coef.reshape(len(coef), -1)
-        center, factor, sd = (np.broadcast_to(each, shape).ravel() for each in (*prior.per_column(shape[-1]), self.sd))
-        if (kept := factor > 0).any():
-            u = ((coef - center) * sd)[:, kept]
-            # A coefficient that sits at a point mass has no Jacobian.
-            jacobian = ((u != 0) | (Capability.POINT_MASS not in prior.offers)) @ np.log(sd[kept])
-            density = prior.density(**table.group(2, table.from_user(sampled)))
-            found["coef"] = density.log_densities(u, factor[kept]) + jacobian
+        table, found = self.parameters, {"coef": np.zeros(len(coef))}
+        u, jacobians = self.coordinates.to_internal(coef, intercept), self.coordinates.log_jacobians
+        for number, block in enumerate(self.blocks, 2):
+            if block.factor.size:
+                density, own = block.prior.density(**table.group(number, table.from_user(sampled))), u[:, block.span]
+                # A coefficient that sits at a point mass has no Jacobian.
+                spread = (own != 0) | (Capability.POINT_MASS not in block.prior.offers)
+                found["coef"] += density.log_densities(own, block.factor) + spread @ jacobians[block.span]
         if self.intercept is not None:
-            found["intercept"] = self.intercept.logpdf(
-                intercept.reshape(len(coef), -1) + self.intercept.center * (intercept.ndim - 1)
-            )
+            level = (intercept + coef @ self.coordinates.shift).reshape(len(coef), -1)
+            found["intercept"] = self.intercept.logpdf(level + self.intercept.center * (intercept.ndim - 1))
         return found | table.log_priors(sampled)
+
+
+class Candidates(NamedTuple):
+    """The columns that a credible set may hold."""
+
+    columns: Array
+    correlation: Array
 
 
 def already_found(mode: ModeRecord | None = None) -> ModeRecord | None:
@@ -92,8 +105,10 @@ class PosteriorRecord(Record):
     data: Dataset | None = None
     refit: Refit | None = None
     joint_prior: JointPrior | None = None
+    find_normal: Callable[[], tuple[Array, Array] | None] | None = None  # The exact moments, if it is normal.
     saved_findings: Findings | None = None  # A loaded fit's, which has no rows to check,
-    saved_baseline: Baseline | None = None  # or to work this out from.
+    saved_baseline: Baseline | None = None  # or to work out this
+    saved_candidates: Candidates | None = None  # or this.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,7 +144,8 @@ class PosteriorRecord(Record):
 
     def without_rows(self) -> "PosteriorRecord":
         """A copy to send to Dask's workers, which only predicts."""
-        return replace(self, saved_baseline=self.baseline, data=None, find_unpenalised=already_found, refit=None)
+        dropped: dict[str, Any] = {"data": None, "refit": None, "find_normal": None, "find_unpenalised": already_found}
+        return replace(self, saved_baseline=self.baseline, **dropped)
 
     def rows(self, purpose: str) -> Dataset:
         if self.setting.partitioned:

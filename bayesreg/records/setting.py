@@ -11,7 +11,7 @@ from bayesreg.families import Family
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.frames import is_frame
-from bayesreg.inputs.novelty import warn_if_far, warn_of_novelty
+from bayesreg.inputs.novelty import warn_if_beyond_curves, warn_if_far, warn_of_novelty
 from bayesreg.inputs.profile import Profile, Training, guessed_profile
 from bayesreg.inputs.responses import new_offsets
 from bayesreg.labels import level_name, short_label
@@ -46,6 +46,7 @@ class Setting:
         offset = new_offsets(self.family, X, 0 if offset is None else offset, matrix.shape[0])
         if is_frame(X):
             warn_if_far(self.encoding, matrix, *self.training.ranges(self.encoding))
+            warn_if_beyond_curves(self.encoding, matrix)
         if unseen is not None:
             warn_of_novelty(self.encoding, unseen)
             centers = np.array([self.encoding.terms[place].center for place in unseen.terms])

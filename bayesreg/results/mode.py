@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from bayesreg.analysis.new_rows import linear_predictor
 from bayesreg.analysis.printing import mode_text
 from bayesreg.analysis.strength import StrengthReport, strength_of
-from bayesreg.analysis.summaries import ONE_CENTER, mode_summary
+from bayesreg.analysis.summaries import mode_summary
+from bayesreg.analysis.updating import ONE_CENTER
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily

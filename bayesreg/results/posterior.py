@@ -4,6 +4,8 @@ import os
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayesreg import arguments
 from bayesreg.analysis.checks.checking import check_posterior, problems, training_findings
 from bayesreg.analysis.comparison.compare import compare
@@ -11,11 +13,13 @@ from bayesreg.analysis.new_rows import new_rows, prediction_draws, prediction_in
 from bayesreg.analysis.prediction import mean_response
 from bayesreg.analysis.printing import posterior_text
 from bayesreg.analysis.selection.columns import select_columns
+from bayesreg.analysis.selection.credible_sets import credible_sets
 from bayesreg.analysis.selection.loo import posterior_loo
 from bayesreg.analysis.strength import StrengthReport, strength_of
-from bayesreg.analysis.summaries import inclusion_of, matching_normal, posterior_summary
+from bayesreg.analysis.summaries import inclusion_of, posterior_summary
+from bayesreg.analysis.updating import matching_normal
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import ROW_BY_ROW, require
+from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Gaussian
 from bayesreg.records import Findings, PosteriorRecord
@@ -119,12 +123,32 @@ class Posterior(Fit[PosteriorRecord]):
         """
         return strength_of(self.record)
 
-    def as_prior(self) -> Gaussian:
-        """Independent normals with this posterior's means and standard deviations, for the next model.
+    def as_prior(self, *, correlated: bool = False) -> Gaussian:
+        """Normals with this posterior's means and standard deviations, for the next model.
 
-        Correlations are dropped. It is in the coefficients' own units, whatever that model's ``standardize``.
+        It is in the coefficients' own units, whatever that model's ``standardize``.
+
+        Parameters
+        ----------
+        correlated : bool
+            Keep the correlations too, and pass on what is known of the intercept, unless the next model has its own
+            ``intercept_prior``. Where the posterior is normal, two steps then give exactly what one fit would.
         """
-        return matching_normal(self.record)
+        return matching_normal(self.record, arguments.flag("correlated", correlated))
+
+    def credible_sets(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Under ``SpikeSlab``: small sets of correlated columns, each of which holds an effect with this probability.
+
+        Among near copies no column is sure, but one of them is. A column that is sure is a set of one. No column is in
+        two sets, and any two in a set have a correlation of at least 0.5 in size.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each set: its ``columns``, the likeliest first; its ``size``; the ``probability`` that at least
+            one of them is nonzero; and the least absolute correlation among them, ``min_correlation``.
+        """
+        return credible_sets(self.record, prob)
 
     def loo(self) -> Loo:
         """Leave-one-out accuracy by Pareto-smoothed importance sampling.
@@ -149,6 +173,11 @@ class Posterior(Fit[PosteriorRecord]):
         """
         posterior, data = self.record, self.record.rows("select")
         require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
+        for block in posterior.setting.prior.blocks(data.encoding.count):
+            if block.prior.is_composite or np.isfinite(block.prior.limits(block.columns.size)).any():
+                raise PairingError(
+                    f"select fits columns one by one and freely, which {block.prior!r} does not allow; use cv()"
+                )
         assert posterior.refit is not None  # It comes with the rows.
         return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
 

@@ -96,8 +96,14 @@ class ChainState(Struct):
     offset: Vector
     loss: Loss
     rng: Random
+    lower: Vector  # Of u. This and the next are empty if nothing is bounded.
+    upper: Vector
     tuning: bool = True
     diverged: int = 0  # Whether a trajectory did, in this draw.
+
+    def allows(self, j: int, u: float) -> bool:
+        """A step that is right for the whole prior is right for the truncated one, if it is refused outside."""
+        return self.lower.size == 0 or self.lower[j] <= u <= self.upper[j]
 
     def set_predictor(self) -> None:
         copy(self.offset, self.eta)

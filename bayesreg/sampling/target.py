@@ -11,8 +11,10 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
+from bayesreg.optimize.certificate import Structure
 from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.priors.interfaces import BlockArrays
+from bayesreg.priors.truncated import is_cone
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 from bayesreg.sampling.directions import Direction, directions
@@ -53,7 +55,19 @@ class Target:
 
     @cached_property
     def ridge_mode(self) -> Array:
-        return ridge_mode(self.problem.likelihood, self.typical_ridge)
+        """Strictly within any bounds."""
+        problem, lower, upper = self.problem, self.problem.lower, self.problem.upper
+        bounds = Structure(np.zeros(problem.size, np.int64), lower=lower, upper=upper)
+        u = ridge_mode(problem.likelihood, self.typical_ridge, bounds)
+        if not lower.size:
+            return u
+        margin = np.minimum.reduce([self.resolution, np.sqrt(self.typical_variance), upper - lower]) / 4
+        return np.clip(u, lower + margin, upper - margin)
+
+    def can_stretch(self, number: int) -> bool:
+        """Whether that block's coefficients stay within their bounds when they are multiplied."""
+        own = self.problem.blocks[number].span
+        return is_cone(self.problem.lower[own], self.problem.upper[own])
 
     @cached_property
     def resolution(self) -> Array:
@@ -80,5 +94,5 @@ class Target:
             likelihood.offset + likelihood.design.product(u),
             likelihood.compiled(values[: len(table.groups[0])]),
         )
-        columns, offset = likelihood.design.columns, likelihood.offset
-        return ChainState(u, eta, variance, parameters, tuple(priors), columns, offset, loss, Random.of(rng))
+        columns, offset, bounds = likelihood.design.columns, likelihood.offset, (self.problem.lower, self.problem.upper)
+        return ChainState(u, eta, variance, parameters, tuple(priors), columns, offset, loss, Random.of(rng), *bounds)

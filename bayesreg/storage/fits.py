@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.analysis.selection.credible_sets import find_candidates
 from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread, Training
@@ -16,6 +17,7 @@ from bayesreg.inputs.sources import sources_of
 from bayesreg.records import (
     ApproximateRun,
     Baseline,
+    Candidates,
     Findings,
     FitRecord,
     ModeRecord,
@@ -56,7 +58,8 @@ def write_fit(fit: FitRecord, findings: Findings | None, path: str | os.PathLike
         if fit.run.approximate:
             labels["approximation"] = " ".join(fit.troubles() + fit.run.caveats())
     # A reader of version 1 would take a level without a column for one that training lacked.
-    version = 2 if fit.setting.encoding.references or fit.setting.family.name not in _FIRST_FAMILIES else 1
+    later = fit.setting.encoding.references or fit.setting.family.name not in _FIRST_FAMILIES
+    version = 2 if later or values.has_structure(fit.setting.prior) else 1
     coordinates = {"feature": fit.setting.encoding.names, "class": fit.setting.class_names}
     write_file(path, description, variables, coordinates, labels, version)
 
@@ -190,7 +193,11 @@ def _write_posterior(posterior: PosteriorRecord, findings: Findings | None, vari
         variables |= {
             key: Variable(classes + _FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()
         }
+    if (candidates := find_candidates(posterior)) is not None and candidates.columns.size:
+        variables["candidates/columns"] = Variable(("candidate",), candidates.columns)
+        variables["candidates/correlation"] = Variable(("candidate", "other"), candidates.correlation)
     return {
+        "candidates": candidates and int(candidates.columns.size),
         "scales": list(posterior.scales),
         "follow_up": _write_baseline(posterior.baseline, "baseline", variables),
         "fixed_sigma": values.write_number(posterior.setting.family.fixed_sigma),
@@ -224,7 +231,15 @@ def _read_posterior(
         moments=moments,
         saved_findings=values.read_findings(stored.get("findings"), setting.family),
         saved_baseline=_read_baseline(stored.get("follow_up"), "baseline", arrays, math.prod(shape)),
+        saved_candidates=_read_candidates(stored.get("candidates"), arrays),
     )
+
+
+def _read_candidates(count: int | None, arrays: Arrays) -> Candidates | None:
+    if not count:
+        return None if count is None else Candidates(np.zeros(0, dtype=int), np.zeros((0, 0)))
+    columns = _shaped(arrays, "candidates/columns", count).astype(int)
+    return Candidates(columns, _shaped(arrays, "candidates/correlation", count, count))
 
 
 def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:

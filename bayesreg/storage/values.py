@@ -15,6 +15,7 @@ from bayesreg.core.hyperpriors import Powered
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
 from bayesreg.priors import Hyperprior, Prior
+from bayesreg.priors.base import Level
 from bayesreg.records import Finding, Findings
 
 # Kinds and argument names are part of the format: add to them, and never change one.
@@ -24,6 +25,7 @@ _HYPERPRIORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "HalfStudentT": (priors.HalfStudentT, ("df", "scale")),
     "Powered": (Powered, ("base", "exponent")),
 }
+_STRUCTURED = priors.Blocks, priors.Differences, priors.Flat  # The command line, and so the registry, lacks them.
 # A subclass comes before its base: bool before int, datetime before date.
 _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "text": (str, str.__str__, str),
@@ -53,6 +55,16 @@ def _require_known(value: Any, classes: Collection[type]) -> None:
 
 
 def _write_argument(value: Any) -> Any:
+    if isinstance(value, Prior):
+        return {"kind": "prior", "prior": write_prior(value)}
+    if isinstance(value, dict):
+        return {
+            "kind": "by name",
+            "values": {name: x if isinstance(x, str) else write_number(x) for name, x in value.items()},
+        }
+    if isinstance(value, np.ndarray):  # Bounds may be infinite, and labels text.
+        values = value.astype(str) if value.dtype.kind == "f" and not np.isfinite(value).all() else value
+        return {"kind": "array", "real": value.dtype.kind == "f", "values": values.tolist()}
     if not isinstance(value, Hyperprior):
         return write_number(value)
     kinds = {cls: kind for kind, (cls, _) in _HYPERPRIORS.items()}
@@ -64,28 +76,67 @@ def _write_argument(value: Any) -> Any:
 def _read_argument(stored: Any) -> Any:
     if not isinstance(stored, dict):
         return float(stored) if isinstance(stored, str) else stored
+    match stored["kind"]:
+        case "prior":
+            return read_prior(stored["prior"])
+        case "by name":
+            return dict(stored["values"])
+        case "array":
+            return np.array(stored["values"], dtype=float if stored["real"] else None)
     cls, names = _HYPERPRIORS[stored["kind"]]
     return cls(**{name: _read_argument(stored[name]) for name in names})
 
 
 def write_prior(prior: Prior) -> dict[str, Any]:
-    _require_known(prior, PRIORS.values())
-    return {
-        "kind": type(prior).__name__,
-        **{name: _write_argument(value) for name, value in prior.given.items()},
-        "center": np.asarray(prior.center).tolist(),
-        "factor": np.asarray(prior.factor).tolist(),
-        "units": prior.units,
-        "ignores_standardize": prior.provenance.own_units,
-    }
+    _require_known(prior, [*PRIORS.values(), *_STRUCTURED])
+    stored: dict[str, Any] = {"kind": type(prior).__name__}
+    if isinstance(prior, priors.Blocks):
+        columns = prior.columns and [own.tolist() for own in prior.columns]
+        keys, each = list(map(_write_key, prior.priors)), [*prior.priors.values(), prior.rest]
+        return stored | {"keys": keys, "priors": list(map(write_prior, each)), "columns": columns}
+    stored |= {name: _write_argument(value) for name, value in prior.given.items()}
+    stored |= {"center": np.asarray(prior.center).tolist(), "factor": np.asarray(prior.factor).tolist()}
+    if prior.numbers is not None:
+        stored["group_numbers"] = prior.numbers.tolist()
+    if (level := prior.provenance.level) is not None:
+        stored["level"] = {"mean": level.mean, "sd": level.sd, "slopes": level.slopes.tolist()}
+    return stored | {"units": prior.units, "ignores_standardize": prior.provenance.own_units}
 
 
 def read_prior(stored: Mapping[str, Any]) -> Prior:
-    cls = {each.__name__: each for each in PRIORS.values()}[stored["kind"]]
-    common = {name: stored[name] for name in ("center", "factor", "units")}
-    own = (inspect.signature(cls).parameters.keys() & stored.keys()) - common.keys()
-    prior = cls(**{name: _read_argument(stored[name]) for name in own}, **common)
-    return prior.marked(own_units=bool(stored["ignores_standardize"]))
+    cls = {each.__name__: each for each in (*PRIORS.values(), *_STRUCTURED)}[stored["kind"]]
+    if cls is priors.Blocks:
+        *each, rest = map(read_prior, stored["priors"])
+        blocks = priors.Blocks(dict(zip(map(_read_key, stored["keys"]), each, strict=True)), rest)
+        columns = [np.array(own, dtype=int) for own in stored["columns"]]
+        if len(columns) != len(each) + 1 or (np.sort(every := np.concatenate(columns)) != np.arange(every.size)).any():
+            raise ValueError("its blocks do not share the columns out")
+        return blocks.at_columns(columns)
+    own = inspect.signature(cls).parameters.keys() & stored.keys()
+    common = own & {"center", "factor", "units"}
+    prior = cls(**{name: stored[name] if name in common else _read_argument(stored[name]) for name in own})
+    prior = prior.with_numbers(stored["group_numbers"]) if "group_numbers" in stored else prior
+    level = stored.get("level") and Level(**{name: np.array(x, dtype=float)[()] for name, x in stored["level"].items()})
+    return prior.marked(own_units=bool(stored["ignores_standardize"]), level=level)
+
+
+def has_structure(prior: Prior) -> bool:
+    """Whether it needs more than the first version of the format."""
+    return type(prior) in (*_STRUCTURED, priors.GroupLaplace) or bool(
+        prior.given.keys() & {"lower", "upper", "precision"}
+    )
+
+
+def _write_key(key: Any) -> Any:
+    if isinstance(key, range):
+        return {"range": [key.start, key.stop, key.step]}
+    return list(map(_write_key, key)) if isinstance(key, tuple) else key if isinstance(key, str) else int(key)
+
+
+def _read_key(stored: Any) -> Any:
+    return (
+        range(*stored["range"]) if isinstance(stored, dict) else tuple(stored) if isinstance(stored, list) else stored
+    )
 
 
 def write_family(family: Family) -> dict[str, Any]:

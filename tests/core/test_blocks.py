@@ -6,7 +6,6 @@ from scipy import sparse, stats
 
 import bayesreg as br
 from bayesreg.core.blocks import Block
-from bayesreg.core.capabilities import PairingError
 from bayesreg.core.registry import FAMILIES
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.optimize.choose import choose_solver
@@ -93,17 +92,11 @@ def test_the_mode_meets_each_block_s_own_conditions(matrix):
     X, y = reference.base_data("binomial")
     problem = build(matrix(X), y, "binomial", br.Gaussian(3.0), br.Laplace(8.0, factor=[1, 0, 1]))[2]
     penalties = tuple(density.solver_penalty() for density in problem.densities(np.zeros(0))[1:])
-    solution = choose_solver(problem, problem.likelihood, problem.ridge(1.0)).solve(penalties)
+    solution = choose_solver(problem, problem.likelihood, problem.ridge(1.0), penalties).solve(penalties)
     coef, intercept = problem.coordinates.to_user(solution.u)
     score = X.T @ (y - reference.FAMILY_LAWS["binomial"].mean(intercept + X @ coef))
     np.testing.assert_allclose(score[:4], [8 * np.sign(coef[0]), 3 * coef[1], 0, 3 * coef[3]], atol=1e-7)
     assert coef[4] == 0 and abs(score[4]) < 8 and solution.optimality < 1e-6
-
-
-def test_a_mode_that_no_solver_finds_names_the_prior():
-    problem = build(*reference.base_data(), "gaussian", br.Gaussian(3.0), br.MaxNorm(1.0))[2]
-    with pytest.raises(PairingError, match=r"several blocks needs a convex penalty.*MaxNorm\(strength=1\)"):
-        choose_solver(problem, problem.likelihood, problem.ridge(1.0))
 
 
 def exported(family):

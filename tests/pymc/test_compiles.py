@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from bayesreg.core import registry
-from tests.support.pymc_cases import PRIORS
+from tests.support.pymc_cases import PRIORS, STRUCTURED
 from tests.support.reference import PRIOR_LAWS
 
 SECONDS = 600  # Not a test of speed: a loop never ends.
@@ -48,6 +48,13 @@ def test_a_prior_with_the_families(prior):
     common = ["gaussian", "binomial", "poisson"]
     rest = [name for name in registry.FAMILIES if name not in common]
     run("graphs", prior, *common, *(rest if prior == "Laplace" else [rest[list(PRIORS).index(prior) % len(rest)]]))
+
+
+@pytest.mark.pymc
+@pytest.mark.parametrize("prior", STRUCTURED)
+def test_a_structured_prior(prior):
+    run("alone", prior)
+    run("graphs", prior, "gaussian", "poisson" if prior == "bounds" else "multinomial")
 
 
 @pytest.mark.pymc

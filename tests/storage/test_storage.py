@@ -110,6 +110,14 @@ PRIORS = [
     br.SpikeSlab(inclusion=0.2, scale=3),
     br.Horseshoe(expected_nonzero=2, slab_scale=np.inf),
     br.Horseshoe(scale=0.1, slab_scale=2),
+    br.Flat(lower=[0, -np.inf]),
+    br.Gaussian(2, precision=[[2, 0.1], [0.1, 1]]),
+    br.GroupLaplace(groups=["a", "b", "a"]),
+    br.GroupLaplace(1, groups={"age": "body", "height": "body"}),
+    br.Differences(br.Laplace(2, lower=0), order=2, center=1),
+    br.Blocks({range(2): br.Flat(), (2, 4): br.Gaussian()}, br.Horseshoe()).at_columns(
+        [*map(np.array, ([0, 1], [2, 4], [3]))]
+    ),
 ]
 
 
@@ -120,6 +128,7 @@ def test_priors_survive_strict_json(prior):
 
 def test_the_format_knows_every_prior_and_hyperprior():
     known = {*(each.__name__ for each in values.PRIORS.values()), *values._HYPERPRIORS}
+    known |= {each.__name__ for each in values._STRUCTURED}
     assert set(priors.__all__) - known == {"Prior", "Hyperprior"}
 
 

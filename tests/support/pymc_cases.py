@@ -16,6 +16,11 @@ PRIORS = {  # Every strength is learned.
     "MaxNorm": br.MaxNorm(LAW),
     "SpikeSlab": br.SpikeSlab(LAW, LAW),
     "Horseshoe": br.Horseshoe(scale=LAW, slab_scale=2.0),
+    "GroupLaplace": br.GroupLaplace(LAW, groups=[0, 1, 0]),
+}
+STRUCTURED = {
+    "bounds": br.Blocks({0: br.Flat(upper=3)}, br.ElasticNet(LAW, LAW, lower=[0, -1], upper=[np.inf, 2])),
+    "changes": br.Blocks({(2, 0): br.Differences(br.Laplace(LAW))}, br.Gaussian(LAW, precision=[[2.0]])),
 }
 
 
@@ -72,7 +77,7 @@ def alone(prior):
     with pm.Model() as model:
         coef = prior.to_pymc("coef", shape=3, sigma=pm.HalfNormal("sigma"))
     _check_gradient(model)
-    if np.all(prior.factor):
+    if prior not in STRUCTURED.values() and np.all(prior.factor):
         assert np.isfinite(pm.draw(coef, 5, random_seed=0, mode=_rewritten())).all()
 
 
@@ -104,4 +109,6 @@ def without_nutpie(prior, family):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The runs are too short to mix.
     job, prior, *families = sys.argv[1:]
-    {each.__name__: each for each in (alone, graphs, nutpie, without_nutpie)}[job](PRIORS[prior], *families)
+    {each.__name__: each for each in (alone, graphs, nutpie, without_nutpie)}[job](
+        (PRIORS | STRUCTURED)[prior], *families
+    )

@@ -98,12 +98,37 @@ def _horseshoe(slab_scale):
     )
 
 
+def _group_law(prior):
+    """Each group has a gamma-distributed length, and any direction."""
+    groups = [np.flatnonzero(np.asarray(prior.groups) == label) for label in np.unique(prior.groups)]
+
+    def rates(factor, strength):
+        return [(own, strength * factor[own[0]] * np.sqrt(own.size)) for own in groups]
+
+    def log_normaliser(factor, strength):
+        spheres = {own.size: 2 * np.pi ** (own.size / 2) / special.gamma(own.size / 2) for own in groups}
+        each = rates(factor, strength)
+        return sum(np.log(spheres[own.size] * special.gamma(own.size) / rate**own.size) for own, rate in each)
+
+    def draw(rng, factor, strength):
+        u = rng.standard_normal(factor.size)
+        for own, rate in rates(factor, strength):
+            u[own] *= rng.gamma(own.size) / rate / np.linalg.norm(u[own])
+        return u
+
+    def penalty(u, factor, strength):
+        return sum(rate * np.linalg.norm(u[..., own], axis=-1) for own, rate in rates(factor, strength))
+
+    return PriorLaw({"strength": 1}, penalty, log_normaliser, draw)
+
+
 _NET = _net_penalty, _net_log_normaliser, _net_draw
 PRIOR_LAWS = {
     br.Laplace: PriorLaw({"l1": 1}, *_NET),
     br.Gaussian: PriorLaw({"l2": 2}, *_NET),
     br.ElasticNet: PriorLaw({"l1": 1, "l2": 2}, *_NET),
     br.Bridge: lambda prior: bridge_law(prior.power),
+    br.GroupLaplace: _group_law,
     br.MaxNorm: _MAX_NORM,
     br.SpikeSlab: _SPIKE_SLAB,
     br.Horseshoe: lambda prior: _horseshoe(prior.slab_scale),

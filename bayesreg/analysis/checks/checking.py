@@ -203,7 +203,7 @@ def check_new_rows(posterior: PosteriorRecord, X: Any, response: Roles, weights:
     flat = flat if kept.size == flat.draws else FlatDraws(*(values[kept] for values in flat))
     scales = {name: values.ravel()[kept] for name, values in posterior.scales.items()}
     effects = unseen and UnseenEffects(
-        setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept]
+        setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept], flat.coef
     )
     chunks, count = (
         partial(predictor_chunks, flat, rows.X, rows.offset, effects),
@@ -273,12 +273,24 @@ def _residual_checks(
         # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
         if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:
             checks += [noise_checks.spread(residuals), noise_checks.tails(residuals, far)]
+            checks.append(_spread_along_curves(setting.encoding, rows, residuals))
         checks.append(outliers)
         if not single and (not brief or any(check and check.problem for check in checks)):
             checks += noise_checks.coverage(residuals)
     if patterns:
         checks += _mean_checks(setting, flat, rows, residuals, brief)
     return [check for check in checks if check is not None]
+
+
+def _spread_along_curves(encoding: Encoding, rows: Observations, residuals: Residuals) -> Finding | None:
+    """The worst. Where predictions rise and fall along a column, their fifths mix its quiet and noisy stretches."""
+    found = []
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if term.is_smooth:  # Even B-splines, weighted by their numbers, sum to a line in x.
+            x = rows.X[:, span] @ np.arange(term.size)
+            found.append(noise_checks.spread_along(residuals, x, term.variables[0].columns[0]))
+    worst = min(filter(None, found), key=lambda finding: finding.p_value, default=None)
+    return worst and worst._replace(p_value=min(1.0, len(found) * worst.p_value))
 
 
 def _mean_checks(

@@ -13,6 +13,7 @@ LEVEL, Z_LEVEL = 0.95, 1.959964
 HEAVY = 1.15  # Student's t has this ratio of sd to robust sd at 6 degrees of freedom.
 _MAD = 1.4826  # A normal's sd, in median absolute deviations.
 _MOST_NAMED = 5
+_FEWEST_IN_FIFTH = 8
 
 
 def dispersion(residuals: Residuals) -> Finding:
@@ -92,6 +93,27 @@ def spread(residuals: Residuals) -> Finding | None:
     ratio, widest = max(high / low, low / high), max(low, high) / math.sqrt(squares.sum() / len(z))
     large = ratio >= 2 or (ratio >= 1.5 and widest >= 1.25)
     return Finding("spread", high / low, 1.0, normal_tails(statistic), large, 0.75 * math.log(min(ratio, 10)), {})
+
+
+def spread_along(residuals: Residuals, x: Array, name: str) -> Finding | None:
+    """The residuals' sd in the fifth of x where it is greatest, over that where it is least. It matters from 2.
+
+    The test is Brown and Forsythe's: whether the distance from each fifth's median differs between the fifths.
+    """
+    from scipy.special import fdtrc
+
+    fifth = np.searchsorted(np.quantile(x, np.arange(1, GROUPS) / GROUPS), x)
+    kept = [k for k in range(GROUPS) if np.sum(fifth == k) >= _FEWEST_IN_FIFTH]
+    if len(kept) < 2:
+        return None
+    z = [residuals.studentised[fifth == k] for k in kept]
+    distances, sds = [np.abs(own - _median(own)) for own in z], np.array([own.std() for own in z]) + 1e-9
+    pooled, means = np.concatenate(distances), np.array([own.mean() for own in distances])
+    within = sum(own.var() * own.size for own in distances) / (pooled.size - len(kept)) + 1e-300
+    between = (means - pooled.mean()) ** 2 @ [own.size for own in z] / (len(kept) - 1)
+    p_value, ratio = fdtrc(len(kept) - 1, pooled.size - len(kept), between / within), float(sds.max() / sds.min())
+    details = {"column": name, "fifth": kept[sds.argmax()], "narrowest": kept[sds.argmin()]}
+    return Finding("spread by column", ratio, 1.0, float(p_value), ratio >= 2, 0.7 * math.log(min(ratio, 10)), details)
 
 
 def outliers(residuals: Residuals, places: Array) -> tuple[Finding, Array]:

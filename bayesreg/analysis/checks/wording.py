@@ -14,10 +14,12 @@ from bayesreg.records import Finding, Findings
 _OF_CLASSES = Response.PROPORTION, Response.CLASS
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
+_CAUSES |= {"spread by column"}
 MEANINGS = {
     "dispersion": "variance of the residuals over the model's",
     "zeros": "share of rows that are zero",
     "spread": "residual sd in the highest fifth of predictions over the lowest",
+    "spread by column": "residual sd in the {fifth} fifth of {column}, over the least of any fifth",
     "tails": "residual sd over a robust sd",
     "outliers": "rows too far out for chance",
     "coverage": "share of rows inside their 95% interval",
@@ -93,6 +95,8 @@ class Wording:
             symptoms |= {"coverage", "coverage by prediction"}
         if "coverage" in failed:
             symptoms |= {"coverage by prediction"}
+        if {"spread", "spread by column"} <= failed:
+            symptoms |= {min(("spread by column", "spread"), key=lambda check: self._all[check].harm)}
         if "sigma" in failed:
             symptoms |= {"dispersion"}
         if (
@@ -109,7 +113,7 @@ class Wording:
             if share >= 0.9 or (share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5):
                 symptoms |= {"dispersion", "calibration", "zeros"}
             elif self._family.is_discrete:
-                symptoms |= {"spread", "tails"} | ({"outliers"} if share < 0.5 else set())
+                symptoms |= {"spread", "spread by column", "tails"} | ({"outliers"} if share < 0.5 else set())
                 if (
                     "zeros" in failed
                     and self._all["zeros"].figure - self._all["zeros"].details["if_overdispersed"] < 0.05
@@ -125,6 +129,7 @@ class Wording:
             "dispersion": self._dispersion,
             "zeros": self._zeros,
             "spread": self._spread,
+            "spread by column": self._spread_along,
             "tails": self._tails,
             "outliers": self._outliers,
             "coverage": self._coverage,
@@ -167,7 +172,8 @@ class Wording:
             return f"Leave {given} to be learned from the data."
         gaussian = f"Use {option('family', 'gaussian')}, which learns the spread,"
         if self._family.response is Response.PROPORTION:
-            return f"{gaussian} on the proportions and without the weights."
+            by_row = f"Give each row a random effect, with (1 | id) in {either('a formula', '--formula')}."
+            return by_row if more_spread else f"{gaussian} on the proportions and without the weights."
         return f"{gaussian} on {self._y}{' or on ' * bool(self._logarithm())}{self._logarithm()}."
 
     def _robust(self, verb: str) -> str:
@@ -242,6 +248,14 @@ class Wording:
             f"the {narrow}. Intervals are too wide for the {narrow} and too narrow for the {wide}{effect}. {remedy}"
         )
 
+    def _spread_along(self, finding: Finding) -> tuple[str, str]:
+        column, wide, narrow = _column(finding), _fifth(finding), _FIFTHS[finding.details["narrowest"]]
+        return f"spread that changes along {column}", (
+            f"The spread changes along {column}: residuals are {finding.figure:,.1f} times as wide in its {wide} fifth "
+            f"as in its {narrow}. The curve's band and the intervals are too narrow in the one and too wide in the "
+            f"other. Fit the quiet and the noisy stretches of {column} apart."
+        )
+
     def _tails(self, finding: Finding) -> tuple[str, str]:
         look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
         if finding.details["skewed_up"] and self._logarithm() and not self._family.is_discrete:
@@ -277,13 +291,10 @@ class Wording:
     def _curvature(self, finding: Finding) -> tuple[str, str]:
         if "column" in finding.details:
             along, name = _column(finding), _in_formula(short_label(finding.details["column"], 60))
-            remedy = either(
-                f"Give it a curve, as with poly({name}, 3) or bs({name}, df=5) in a formula.",
-                "Add columns that hold its square and its cube, or its logarithm.",
-            )
+            remedy = f"Give it a curve, with s({name}) in {either('a formula', '--formula')}."
         else:
             along = "the predictions"
-            terms = either("interactions or curves, as with a * b or poly(a, 2)", "columns of products or squares")
+            terms = f"interactions or curves, as with a * b or s(a) in {either('a formula', '--formula')}"
             remedy = f"Add {terms}."
             if self._family.link is IDENTITY:
                 remedy = self._for_gaussian(remedy, False)
@@ -330,9 +341,12 @@ class Wording:
 
     def _bias(self, finding: Finding) -> tuple[str, str]:
         column = _column(finding)
-        remedy = f"Add the prediction of {column} from the other columns as one more unpenalised column"
+        remedy = (
+            f"Predict {column} from the other columns, as with Model(others, {column}, Gaussian()).map(), and add that "
+            "prediction as one more column under Flat()"
+        )
         if not finding.details["wide"]:
-            remedy = f"Leave the columns that go with {column} unpenalised too (factor 0)"
+            remedy = f"Leave the columns that go with {column} unpenalised too, under Flat() in Blocks"
         return f"bias in {column} from shrinking the other columns", (
             f"Shrinking the other columns biases the unpenalised {column}, which takes up their effect: its "
             f"coefficient is {number(finding.figure)}, but {number(finding.expected)} with that undone. That is "

@@ -9,6 +9,7 @@ from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.contrasts import treatment_contrasts
 from bayesreg.analysis.log_odds import log_odds, rivals
+from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
@@ -66,14 +67,16 @@ def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[st
         found += [*_doubts(mode), *_zeros(estimates), *_uncertain_survivors(estimates)]
         normal = Capability.NORMAL in setting.prior.offers and Capability.QUADRATIC_LOSS in setting.family.offers
         found += _gap(estimates, normal)
-    if "unpenalised" not in estimates.columns:
+    found += [f"The {line}." for line in spread_lines(posterior)]
+    if "unpenalised" not in estimates.columns and not posterior.setting.encoding.has_own_prior.any():
         found.append(
             "There is no unpenalised estimate to show: it needs linearly independent columns (so enough rows) that "
             "do not separate the responses, and is skipped for very large problems."
         )
     learned = posterior.setting.prior.is_learned
     verb = ", learned, has its posterior median at" if learned else " is"
-    found.append(f"The strength{verb} {strength_of(posterior)}.")
+    if posterior.setting.prior.strengths:
+        found.append(f"The strength{verb} {strength_of(posterior)}.")
     return tuple(map(printable, found))
 
 

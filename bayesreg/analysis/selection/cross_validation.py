@@ -39,8 +39,7 @@ def fold_errors(
         errors, worst = np.empty(grids.shape), 0.0
         for k, direction in enumerate(directions):
             if not abandoned.is_set():
-                scaled = direction._replace(origin=share * direction.origin, shares=share * direction.shares)
-                path = PathSolver(problem, scaled).follow(grids[k])
+                path = PathSolver(problem, direction.scaled(share, problem)).follow(grids[k])
                 errors[k] = _held_out(scoring, splits[number], *problem.coordinates.to_user(path.u))
                 worst = max(worst, path.optimality.max())
         return errors, worst

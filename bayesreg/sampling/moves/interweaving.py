@@ -95,14 +95,15 @@ def interweaving(target: Target, state: ChainState) -> list[Move]:
     """The variances must be current."""
     if not target.learns_strength:
         return []
-    mixtures, likelihood = set(target.blocks_offering(Capability.SCALE_MIXTURE)), NonCentred.of(state)
+    mixtures = set(filter(target.can_stretch, target.blocks_offering(Capability.SCALE_MIXTURE)))
+    likelihood = NonCentred.of(state)
     along = [
         each
         for each in target.directions
         if each.blocks and (each.log_widths is not None or {*each.blocks} <= mixtures)
     ]
     moves = [SplitPredictor(likelihood.parts), *given_latent_variables(state, likelihood, along)]
-    if not target.problem.likelihood.quadratic:
+    if not target.problem.likelihood.quadratic and target.can_stretch(0):
         widenings = [(each, each.log_widths) for each in along if each.log_widths is not None]
         carried = [each._replace(log_widths=np.append(logs[each.blocks[0]], logs[1:])) for each, logs in widenings]
         moves += given_latent_variables(state, likelihood, carried)

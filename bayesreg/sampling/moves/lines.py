@@ -4,6 +4,7 @@ These have skewed posteriors: a rare feature bounds its effect on one side only,
 Each gets a line along which the others make room for it, with the prior's variances integrated out.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -38,6 +39,9 @@ class CoefficientLine(Line):
 
     def log_density(self, state: ChainState, t: float) -> float:
         self.go(state, t, self.trial_eta)
+        for j in range(state.lower.size):
+            if not state.allows(j, state.u[j]):
+                return -math.inf
         total = -state.parameters.noise_precision * state.loss.value(self.trial_eta)
         for block in state.blocks:
             block.summarise()

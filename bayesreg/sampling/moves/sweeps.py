@@ -24,7 +24,7 @@ class GibbsSweep(Move):
                 h = self.squares[j] * noise_precision
                 g = columns.column_dot(j, residual) * noise_precision + h * u[j]
                 new = block.draw(j - block.start, h, g, state.rng)
-                if new != u[j]:
+                if new != u[j] and state.allows(j, new):
                     columns.add_column(j, u[j] - new, weights, residual)
                     u[j] = new
         for i in range(residual.size):
@@ -49,7 +49,7 @@ class GramSweeps(Move):
                 for j in range(block.start, block.start + block.u.size):
                     h = gram[j, j] * noise_precision
                     new = block.draw(j - block.start, h, score[j] * noise_precision + h * u[j], state.rng)
-                    if new != u[j]:
+                    if new != u[j] and state.allows(j, new):
                         add_multiple(u[j] - new, gram[j], score, u.size)
                         u[j] = new
         state.set_predictor()
@@ -78,7 +78,7 @@ class MetropolisSweep(Move):
         _, g, h = state.columns.loss_along(j, self.anchor[j] - old, state.eta, state.loss)
         g += h * self.anchor[j]
         new = block.draw(k, noise_precision * h, noise_precision * g, state.rng)
-        if new != old:
+        if new != old and state.allows(j, new):
             error = state.loss_change(j, new - old) + (new - old) * (g - 0.5 * h * (new + old))
             if noise_precision * error < state.rng.exponential():
                 state.columns.shift_by_column(j, new - old, state.eta)

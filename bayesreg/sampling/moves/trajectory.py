@@ -14,6 +14,7 @@ from bayesreg.compiled import Matrix, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, copy, fill
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.moves.base import Move
+from bayesreg.sampling.moves.bounces import drift_within_bounds
 from bayesreg.sampling.moves.metric import Metric
 from bayesreg.sampling.moves.scores import Score
 from bayesreg.sampling.state import ChainState
@@ -84,7 +85,9 @@ class Trajectory(Move):
                 block.add_gradient(force[block.start :])
             self.metric.whiten(force)
             add_multiple(kick if step == 0 or step == steps else 2.0 * kick, force, momentum, u.size)
-            if step < steps:
+            if step < steps and state.lower.size:
+                drift_within_bounds(state, self.metric, momentum, drift, force)
+            elif step < steps:
                 self.metric.displacement(momentum, drift, force)
                 add_multiple(1.0, force, u, u.size)
         self.score.finish(state)

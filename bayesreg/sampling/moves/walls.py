@@ -5,6 +5,8 @@ trajectories shorten their steps to fit the wall. So the metric holds these coef
 them.
 """
 
+import math
+
 import numpy as np
 
 from bayesreg.arguments import Array
@@ -22,6 +24,8 @@ class ColumnLine(Line):
     j: int = 0
 
     def log_density(self, state: ChainState, t: float) -> float:
+        if not state.allows(self.j, state.u[self.j] + t):
+            return -math.inf
         loss = state.columns.loss_along(self.j, t, state.eta, state.loss)[0]
         return -state.parameters.noise_precision * loss - 0.5 * (state.u[self.j] + t) ** 2 / state.variance[self.j]
 

@@ -3,13 +3,14 @@
 from bayesreg.core.capabilities import Capability
 from bayesreg.sampling.samplers.base import Sampler
 from bayesreg.sampling.samplers.conjugate import ConjugateSampler
+from bayesreg.sampling.samplers.fields import FieldSampler, find_fields
 from bayesreg.sampling.samplers.gram import GramSampler
 from bayesreg.sampling.samplers.hmc import HmcSampler
 from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
 from bayesreg.sampling.samplers.row_slice import RowSliceSampler
 from bayesreg.sampling.target import Target
 
-_MOST_GRAM_COLUMNS = 3000
+_FEW_COLUMNS, _MOST_GRAM_COLUMNS = 200, 3000
 _ROW_SPACE_BARGAIN = 1000  # An exact row-space draw may cost this many passes over the design's entries.
 
 
@@ -18,6 +19,8 @@ def choose_sampler(target: Target) -> Sampler:
     rows, columns = likelihood.design.shape
     row_space = rows**2 * columns <= max(_ROW_SPACE_BARGAIN * likelihood.design.entries, 1e8)
     if not problem.offers(Capability.SCALE_MIXTURE) or target.blocks_offering(Capability.POINT_MASS):
+        return HmcSampler(target)
+    if problem.lower.size:  # Its trajectories bounce off the bounds.
         return HmcSampler(target)
     if target.blocks_offering(Capability.SELECTION):
         # Thousands of small effects stand in for noise, and only row space lets sigma past them.
@@ -28,6 +31,8 @@ def choose_sampler(target: Target) -> Sampler:
         columns <= _MOST_GRAM_COLUMNS,
         len(problem.blocks) == 2 and problem.offers(Capability.NORMAL),
     )
+    if (not one_normal or columns > _FEW_COLUMNS) and (fields := find_fields(problem)):
+        return FieldSampler(target, fields)
     if one_normal and not problem.free_precision.any() and (fits_gram or row_space):
         return ConjugateSampler(target)
     # Given nearly as many coefficients as rows, sigma barely moves; row space integrates them out.

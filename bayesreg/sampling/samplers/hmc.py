@@ -57,7 +57,8 @@ class HmcSampler(Sampler):
         self.head_size = min(head, problem.size)
         self.mobile[: problem.free] = self.mobile[problem.free :].any()
         self.null_space: list[Move] = []
-        if isinstance(design, SparseDesign) and not self.by_gradient and (draws := find_null_space(design)).steps.size:
+        unbounded_normal = not self.by_gradient and not problem.lower.size  # Given the latent variables.
+        if isinstance(design, SparseDesign) and unbounded_normal and (draws := find_null_space(design)).steps.size:
             self.null_space = _NULL_SPACE_REPEATS * [draws, RefreshVariances()]
         self.tiles = None if self.swaps else tile_values(likelihood)
         self.always_sweeps = bool(self.swaps or self.by_gradient)
@@ -106,16 +107,26 @@ class _HmcChain(MoveChain):
                 return part.design.gram(curvature)
             return np.mean([part.hessian(rows.at(u)) for u in self.history.recent], axis=0)
 
-        self.metric.diagonal[:] = rows.design.squares(curvature) + self.stiffness
+        stiffness = self.stiffness + self._pressure()
+        self.metric.diagonal[:] = rows.design.squares(curvature) + stiffness
         if selection is None:
             if self.metric.head.size < squares.size:
                 self.metric.head[:] = self._best_informed(squares)
             self.metric.gram[:] = gram(rows.take(self.metric.head) if self.metric.head.size < squares.size else rows)
-            self.metric.gram.flat[:: self.metric.head.size + 1] += self.stiffness[self.metric.head]
+            self.metric.gram.flat[:: self.metric.head.size + 1] += stiffness[self.metric.head]
         else:
             selection.curvature[:] = curvature
             if selection.gram.size:
-                selection.gram[:] = gram(rows)
+                selection.gram[:] = gram(rows) + np.diag(stiffness)
+
+    def _pressure(self) -> Array | float:
+        """A coefficient that keeps near a bound has a spread about as small as its distance from it."""
+        state = self.state
+        if not state.lower.size:
+            return 0.0
+        u = self.history.mean() if self.history.count else state.u
+        distance = np.maximum(np.minimum(u - state.lower, state.upper - u), 1e-100)
+        return 0.5 / state.parameters.noise_precision / distance**2
 
     def _prior_variances(self, squares: Array) -> Array:
         """Over sigma^2, given the mean ``squares`` of u: heavy tails leave a large coefficient freer than most."""

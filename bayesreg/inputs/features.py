@@ -1,0 +1,83 @@
+"""A model's columns by name, as a prior asks for them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.inputs.encoding import Encoding, columns_of
+from bayesreg.labels import listing
+
+
+@dataclass(frozen=True, eq=False)
+class NamedColumns:
+    """Some of an encoding's columns, or all if ``places`` is None."""
+
+    encoding: Encoding
+    places: Array | None = None
+
+    @property
+    def count(self) -> int:
+        return self.encoding.count if self.places is None else self.places.size
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        names = self.encoding.names
+        return names if self.places is None else tuple(names[j] for j in self.places)
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        return self.encoding.labels and self.names
+
+    @property
+    def term_numbers(self) -> Array:
+        sizes = [term.size for term in self.encoding.terms] or np.ones(self.encoding.count, dtype=int)
+        return self._own(np.repeat(np.arange(len(sizes)), sizes))
+
+    def take(self, columns: Array) -> "NamedColumns":
+        return NamedColumns(self.encoding, self._own(np.arange(self.encoding.count))[columns])
+
+    def _own(self, values: Array) -> Array:
+        return values if self.places is None else values[self.places]
+
+    def by_column(self, argument: str, given: Mapping[str, float], default: float) -> Array:
+        values = self.encoding.by_column(argument, given, default)
+        for name in () if self.places is None else given:
+            self.places_of(argument, name)
+        return self._own(values)
+
+    @cached_property
+    def _covered(self) -> dict[str, list[int]]:
+        """By a feature's name; else a term's, with its variables in any order; else that of the one column it reads."""
+        by_term, by_column = defaultdict(list), defaultdict(list)
+        for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True):
+            if term.variables[0].source != "gaps":
+                by_term[_spelling(term.name)] += range(span.start, span.stop)
+                if len(read := columns_of([term])) == 1:
+                    by_column[read[0]] += range(span.start, span.stop)
+        return {**by_column, **by_term, **{name: [j] for j, name in enumerate(self.encoding.names)}}
+
+    def places_of(self, argument: str, name: str) -> Array:
+        exact = [span for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True) if term.name == name]
+        found = self._covered.get(name, self._covered.get(_spelling(name)))
+        if exact and self.encoding.terms[self.encoding.spans.index(exact[0])].variables[0].source != "gaps":
+            found = list(range(exact[0].start, exact[0].stop))
+        if found is None:
+            options = list(dict.fromkeys(term.name for term in self.encoding.terms)) or self.encoding.names
+            raise ValueError(f"{argument} names {name!r}, which the model lacks; it has {listing(options, 10)}")
+        if self.places is None:
+            return np.array(found, dtype=int)
+        if not (own := np.flatnonzero(np.isin(self.places, found))).size:
+            raise ValueError(f"{argument} names {name!r}, which is in another block; give it to that block's prior")
+        return own
+
+
+def _spelling(term: str) -> str:
+    """One for "x:g", "g:x" and "(x || g)"."""
+    if random := re.fullmatch(r"\s*\(?\s*(?:[01]\s*\+)?([^|]*)\|\|?([^|()]*)\)?\s*", term):
+        term = random[2] if random[1].strip() == "1" else f"{random[1]}:{random[2]}"
+    return ":".join(sorted(part.replace(" ", "").strip("`") for part in term.split(":")))
