@@ -34,6 +34,7 @@ nav:
   - Guide:
       - Choosing a family: families.md
       - Choosing a prior: priors.md
+      - Priors with structure: structure.md
       - Choosing the strength: strength.md
       - Checking a fit: checks.md
       - Coming from other tools: coming-from.md

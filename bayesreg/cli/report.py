@@ -4,17 +4,20 @@ from collections.abc import Sequence
 
 from bayesreg import __version__
 from bayesreg.analysis.comparison.printout import Printout
+from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.cli import picture
 from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.answer import ASSOCIATION, Answer
+from bayesreg.cli.effects import TOLD_COLUMNS
 from bayesreg.cli.mode_table import ModeTable
-from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide
+from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide, image
 from bayesreg.cli.sentences import FEW_ROWS, Narrator
 from bayesreg.cli.wording import Words, name, words
 from bayesreg.families.base import Response
 from bayesreg.families.links import LOG
 from bayesreg.labels import element
+from bayesreg.plots.effect_curves import plot_effect
 from bayesreg.records import FitRecord, PosteriorRecord
 from bayesreg.results.check import Check
 
@@ -57,7 +60,7 @@ def render_report(
         *_mode_and_posterior(fit, answer.effects, table),
         *diagnostics(fit, accuracy, check),
         "<h2>What was chosen</h2>",
-        bullets([*choices, f"Strength: {strength_of(fit)}."]),
+        bullets([*choices, f"Strength: {strength_of(fit)}.", *(f"The {line}." for line in spread_lines(fit))]),
         f"{element('footer', f'Made by bayesreg {__version__}.')}</body></html>\n",
     ]
     return "\n".join(parts)
@@ -92,6 +95,8 @@ def _effects(effects: Narrator, doubtful: bool) -> list[str]:
             f" Levels with under {FEW_ROWS} rows are not drawn." * rare,
         )  # fmt: skip
         parts.append(picture.picture(effects, caption, with_mode=False))
+    for column in list(effects.curves)[:TOLD_COLUMNS]:
+        parts.append(image(plot_effect(effects.table.fit, column, None, None, None), "The curve of a smooth term"))
     return parts
 
 

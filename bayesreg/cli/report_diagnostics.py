@@ -58,11 +58,11 @@ def diagnostics(fit: FitRecord, accuracy: Accuracy, check: Check | None) -> list
     parts += ["<h3>Did the computation finish?</h3>", guide(reading), bullets(_computation(fit))]
     if isinstance(fit, PosteriorRecord) and not fit.run.approximate:
         reading = "The parameters that were hardest to sample. The colours should overlap, with no drift."
-        parts += [guide(reading), _image(plot_traces(_slowest_draws(fit)), "The chains that mixed most slowly")]
+        parts += [guide(reading), image(plot_traces(_slowest_draws(fit)), "The chains that mixed most slowly")]
     return parts
 
 
-def _image(ax: Any, description: str) -> str:
+def image(ax: Any, description: str) -> str:
     return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png(ax, 160)).decode()}">'
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesreg.analysis.effects.definitions import Effect
 from bayesreg.arguments import Array
+from bayesreg.cli.curves import find_curves
 from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
 from bayesreg.cli.wording import Words, name, rounded, words
 from bayesreg.families.base import Response
@@ -110,7 +111,10 @@ class Narrator:
             above = (link["lower"] > 0) & (table.response["lower"] > 0)
             below = (link["upper"] < 0) & (table.response["upper"] < 0)
             self._clear = above | below
-        columns = by_size(table.effects, link[self.point], table.total_rows)
+        self.curves = find_curves(table.fit)
+        columns = sorted(
+            map(self._resized, by_size(table.effects, link[self.point], table.total_rows)), key=lambda c: -c.size
+        )
         varying = [column for column in columns if self._varies(column)]
         if setting.class_names:  # A column is told of for the class that it moves most.
             varying = list({table.effects[each.places[0]].source.name: each for each in reversed(varying)}.values())
@@ -120,6 +124,10 @@ class Narrator:
             shown = [column for column in shown if column.size]
         self.paragraphs = [self._paragraph(column) for column in shown]
         self.rest = self._rest(varying[len(shown) :])
+
+    def _resized(self, column: Column) -> Column:
+        curve = self.curves.get(self.table.effects[column.places[0]].source.name)
+        return column if curve is None else column._replace(size=curve.size)
 
     def _varies(self, column: Column) -> bool:
         spread = self.table.effects[column.places[0]].spread
@@ -141,7 +149,13 @@ class Narrator:
         effects, places = self.table.effects, column.places
         crowded, values = places.size > _MOST_LEVELS, self.table.ranking[self.point]
         shown = notable_levels(effects, places, values, _NOTABLE_LEVELS if crowded else places.size)
-        return Paragraph([self._tell(k) for k in shown.tolist()], self._summary(column) if crowded else None)
+        told = [self._tell(k) for k in shown.tolist()]
+        if (curve := self.curves.get(source := effects[places[0]].source.name)) is not None:
+            shape = f"the prediction is lowest near {curve.lowest:.3g} and highest near {curve.highest:.3g}"
+            shape = "" if self._setting.class_names else f": {shape}"
+            opening = words(name(source), f" enters as a curve{shape}. Its average slope says little of that. ")
+            told = [each._replace(sentence=words(opening, each.sentence)) for each in told]
+        return Paragraph(told, self._summary(column) if crowded else None)
 
     def _summary(self, column: Column) -> Words:
         first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]

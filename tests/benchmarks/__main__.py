@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tests.benchmarks.moves import CASES
 
-PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves"]
+PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves", "structure"]
 PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
@@ -23,6 +23,7 @@ parser.add_argument("--path-cap", type=float, default=20, help="the same for one
 parser.add_argument("--python", default=sys.executable, help="the interpreter that has the Python peers")
 parser.add_argument("--adelie-python", default=sys.executable, help="the one that has adelie, which needs NumPy 1")
 parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glmnet")
+parser.add_argument("--lme4-rscript", default="Rscript", help="the one that has lme4 and susieR")
 options = parser.parse_args()
 
 print(f"Python {platform.python_version()} on {platform.machine()}")

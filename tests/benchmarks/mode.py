@@ -29,6 +29,7 @@ PEERS = {  # celer's logistic model has no intercept.
     "negative_binomial": ["glmnet", "glum"],
     "multinomial": ["glmnet", "adelie"],
     "cox": ["glmnet", "adelie", "skglm"],
+    "groups": ["adelie", "skglm"],  # grpreg makes each group orthonormal, which is another penalty.
 }
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
@@ -58,11 +59,18 @@ def classes_of(workload, y):
     return (int(y.max()) + 1,) if workload.family == "multinomial" else ()
 
 
+def lengths(workload, values):
+    """For each column, the root mean square over its group."""
+    if workload.groups is None:
+        return np.abs(values)
+    return np.sqrt(np.bincount(groups := workload.groups(), values**2) / np.bincount(groups))[groups]
+
+
 def strength_grid(X, y, workload):
     mean = np.bincount(y.astype(int)) / len(y) if classes_of(workload, y) else y.mean()
     level = {"gaussian": lambda mean: mean, "binomial": logit}.get(workload.family, np.log)(mean)
     null = np.broadcast_to(level, (len(y), *classes_of(workload, y)))
-    top, (points, depth) = np.abs(X.T @ residuals(workload, y, null)).max(), workload.path
+    top, (points, depth) = lengths(workload, X.T @ residuals(workload, y, null)).max(), workload.path
     return np.geomspace(top, depth * top, points)
 
 
@@ -75,7 +83,8 @@ def worst_violation(X, y, workload, grid, answer):
         intercept, coef = fit[..., 0], fit[..., 1:].T
         residual = residuals(workload, y, intercept + X @ coef)
         score = X.T @ residual
-        miss = np.where(coef == 0, np.abs(score) - strength, np.abs(score - strength * np.sign(coef)))
+        size = lengths(workload, coef)
+        miss = lengths(workload, score - strength * coef / np.where(size, size, 1)) - strength * (size == 0)
         worst = max(worst, miss.max() / strength, np.abs(residual.sum(axis=0)).max() / strength)
     return worst
 
@@ -83,6 +92,7 @@ def worst_violation(X, y, workload, grid, answer):
 def write_problem(folder, X, y, workload, grid):
     (folder / "family").write_text(f"{workload.family}\n")
     files = {"shape": np.array([*X.shape, workload.shape or 0], float), "y": y.T.astype(float), "grid": grid}
+    files |= {} if workload.groups is None else {"sizes": np.bincount(workload.groups()).astype(float)}
     if sparse.issparse(X):
         files |= {"values": X.data, "rows": X.indices.astype(np.int32), "starts": X.indptr.astype(np.int32)}
     else:
@@ -146,7 +156,8 @@ def compare(name, options):
     family = br.families.NegativeBinomial(workload.shape) if workload.shape else workload.family
 
     def ours():
-        return br.Model(X, y, br.Laplace(1), family).path(grid)
+        prior = br.Laplace(1) if workload.groups is None else br.GroupLaplace(1, groups=workload.groups())
+        return br.Model(X, y, prior, family).path(grid)
 
     def judge(answer):
         return worst_violation(X, y, workload, grid, answer)
@@ -158,7 +169,7 @@ def compare(name, options):
     peers = dict.fromkeys(FIRST_EXPONENT, (np.inf, "", ""))
     with tempfile.TemporaryDirectory() as folder:
         write_problem(Path(folder), X, y, workload, grid)
-        for peer in PEERS[workload.family]:
+        for peer in PEERS[workload.family if workload.groups is None else "groups"]:
             peers[peer] = time_peer(peer, Path(folder), judge, options)
     fastest = min(result[0] for result in peers.values())
     print_row(

@@ -45,12 +45,14 @@ def celer(X, y, family, grid, tolerance):
     return with_intercept(coef, X, y)
 
 
-def skglm(X, y, family, grid, tolerance):
-    from skglm import Lasso, SparseLogisticRegression
+def skglm(X, y, family, grid, tolerance, sizes=None):
+    from skglm import GroupLasso, Lasso, SparseLogisticRegression
 
     if family == "cox":
         return skglm_cox(X, y, grid, tolerance)
     estimator = (SparseLogisticRegression if family == "binomial" else Lasso)(max_iter=1000, warm_start=True)
+    if sizes is not None:
+        estimator = GroupLasso(sizes.tolist(), weights=np.sqrt(sizes), max_iter=1000, warm_start=True)
     return warm_started(estimator, X, y, [{"alpha": s / y.size, "tol": tolerance * s / y.size} for s in grid])
 
 
@@ -78,7 +80,7 @@ def glum(X, y, family, grid, tolerance, shape):
     return np.column_stack([fit.intercept_path_, fit.coef_path_])
 
 
-def adelie(X, y, family, grid, tolerance):
+def adelie(X, y, family, grid, tolerance, sizes=None):
     import adelie as ad
 
     classes, options = int(y.max()) + 1 if family == "multinomial" else 1, {}
@@ -90,7 +92,7 @@ def adelie(X, y, family, grid, tolerance):
     elif family == "multinomial":  # Its loss is divided by the classes, and it groups a column's coefficients unasked.
         glm, options = ad.glm.multinomial(np.eye(classes)[y.astype(int)]), {"groups": "ungrouped"}
     else:
-        glm = getattr(ad.glm, family)(y)
+        glm, options = getattr(ad.glm, family)(y), {} if sizes is None else {"groups": np.cumsum(sizes) - sizes}
     state = ad.grpnet(
         ad.matrix.sparse(X) if sparse.issparse(X) else X, glm, lmda_path=grid / len(y) / classes, tol=tolerance,
         irls_tol=tolerance, early_exit=False, progress_bar=False, n_threads=1, **options,
@@ -112,6 +114,7 @@ def main(name, folder):
         X = read("values").reshape((rows, columns), order="F")
     fit = {"scikit-learn": scikit_learn, "celer": celer, "skglm": skglm, "adelie": adelie}.get(name)
     fit = fit or partial(glum, shape=read("shape")[2])
+    fit = partial(fit, sizes=read("sizes").astype(int)) if (folder / "sizes").exists() else fit
     warnings.simplefilter("ignore")
     fit(X, y, family, grid[:2], 1e-2)  # Imports and compilation.
     print(0, flush=True)

@@ -9,7 +9,7 @@ import numpy as np
 import bayesreg as br
 from tests.benchmarks.mode import strength_grid
 from tests.benchmarks.timing import best_time, figure, print_header, print_row
-from tests.benchmarks.workloads import WORKLOADS, clicks, tall
+from tests.benchmarks.workloads import WORKLOADS, Workload, clicks, tall
 
 
 def peak_bytes(call):
@@ -22,7 +22,7 @@ def peak_bytes(call):
 
 
 def path(X, y, family, points, depth):
-    grid = strength_grid(X, y, points, depth)
+    grid = strength_grid(X, y, Workload(None, family, (points, depth)))
     return lambda: br.Model(X, y, br.Laplace(1), family).path(grid)
 
 

@@ -1,6 +1,7 @@
 """The problems that the benchmarks time. Dense columns are standardised; strengths are in penalty units."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ class Workload(NamedTuple):
     path: tuple[int, float] | None = None  # Points, and the smallest strength as a share of the largest.
     l1: float | None = None  # Of the Laplace posterior.
     shape: float | None = None  # A negative binomial's, on the path.
+    groups: Callable | None = None  # Gives each column's, for a group lasso.
 
 
 def diabetes():
@@ -109,6 +111,19 @@ def followed():
     return standardised(X[y[:, 0] > 0]), y[y[:, 0] > 0]
 
 
+@cache
+def _ames():
+    """Numbers are standardised, and each level is a centred column. A gap is a level."""
+    frame = r_table("modeldata", "ames")
+    y = np.log(frame.pop("Sale_Price").to_numpy(float))
+    terms = [
+        standardised(frame[[name]]) if frame[name].dtype.kind in "if" else pd.get_dummies(frame[name].fillna("None"))
+        for name in frame
+    ]
+    X = np.hstack(terms).astype(float)
+    return X - X.mean(axis=0), y, np.repeat(np.arange(len(terms)), [term.shape[1] for term in terms])
+
+
 WORKLOADS = {
     "diabetes": Workload(diabetes, "gaussian", l1=300),
     "diabetes64": Workload(diabetes64, "gaussian", l1=1000),
@@ -124,4 +139,5 @@ WORKLOADS = {
     "boston": Workload(from_r("MASS", "Boston", "medv"), "student_t", l1=5),
     "digits": Workload(digits, "multinomial", (100, 0.001), 1),
     "flchain": Workload(followed, "cox", (100, 0.001), 5),
+    "ames": Workload(lambda: _ames()[:2], "gaussian", (100, 0.001), groups=lambda: _ames()[2]),
 }
