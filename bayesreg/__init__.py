@@ -30,6 +30,7 @@ _HOMES = {
     "Prior": "priors",
     "SpikeSlab": "priors",
     "compare_models": "results.loo",
+    "find_map": "results.point",
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",
     "load": "results.storage",

@@ -34,7 +34,7 @@ def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: 
     family, draws = posterior.setting.family, posterior.flat
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    trials = _read_trials(family, X, trials, matrix.shape[0])
+    trials = read_trials(family, X, trials, matrix.shape[0])
     of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.predictors)
     result = np.empty((*offset.shape, levels.size))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
@@ -79,7 +79,7 @@ def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any,
     count = posterior.flat.draws
     job = f"{count:,} draws for each of {len(offset):,} rows"
     limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
-    trials = _read_trials(posterior.setting.family, X, trials, len(offset))
+    trials = read_trials(posterior.setting.family, X, trials, len(offset))
     return response_draws(
         posterior.setting.family,
         posterior.flat,
@@ -93,7 +93,7 @@ def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any,
     )
 
 
-def _read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
+def read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
     trials = at_prediction(X, "trials", trials, rows)
     arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
     if (trials != 1).any() and family.response is not Response.PROPORTION:

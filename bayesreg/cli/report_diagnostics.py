@@ -71,7 +71,7 @@ def _checks(check: Check) -> list[str]:
     axes, footnote = separate_axes(len(_PANELS)), check_footnote(check.record)
     check.plot(axes)
     reading = _OF_HAZARDS if check.record.setting.family.response is Response.SURVIVAL else _OF_RESIDUALS
-    panels = "".join(map(_image, axes, _PANELS))
+    panels = "".join(map(image, axes, _PANELS))
     header = "".join(element("th", cell) for cell in ("check", "figure", "expected", "verdict"))
     body = "".join(
         f"<tr><td>{element('strong', title)}{element('div', meaning)}</td>"

@@ -8,11 +8,13 @@ import math
 from typing import Any, Self
 
 from bayesreg import arguments, limits
+from bayesreg.analysis.new_rows import read_trials
 from bayesreg.arguments import Immutable
 from bayesreg.compiled.threads import blas_threads_for
 from bayesreg.families import Family
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.responses import split_left_side
+from bayesreg.labels import listing
 from bayesreg.model import sizes
 from bayesreg.model.chains import Plan
 from bayesreg.model.density import log_density
@@ -263,14 +265,30 @@ class Model(Immutable):
     def to_pymc(self) -> Any:
         """The same density as a PyMC model, whose variables have the names that they have in ``Posterior.idata``.
 
-        Under ``Horseshoe`` and ``SpikeSlab``, "coef" is a function of latent variables that ``Posterior.idata`` lacks.
-        Give PyMC's predictive functions draws of the exported model itself, or they redraw "coef" from the prior.
+        So PyMC's predictive functions take our draws as they take its own. Its rows are data containers, which
+        ``pymc_data`` fills for new ones.
         """
         from bayesreg.pymc.export import export_model
 
         spec = self.specification
         data = spec.data.in_memory("to_pymc", "use sample()")
         return export_model(data, spec.blocks, spec.problem, spec.intercept_prior)
+
+    def pymc_data(self, X: Any, *, offset: Any = None, trials: Any = 1) -> dict[str, Any]:
+        """New rows, as for ``predict``, in the form that ``pymc.set_data`` needs for the model from ``to_pymc``.
+
+        Each stands for one observation, of so many ``trials``. Its response, "y_observed", is set to 0.
+        """
+        from bayesreg.pymc.export import new_rows
+
+        spec = self.specification
+        matrix, offset, unseen = spec.setting.read_rows(X, offset)
+        if unseen is not None:
+            raise ValueError(
+                f"the exported model has no coefficient for {listing(unseen.names)}; use Posterior.predict"
+            )
+        trials = read_trials(spec.data.family, X, trials, matrix.shape[0])
+        return new_rows(spec.data.in_memory("pymc_data"), matrix, offset, trials)
 
     def logp(self, coef: Any, intercept: Any = None, **scales: float) -> float:
         """The log posterior density, up to a constant that depends on the data alone.

@@ -75,13 +75,24 @@ class Density(ABC):
         kink = self.solver_penalty().kink
         return float(np.max(score / factor)) / kink if kink else np.inf
 
-    # For PyMC. The fields are then tensors, and ``xp`` is ``bayesreg.pymc.symbolic``. Give the first two, or the last.
+    # For PyMC. The fields are then tensors, and ``xp`` is ``bayesreg.pymc.symbolic``.
 
     def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:
         """Of each coefficient. Unless they are independent it is of each vector, and must skip factors of 0 itself."""
         raise NotImplementedError
 
     def symbolic_draw(self, factor: Any, shape: Any, xp: Any) -> Any:
+        raise NotImplementedError
+
+    # A prior whose density a sampler cannot follow gives these two in place of its draws.
+
+    normals: ClassVar[int] = 0  # How many standard normals make each coefficient.
+
+    def symbolic_from_normals(self, normals: list[Any], factor: Any, xp: Any) -> Any:
+        raise NotImplementedError
+
+    def symbolic_to_normals(self, u: Any, factor: Any, xp: Any) -> list[Any]:
+        """Some that give this u."""
         raise NotImplementedError
 
     def symbolic_sd(self, name: str, factor: Any, xp: Any, **shape: Any) -> Any:

@@ -160,6 +160,25 @@ class HorseshoeDensity(Density):
         parts = (slice(start, start + step) for start in range(0, len(u), step))
         return np.concatenate([_interpolated(u[k], 1 / (strength[k] * factor), slab[k] * factor).sum(1) for k in parts])
 
+    def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:
+        """As ``penalty``, on a fixed grid of local scales."""
+        logs, rate = np.arange(-16, 16.1, 0.4), xp.shape_padright(self.strength * factor)
+        precision = rate**2 * np.exp(-2 * logs) + xp.shape_padright(self.slab * factor)
+        terms = (xp.log(precision) - precision * xp.shape_padright(u) ** 2) / 2 - np.log(np.cosh(logs))
+        return xp.logsumexp(terms, axis=-1) + math.log(0.4 / math.pi / math.sqrt(2 * math.pi))
+
+    normals = 2
+
+    def symbolic_from_normals(self, normals: list[Any], factor: Any, xp: Any) -> Any:
+        """The second gives the local scale, whose inverse is half-Cauchy too."""
+        inverse = xp.tan(math.pi / 4 * xp.erfc(normals[1] / math.sqrt(2)))
+        return normals[0] / xp.sqrt((self.strength * factor * inverse) ** 2 + self.slab * factor)
+
+    def symbolic_to_normals(self, u: Any, factor: Any, xp: Any) -> list[Any]:
+        inverse = 1 / (1 + xp.abs(u) * self.strength * factor)
+        width = 1 / xp.sqrt((self.strength * factor * inverse) ** 2 + self.slab * factor)
+        return [u / width, math.sqrt(2) * xp.erfcinv(4 / math.pi * xp.arctan(inverse))]
+
     def symbolic_sd(self, name: str, factor: Any, xp: Any, **shape: Any) -> Any:
         local, factor = xp.HalfCauchy(f"{name}_local", xp.real(1), **shape), xp.nonzero_or_one(factor)
         return 1 / xp.sqrt((self.strength * factor / local) ** 2 + self.slab * factor)

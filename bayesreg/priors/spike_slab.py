@@ -128,11 +128,21 @@ class SpikeSlabDensity(Density):
     def zeroing_strength(self, score: Array, hessian_diagonal: Array, factor: Array) -> float:
         return jump_strength(score, hessian_diagonal + self.l2 * factor, factor, 0.0) * (1 + 1e-9)
 
-    def symbolic_sd(self, name: str, factor: Any, xp: Any, **shape: Any) -> Any:
-        """A flat coefficient is always included. ``pymc.sample`` moves the indicators by Gibbs steps."""
-        log_odds = xp.switch(xp.eq(factor, 0), math.inf, -self.l0 * factor)
-        included = xp.Bernoulli(f"{name}_included", logit_p=log_odds, **shape)
-        return included / xp.sqrt(xp.nonzero_or_one(self.l2 * factor))
+    def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:
+        """Against a unit mass at 0 plus du."""
+        l0, l2 = self.l0 * factor, self.l2 * factor
+        return xp.neq(u, 0) * ((xp.log(l2 / (2 * math.pi)) - l2 * u**2) / 2 - l0) - xp.softplus(-l0)
+
+    normals = 1
+
+    def symbolic_from_normals(self, normals: list[Any], factor: Any, xp: Any) -> Any:
+        """The prior's quantile at the normal's. It is continuous, so NUTS can move into and out of the spike."""
+        tails = xp.erfc(xp.abs(normals[0]) / math.sqrt(2)) / xp.sigmoid(-self.l0 * factor)
+        return xp.sign(normals[0]) * xp.erfcinv(xp.minimum(tails, 1.0)) * xp.sqrt(2 / (self.l2 * factor))
+
+    def symbolic_to_normals(self, u: Any, factor: Any, xp: Any) -> list[Any]:
+        tails = xp.erfc(xp.abs(u) * xp.sqrt(self.l2 * factor / 2)) * xp.sigmoid(-self.l0 * factor)
+        return [xp.sign(u) * math.sqrt(2) * xp.erfcinv(tails)]
 
 
 @PRIORS.register

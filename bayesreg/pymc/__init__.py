@@ -2,6 +2,7 @@
 
 ``priors`` puts a prior in any PyMC model, and ``families`` a likelihood. ``export`` restates a whole
 model in the user's units. ``internal`` restates it in the coordinates that suit NUTS, and ``nuts`` samples that.
+``mode`` finds the mode of a user's own model, which ``inspection``, ``holding`` and ``objective`` read.
 """
 
 import warnings

@@ -27,6 +27,12 @@ class Box(Transform):
         margin = pt.minimum(step, (self.upper - self.lower) / 4)
         return pt.clip(center, self.lower + margin, self.upper - margin)
 
+    def snapped(self, x: Array) -> Array:
+        """With what is a rounding error from a bound set on it."""
+        for bound in (self.lower, self.upper):
+            x = np.where(np.isclose(x, bound, rtol=1e-14, atol=0), bound, x)
+        return np.clip(x, self.lower, self.upper)
+
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         unit = pt.switch(self.both, pt.sigmoid(value), pt.switch(self.one, pt.exp(value * self.one), value))
         return self.edge + self.reach * unit

@@ -1,63 +1,82 @@
 """A model as a PyMC model, in the user's units and with the variable names of ``Posterior.idata``."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import ZeroSumTransform
+from scipy import sparse
 
+from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
+from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.labels import level_name
 from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
-from bayesreg.pymc.families import observe
+from bayesreg.pymc.families import observe, observe_fixed_rows, row_sizes
+from bayesreg.pymc.gathered import Gathered
 from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
-from bayesreg.pymc.priors import absolute_strengths, block_variable
-from bayesreg.pymc.symbolic import Tensor, product, real
+from bayesreg.pymc.priors import absolute_strengths, coefficients
+from bayesreg.pymc.rows import containers, predictor, row_values
+from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
 
 
 def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, intercept_prior: Gaussian | None) -> Any:
-    """Unless one plain prior covers them all, each block has a variable "<name>_coef", and "coef" gathers them."""
-    table, predictors, coordinates = problem.parameters, data.family.predictors, problem.coordinates
-    coords = {"feature": data.encoding.names, "obs": range(data.y.size)}
-    coords |= {"class": [level_name(label) for label in data.family.classes]} if predictors else {}
-    gathered = bool(len(blocks) > 1 or predictors or coordinates.changes)
+    family, coords = data.family, {"feature": data.encoding.names}
+    coords |= {"class": tuple(level_name(label) for label in family.classes)} if family.predictors else {}
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coords, model=None) as model:
-        parameters, parts = _group(table, 0, 1.0), []
-        sigma = real(data.family.sigma_at(parameters))
-        for number, (block, variables) in enumerate(zip(blocks, problem.variables, strict=True), 1):
-            prior, own = block.prior.completed(problem.blocks[number].factor, problem.signal(number)), block.columns
-            prior.require_density()
-            strengths = absolute_strengths(prior, _group(table, number + 1, sigma), sigma)
-            name = f"{block.name or ('rest' if len(blocks) > 1 else 'all')}_coef" if gathered else "coef"
-            options: dict[str, Any] = {"center": coordinates.center[own], "sd": coordinates.sd[own]}
-            options |= {"copies": math.prod(predictors), "dims": None if gathered else "feature"}
-            part = block_variable(name, prior, variables, strengths, **options)
-            if predictors and (flat := variables.factor == 0).any():
-                # Only a prior settles what is common to the classes, so a flat column's part is pinned and removed.
-                common = flat * part.mean(axis=0)
-                weights = (problem.column_variance[own] if variables.change is None else 1) * data.weights.sum()
-                pm.Potential(block.named("common_coef"), -0.5 * pt.sum(common**2 * weights))
-                part -= common
-            if variables.change is not None:
-                part = options["center"] + part @ (variables.change.forward(np.eye(own.size)) / options["sd"])
-            parts.append(part)
-        if gathered:
-            coef = pt.concatenate(parts, axis=-1)[:, np.argsort(np.concatenate([block.columns for block in blocks]))]
-            pm.Deterministic("coef", coef if predictors else coef[0], dims=("class",) * len(predictors) + ("feature",))
-        eta = product(data.X, model["coef"].T)
-        if coordinates.has_intercept:
-            eta += _intercept(intercept_prior, bool(predictors), model["coef"])
-        if data.offset is not None:
-            eta += data.offset
-        observe(data.family, data.y, eta, parameters, data.weights, dims="obs")
+        parameters = _group(problem.parameters, 0, 1.0)
+        coef = _coefficients(data, blocks, problem, real(family.sigma_at(parameters)))
+        level = _intercept(intercept_prior, bool(family.predictors), coef) if problem.coordinates.has_intercept else 0
+        if Capability.ROW_SUM_LOSS not in family.offers:  # Its rows are tied together, and cannot be replaced.
+            observe_fixed_rows(family, data.y, product(data.X, coef) + data.offset_or_zeros, parameters, data.weights)
+            return model
+        held = containers(row_values(data.X, data.offset) | row_sizes(family, data.y, data.weights))
+        eta = predictor(held, coef) + level + held.get("offset", 0)
+        observe(family, pm.Data("y_observed", np.array(data.y)), eta, parameters, held, dims="obs")
     return model
+
+
+def new_rows(data: Dataset, X: Any, offset: Array, trials: Array) -> dict[str, Array]:
+    """A value for each container of the model that was exported with this ``data``."""
+    require("pymc_data", [Capability.ROW_SUM_LOSS], data.family, "Use the posterior's survival()")
+    sizes = {name: trials if name == "sizes" else trials**0 for name in row_sizes(data.family, data.y, data.weights)}
+    for name, given in (
+        ("offset", data.offset is None and offset.any()),
+        ("trials", (trials != sizes.get("sizes", 1)).any()),
+    ):
+        if given:
+            raise ValueError(f"the exported model has no {name}, as its own rows had none; leave {name}= out")
+    X = sparse.csr_array(X) if sparse.issparse(data.X) else as_dense(X)
+    return row_values(X, None if data.offset is None else offset) | sizes | {"y_observed": 0 * trials}
+
+
+def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigma: Tensor) -> Tensor:
+    coordinates, predictors = problem.coordinates, data.family.predictors
+    pins, fields = np.zeros(data.encoding.count), list[Tensor]()
+    gathered = Gathered(coordinates.shape, pins)
+    for number, (block, variables) in enumerate(zip(blocks, problem.variables, strict=True), 1):
+        prior, own = block.prior.completed(problem.blocks[number].factor, problem.signal(number)), block.columns
+        prior.require_density()
+        strengths = absolute_strengths(prior, _group(problem.parameters, number + 1, sigma), sigma)
+        center, sd = coordinates.center[own], coordinates.sd[own]
+        latent = prior.density(**strengths).normals
+        if len(blocks) == 1 and not (predictors or variables.change or latent):
+            by_column = {"center": collapsed(center), "sd": collapsed(sd), "factor": collapsed(variables.factor)}
+            bounds, prior = prior.limits(own.size), prior.of_variables(variables, own)
+            return coefficients("coef", prior, strengths, dims="feature", bounds=bounds, **by_column)
+        fields += gathered.add(replace(block, prior=prior), variables, strengths, center, sd, len(fields))
+        if predictors:
+            information = data.weights.sum() * (problem.column_variance[own] if variables.change is None else 1)
+            pins[own] = (variables.factor == 0) * np.maximum(information, 1e-12)
+    return gathered.variable("coef", fields, ("class",) * len(predictors) + ("feature",))
 
 
 def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tensor]:

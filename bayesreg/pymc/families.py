@@ -9,19 +9,21 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.pymc import symbolic
+from bayesreg.pymc.forms import mark
 from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, real
 
 
-def observe(
-    family: Family, y: Array, eta: Tensor, parameters: Mapping[str, Any], weights: Array, dims: str | None = None
-) -> Tensor:
-    """The observed variable "y". The weights are copies, trials or exposures, as the family's ``tally`` says.
+def row_sizes(family: Family, y: Array, weights: Array) -> dict[str, Array]:
+    """Each row's "sizes" (trials or exposure) and "copies", unless all are 1."""
+    _, sizes, copies = family.tally(y, weights)
+    return {name: values for name, values in (("sizes", sizes), ("copies", copies)) if (values != 1).any()}
 
-    A likelihood that is no product over rows is a potential of that name.
-    """
-    if Capability.ROW_SUM_LOSS not in family.offers:
-        return pm.Potential("y", family.total_log_likelihood(eta, y, weights, parameters, symbolic))
-    tally, names = family.tally(y, weights), list(parameters)
+
+def observe(
+    family: Family, y: Any, eta: Tensor, parameters: Mapping[str, Any], rows: Mapping[str, Any], dims: str | None = None
+) -> Tensor:
+    """The observed variable "y", for a likelihood that is a product over rows. ``rows`` are as from ``row_sizes``."""
+    names = list(parameters)
 
     def logp(value: Tensor, eta: Tensor, sizes: Tensor, copies: Tensor, *values: Tensor) -> Tensor:
         return copies * family.log_density(value, eta, dict(zip(names, values, strict=True)), sizes, symbolic)
@@ -30,6 +32,17 @@ def observe(
         *values, size = values_then_size
         return family.symbolic_draw(eta, dict(zip(names, values, strict=True)), sizes, draw_shape(size, eta), symbolic)
 
-    inputs = eta, real(collapsed(tally.size)), real(collapsed(tally.copies)), *map(real, parameters.values())
-    several = {"signature": "(k),(),()->()"} if family.predictors else {}
-    return pm.CustomDist("y", *inputs, **several, dist=draw, logp=logp, class_name=family.name, observed=y, dims=dims)
+    inputs = eta, real(rows.get("sizes", 1.0)), real(rows.get("copies", 1.0)), *map(real, parameters.values())
+    options: dict[str, Any] = {"signature": "(k),(),()->()"} if family.predictors else {}
+    options |= {"class_name": family.name, "observed": y, "dims": dims, "shape": eta.shape[:1]}
+    return mark(pm.CustomDist("y", *inputs, dist=draw, logp=logp, **options), family=family)
+
+
+def observe_fixed_rows(family: Family, y: Array, eta: Tensor, parameters: Mapping[str, Any], weights: Array) -> Tensor:
+    """A likelihood that is no product over rows is a potential of that name."""
+    if Capability.ROW_SUM_LOSS in family.offers:
+        return observe(family, y, eta, parameters, {k: collapsed(x) for k, x in row_sizes(family, y, weights).items()})
+    potential = pm.Potential("y", family.total_log_likelihood(eta, y, weights, parameters, symbolic))
+    if Capability.CONVEX_LOSS in family.offers and not parameters:
+        potential.tag.convex_in = eta
+    return potential

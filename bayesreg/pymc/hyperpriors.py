@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import log as log_transform
 
 from bayesreg.core.hyperpriors import LogDensity
+from bayesreg.pymc.forms import mark
 from bayesreg.pymc.symbolic import Tensor, draw_shape, real
 
 
@@ -31,7 +32,7 @@ def positive_variable(name: str, law: LogDensity, shift: Any = 0.0) -> Tensor:
         return pt.full(draw_shape(size, shift), pt.exp(shift + law.location))
 
     options = {"support_point": support_point, "default_transform": log_transform, "class_name": "Hyperprior"}
-    return pm.CustomDist(name, real(shift), dist=draw, logp=logp, **options)
+    return mark(pm.CustomDist(name, real(shift), dist=draw, logp=logp, **options), hyperprior=True)
 
 
 def signed_variable(name: str, law: LogDensity, log_stretch: Any = 0.0) -> Tensor:
@@ -47,7 +48,7 @@ def signed_variable(name: str, law: LogDensity, log_stretch: Any = 0.0) -> Tenso
         return pt.full(draw_shape(size, log_stretch), pt.exp(log_stretch) * law.peak())
 
     options = {"support_point": support_point, "class_name": "SignedHyperprior"}
-    return pm.CustomDist(name, real(log_stretch), dist=draw, logp=logp, **options)
+    return mark(pm.CustomDist(name, real(log_stretch), dist=draw, logp=logp, **options), hyperprior=True)
 
 
 def _draw_standardised(law: LogDensity, size: Any) -> Tensor:

@@ -17,7 +17,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.priors import Flat, Prior
 from bayesreg.pymc import symbolic
-from bayesreg.pymc.families import observe
+from bayesreg.pymc.families import observe_fixed_rows
 from bayesreg.pymc.hyperpriors import log_density
 from bayesreg.pymc.priors import coefficients
 from bayesreg.pymc.symbolic import Tensor, collapsed, real
@@ -54,7 +54,7 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
         offset = likelihood.offset.reshape(*likelihood.family.predictors, -1).T
         eta = design.symbolic_product(u, symbolic) + collapsed(offset)
         parameters = {name: pt.exp(value) for name, value in logs[0].items()}
-        observe(likelihood.family, likelihood.y, eta, parameters, likelihood.weights[: likelihood.y.size])
+        observe_fixed_rows(likelihood.family, likelihood.y, eta, parameters, likelihood.weights[: likelihood.y.size])
     return model
 
 

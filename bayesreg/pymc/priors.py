@@ -1,28 +1,23 @@
-"""Any prior as a random variable, from the symbolic formulas of its ``Density``."""
+"""Any prior as a random variable in the open model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.shape_utils import rv_size_is_none
-from pytensor.raise_op import CheckAndRaise
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability
-from bayesreg.priors import Flat, Gaussian, Prior
+from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.pymc import symbolic
-from bayesreg.pymc.bounds import Box
+from bayesreg.pymc.forms import Form, mark
+from bayesreg.pymc.gathered import Gathered
 from bayesreg.pymc.hyperpriors import positive_variable
-from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, full_shape, nonzero_or_one, real
-
-_require_proper = CheckAndRaise(ValueError, "a flat prior (factor 0 or strength 0) cannot be sampled")
+from bayesreg.pymc.symbolic import Tensor, draw_shape, full_shape, nonzero_or_one, real
 
 
 def coefficients(
@@ -31,95 +26,49 @@ def coefficients(
 ) -> Tensor:  # fmt: skip
     """A variable x for which (x - center) * sd follows the prior, at these ``strengths`` in absolute units.
 
-    It is flat where factor is 0. A prior with latent variables adds them, and x is then center + width * raw / sd for
-    a standard normal "<name>_raw". ``bounds`` are those of x.
+    It is flat where factor is 0. Under a prior with latent variables it is a function of those, among them a standard
+    normal "<name>_raw". ``bounds`` are those of x.
     """
-    if prior.is_flat:  # Any strengths will do, and zeros have no logarithm.
-        strengths, factor = dict.fromkeys(strengths or ["l2"], 1.0), 0 * factor
-    density = prior.density(**{key: real(value) for key, value in strengths.items()})
-    whole = {"dims": dims, "shape": full_shape(dims, shape, center, sd, factor, *strengths.values())}
-    if (width := density.symbolic_sd(name, real(factor), symbolic, **whole)) is not None:
-        kept = pt.neq(real(factor), 0)
+    (form, fields), factor = Form.of(prior, strengths, bounds), 0 * factor if prior.is_flat else factor
+    density, whole = (
+        form.density(*fields),
+        {"dims": dims, "shape": full_shape(dims, shape, center, sd, factor, *fields)},
+    )
+    if density.normals:
+        kept, width = pt.neq(real(factor), 0), density.symbolic_sd(name, real(factor), symbolic, **whole)
         if not is_symbolic(factor) and np.all(factor):
             raw = pm.Normal(f"{name}_raw", real(0), real(1), **whole)
         else:
             raw = coefficients(f"{name}_raw", Gaussian(1.0), {"l2": 1.0}, center=0.0, sd=1.0, factor=kept, **whole)
-        return pm.Deterministic(name, real(center) + pt.switch(kept, width, 1.0) * raw / real(sd), dims=dims)
-    inputs = [real(value) for value in (center, sd, factor, *density.strengths.values())]
-    box = Box(*bounds) if bounds is not None and np.isfinite(bounds).any() else None
-    options = _formulas(density, list(strengths), joint := Capability.INDEPENDENT not in prior.offers, box)
-    if not joint:
-        return pm.CustomDist(name, *inputs, class_name=type(prior).__name__, dims=dims, shape=shape, **options)
-    if not whole["shape"]:
-        raise ValueError(f"{prior!r} is a prior on a vector, so to_pymc({name!r}) needs its length; give dims or shape")
-    inputs = [pt.broadcast_to(value, whole["shape"]) for value in inputs]
-    options["signature"] = ",".join(["(p)"] * len(inputs)) + "->(p)"
-    return pm.CustomDist(name, *inputs, class_name=type(prior).__name__, dims=dims, **options)
-
-
-def _formulas(template: Any, strengths: list[str], joint: bool, box: Box | None) -> dict[str, Any]:
-    """CustomDist's functions of center, sd, factor and the density's fields. A ``joint`` prior is of vectors."""
-
-    def unpack(fields: Any) -> tuple[Any, Tensor]:
-        density = replace(template, **dict(zip(template.strengths, fields, strict=True)))
-        return density, sum(getattr(density, name) for name in strengths)
+        raw.tag.latent_of = name
+        u = (
+            density.symbolic_from_normals([raw], nonzero_or_one(real(factor)), symbolic)
+            if width is None
+            else width * raw
+        )
+        if Capability.POINT_MASS in prior.offers:
+            pm.Deterministic(f"{name}_included", (pt.neq(u, 0) | ~kept).astype("int64"), dims=dims)
+        return pm.Deterministic(name, real(center) + pt.switch(kept, u, raw) / real(sd), dims=dims)
 
     def shape_of(size: Tensor, center: Tensor, *others: Tensor) -> Any:
-        if not joint:
+        if not form.joint:
             return draw_shape(size, center, *others)
         return tuple(center.shape) if rv_size_is_none(size) else (*size, center.shape[-1])
 
-    def logp(x: Tensor, center: Tensor, sd: Tensor, factor: Tensor, *fields: Tensor) -> Tensor:
-        (density, strength), flat, u = unpack(fields), pt.eq(factor, 0), (x - center) * sd
-        if joint:
-            total = density.symbolic_log_density(u, factor, symbolic) + pt.switch(flat, 0.0, pt.log(sd)).sum(axis=-1)
-        else:
-            total = pt.switch(flat, 0.0, density.symbolic_log_density(u, nonzero_or_one(factor), symbolic) + pt.log(sd))
-        if box is not None:
-            total = pt.switch((box.lower <= x) & (x <= box.upper), total, -np.inf)
-        conditions = [getattr(density, name) >= 0 for name in strengths] + [factor >= 0, (strength > 0) | flat]
-        return check_parameters(total, *conditions, msg=f"factor >= 0, {' + '.join(strengths)} > 0, none negative")
-
-    def draw(center: Tensor, sd: Tensor, factor: Tensor, *fields_then_size: Tensor) -> Tensor:
-        *fields, size = fields_then_size
-        density, strength = unpack(fields)
-        u = density.symbolic_draw(factor, shape_of(size, center, sd, factor, *fields), symbolic)
-        return center + _require_proper(u / sd, pt.all(factor * strength > 0))
-
-    def support_point(rv: Tensor, size: Tensor, center: Tensor, *others: Tensor) -> Tensor:
-        return pt.full(shape_of(size, center, *others), center if box is None else box.inside(center, 0.1 / others[0]))
-
-    formulas = {"logp": logp, "dist": draw, "support_point": support_point}
-    return formulas if box is None else formulas | {"default_transform": box}
-
-
-def block_variable(
-    name: str, prior: Prior, variables: Variables, strengths: Mapping[str, Any], *, center: Array, sd: Array,
-    copies: int = 1, dims: Any = None,
-) -> Tensor:  # fmt: skip
-    """(copies, columns): the coefficients or, under a change of variables, those variables.
-
-    Of those, the penalised are the variable ``name`` and the flat are "<name>_flat".
-    """
-    size, change = variables.factor.size, variables.change
-
-    def variable(name: str, prior: Prior, places: Array, strengths: Mapping[str, Any], **options: Any) -> Tensor:
-        places = np.tile(places, copies)
-        origin, unit = (center[places], sd[places]) if change is None else (0.0, 1.0)
-        bounds = origin + variables.lower[places] / unit, origin + variables.upper[places] / unit
-        by_column = {"center": origin, "sd": unit, "factor": variables.factor[places]}
-        options |= {key: collapsed(values) for key, values in by_column.items()}
-        options |= {} if options.get("dims") else {"shape": places.size}
-        return coefficients(name, prior.of_variables(variables, places), strengths, bounds=bounds, **options)
-
-    if change is None:
-        return variable(name, prior, np.arange(size), strengths, dims=dims).reshape((copies, size))
-    v, penalised = pt.zeros((copies, size)), np.flatnonzero(variables.factor)
-    if penalised.size:
-        v = v[:, penalised].set(variable(name, prior, penalised, strengths).reshape((copies, -1)))
-    if (flat := np.flatnonzero(change.kept & (variables.factor == 0))).size:
-        v = v[:, flat].set(variable(f"{name}_flat", Flat(), flat, {}).reshape((copies, -1)))
-    return v
+    options: dict[str, Any] = {
+        "logp": form.logp,
+        "dist": lambda *inputs: form.draw(shape_of(inputs[-1], *inputs[:-1]), *inputs[:-1]),
+        "support_point": lambda rv, size, *inputs: form.support_point(shape_of(size, *inputs), *inputs),
+    } | ({} if form.box is None else {"default_transform": form.box})
+    inputs = [real(center), real(sd), real(factor), *fields]
+    if not form.joint:
+        options["shape"] = shape
+    elif not whole["shape"]:
+        raise ValueError(f"{prior!r} is a prior on a vector, so to_pymc({name!r}) needs its length; give dims or shape")
+    else:
+        inputs = [pt.broadcast_to(value, whole["shape"]) for value in inputs]
+        options["signature"] = ",".join(["(p)"] * len(inputs)) + "->(p)"
+    return mark(pm.CustomDist(name, *inputs, class_name=type(prior).__name__, dims=dims, **options), form=form)
 
 
 def absolute_strengths(prior: Prior, learned: Mapping[str, Tensor], sigma: Any) -> dict[str, Tensor]:
@@ -179,15 +128,14 @@ def _structured_variable(
         raise ValueError(
             f"{prior!r} is a prior on one vector, so to_pymc({name!r}) needs its length; give dims or shape"
         )
-    coef, center = pt.zeros(count), prior.per_column(count)[0]
+    gathered, fields, center = Gathered((count,), np.zeros(count)), list[Tensor](), prior.per_column(count)[0]
     for block in prior.blocks(count):
-        own, ones = block.columns, np.ones(block.columns.size)
-        values = {row.name: strengths[block.named(row.name)] for row in block.prior.strengths}
-        change = (variables := block.prior.variables(ones)).change
-        label = f"{name}_{block.name or ('rest' if change is None else 'changed')}"
-        part = block_variable(label, block.prior, variables, values, center=center[own], sd=ones)[0]
-        coef = coef[own].set(part if change is None else center[own] + part @ change.forward(np.eye(own.size)))
-    return pm.Deterministic(name, coef, dims=dims)
+        values, ones = (
+            {row.name: strengths[block.named(row.name)] for row in block.prior.strengths},
+            np.ones(block.columns.size),
+        )
+        fields += gathered.add(block, block.prior.variables(ones), values, center[block.columns], ones, len(fields))
+    return gathered.variable(name, fields, dims)
 
 
 def _last_length(model: Any, dims: Any, shape: Any) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.selection.loo import LooRecord, loo_text, rank_models
+from bayesreg.analysis.selection.loo import LooRecord, arviz_loo, loo_text, rank_models
 from bayesreg.arguments import Array
 from bayesreg.results.face import Face, reads_from
 
@@ -47,7 +47,7 @@ def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
     Parameters
     ----------
     posteriors : dict
-        Posteriors, or the results of their ``loo()``, by name.
+        By name: posteriors, the results of their ``loo()``, or ArviZ data with the log likelihood of one variable.
 
     Returns
     -------
@@ -60,7 +60,14 @@ def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
             f"posteriors must be a dict of two or more, as in {{'a': post1, 'b': post2}}; got {posteriors!r}"
         )
     for name, fit in posteriors.items():
-        if not isinstance(fit, Loo) and not hasattr(fit, "loo"):
-            raise TypeError(f"posteriors[{name!r}] must be the result of model.sample(), got {fit!r}")
-    results = {name: fit if isinstance(fit, Loo) else fit.loo() for name, fit in posteriors.items()}
-    return rank_models({name: loo.record for name, loo in results.items()})
+        if not isinstance(fit, Loo) and not hasattr(fit, "loo") and not _is_arviz(fit):
+            raise TypeError(f"posteriors[{name!r}] must be the result of model.sample() or pm.sample(), got {fit!r}")
+    records = {
+        name: arviz_loo(name, fit) if _is_arviz(fit) else (fit if isinstance(fit, Loo) else fit.loo()).record
+        for name, fit in posteriors.items()
+    }
+    return rank_models(records)
+
+
+def _is_arviz(fit: Any) -> bool:
+    return hasattr(fit, "posterior") or hasattr(fit, "log_likelihood")

@@ -50,7 +50,7 @@ def test_boston_has_heavy_tails_and_a_curve():
     post, said = fit(br.Model(boston, "medv", standardize=True))
     assert len(said) == 1 and "heavy tails" in said[0] and "poly(rm, 3)" in said[0]
     assert {"tails", "outliers", "curvature by column"} <= failed(post.check())
-    for curve in ("poly(rm, 3)", "bs(rm, df=5)"):
+    for curve in ("poly(rm, 3)", "s(rm)"):
         mended, _ = fit(br.Model.from_formula(f"medv ~ . - rm + {curve}", boston, standardize=True))
         assert "'rm'" not in " ".join(mended.check().problems)
 

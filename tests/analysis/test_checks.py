@@ -223,7 +223,7 @@ def test_findings_are_printed_saved_and_worded_for_either_front_end(curved, tmp_
     assert "<b>" not in check._repr_html_() and "&lt;b&gt;$c$" in check._repr_html_()
     with front_end.command_line():
         problem = loaded.check().problems[0]
-        assert "Add columns that hold its square" in problem and "poly" not in problem
+        assert "in --formula" in problem and "in a formula" not in problem
 
 
 def test_findings_that_cannot_be_worded_are_not_half_read(curved):

@@ -183,7 +183,7 @@ def test_a_dot_leaves_out_every_column_of_the_response(response):
         ("y ~ a + offset(b)", "offset="),
         ("y ~ as.factor(k)", r"write C\(x\)"),
         ("y ~ log(sale.price)", "`sale.price`"),
-        ("y ~ a + (1 | g)", r"no \|"),
+        ("y ~ a | g", r"\| only as in \(1 \| g\)"),
     ],
 )
 def test_a_formula_that_cannot_be_meant_is_refused(formula, message):

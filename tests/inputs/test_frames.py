@@ -201,7 +201,7 @@ def test_unseen_levels_follow_each_draws_own_scales(prior):
     model, rng = br.Model(FRAME, Y, prior), np.random.default_rng(0)
     setting, z = model.specification.setting, model.specification.problem.parameters.draw(rng, 3000)
     effects = UnseenEffects(
-        setting, setting.encoding.read(NEW)[1], model.specification.problem.parameters.to_user(z), np.exp(z[:, 0])
+        setting, setting.encoding.read(NEW)[1], model.specification.problem.parameters.to_user(z), np.exp(z[:, 0]), None
     )
     one_by_one = np.array([model.specification.problem.densities(row)[1].draw(rng, np.ones(1))[0] for row in z])
     drawn = effects.at(slice(1, 2))[:, 0]
@@ -213,7 +213,7 @@ def test_unseen_levels_follow_each_draws_own_scales(prior):
 def test_unseen_levels_that_cannot_be_drawn(prior):
     setting = br.Model(FRAME, Y, prior, intercept=False).specification.setting
     with pytest.raises(ValueError, match=r"'g\[new\]'.*cannot be drawn"):
-        UnseenEffects(setting, setting.encoding.read(NEW)[1], {}, np.ones(5))
+        UnseenEffects(setting, setting.encoding.read(NEW)[1], {}, np.ones(5), None)
 
 
 def test_the_scorer_agrees_or_says_what_it_needs():

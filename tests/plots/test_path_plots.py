@@ -38,7 +38,7 @@ def test_names_stay_text(ax):
     X, y = regression(columns=4)
     br.Model(pd.DataFrame(X, columns=[r"$\nonsense{$", "a\nb", "_hidden", "z" * 300]), y).path(5).plot(ax)
     ax.figure.savefig(io.BytesIO())
-    assert {text.get_text() for text in ax.texts} == {r"$\nonsense{$", r"a\nb", "_hidden", "zzzzzzzz...zzzzzzzz"}
+    assert {text.get_text() for text in ax.texts} == {r"$\nonsense{$", r"a\nb", "_hidden", f"{'z' * 13}...{'z' * 13}"}
 
 
 def test_path_of_zeros_is_drawn_without_names(ax):

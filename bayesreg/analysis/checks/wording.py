@@ -291,7 +291,7 @@ class Wording:
     def _curvature(self, finding: Finding) -> tuple[str, str]:
         if "column" in finding.details:
             along, name = _column(finding), _in_formula(short_label(finding.details["column"], 60))
-            remedy = f"Give it a curve, with s({name}) in {either('a formula', '--formula')}."
+            remedy = f"Give it a curve, with s({name}) or poly({name}, 3) in {either('a formula', '--formula')}."
         else:
             along = "the predictions"
             terms = f"interactions or curves, as with a * b or s(a) in {either('a formula', '--formula')}"

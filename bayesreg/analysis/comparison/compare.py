@@ -14,7 +14,8 @@ from bayesreg.analysis.strength import strength_of
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.labels import counted, printable, short_label
-from bayesreg.records import ModeRecord, PosteriorRecord, event_note
+from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.records import PosteriorRecord, event_note
 
 CLEAR_LEAN = 0.8  # Odds of four to one.
 SMALL_GAP = 0.2  # In posterior sds: four Monte Carlo errors of a mean at an effective sample size of 400.
@@ -64,9 +65,8 @@ def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[st
         )
     else:
         setting = posterior.setting
-        found += [*_doubts(mode), *_zeros(estimates), *_uncertain_survivors(estimates)]
         normal = Capability.NORMAL in setting.prior.offers and Capability.QUADRATIC_LOSS in setting.family.offers
-        found += _gap(estimates, normal)
+        found += disagreements(estimates, mode.optimality, mode.local, mode.unique, normal)
     found += [f"The {line}." for line in spread_lines(posterior)]
     if "unpenalised" not in estimates.columns and not posterior.setting.encoding.has_own_prior.any():
         found.append(
@@ -80,12 +80,19 @@ def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[st
     return tuple(map(printable, found))
 
 
-def _doubts(mode: ModeRecord) -> Iterator[str]:
-    if not mode.converged:
-        yield f"The optimiser did not converge (optimality {mode.optimality:.1e}), so the mode is approximate."
-    if mode.local:
-        yield "The mode is a local one: the objective is not convex, and a better mode may lie elsewhere."
-    if not mode.unique:
+def disagreements(
+    estimates: Estimates, optimality: float, local: bool, unique: bool = True, normal: bool = False
+) -> list[str]:
+    doubts = _doubts(optimality, local, unique)
+    return [*doubts, *_zeros(estimates), *_uncertain_survivors(estimates), *_gap(estimates, normal)]
+
+
+def _doubts(optimality: float, local: bool, unique: bool) -> Iterator[str]:
+    if not optimality <= CONVERGED:
+        yield f"The optimiser did not converge (optimality {optimality:.1e}), so the mode is approximate."
+    if local:
+        yield "The mode is a local one: the objective is not known to be convex, and a better mode may lie elsewhere."
+    if not unique:
         yield "The mode is not unique: other coefficients, perhaps with other zeros, reach the same objective."
 
 

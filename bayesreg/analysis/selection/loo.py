@@ -1,7 +1,8 @@
 """A posterior's leave-one-out accuracy, and the ranking of models by it."""
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,14 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts, warn_if_uncounted
+from bayesreg.analysis.draws import in_blocks
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, stacking_weights, total_and_error
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
-from bayesreg.families import Family
+from bayesreg.front_end import row
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.labels import listing
 from bayesreg.records import FlatDraws, PosteriorRecord, Record, event_note
 
 if TYPE_CHECKING:
@@ -38,7 +41,8 @@ class LooRecord(Record):
     warning: bool
     observations: Array  # Rows: each distinct observation's response, count and left-out density.
     doubtful: int  # The rows that set ``warning``.
-    family: Family
+    family: str
+    discrete: bool | None  # Whether it scores probabilities and not densities, if that is known.
     event: str  # As a note for printouts.
 
 
@@ -70,14 +74,47 @@ def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: s
             log_likelihood = data.family.log_likelihood(eta, y[part, None], np.ones(1), draws.parameters)
             left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, counts[part], relative_ess)
 
-    pareto_k = np.where(data.weights > 0, -np.inf, 0.0)
+    about = data.family.name, data.family.is_discrete, event
+    return _record((rows, y, counts), left_out, kept_in, shapes, draws.draws, data.weights > 0, data.name_row, *about)
+
+
+def arviz_loo(name: Any, idata: Any) -> LooRecord:
+    """From the one variable of its group log_likelihood."""
+    group = getattr(idata, "log_likelihood", None)
+    if group is None or len(variables := list(group.data_vars)) != 1:
+        cause = "no log likelihood; add it with pm.compute_log_likelihood(idata)"
+        if group is not None:
+            cause = f"a log likelihood for each of {listing(variables)}; keep only the response's"
+        raise ValueError(f"posteriors[{name!r}] has {cause}")
+    values = group[variables[0]].transpose("chain", "draw", ...).to_numpy()
+    chains, draws = values.shape[:2]
+    series, observed = values.reshape(chains * draws, -1).T, getattr(idata, "observed_data", {})
+    if chains * draws < _FEWEST_DRAWS or not np.isfinite(series).all():
+        raise ValueError(f"posteriors[{name!r}] needs a finite log likelihood in at least {_FEWEST_DRAWS} draws")
+    y = np.ravel(observed[variables[0]]) if variables[0] in observed else np.zeros(0)
+    posterior = getattr(idata, "posterior", None)
+    efficiency = 1.0 if posterior is None else relative_ess(*(each.to_numpy() for each in posterior.data_vars.values()))
+    parts = np.hstack([left_out_density(block, np.ones(len(block)), efficiency) for block in in_blocks(series)])
+    rows, ones = np.arange(len(series)), np.ones(len(series))
+    # PyMC stores a discrete variable's data as integers. An export of ours keeps them as they were.
+    discrete = True if y.dtype.kind in "iub" else False if (y % 1).any() or (series > 0).any() else None
+    observations = rows, y.astype(float) if y.size == rows.size else np.nan * ones, ones
+    family = "discrete" if discrete else "continuous"
+    return _record(observations, *parts, chains * draws, ones > 0, row, family, discrete, "")
+
+
+def _record(
+    observations: tuple[Array, Array, Array], left_out: Array, kept_in: Array, shapes: Array, draws: int, used: Array,
+    name_row: Callable[[Any], str], family: str, discrete: bool | None, event: str,
+) -> LooRecord:  # fmt: skip
+    """``observations`` are each one's row, response and count. ``used`` marks the rows of positive weight."""
+    (rows, y, counts), pareto_k = observations, np.where(used, -np.inf, 0.0)
     np.maximum.at(pareto_k, rows, shapes)
-    good_k = min(1 - 1 / math.log10(draws.draws), 0.7)
-    leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), data.y.size)
+    good_k = min(1 - 1 / math.log10(draws), 0.7)
+    leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), used.size)
     if doubtful := np.count_nonzero(leaned_on):
         named = [
-            f"{data.name_row(i)} with k = {pareto_k[i]:.2f}"
-            for i in np.argsort(-leaned_on)[: min(doubtful, _MOST_NAMED)]
+            f"{name_row(i)} with k = {pareto_k[i]:.2f}" for i in np.argsort(-leaned_on)[: min(doubtful, _MOST_NAMED)]
         ]
         warn(
             f"Pareto k is above {good_k:.2f} for {doubtful} of {pareto_k.size} rows that matter (most of all "
@@ -90,26 +127,28 @@ def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: s
         elpd=elpd,
         se=se,
         p=float(counts @ (kept_in - left_out)),
-        elpd_i=np.bincount(rows, counts * left_out, data.y.size),
+        elpd_i=np.bincount(rows, counts * left_out, used.size),
         pareto_k=pareto_k,
         good_k=good_k,
         warning=bool(doubtful),
         observations=np.array([y, counts, left_out]),
         doubtful=int(doubtful),
-        family=data.family,
+        family=family,
+        discrete=discrete,
         event=event,
     )
 
 
 def _why_incomparable(one: LooRecord, other: LooRecord) -> str:
     """Empty if both score the same observations, and both by probabilities or both by densities."""
-    if one.family.is_discrete != other.family.is_discrete:
+    if {one.discrete, other.discrete} == {True, False}:
         return (
-            f"their families are {one.family.name!r} and {other.family.name!r}, and a density, which changes with "
+            f"their families are {one.family!r} and {other.family!r}, and a density, which changes with "
             "the units of y, is no match for a probability. Compare their errors on held-out rows instead"
         )
     (y, counts, _), (other_y, other_counts, _) = one.observations, other.observations
-    same_y = y.shape == other_y.shape and np.allclose(y, other_y, rtol=0, atol=1e-6 * np.ptp(y))
+    # ArviZ data without observed_data can be matched only by their number.
+    same_y = y.shape == other_y.shape and not (np.abs(y - other_y) > 1e-6 * np.ptp(y)).any()
     if same_y and np.allclose(counts, other_counts, rtol=1e-6, atol=0):
         return ""
     if one.event and other.event and one.event != other.event:
@@ -130,9 +169,9 @@ def rank_models(results: Mapping[Any, LooRecord]) -> "pd.DataFrame":
 
     names = sorted(results, key=lambda name: -results[name].elpd)
     _, counts, best = results[names[0]].observations
-    for name in names[1:]:
-        if cause := _why_incomparable(results[names[0]], results[name]):
-            raise ValueError(f"{names[0]!r} and {name!r} cannot be compared: {cause}")
+    for first, name in itertools.combinations(names, 2):
+        if cause := _why_incomparable(results[first], results[name]):
+            raise ValueError(f"{first!r} and {name!r} cannot be compared: {cause}")
     left_out = np.array([results[name].observations[2] for name in names])
     differences, errors = np.array([total_and_error(values - best, counts) for values in left_out]).T
     table: dict[str, Any] = {"rank": range(len(names))}
