@@ -108,7 +108,8 @@ def strength_of(fit: FitRecord) -> StrengthReport:
 
 def _report(setting: Setting, prior: Prior, sigma: float) -> StrengthReport:
     """``prior`` has numbers for all its strengths. ``sigma`` is NaN if unknown, and then the mode does not need it."""
-    penalty, scale = {}, {}
+    penalty: dict[str, float] = {}
+    scale: dict[str, float] = {}
     for block in prior.blocks(setting.encoding.count):
         own = block.prior
         if own.has_mode:

@@ -121,7 +121,7 @@ class SoftmaxLoss(CoupledLoss):
     def along_sparse(self, eta: Vector, rows: RowNumbers, values: Vector, shift: float) -> tuple[float, float, float]:
         """The ``rows`` count from the start of ``predictor``. They may lie beyond its end, but all in one class."""
         height, start = self.top.size, self.predictor * self.top.size
-        own = (start + np.int64(rows[0])) // height if rows.size else self.predictor
+        own = (start + int(np.int64(rows[0]))) // height if rows.size else self.predictor
         self.face_rivals(eta, own)
         loss = g = h = 0.0
         for k in range(rows.size):

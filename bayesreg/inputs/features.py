@@ -53,7 +53,8 @@ class NamedColumns:
     @cached_property
     def _covered(self) -> dict[str, list[int]]:
         """By a feature's name; else a term's, with its variables in any order; else that of the one column it reads."""
-        by_term, by_column = defaultdict(list), defaultdict(list)
+        by_term: dict[str, list[int]] = defaultdict(list)
+        by_column: dict[str, list[int]] = defaultdict(list)
         for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True):
             if term.variables[0].source != "gaps":
                 by_term[_spelling(term.name)] += range(span.start, span.stop)

@@ -72,7 +72,7 @@ class Specification(Record):
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
         encoding, columns = self.data.encoding, NamedColumns(self.data.encoding)
         prior = self.prior if encoding.count else Laplace(0.0)  # The intercept alone leaves no strength to learn.
-        own = {term.name: _RANDOM_EFFECT for term in encoding.terms if term.pooled}
+        own: dict[str, Prior] = {term.name: _RANDOM_EFFECT for term in encoding.terms if term.pooled}
         own |= {term.name: _SMOOTH for term in encoding.terms if term.is_smooth}
         prior = with_defaults(prior, own, columns)
         spec = self.replace(prior=prior.matched(columns))

@@ -242,7 +242,7 @@ class Prior(Immutable, ABC):
         factor = np.zeros(count) if self.is_flat else np.full(count, self.factor, dtype=float)
         return np.full(count, self.center, dtype=float), factor
 
-    def _at(self, w: Any) -> Iterator[tuple["Prior", Density, Array, Array, float]]:
+    def _at(self, w: Any) -> Iterator[tuple["Prior", Density, Array, Array, Any]]:
         """For each block: its prior, its density at sigma = 1, its penalised variables, their factors and their log
         Jacobian, which is minus infinity for a w that breaks a bound."""
         w = np.atleast_1d(arguments.real_array("w", w))

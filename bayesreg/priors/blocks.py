@@ -36,6 +36,7 @@ class Blocks(Prior):
 
     priors: dict[Any, Prior]
     rest: Prior
+    _names: tuple[str, ...]
     name, by_column = "blocks", {}
     columns: tuple[Array, ...] | None = None  # Of each key and then of the rest, once they are known.
 
@@ -187,7 +188,7 @@ class Blocks(Prior):
         for part in self._parts:
             own = {row.name: changes[key] for row in part.prior.strengths if (key := part.named(row.name)) in changes}
             own |= {name: changes[name] for name in changes.keys() & {"center", "units"}}
-            if np.ndim(own.get("center")):
+            if np.ndim(own.get("center", 0)):
                 own["center"] = np.asarray(own["center"])[part.columns]
             priors.append(part.prior.replace(**own) if own else part.prior)
         return self._with(priors, self.columns)

@@ -97,11 +97,12 @@ class Differences(Prior):
         own, free = self.prior.variables(np.ones(sd.size - self.order)), Variables.unbounded(np.zeros(self.order))
         if not own.factor.any() and not own.bounded.any():
             return Variables.unbounded(np.zeros(sd.size))
-        return Variables(*map(np.append, free[:3], own[:3]), Summing(sd.size, self.order, level))
+        factor, lower, upper = map(np.append, free[:3], own[:3])
+        return Variables(factor, lower, upper, Summing(sd.size, self.order, level))
 
     def of_variables(self, variables: Variables, places: Array) -> Prior:
-        differences = Variables(*(values[self.order :] for values in variables[:3]))
-        return self.prior.of_variables(differences, places - self.order)
+        factor, lower, upper = (values[self.order :] for values in variables[:3])
+        return self.prior.of_variables(Variables(factor, lower, upper), places - self.order)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("(prior=", "(", 1)

@@ -127,7 +127,8 @@ class TruncatedDensity(ElasticNetDensity):
 
     def draw(self, rng: np.random.Generator, factor: Array) -> Array:
         parts = np.broadcast_arrays(self.lower, self.upper, self.l1 * factor, self.l2 * factor)
-        _draw(*(np.array(part, dtype=float).ravel() for part in parts), Random.of(rng), out := np.empty(factor.size))
+        lower, upper, l1, l2 = (np.array(part, dtype=float).ravel() for part in parts)
+        _draw(lower, upper, l1, l2, Random.of(rng), out := np.empty(factor.size))
         return out.reshape(factor.shape)
 
     def state(self, block: BlockArrays, strengths: Mapping[str, Array], resolution: Array) -> PriorState:

@@ -76,7 +76,7 @@ class Problem:
             fixed |= data.encoding.indicators | data.encoding.has_own_prior | (variance == 0)
             sd = np.sqrt(np.where(fixed, 1.0, variance))
         variables = block_variables(data, blocks, sd, intercept or levelless)
-        factor, lower, upper = (by_column(own[k] for own in variables) for k in range(3))
+        factor, lower, upper = (by_column(own[:3][k] for own in variables) for k in range(3))
         center = by_column(block.prior.per_column(block.columns.size)[0] for block in blocks)
         changes = [(block.columns, own.change) for block, own in zip(blocks, variables, strict=True) if own.change]
         kept, worth_centring = np.ones(count, dtype=bool), worth_centring.copy()
@@ -123,11 +123,11 @@ class Problem:
         placed = [PlacedBlock("", slice(0, ends[0]), _UNIT_NORMAL, free_precision[: ends[0]])]
         for block, own, span in zip(blocks, variables, map(slice, ends[:-1], ends[1:]), strict=True):
             placed.append(PlacedBlock(block.name, span, block.prior.of_variables(own, within[span]), factor[span]))
-        box = (internal(lower, -np.inf), internal(upper, np.inf)) if bounded.any() else (np.zeros(0), np.zeros(0))
-        moments = internal(rows.column_moments()[1] / layout.sd**2), variance, data.response_mean(), response_sd
+        lower, upper = (internal(lower, -np.inf), internal(upper, np.inf)) if bounded.any() else np.zeros((2, 0))
+        design_variance = internal(rows.column_moments()[1] / layout.sd**2)
         return cls(
-            likelihood, coordinates, tuple(placed), tuple(variables), factor, free_precision, *box, *moments,
-            data.encoding,
+            likelihood, coordinates, tuple(placed), tuple(variables), factor, free_precision, lower, upper,
+            design_variance, variance, data.response_mean(), response_sd, data.encoding,
         )  # fmt: skip
 
     def names_of(self, places: Iterable[int]) -> list[str]:

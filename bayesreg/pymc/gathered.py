@@ -73,8 +73,8 @@ class Gathered(Transform):
                 np.add.outer(count * np.arange(copies), block.columns[places]).ravel(),
                 np.tile(places, copies),
             )
-            bounds = tuple((center + bound / sd)[places] for bound in (variables.lower, variables.upper))
-            form, new = Form.of(prior.of_variables(variables, places), own, bounds)
+            lower, upper = ((center + bound / sd)[places] for bound in (variables.lower, variables.upper))
+            form, new = Form.of(prior.of_variables(variables, places), own, (lower, upper))
             span = slice(first + len(fields), first + len(fields) + len(new))
             self.leaves.append(Leaf(form, in_table, center[places], sd[places], variables.factor[places], span))
             fields += new

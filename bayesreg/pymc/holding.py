@@ -21,7 +21,8 @@ def posterior_of(idata: Any) -> Any:
 def by_variable(argument: str, values: Any, model: Any, ignoring: Any = ()) -> dict[Tensor, Array]:
     if not isinstance(values, Mapping):
         raise TypeError(f"{argument} must be a dict of values by name, got {type(values).__name__}")
-    free, named = {rv.name: rv for rv in model.free_RVs}, {getattr(key, "name", key): x for key, x in values.items()}
+    free = {rv.name: rv for rv in model.free_RVs}
+    named: dict[Any, Any] = {getattr(key, "name", key): x for key, x in values.items()}
     if unknown := [name for name in named if name not in free and name not in ignoring]:
         raise ValueError(
             f"{argument} names {listing(unknown)}, which is no free variable; they are {listing([*free], 12)}"

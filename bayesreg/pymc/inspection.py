@@ -14,10 +14,14 @@ from bayesreg.pymc.symbolic import Tensor
 _TREATED = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.BOUND_PENALTY}
 _SCALE_IS_LAST = ("laplace", "normal", "t", "cauchy", "logistic", "multivariate_normal")
 _KINKED = ("laplace", "asymmetriclaplace", "asymmetric_laplace")
-_REARRANGING = ("DimShuffle", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", "Reshape", "SpecifyShape")
-_REARRANGING += ("ViewOp", "DeepCopyOp", "Identity", "Alloc")
-_ADDING = ("Add", "Sub", "Neg", "Sum", "Join", "MakeVector", "CumOp", "IncSubtensor", "AdvancedIncSubtensor")
-_ADDING += ("AdvancedIncSubtensor1", "Second", "Cast")
+_REARRANGING = (
+    "DimShuffle", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", "Reshape", "SpecifyShape", "ViewOp",
+    "DeepCopyOp", "Identity", "Alloc",
+)  # fmt: skip
+_ADDING = (
+    "Add", "Sub", "Neg", "Sum", "Join", "MakeVector", "CumOp", "IncSubtensor", "AdvancedIncSubtensor",
+    "AdvancedIncSubtensor1", "Second", "Cast",
+)  # fmt: skip
 _MULTIPLYING = ("Mul", "Dot", "StructuredDot")
 _NOT_SMOOTH = ("Abs", "Maximum", "Minimum", "ScalarMaximum", "ScalarMinimum", "Max", "Min", "Clip", "Switch", "Sign")
 _LINKS = {"normal": None, "bernoulli": "Sigmoid", "binomial": "Sigmoid", "poisson": "Exp"}
@@ -123,9 +127,9 @@ class Inspection:
             remedy = "Use pm.StudentT for robustness" if observed else "Use pm.Laplace, or bayesreg.Laplace(lower=...)"
             raise ValueError(f"the density of {rv.name!r} has a kink that find_map cannot treat. {remedy}")
         for potential in self.model.potentials:
-            if names := moves(each for each in self._behind([potential]) if kind(each) == "Abs"):
+            if moved := moves(each for each in self._behind([potential]) if kind(each) == "Abs"):
                 raise ValueError(
-                    f"the potential {potential.name!r} takes an absolute value of {listing(names)}, a kink that "
+                    f"the potential {potential.name!r} takes an absolute value of {listing(moved)}, a kink that "
                     "find_map cannot treat. State the penalty as a prior, with pm.Laplace or bayesreg's to_pymc"
                 )
 

@@ -138,7 +138,8 @@ class _Search:
         """As a bound on factor |u| grows, the sum of |score| / factor falls. At the mode it is the strength."""
         from scipy.optimize import brentq
 
-        tied, strength, tried = piece.span.start + np.flatnonzero(piece.factor), piece.penalty.strength, []
+        tied, strength = piece.span.start + np.flatnonzero(piece.factor), piece.penalty.strength
+        tried: list[Any] = []
         factor = piece.factor[piece.factor > 0]
 
         def excess(bound: float) -> float:

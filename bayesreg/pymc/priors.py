@@ -122,8 +122,9 @@ def _structured_variable(
             "dims": dims,
             "shape": shape if shape or dims else count,
         }
-        bounds = tuple(bound[places] for bound in prior.limits(count or 1))
-        return coefficients(name, prior.of_variables(variables, places), strengths, sd=1.0, bounds=bounds, **options)
+        lower, upper = (bound[places] for bound in prior.limits(count or 1))
+        own = prior.of_variables(variables, places)
+        return coefficients(name, own, strengths, sd=1.0, bounds=(lower, upper), **options)
     if count is None or len(full_shape(dims, shape or (None if dims else count))) != 1:
         raise ValueError(
             f"{prior!r} is a prior on one vector, so to_pymc({name!r}) needs its length; give dims or shape"

@@ -114,9 +114,10 @@ def read_prior(stored: Mapping[str, Any]) -> Prior:
         return blocks.at_columns(columns)
     own = inspect.signature(cls).parameters.keys() & stored.keys()
     common = own & {"center", "factor", "units"}
-    prior = cls(**{name: stored[name] if name in common else _read_argument(stored[name]) for name in own})
+    prior: Any = cls(**{name: stored[name] if name in common else _read_argument(stored[name]) for name in own})
     prior = prior.with_numbers(stored["group_numbers"]) if "group_numbers" in stored else prior
-    level = stored.get("level") and Level(**{name: np.array(x, dtype=float)[()] for name, x in stored["level"].items()})
+    if level := stored.get("level"):
+        level = Level(mean=float(level["mean"]), sd=float(level["sd"]), slopes=np.array(level["slopes"], dtype=float))
     return prior.marked(own_units=bool(stored["ignores_standardize"]), level=level)
 
 

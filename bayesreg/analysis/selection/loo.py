@@ -94,13 +94,14 @@ def arviz_loo(name: Any, idata: Any) -> LooRecord:
     y = np.ravel(observed[variables[0]]) if variables[0] in observed else np.zeros(0)
     posterior = getattr(idata, "posterior", None)
     efficiency = 1.0 if posterior is None else relative_ess(*(each.to_numpy() for each in posterior.data_vars.values()))
-    parts = np.hstack([left_out_density(block, np.ones(len(block)), efficiency) for block in in_blocks(series)])
+    parts = [left_out_density(block, np.ones(len(block)), efficiency) for block in in_blocks(series)]
+    left_out, kept_in, shapes = np.hstack(parts)
     rows, ones = np.arange(len(series)), np.ones(len(series))
     # PyMC stores a discrete variable's data as integers. An export of ours keeps them as they were.
     discrete = True if y.dtype.kind in "iub" else False if (y % 1).any() or (series > 0).any() else None
     observations = rows, y.astype(float) if y.size == rows.size else np.nan * ones, ones
     family = "discrete" if discrete else "continuous"
-    return _record(observations, *parts, chains * draws, ones > 0, row, family, discrete, "")
+    return _record(observations, left_out, kept_in, shapes, chains * draws, ones > 0, row, family, discrete, "")
 
 
 def _record(
