@@ -38,6 +38,7 @@ nav:
       - Choosing the strength: strength.md
       - Checking a fit: checks.md
       - Coming from other tools: coming-from.md
+      - Your own PyMC model: pymc.md
       - Tables and formulas: tables.md
       - Effects: effects.md
       - Saving and loading: storage.md

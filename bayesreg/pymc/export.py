@@ -76,7 +76,11 @@ def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigm
         if predictors:
             information = data.weights.sum() * (problem.column_variance[own] if variables.change is None else 1)
             pins[own] = (variables.factor == 0) * np.maximum(information, 1e-12)
-    return gathered.variable("coef", fields, ("class",) * len(predictors) + ("feature",))
+    dims = ("class",) * len(predictors) + ("feature",)
+    coef = gathered.variable("coef", fields, dims)
+    if any(Capability.POINT_MASS in block.prior.offers for block in blocks):
+        pm.Deterministic("coef_included", pt.neq(coef, coordinates.center).astype("int64"), dims=dims)
+    return coef
 
 
 def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tensor]:

@@ -23,7 +23,7 @@ from bayesreg.pymc.forms import Form, marks
 from bayesreg.pymc.inspection import is_penalised, parameters
 from bayesreg.pymc.symbolic import Tensor, real
 
-_SECONDS_TO_COMPILE = 3.0
+_SECONDS_TO_COMPILE = 15.0
 
 
 class Piece(NamedTuple):

@@ -110,7 +110,7 @@ def exported(family):
 def test_the_pymc_export_has_the_joint_density(rng):
     X, y, _, model = exported("gaussian")
     coef, (sigma, l1, l2) = rng.normal(size=5), rng.uniform(0.5, 2, 3)
-    point = {"odd_coef": coef[1::2], "rest_coef": coef[::2], "intercept": 0.5}
+    point = {"coef_gathered__": np.append(coef[1::2], coef[::2]), "intercept": 0.5}
     point |= {"sigma_log__": np.log(sigma), "l1_log__": np.log(l1), "odd_l2_log__": np.log(l2)}
     terms = [
         stats.norm.logpdf(y, 0.5 + X @ coef, sigma),

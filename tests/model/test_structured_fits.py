@@ -93,11 +93,10 @@ def test_a_path_moves_one_block_and_holds_the_others():
 def test_the_export_has_the_model_s_density(family, rng):
     model = whole_model(family)
     exported = model.to_pymc()
-    outputs = exported.replace_rvs_by_values([each for each in exported.unobserved_RVs if "_coef" not in each.name])
-    names = [each.name for each in exported.unobserved_RVs if "_coef" not in each.name]
-    pins = sum(exported.replace_rvs_by_values(exported.potentials), 0 * exported.value_vars[0].sum())
+    outputs = exported.replace_rvs_by_values(exported.unobserved_RVs)
+    names = [each.name for each in exported.unobserved_RVs]
     evaluate = exported.compile_fn(
-        [exported.logp(jacobian=False) - pins, *outputs], inputs=exported.value_vars, mode="FAST_COMPILE"
+        [exported.logp(jacobian=False), *outputs], inputs=exported.value_vars, mode="FAST_COMPILE"
     )
     start, gaps = exported.initial_point(0), []
     for _ in range(3):
@@ -184,7 +183,6 @@ def test_the_remedy_for_shrinkage_bias_restores_coverage(columns, rng):
             mended = br.Model(Z.assign(d=d, predicted=predicted), y, br.Blocks({("d", "predicted"): br.Flat()}))
         for k, post in enumerate([naive, fit(mended, 250)[0]]):
             covered[k] += post.summary().loc["d", "lower"] < 0 < post.summary().loc["d", "upper"]
-    print(covered, len(told))
     assert covered[0] <= 5 and covered[1] >= 25 and len(told) >= 15
     assert all(("unpenalised too" if columns == 50 else "add that prediction") in each for each in told)
 

@@ -47,55 +47,52 @@ def test_spike_slab_takes_variables(inclusion):
     with pm.Model() as model:
         x = pm.Flat("x")
         given = {"inclusion": pt.sigmoid(-x)} if inclusion else {"l0": x}
-        br.SpikeSlab(**given, scale=2.0).to_pymc("w", shape=2)
-    logp = model.compile_logp(model["w_included"], mode=FAST)({"x": -0.7, "w_included": [0, 1], "w_raw": np.zeros(2)})
-    assert logp == pytest.approx(np.log(special.expit(0.7) * special.expit(-0.7)))
+        br.SpikeSlab(**given, scale=2.0).to_pymc("w", shape=4000)
+    drawn = pm.draw(pm.do(model, {"x": -0.7})["w_included"], random_seed=0, mode=FAST)
+    assert stats.binomtest(drawn.sum(), drawn.size, special.expit(0.7)).pvalue > 1e-3
 
 
-def evaluate_export(model, latents):
-    """At random points: the export's log density and coef, the latent variables, and the intercept and scales."""
+def evaluate_export(model, count):
+    """At random points: the log density that a sampler sees, less the Jacobians of the scales' logarithms; coef; the
+    ``count`` standard normals behind it; and the intercept and scales."""
     exported, rng = model.to_pymc(), np.random.default_rng(1)
-    outputs = [exported.logp(jacobian=False), *exported.replace_rvs_by_values([exported["coef"]])]
+    outputs = [exported.logp(), *exported.replace_rvs_by_values([exported["coef"]])]
     evaluate = exported.compile_fn(outputs, inputs=exported.value_vars, mode=FAST)
     assert tuple(exported.named_vars_to_dims["coef"]) == ("feature",)
     for _ in range(6):
-        drawn, logs = latents(rng), {scale: rng.normal() for scale in model.specification.problem.parameters.sampled}
+        normals = rng.normal(size=count)
+        logs = {scale: rng.normal() for scale in model.specification.problem.parameters.sampled}
         plain = {"intercept": rng.normal()} | ({"l0": logs.pop("l0")} if "l0" in logs else {})
-        logp, coef = evaluate(drawn | plain | {f"{scale}_log__": value for scale, value in logs.items()})
-        yield logp, coef, drawn, plain | {scale: np.exp(value) for scale, value in logs.items()}
+        logp, coef = evaluate({"coef_gathered__": normals} | plain | {f"{name}_log__": x for name, x in logs.items()})
+        yield logp - sum(logs.values()), coef, normals, plain | {name: np.exp(x) for name, x in logs.items()}
 
 
-def test_spike_slab_export_is_the_models_density_times_the_slabs():
-    model = br.Model(X, Y, br.SpikeSlab(**COLUMNS), standardize=True)
-    factor, differences = np.array([2, 0.5]), []
-
-    def latents(rng):
-        return {"coef_raw": rng.normal(size=3), "coef_included": rng.integers(0, 2, 3) | [0, 1, 0]}
-
-    for logp, coef, drawn, values in evaluate_export(model, latents):
-        raw, included = drawn["coef_raw"][::2], drawn["coef_included"][::2]
-        u = ((coef - COLUMNS["center"]) * X.std(axis=0))[::2]
-        np.testing.assert_allclose(u, included * raw * values["sigma"] / np.sqrt(values["l2"] * factor), atol=1e-12)
-        # The model's measure holds the slab's normaliser; an excluded coefficient's raw value is left over.
-        differences.append(logp + raw**2 @ (1 - included) / 2 - model.logp(coef, **values))
-    assert np.ptp(differences) < 1e-8
+def test_spike_slab_export_maps_normals_to_the_priors_quantiles():
+    prior = br.SpikeSlab(inclusion=0.6, scale=1.5, center=COLUMNS["center"])
+    model = br.Model(X, Y, prior, standardize=True, sigma=br.LogNormal(0, 1))
+    assert "coef_included" in model.to_pymc().named_vars
+    zeros = []
+    for logp, coef, normals, values in evaluate_export(model, 3):
+        u, sigma = (coef - COLUMNS["center"]) * X.std(axis=0), values["sigma"]
+        zeros += list(u == 0)
+        beyond = np.minimum(stats.norm.sf(np.abs(normals)), 0.6 / 2)
+        np.testing.assert_allclose(u, np.sign(normals) * stats.norm.isf(beyond / 0.6, scale=1.5), atol=1e-12)
+        expected = stats.norm.logpdf(Y, values["intercept"] + X @ coef, sigma).sum() + stats.lognorm.logpdf(sigma, 1)
+        assert logp == pytest.approx(expected + stats.norm.logpdf(normals).sum())
+    assert any(zeros) and not all(zeros)
 
 
 @pytest.mark.parametrize("slab", [1.3, pytest.param(np.inf, marks=slow)])
 def test_horseshoe_export_has_the_textbook_joint_density(slab):
     prior = br.Horseshoe(scale=br.LogNormal(-1, 0.5), slab_scale=slab, units="noise", **COLUMNS)
     model, factor = br.Model(X, Y, prior, standardize=True, sigma=br.LogNormal(0, 1)), np.array([2, 0.5])
-
-    def latents(rng):
-        return {"coef_raw": rng.normal(size=3), "coef_local_log__": rng.normal(size=3)}
-
-    for logp, coef, drawn, values in evaluate_export(model, latents):
-        raw, local, sigma = drawn["coef_raw"], np.exp(drawn["coef_local_log__"]), values["sigma"]
+    for logp, coef, normals, values in evaluate_export(model, 6):
+        raw, local, sigma = normals[:3], stats.halfcauchy.ppf(stats.norm.cdf(normals[3:])), values["sigma"]
         scale = sigma / values["strength"] * local[::2] / factor
         width = np.insert(scale / np.sqrt(1 + factor * scale**2 / slab**2), 1, 1)
         np.testing.assert_allclose(coef, COLUMNS["center"] + width * raw / X.std(axis=0))
         expected = stats.norm.logpdf(Y, values["intercept"] + X @ coef, sigma).sum() + stats.lognorm.logpdf(sigma, 1)
-        expected += stats.norm.logpdf(raw[::2]).sum() + stats.halfcauchy.logpdf(local).sum()
+        expected += stats.norm.logpdf(np.delete(normals, 1)).sum()
         assert logp == pytest.approx(expected + stats.lognorm.logpdf(values["strength"], 0.5, scale=np.e))
 
 
