@@ -96,14 +96,19 @@ class Gathered(Transform):
         return -0.5 * pt.sum(self.pins * self._table(parts).mean(axis=0) ** 2) if self.pins.any() else real(0)
 
     def parts(self, coef: Tensor) -> list[Tensor]:
-        table = coef.reshape(self.table)
+        """Any leading axes of ``coef`` hold several values."""
+        batch = [coef.shape[axis] for axis in range(coef.ndim - len(self.shape))]
+        table = coef.reshape((*batch, *self.table))
         for columns, center, _, inverse in self.changes:
-            table = table[:, columns].set((table[:, columns] - center) @ inverse)
-        return [table.ravel()[leaf.places] for leaf in self.leaves]
+            table = table[..., columns].set((table[..., columns] - center) @ inverse)
+        return [table.reshape((*batch, math.prod(self.table)))[..., leaf.places] for leaf in self.leaves]
 
     def logp(self, coef: Tensor, template: Tensor, *fields: Tensor) -> Tensor:
-        pairs = zip(self.leaves, self.parts(coef), strict=True)
-        return sum((leaf.form.logp(x, *leaf.arguments(fields)).sum() for leaf, x in pairs), real(self.log_determinant))
+        total = real(self.log_determinant)
+        for leaf, x in zip(self.leaves, self.parts(coef), strict=True):
+            terms = leaf.form.logp(x, *leaf.arguments(fields))
+            total += terms if leaf.form.joint else terms.sum(axis=-1)
+        return total
 
     def draw(self, template: Tensor, *fields_then_size: Tensor) -> Tensor:
         fields = fields_then_size[:-1]

@@ -205,6 +205,6 @@ class _Search:
             for direction in filter(np.any, directions):
                 trial = u.copy()
                 trial[smooth] += direction
-                if self.solver.certify(self.penalties, trial).objective < level + 1e-4:
+                if self.solver.certify(self.penalties, np.clip(trial, *self.box)).objective < level + 1e-4:
                     suspects[smooth] |= np.abs(direction * scale) > 0.01 * np.abs(direction * scale).max()
         return list(dict.fromkeys(piece.rv.name for piece in pieces if suspects[piece.span].any()))

@@ -15,6 +15,7 @@ from pymc import pytensorf
 from pymc.initial_point import make_initial_point_fn
 from pymc.logprob.basic import transformed_conditional_logp
 from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
 
 from bayesreg.arguments import Array
 from bayesreg.priors import Laplace
@@ -98,7 +99,12 @@ class Objective:
 
     def resolved(self, graphs: list[Tensor]) -> list[Tensor]:
         """As functions of u."""
-        return [self.values[x] if x in self.values else graph_replace(x, self.values, strict=False) for x in graphs]
+
+        def one(graph: Tensor) -> Tensor:  # Before PyTensor 3, a variable that lies only behind another is an error.
+            nearest = {x: self.values[x] for x in ancestors([graph], blockers=self.values) if x in self.values}
+            return graph_replace(graph, nearest, strict=False) if nearest else graph
+
+        return [self.values[x] if x in self.values else one(x) for x in graphs]
 
     def at_start(self, graphs: list[Tensor]) -> list[Array]:
         return evaluate(graphs, {self.u: self.start})

@@ -71,7 +71,9 @@ def test_the_export_has_the_model_s_mode(prior, family):
     post = model.sample(200, chains=2, seed=0)
     point, mode = br.find_map(model.to_pymc(), given=post.idata), post.mode
     assert point.converged and point.local == mode.local
-    np.testing.assert_allclose(point["coef"], mode.coef, atol=1e-6)
+    # Within its bound, MaxNorm leaves open what is common to all the classes.
+    common = (point["coef"] - mode.coef).mean(axis=0) if (prior, family) == ("max", "multinomial") else 0
+    np.testing.assert_allclose(point["coef"] - common, mode.coef, atol=1e-6)
     np.testing.assert_allclose(point.get("intercept", 0), mode.intercept, atol=1e-6)
     assert ((point["coef"] == 0) == (mode.coef == 0)).all()
 
