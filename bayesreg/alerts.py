@@ -3,6 +3,8 @@
 import sys
 import warnings
 
+from bayesreg.front_end import set_aside
+
 
 class ConvergenceWarning(UserWarning):
     """An optimiser did not converge, or chains did not mix."""
@@ -21,6 +23,8 @@ def warn(message: str, category: type[Warning], *, misfit: bool = False) -> None
 
     ``misfit`` marks the finding of a fit's checks, for ``is_misfit``.
     """
+    if set_aside(f"Warning: {message}"):
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("bayesreg.", "functools")):
         frame, level = frame.f_back, level + 1

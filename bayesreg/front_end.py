@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,28 +13,47 @@ class _FrontEnd:
 
     command_line: bool = False
     place: Callable[[int], str] | None = None
+    said: list[str] | None = None  # Where messages go, if not to the user.
 
 
-_current = _FrontEnd()
+_process = _FrontEnd()
+_current = ContextVar("front_end", default=_process)
 
 
 @contextmanager
 def command_line() -> Iterator[None]:
     """Messages made inside speak of flags."""
-    _current.command_line = True
+    _process.command_line = True
     try:
         yield
     finally:
-        _current.command_line, _current.place = False, None
+        _process.command_line, _process.place = False, None
+
+
+@contextmanager
+def on_worker(command_line: bool, place: Callable[[int], str], said: list[str] | None = None) -> Iterator[None]:
+    """For one task on one part of a table, which may run in another process."""
+    token = _current.set(_FrontEnd(command_line, place, said))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def set_aside(message: str) -> bool:
+    """Whether a worker has kept the message, to send it back with its result."""
+    if (said := _current.get().said) is not None:
+        said.append(message)
+    return said is not None
 
 
 def locate_rows(place: Callable[[int], str]) -> None:
     """Until the command ends, call row i of the data ``place(i)``, such as "line 17"."""
-    _current.place = place
+    _current.get().place = place
 
 
 def either(python: str, command_line: str) -> str:
-    return command_line if _current.command_line else python
+    return command_line if _current.get().command_line else python
 
 
 def option(name: str, value: Any = None) -> str:
@@ -44,4 +64,4 @@ def option(name: str, value: Any = None) -> str:
 
 def row(index: Any) -> str:
     """A row of the data as its user finds it: counted from 0 in Python, by its place in the file otherwise."""
-    return f"row {index}" if _current.place is None else _current.place(int(index))
+    return f"row {index}" if (place := _current.get().place) is None else place(int(index))

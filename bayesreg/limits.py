@@ -14,6 +14,7 @@ MOST_ITERATIONS = 10**8  # Of all the chains of one call.
 MOST_CORES = 4096
 MOST_STRENGTHS = 10**5
 MOST_FOLDS = 10**4
+MOST_SHARED_FOLDS = 100  # On Dask, where all are fitted at once.
 MOST_FITS = 10**7  # Of one cross-validation.
 MOST_TERMS = 10**5  # From one product in a formula.
 MOST_POWER_PRODUCTS = 10**6  # formulaic expands (n terms)**k through all n^k ordered products.

@@ -14,7 +14,7 @@ from bayesreg.core.registry import PRIORS
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
-    {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory"},
+    {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory", "progress"},
     {"compiled"},
     {"core"},
     {"priors", "families", "matrices"},

@@ -15,6 +15,7 @@ from bayesreg.families.links import IDENTITY, LOG
 from bayesreg.front_end import either, row
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.progress import Progress
 from bayesreg.records import Baseline, FlatDraws
 
 _CHUNK_NUMBERS = 2**20
@@ -22,8 +23,11 @@ _CHUNK_NUMBERS = 2**20
 
 def linear_predictors(X: Matrix, coef: Array, intercept: Array, offset: Array) -> Array:
     """(draws, rows), with a further axis if there are several predictors."""
-    product = X @ coef.reshape(intercept.size, X.shape[1]).T
-    return np.swapaxes(product.reshape(len(product), *intercept.shape) + intercept + offset[:, None], 0, 1)
+    eta = (X @ coef.reshape(intercept.size, X.shape[1]).T).reshape(X.shape[0], *intercept.shape)
+    eta += intercept
+    if offset.any():
+        eta += offset[:, None]
+    return np.swapaxes(eta, 0, 1)
 
 
 def predictor_chunks(
@@ -36,10 +40,12 @@ def predictor_chunks(
         by_column = np.ascontiguousarray(np.moveaxis(coef, -1, 0)[used])
         X, coef = X[:, used].tocsr(), np.moveaxis(by_column, 0, -1)
     step = max(1, _CHUNK_NUMBERS // draws.intercept.size)
-    for start in range(0, X.shape[0], step):
-        rows = slice(start, start + step)
-        eta = linear_predictors(X[rows], coef, draws.intercept, offset[rows])
-        yield rows, eta if unseen is None else eta + unseen.at(rows)
+    with Progress("Predicting", X.shape[0]) as bar:
+        for start in range(0, X.shape[0], step):
+            rows = slice(start, start + step)
+            eta = linear_predictors(X[rows], coef, draws.intercept, offset[rows])
+            yield rows, eta if unseen is None else eta + unseen.at(rows)
+            bar.advance(eta.shape[1])
 
 
 def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:

@@ -8,6 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
 from bayesreg import __version__, front_end
@@ -42,9 +43,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _run(options)
 
 
+def _cluster(options: argparse.Namespace) -> AbstractContextManager[None]:
+    if getattr(options, "scheduler", None) is None:
+        return nullcontext()
+    from bayesreg.cli.folder import scheduler
+
+    return scheduler(options)
+
+
 def _run(options: argparse.Namespace) -> int:
     try:
-        with plain_warnings():
+        with plain_warnings(), _cluster(options):
             _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as head, has all that it wants.

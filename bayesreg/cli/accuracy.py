@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def is_binary(data: Dataset) -> bool:
 
 
 def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int) -> Accuracy:
-    given, rng = spec.data.in_memory("accuracy").weighted_rows(), np.random.default_rng(seed)
+    given, rng = spec.data.sample.weighted_rows(), np.random.default_rng(seed)
     data = as_counts(given)
     unit = np.exp(given.offset_or_zeros - data.offset_or_zeros)  # Turns a count back into the rate that was given.
     if data.y.size < _FEWEST_ROWS:
@@ -55,7 +55,7 @@ def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int
         try:
             if not data.family.row_by_row:
                 return Accuracy(None, *measure_ranking(spec, fit, data, seed))
-            if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit.flat, rng)):
+            if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit, rng)):
                 return found
             return _refit(
                 spec, fit, data, unit, Plan(_FOLD_DRAWS, 1, None, available_cores(), seed, False, method), rng
@@ -71,9 +71,9 @@ def _trials_and_copies(data: Dataset) -> tuple[Array, Array]:
     return np.ones(data.y.size), data.weights
 
 
-def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.Generator) -> Accuracy | None:
+def _leave_one_out(data: Dataset, unit: Array, fit: PosteriorRecord, rng: np.random.Generator) -> Accuracy | None:
     """By Pareto-smoothed importance sampling. None if it fails for many rows, or for those that make the error."""
-    if draws.draws < _FEWEST_DRAWS:
+    if (draws := fit.flat).draws < _FEWEST_DRAWS:
         return None
     family, (trials, copies) = data.family, _trials_and_copies(data)
     rows, stands_for = sample_rows(data.y, _MOST_ROWS, rng)
@@ -84,7 +84,7 @@ def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.
     for some, eta in predictor_chunks(draws, test.X, test.offset_or_zeros):
         own = rows[some]
         log_likelihood = family.log_likelihood(eta, data.y[own], removed[own], draws.parameters[:, None])
-        log_weights, pareto_k[some] = left_out_weights(log_likelihood.T, np.ones(own.size), 1.0)
+        log_weights, pareto_k[some] = left_out_weights(log_likelihood.T, 1.0)
         shares = np.exp(log_weights.T - log_weights.max(axis=1))
         shares /= shares.sum(axis=0)
         pareto_k[some][(shares**2).sum(axis=0) * len(shares) < 1.1] = 0  # Weights so even are sound, whatever their k.
@@ -98,7 +98,7 @@ def _leave_one_out(data: Dataset, unit: Array, draws: FlatDraws, rng: np.random.
     squares = found.shares * (found.y - found.prediction) ** 2
     if squares @ (pareto_k > _GOOD_K) > _DOUBTFUL_ERROR * squares.sum():
         return None
-    which = "each row" if rows.size == data.y.size else f"each of a sample of {rows.size:,} rows"
+    which = "each row" if rows.size == fit.setting.rows else f"each of a sample of {rows.size:,} rows"
     return Accuracy(found, f"{which} was predicted as if it had been left out of the fit (leave-one-out)")
 
 
@@ -108,20 +108,24 @@ def _refit(
     """Folds are held out until enough rows are tested, so large data cost one more fit."""
     fold, (trials, copies) = deal(data.y, _FOLDS, rng), _trials_and_copies(data)
     folds = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_ROWS / data.y.size))
-    parts = []
+    parts, whole = [], data.y.size == fit.setting.rows
     for k in range(folds):
         train, held = data.take(np.flatnonzero(fold != k)), np.flatnonzero(fold == k)
         chosen, stands_for = sample_rows(data.y[held], 4 * _MOST_ROWS, rng)
         rows, test = held[chosen], data.take(held[chosen])
-        train.check_varies()
-        predicted = np.hstack(list(_predict(spec.replace(data=train), fit, plan, test, trials[rows], rng)))
+        fitted: Any = train
+        if not whole and not isinstance(spec.data, Dataset) and data.places is not None:
+            fitted = spec.data.without(data.places[held])
+        fitted.check_varies()
+        predicted = np.hstack(list(_predict(spec.replace(data=fitted), fit, plan, test, trials[rows], rng)))
         level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
         baseline = data.family.mean(test.offset_or_zeros + level)
         parts.append([*(unit[rows] * [test.y, predicted[0], baseline]), predicted[1], copies[rows], stands_for])
     found = HeldOut(*np.hstack(parts))
-    which = "each row was" if folds == _FOLDS else f"{found.y.size:,} rows were each"
+    which = "each row was" if folds == _FOLDS and whole else f"{found.y.size:,} rows were each"
     how = "at the same strength " * isinstance(fit, ModeRecord)
-    return Accuracy(found, f"{which} predicted by a new fit {how}to four fifths of the rows, without it")
+    others = "four fifths" if whole else "most"
+    return Accuracy(found, f"{which} predicted by a new fit {how}to {others} of the rows, without it")
 
 
 def _predict(

@@ -37,10 +37,12 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, fit: FitRecord, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
-        data = fit.setting.training.data
-        assert data is not None
+        rows = fit.setting.training.data
+        assert rows is not None
+        data = rows.sample
         skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
-        return cls(_predicted(fit.setting, data, effects), words(skill), *_verdict(fit, check, accuracy.rows), effects)
+        predicted = _predicted(fit.setting, data, rows.response_mean(), effects)
+        return cls(predicted, words(skill), *_verdict(fit, check, accuracy.rows), effects)
 
     def text(self) -> str:
         def bullet(line: str) -> str:
@@ -58,7 +60,7 @@ class Answer(NamedTuple):
         return "\n".join(lines)
 
 
-def _predicted(setting: Setting, data: Dataset, effects: Narrator) -> Words:
+def _predicted(setting: Setting, data: Dataset, mean: float, effects: Narrator) -> Words:
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
     rows = counted(setting.rows, "row" if (data.weights == 1).all() else "weighted row")
     opening = words("This model predicts ", effects.outcome)
@@ -69,7 +71,6 @@ def _predicted(setting: Setting, data: Dataset, effects: Narrator) -> Words:
             else counted(int(data.y["status"] @ (data.weights > 0)), "event")
         )
         return words(opening, f" from {counted(columns, 'column')}. It was fitted to {rows}, with {found}.")
-    mean = data.response_mean()
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
     usual = percent(mean) if setting.family.response is Response.PROPORTION else rounded(mean, sd, 3)
     kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * (setting.family.response is Response.COUNT)

@@ -37,7 +37,7 @@ def _is_number(column: Any) -> bool:
 
 def _distinct(column: Any) -> tuple[Array, list[Any]]:
     """Codes, with -1 for nulls, and the values that they stand for."""
-    encoded = column.dictionary_encode()
+    encoded = (column.cast(pa.int8()) if pa.types.is_null(column.type) else column).dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
 
 
@@ -66,6 +66,7 @@ class Cells:
 
     def __init__(self, table: Table, mark: str, na_values: Iterable[str]) -> None:
         self.table, self.mark, self.na_values = table, mark, {"", *map(fold, na_values)}
+        self.read_as: dict[str, Collection[str] | None] = {}  # A category's ``gaps``, or None for numbers.
         self._words = _TRUTHS | dict.fromkeys(MISSING_MARKS | self.na_values, np.nan)
         # A workbook's own numbers come here with a decimal point, whatever mark its text has.
         between = "'’ " + ("," if mark == "." else "." if table.separator else "")
@@ -73,11 +74,13 @@ class Cells:
 
     def levels(self, name: str, gaps: Collection[str] = ()) -> pd.Categorical:
         """``gaps`` are missing too, in lower case."""
+        self.read_as[name] = gaps
         codes, values = _distinct(self.table.columns[name])
         whole = re.compile(rf"^(-?\d+)[{self.mark}]0*$")  # 7.0 is the level 7.
         levels = pd.Categorical.from_codes(*Levels.of(codes, [whole.sub(r"\1", tidy(as_text(v))) for v in values]))
         gaps = self.na_values.union(gaps)
-        return levels.remove_categories([level for level in levels.categories if level.casefold() in gaps])
+        marks = [level for level in levels.categories.tolist() if level.casefold() in gaps]
+        return levels.remove_categories(marks) if marks else levels
 
     def sample(self, name: str) -> list[str]:
         """The distinct texts in rows from all over the column; none if the file holds it as numbers."""
@@ -89,6 +92,7 @@ class Cells:
 
     def numbers(self, name: str, remedy: str = "") -> Array:
         """With NaN in the gaps."""
+        self.read_as[name] = None
         values, words = self._parse(name)
         if words.any():
             raise self._stray(name, words, remedy)

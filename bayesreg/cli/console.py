@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from bayesreg.alerts import is_misfit
+from bayesreg.front_end import set_aside
 from bayesreg.labels import printable
 
 history: list[str] = []  # What the running command has said, for its report.
 
 
 def say(message: str) -> None:
-    if (line := printable(message)) not in history:  # Each use of the same rows would warn of them again.
+    # Each use of the same rows would warn of them again.
+    if not set_aside(message) and (line := printable(message)) not in history:
         history.append(line)
         print(line, file=sys.stderr, flush=True)
 

@@ -17,7 +17,7 @@ class Curve(NamedTuple):
 
 def find_curves(fit: Fitted) -> dict[str, Curve]:
     """By column. Of several classes, it is the curve of the one that it moves most."""
-    data, encoding, coefficients, found = fit.data, fit.setting.encoding, fit.draws or fit.mode, {}
+    data, encoding, coefficients, found = fit.data and fit.data.sample, fit.setting.encoding, fit.draws or fit.mode, {}
     assert data is not None and coefficients is not None
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         if term.is_smooth and data.held is not None:

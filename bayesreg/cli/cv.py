@@ -53,6 +53,8 @@ def _set_groups_aside(options: argparse.Namespace) -> tuple[Any, Any]:
 
     if format_of(options) == "svmlight":
         raise ValueError("--groups names a column, and an svmlight file has no names; leave it out")
+    if options.data.is_dir():
+        raise ValueError("--groups needs the rows in memory, but the data are a folder; leave it out, or give one file")
     read_formula(options)
     table = read_table(options, [options.target or options.groups])
     name = table.find(options.groups, "--groups")

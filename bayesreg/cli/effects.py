@@ -40,13 +40,16 @@ class EffectTable(NamedTuple):
     def of(cls, fit: Fitted) -> "EffectTable":
         population, references = Population.of(fit, None, False), fit.setting.references
         effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
+        everyone = population
+        if population.partitioned is not None:
+            population = population._replace(rows=Rows.of(population.partitioned.sample), partitioned=None)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
         if fit.setting.family.link is not IDENTITY and fit.setting.family.response is not Response.SURVIVAL:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
         if has_ratios(fit.setting):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
-                scales["ratio"] = work_out(fit, population, population.sources, "ratio", references, 0.95)[1]
+                scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references, 0.95)[1]
         assert sample.rows is not None
         return cls(effects, scales, population.profile.total * population.profile.per_weight, note, fewer, sample.rows)
 
@@ -114,15 +117,15 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
             passes + len(switches) + sum(max(len(own) - _PASSES_A_CATEGORY, 0) for own in levels.values())
         )
     crowded = max(classes, 1) * fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
-    if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded:
+    if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded and count == fit.setting.rows:
         return fit, population, ""
     parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
     if fit.draws is not None and step > 1:
         fit = fit._replace(draws=Coefficients(fit.draws.coef[::step], fit.draws.intercept[::step]))
         parts.append(f"1 draw in {step}")
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
-    if most < count:
-        parts.insert(0, f"a fixed sample of {most:,} of the {count:,} rows")
+    if min(most, count) < fit.setting.rows:
+        parts.insert(0, f"a fixed sample of {min(most, count):,} of the {fit.setting.rows:,} rows")
     unit = {Response.COUNT: "counts", Response.MEASUREMENT: "amounts"}.get(fit.setting.family.response, "probabilities")
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""

@@ -79,7 +79,7 @@ def require_labels(name: str, labels: pd.Categorical, family: str | None) -> Non
 
 def better_fitting(spec: Specification) -> tuple[Specification, str]:
     """This model of whole numbers, in whichever family predicts unseen rows better, and the reason."""
-    data = spec.data.in_memory("choosing a family").weighted_rows()
+    data = spec.data.sample.weighted_rows()
     if data.family.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
         return spec, _EXPOSED
     other = "(--family poisson takes it as counts)"
@@ -135,7 +135,7 @@ def _scores(spec: Specification, data: Dataset) -> CountScores:
 
 def _held_out_paths(lasso: Specification, folds: Array) -> Array:
     """The linear predictor (strengths, rows) of each row, from the lasso path of the other folds."""
-    data, eta = lasso.data.in_memory("choosing a family"), np.empty((_STRENGTHS, folds.size))
+    data, eta = lasso.data.sample, np.empty((_STRENGTHS, folds.size))
     for k in range(_FOLDS):
         train, test = data.take(np.flatnonzero(folds != k)), data.take(np.flatnonzero(folds == k))
         problem = lasso.restate(train)

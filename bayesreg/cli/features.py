@@ -44,7 +44,7 @@ def read_features(cells: Cells, names: list[str], categorical: Collection[str], 
         for name in empty:
             del columns[name]
     levels = {name: list(values.categories) for name, values in columns.items() if isinstance(values, pd.Categorical)}
-    _describe_categories(levels)
+    _describe_categories(levels, cells.table.whole)
     for name in levels.keys() & {name for own in chosen.values() for name in own}:
         columns[name] = pd.array(levels[name], "string[pyarrow]").take(columns[name].codes, allow_fill=True)
     return columns
@@ -79,10 +79,11 @@ def _are_date_numbers(name: str, values: Array) -> bool:
     return bool(np.isin(values // 100 % 100, range(1, 13)).all() and np.isin(values % 100, range(1, 32)).all())
 
 
-def _describe_categories(levels: dict[str, list[str]]) -> None:
+def _describe_categories(levels: dict[str, list[str]], whole: bool) -> None:
     if levels:
         shown = ", ".join(f"{name} ({len(own):,})" for name, own in list(levels.items())[:30])
-        say(f"Categories, with their numbers of levels: {shown}{', ...' * (len(levels) > 30)}")
+        where = "" if whole else " in a sample of the rows"
+        say(f"Categories, with their numbers of levels{where}: {shown}{', ...' * (len(levels) > 30)}")
     for name, own in levels.items():
         spellings = Counter(map(fold, own))
         if twins := sorted((level for level in own if spellings[fold(level)] > 1), key=fold):

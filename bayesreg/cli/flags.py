@@ -91,7 +91,7 @@ def add_columns(group: argparse._ActionsContainer, flag: str, purpose: str) -> N
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, help="CSV, TSV, Parquet, Excel or svmlight; text may be compressed")
+    parser.add_argument("data", type=Path, help="CSV, TSV, Parquet, Excel or svmlight; or a folder of Parquet files")
     add = parser.add_argument_group("reading the file").add_argument
     add("--format", choices=("csv", "parquet", "excel", "svmlight"), help="default: from the file's extension")
     add("--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; | tab and space fits")
@@ -99,6 +99,7 @@ def add_file(parser: argparse.ArgumentParser) -> None:
     add("--na-values", type=_missing_mark, metavar="TEXT", nargs="+", action="extend", default=[],
         help="words that mark a missing value in any column, such as NA")  # fmt: skip
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster that is to read a folder (default: this machine)")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the columns)")
 
 

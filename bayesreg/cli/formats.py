@@ -11,7 +11,7 @@ import lzma
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -66,7 +66,7 @@ def _opened(path: Path, *failures: type[Exception]) -> Iterator[Any]:
 def read_table(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool = False) -> Table:
     """The header is the row with one of the ``expected`` names. From here on, messages name rows as the file does."""
     if (kind := format_of(options)) == "parquet":
-        table = _read_parquet(options.data)
+        table = read_parquet(options.data)
     else:
         table = (_read_text if kind == "csv" else _read_sheet)(options, expected, keep_empty)
     front_end.locate_rows(replace(table, columns={}).where)  # Without the cells, which are soon freed.
@@ -123,12 +123,19 @@ def _evenness(rows: list[list[str]]) -> int:
     return max((count for width, count in Counter(map(len, rows)).items() if width > 1), default=0)
 
 
-def _read_parquet(path: Path) -> Table:
+@contextmanager
+def opened_parquet(path: Path) -> Iterator[Any]:
     import pyarrow.parquet
 
     with _opened(path, pa.ArrowException) as stream:
-        file = pyarrow.parquet.ParquetFile(stream)
-        table = file.read()
+        yield pyarrow.parquet.ParquetFile(stream)
+
+
+def read_parquet(path: Path, groups: list[int] | None = None, wanted: Collection[str] | None = None) -> Table:
+    """All of it, or some row groups and columns."""
+    with opened_parquet(path) as file:
+        names = None if wanted is None else [name for name in file.schema_arrow.names if tidy(name) in wanted]
+        table = file.read() if groups is None else file.read_row_groups(groups, names)
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     # Reading gives a category of numbers back as plain numbers; the schema that the writer stored still tells.
     stored = (file.metadata.metadata or {}).get(b"ARROW:schema")

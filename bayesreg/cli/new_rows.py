@@ -17,13 +17,15 @@ from bayesreg.labels import listing
 from bayesreg.records import Setting
 
 
-def read_new_rows(options: argparse.Namespace, setting: Setting) -> tuple[Any, Any, dict[str, list[Any]]]:
-    """X, the offset or None, and the columns to copy to the output."""
+def read_new_rows(
+    options: argparse.Namespace, setting: Setting, table: Table | None = None
+) -> tuple[Any, Any, dict[str, list[Any]]]:
+    """X, the offset or None, and the columns to copy to the output. The ``table`` may be read already."""
     encoding = setting.encoding
     if format_of(options) == "svmlight":
         return _sparse_rows(options, encoding), None, {}
     predicts_empty = encoding.fills is not None and not setting.has_offset
-    table = read_table(options, encoding.columns, predicts_empty)
+    table = table or read_table(options, encoding.columns, predicts_empty)
     _say_empty_rows(table, predicts_empty)
     names = _match(table, encoding)
     offset, is_exposure = _offset_column(table, options.offset, setting)

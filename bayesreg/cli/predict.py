@@ -1,22 +1,29 @@
 """Predict new rows from a saved fit, with intervals, as CSV."""
 
 import argparse
+import re
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bayesreg import front_end
 from bayesreg.cli import flags
-from bayesreg.cli.console import say
+from bayesreg.cli.console import progress, say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
 from bayesreg.families.base import Response
+from bayesreg.labels import counted, printable
+
+_PART = "part-{:05}.csv"
+_MOST_REMARKS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a model.nc from fit or from save(), or its folder")
     flags.add_file(parser)
-    add("--out", type=Path, metavar="FILE", help="default: standard output")
+    add("--out", type=Path, metavar="PATH", help="default: standard output. For a folder, a folder")
     add("--prob", type=flags.number("between 0 and 1", lambda value: 0 < value < 1), default=0.95, metavar="P",
         help="the intervals' probability (default: 0.95)")  # fmt: skip
     add("--interval", choices=("observation", "mean"),
@@ -31,10 +38,13 @@ def run(options: argparse.Namespace) -> None:
     path = options.model / "model.nc" if options.model.is_dir() else options.model
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}; give the model.nc that bayesreg fit wrote")
-    check_destinations([options.out] if options.out else [], options.data, path)
+    in_parts = options.data.is_dir()
+    if in_parts and options.out is None:
+        raise ValueError("a folder's predictions are written in parts; give --out with a folder for them")
+    destinations = [options.out / _PART.format(0)] if in_parts else [options.out] if options.out else []
+    check_destinations(destinations, options.data, path)
 
     from bayesreg.analysis.checks.checking import problems
-    from bayesreg.cli.new_rows import read_new_rows
     from bayesreg.results.posterior import Posterior
     from bayesreg.results.storage import load
 
@@ -44,14 +54,57 @@ def run(options: argparse.Namespace) -> None:
         for trouble in fit.record.troubles() + problems(fit.record.setting, fit.record.saved_findings):
             say(f"Warning, from the fit: {trouble}")
         front_end.locate_rows(lambda row: f"record {row + 1}")
-    X, offset, kept = read_new_rows(options, fit.record.setting)
-    columns = _predictions(fit, X, offset, options)
-    header = [*kept, *columns]
-    rows = zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True)
-    if options.out:
-        write_all({options.out: csv_file(header, rows)})
+    if in_parts:
+        _predict_folder(fit, options)
+    elif options.out:
+        write_all({options.out: csv_file(*_output(fit, options))})
     else:
-        write_csv(sys.stdout, header, rows)
+        write_csv(sys.stdout, *_output(fit, options))
+
+
+def _output(fit: Any, options: argparse.Namespace, table: Any = None) -> tuple[list[str], Any]:
+    """The header and the rows."""
+    from bayesreg.cli.new_rows import read_new_rows
+
+    X, offset, kept = read_new_rows(options, fit.record.setting, table)
+    columns = _predictions(fit, X, offset, options)
+    return [*kept, *columns], zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True)
+
+
+def _predict_folder(fit: Any, options: argparse.Namespace) -> None:
+    """The workers write the parts. Earlier ones are replaced only once all are written."""
+    from bayesreg.cli.folder import Folder
+    from bayesreg.progress import Progress
+
+    folder, out = Folder(options.data), options.out.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=out) as draft, Progress("Predicting"):
+        files = {part.place: Path(draft, _PART.format(k)) for k, part in enumerate(folder.parts)}
+        remarks = folder.each(partial(_predict_part, fit, options, files))
+        for old in [file for file in out.iterdir() if re.fullmatch(r"part-\d{5,}\.csv", file.name)]:
+            old.unlink()
+        for file in files.values():
+            file.replace(out / file.name)
+    general = [line for line in remarks[0] if all(line in own for own in remarks)]
+    local = [
+        f"In {part.place.name}: {line}"
+        for part, own in zip(folder.parts, remarks, strict=True)
+        for line in dict.fromkeys(own)
+        if line not in general
+    ]
+    for line in (
+        general + local[:_MOST_REMARKS] + [f"And {len(local) - _MOST_REMARKS} more."] * (len(local) > _MOST_REMARKS)
+    ):
+        say(line)
+    progress(printable(f"Wrote {counted(folder.starts[-1], 'row')} to {options.out}, in {counted(len(files), 'part')}"))
+
+
+def _predict_part(fit: Any, options: argparse.Namespace, files: dict[Any, Path], part: Any) -> list[str]:
+    """Returns what there is to say of it."""
+    said: list[str] = []
+    with part.place.speaking(said):
+        csv_file(*_output(fit, options, part.read()))(files[part.place])
+    return said
 
 
 def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def outcome(setting: Setting, of_class: int | None = None) -> Words:
     if setting.family.response is not Response.PROPORTION:
         return target
     data = setting.training.data
-    if setting.classes is None and data is not None and not np.isin(data.y, (0, 1)).all():
+    if setting.classes is None and data is not None and not np.isin(data.sample.y, (0, 1)).all():
         return words("the proportion ", target)
     event = 1 if setting.classes is None else setting.classes[1]
     return words("the probability that ", target, " is ", name(event) if isinstance(event, str) else f"{event:g}")

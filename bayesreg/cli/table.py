@@ -44,6 +44,7 @@ class Table:
 
     ``header`` has every column's name, even if empty, and ``empty_rows`` the places of rows without values. Where
     the file has types, ``stored_as`` says which columns it holds as "text", as a "category" or as its "index".
+    A table that is not ``whole`` is a sample of a folder's rows.
     """
 
     columns: dict[str, Any]
@@ -53,6 +54,7 @@ class Table:
     header: Sequence[str] = ()
     empty_rows: Sequence[int] = ()
     stored_as: dict[str, str] = field(default_factory=dict)
+    whole: bool = True
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:

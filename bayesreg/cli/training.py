@@ -1,27 +1,29 @@
 """From a file and flags to a model, saying each thing that was chosen for the user."""
 
 import argparse
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesreg import priors
+from bayesreg import front_end, priors
 from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.family import better_fitting, evident_family, make_family, require_labels
 from bayesreg.cli.features import read_features
+from bayesreg.cli.folder import Folder, Part
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.formula import read_formula, read_needs, response_values
 from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families.base import Response
-from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
+from bayesreg.inputs.training import training_profile
 from bayesreg.labels import listing
 from bayesreg.limits import require_memory
 from bayesreg.model import Model
@@ -49,7 +51,7 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
         model = Model.from_specification(spec)
     data = model.specification.data
     scaling = "numeric ones standardised" if model.standardize else "not standardised"
-    say(f"Data: {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features, {scaling}.")
+    say(f"Data: {data.shape[0]:,} rows and {data.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
     events = f" The classes are {listing(list(data.family.classes), 12)}." if data.family.classes else events
     say(f"Family: {model.family}, {reason}.{events}")
@@ -93,10 +95,11 @@ def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
     return X, y, {"standardize": False} if np.isin(X.data, (0, 1)).all() else {}
 
 
-def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
+def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, dict[str, Any]]:
     if options.target is None:
         raise ValueError("--target is missing; give the name of the column to predict, or --formula")
-    table = read_table(options, [options.target]) if table is None else table
+    folder = Folder(options.data) if options.data.is_dir() else None
+    table = folder.sample(options.target) if folder else table or read_table(options, [options.target])
     given = {flag: getattr(options, flag) for flag in ("target", *_ROLES)}
     roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
@@ -126,7 +129,9 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     labelled = table.stored_as.get(target) == "category" and bool(cells.sample(target)) and target not in numeric
     y = _target(cells, target, target in declared or labelled, options.family)
     others = {name: cells.numbers(name) for name in roles.values()} | {target: y}
-    _check_gaps(cells, options.missing, columns, others)
+    if table.whole:
+        _check_gaps(cells, options.missing, columns, others)
+    reading = _Reading({name: cells.read_as[name] for name in columns | others}, cells.mark, options.na_values)
     if exposure := roles.pop("exposure", None):
         roles["offset"] = f"log({exposure})"  # The name tells predict how to make it.
         if table.has(roles["offset"]):
@@ -135,7 +140,28 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[pd.DataFra
     frame = pd.DataFrame(columns | others)
     if needs is not None and needs.response.source == "expression":
         y = response_values(needs.response, frame)
+    if folder:
+        front_end.locate_rows(folder.where)
+        frame = folder.frames(partial(reading.frame_of, exposure), frame)
     return frame, y, roles | {"y": target, "missing": options.missing}
+
+
+class _Reading(NamedTuple):
+    """How a sample's columns were read, so that every part of the folder is read alike."""
+
+    columns: dict[str, Collection[str] | None]
+    mark: str
+    na_values: list[str]
+
+    def frame_of(self, exposure: str | None, part: Part) -> pd.DataFrame:
+        cells = Cells(part.read(self.columns), self.mark, self.na_values)
+        columns = {
+            name: cells.numbers(name) if gaps is None else cells.levels(name, gaps)
+            for name, gaps in self.columns.items()
+        }
+        if exposure:
+            columns[f"log({exposure})"] = log_exposure(cells.table, exposure, columns.pop(exposure))
+        return pd.DataFrame(columns, copy=False)
 
 
 def _target(cells: Cells, name: str, declared: bool, family: str | None) -> Any:
@@ -163,7 +189,7 @@ def with_reported_references(model: Model, pairs: Sequence[str]) -> Model:
     """--reference COLUMN=LEVEL. Every level keeps its column, so the fit is the same. The saved fit remembers it."""
     if not pairs:
         return model
-    data = model.specification.data.in_memory("--reference")
+    data = model.specification.data
     profile = training_profile(data)
     chosen: dict[str, str] = {}
     for pair in pairs:

@@ -93,6 +93,21 @@ def log1p(x: float) -> float:
     return fused(k, _LN2_HIGH + _LN2_LOW, log1p_unit(fused(x, power, fused(power, 1.0, -1.0))))
 
 
+@inline
+def normal_tail(z: float) -> tuple[float, float]:
+    """P(Z > |z|), to 2e-9 of itself, and the density at z.
+
+    Their ratio is t times a smooth function of t = 4 / (4 + |z|), which is interpolated at Chebyshev's points.
+    """
+    t = 4.0 / (4.0 + abs(z))
+    s, density = 2.0 * t - 1.0, exp(-0.5 * z * z) / math.sqrt(2.0 * math.pi)
+    series = fused(s, fused(s, -1.3204023541e-07, -1.3254096001e-05), -6.8926534056e-07)
+    series = fused(s, fused(s, fused(s, series, 1.3503460037e-04), 8.3310695639e-05), -1.0164064022e-03)
+    series = fused(s, fused(s, fused(s, series, -2.1805084229e-03), 4.7235388722e-03), 3.7847932889e-02)
+    series = fused(s, fused(s, fused(s, series, 0.1168854344020), 0.2426023889847), 0.3809427208324)
+    return density * t * fused(s, series, 0.4733047658271), density
+
+
 @inner
 def stirling_remainder(x: float) -> float:
     """log Gamma(x), less (x - 1/2) log(x) - x + log(2 pi) / 2. For large x it is a series, as the two would cancel."""

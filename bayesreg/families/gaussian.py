@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.compiled import Given, Matrix, Vector, kernel
+from bayesreg.compiled.special import normal_tail
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
@@ -61,28 +63,41 @@ class Gaussian(Family):
         return (events - eta) / parameters["sigma"]
 
     def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
-        """Solves mean(Phi((q - eta) / sigma)) = level by Newton's method, kept inside a shrinking bracket."""
-        from scipy.special import ndtr, ndtri
+        from scipy.special import ndtri
 
-        sigma = parameters["sigma"][:, None]
-        center, spread = eta.mean(axis=0), np.sqrt(eta.var(axis=0) + np.mean(sigma**2))
-        result = np.empty((eta.shape[1], levels.size))
-        for column, level in enumerate(levels):
-            low, high = center - spread / np.sqrt(level), center + spread / np.sqrt(1 - level)
-            quantile, rows = center + spread * ndtri(level), np.arange(center.size)
+        result, sigma = np.empty((eta.shape[1], levels.size)), np.array(parameters["sigma"], dtype=float)
+        _mixture_quantiles(
+            np.require(eta.T, float, ["C", "W"]), 1 / sigma, np.mean(sigma**2), levels, ndtri(levels), result
+        )
+        return result
+
+
+@kernel
+def _mixture_quantiles(eta: Matrix, inverse: Vector, noise: float, levels: Given, scores: Given, out: Matrix) -> None:
+    """For each row, solves mean(Phi((q - eta) / sigma)) = level by Newton's method, inside a shrinking bracket."""
+    count = inverse.size
+    for i in range(eta.shape[0]):
+        draws, first, second = eta[i], 0.0, 0.0
+        for s in range(count):
+            first += draws[s] - draws[0]
+            second += (draws[s] - draws[0]) ** 2
+        center, spread = draws[0] + first / count, math.sqrt(max(second / count - (first / count) ** 2, 0.0) + noise)
+        for k, level in enumerate(levels):
+            low, high = center - spread / math.sqrt(level), center + spread / math.sqrt(1 - level)
+            quantile = center + spread * scores[k]
             for _ in range(100):
-                at = quantile[rows]
-                z = (at - eta[:, rows]) / sigma
-                miss = ndtr(z).mean(axis=0) - level
-                density = np.maximum((np.exp(-0.5 * z**2) / sigma).mean(axis=0) / np.sqrt(2 * np.pi), 1e-300)
-                low[rows], high[rows] = np.where(miss < 0, at, low[rows]), np.where(miss > 0, at, high[rows])
-                step = at - miss / density
-                inside = (low[rows] <= step) & (step <= high[rows])
-                quantile[rows] = np.where(inside, step, (low[rows] + high[rows]) / 2)
+                at, below, slope = quantile, 0.0, 0.0
+                for s in range(count):
+                    z = (at - draws[s]) * inverse[s]
+                    tail, density = normal_tail(z)
+                    below += tail if z < 0.0 else 1.0 - tail
+                    slope += density * inverse[s]
+                miss = below / count - level
+                low, high = at if miss < 0 else low, at if miss > 0 else high
+                step = at - miss / max(slope / count, 1e-300)
+                quantile = step if low <= step <= high else (low + high) / 2
                 # Newton's next error is about the square of this one. A short step alone proves nothing, since
                 # a few wild draws inflate the spread.
-                far = np.abs(miss) > 5e-3 * min(level, 1 - level)
-                if not (rows := rows[far | (np.abs(quantile[rows] - at) > 3e-3 * spread[rows])]).size:
+                if abs(miss) <= 5e-3 * min(level, 1 - level) and abs(quantile - at) <= 3e-3 * spread:
                     break
-            result[:, column] = quantile
-        return result
+            out[i, k] = quantile

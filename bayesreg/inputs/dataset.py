@@ -77,6 +77,26 @@ class Dataset:
     def with_family(self, family: Family) -> "Dataset":
         return replace(self, family=family)
 
+    def with_columns(self, encoding: Encoding, kept: Array) -> "Dataset":
+        matrix = self.X[:, np.flatnonzero(kept)]
+        return replace(self, X=matrix if sparse.issparse(matrix) else np.ascontiguousarray(matrix), encoding=encoding)
+
+    def joined(self, later: "Dataset") -> "Dataset":
+        """Two parts of one table, which both know their ``places``."""
+        X = sparse.vstack([self.X, later.X], "csc") if sparse.issparse(self.X) else np.vstack([self.X, later.X])
+        names = ["y", "weights", "places", *["offset"] * (self.offset is not None)]
+        by_row: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(later, name)]) for name in names}
+        return replace(self, X=X, held=self.held and later.held and self.held.joined(later.held), **by_row)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    @property
+    def sample(self) -> "Dataset":
+        """Of partitioned rows, this is only some."""
+        return self
+
     def name_row(self, row: Any) -> str:
         """For a message."""
         return front_end.row(row if self.places is None else self.places[row])

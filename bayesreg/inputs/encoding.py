@@ -107,7 +107,7 @@ class Encoding:
         """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
         refuse_lazy_frame("X", X)
         if is_frame(X):
-            return self._read_frame(Frame(X))
+            return self.read_frame(Frame(X))
         if self.derived:
             raise TypeError(f"X must be a data frame with the columns {listing(self.columns)}, got {type(X).__name__}")
         matrix = read_matrix(X, copy=False)
@@ -118,7 +118,7 @@ class Encoding:
         if columns != self.count:
             raise ValueError(f"X has {columns} columns but the model was fitted with {self.count}")
 
-    def _read_frame(self, frame: Frame) -> tuple[Matrix, Unseen | None]:
+    def read_frame(self, frame: Frame) -> tuple[Matrix, Unseen | None]:
         columns, labels = self.columns, self.labels
         if labels is None:  # By position, but still with its gaps.
             self._require_width(len(frame.labels))

@@ -6,6 +6,7 @@ from typing import Any
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.formula_checks import check_right_side, tokens_of
 from bayesreg.inputs.frames import KINDS, Frame, is_frame, refuse_lazy_frame
+from bayesreg.inputs.partitions import example_of, is_in_parts
 from bayesreg.inputs.random_effects import RandomEffect, split_random_effects
 from bayesreg.inputs.terms import Term, Variable
 from bayesreg.labels import listing
@@ -19,6 +20,7 @@ class Formula:
     response: Variable
     terms: tuple[Term, ...]
     intercept: bool
+    parts: Any = None  # The table, if it is on Dask. The frame then shows only its columns.
 
     @classmethod
     def parse(cls, text: str, data: Any, reserved: list[str]) -> "Formula":
@@ -27,6 +29,7 @@ class Formula:
 
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ a + b', got {text!r}")
+        parts, data = (data, example_of(data)) if is_in_parts(data) else (None, data)
         refuse_lazy_frame("data", data)
         if not is_frame(data):
             raise TypeError(f"data must be {KINDS}, got {type(data).__name__}")
@@ -44,7 +47,7 @@ class Formula:
         terms = (*(Term(tuple(map(_variable, term.factors))) for term in kept), *pooled)
         _refuse_clashes(terms)
         _refuse_leak(text, response, terms)
-        return cls(frame, response, terms, len(kept) < len(right))
+        return cls(frame, response, terms, len(kept) < len(right), parts)
 
 
 def _hint(text: str) -> str:

@@ -63,12 +63,13 @@ def is_frame(X: Any) -> bool:
     return not _is_no_table(X) and nw.dependencies.is_into_dataframe(_native_frame(X))
 
 
+def is_dask_frame(X: Any) -> bool:
+    return _is_a(X, "dask.dataframe", "DataFrame")
+
+
 def refuse_lazy_frame(name: str, X: Any) -> None:
     if _is_a(X, "dask.dataframe", "DataFrame", "Series"):
-        raise TypeError(
-            f"{name} is a Dask {type(X).__name__}; give {name}.compute(), or, if the table holds only numbers and is "
-            f"too large for that, give Model {name}.to_dask_array(lengths=True)"
-        )
+        raise TypeError(f"{name} is a Dask {type(X).__name__}; give {name}.compute()")
     if not (_is_no_table(X) or is_frame(X)) and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame ({type(X).__name__}); read its rows first, as by {name}.collect()")
 
@@ -245,7 +246,10 @@ def _factorise(series: Any) -> tuple[Array, list[Any]]:
     with suppress(pa.ArrowException, UnicodeError, OverflowError):
         column = series.to_arrow()
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        if pa.types.is_dictionary(column.type):
+            if len(column.dictionary) <= len(column) and not isinstance(column.type.value_type, pa.BaseExtensionType):
+                return np.asarray(column.indices.cast(pa.int64()).fill_null(-1)), column.dictionary.to_pylist()
+            column = column.dictionary_decode()
         if not isinstance(column.type, pa.BaseExtensionType) and not isinstance(series.dtype, nw.Object):
             encoded = column.dictionary_encode(null_encoding="encode")
             return np.from_dlpack(encoded.indices), encoded.dictionary.to_pylist()

@@ -1,9 +1,9 @@
-"""The user's data when X is a Dask array: checked and summarised in one pass, and left where it is."""
+"""The user's data when X is on Dask: checked and summarised in a pass or two, and left where it is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,87 +11,42 @@ from scipy import sparse
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.families.base import Family, Response
-from bayesreg.families.binomial import distinct_labels
 from bayesreg.front_end import option
 from bayesreg.inputs.arrays import read_matrix
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights, require_some
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.partitions import Partitions, needs_rows
+from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.partition_summary import (
+    MOST_LABELS,
+    Summary,
+    merge_labels,
+    merge_summaries,
+    some_labels,
+    summarise,
+)
+from bayesreg.inputs.partitioned_frames import Recipe, survey_frame
+from bayesreg.inputs.partitions import Partitions, is_dask, is_in_parts, needs_rows
+from bayesreg.progress import Progress
 
-_MOST_LABELS = 100
+_SAMPLED_ROWS, _FEWEST_SAMPLED, _SAMPLED_ENTRIES = 100_000, 2000, 10**7
 
-
-class Summary(NamedTuple):
-    """Of some rows of positive weight. The moments are of X's columns, then y, then y - offset."""
-
-    rows: int
-    weight: float
-    mean: Array
-    variance: Array
-    lowest: float  # Of y.
-    highest: float
-    offset: float  # The constant offset that gives the same null intercept as the real ones.
-    sparse: bool
-
-
-def _summarise(data: Dataset, first_row: int) -> Summary:
-    weight, offset = float(data.weights.sum()), data.offset_or_zeros
-    shares = data.weights / weight
-    mean, variance, _ = data.column_moments()
-    responses = np.column_stack([data.y, data.y - offset])
-    level = responses[0] + shares @ (responses - responses[0])  # Exact when constant.
-    return Summary(
-        data.y.size,
-        weight,
-        np.append(mean, level),
-        np.append(variance, shares @ (responses - level) ** 2),
-        data.y.min(),
-        data.y.max(),
-        _typical_offset(data.family, shares, offset),
-        sparse.issparse(data.X),
-    )
+OfRows = Callable[[Dataset, int], Any]  # It also gets the number of the partition's first row.
+Pass = Callable[[OfRows, Callable[[Any, Any], Any]], Any]  # With the function that merges two results.
 
 
-def _typical_offset(family: Family, shares: Array, offset: Array) -> float:
-    return family.link.predictor(0.5) - family.null_intercept(np.full(shares.size, 0.5), shares, offset)
+def is_partitioned(X: Any) -> bool:
+    return is_dask(X.parts if isinstance(X, Formula) else X)
 
 
-def _merge_summaries(family: Family, a: Summary, b: Summary) -> Summary:
-    """Centred moments merge without cancellation: variance = mean of variances + variance of means."""
-    weight, gap = a.weight + b.weight, b.mean - a.mean
-    shares = np.array([a.weight, b.weight]) / weight
-    return Summary(
-        a.rows + b.rows,
-        weight,
-        a.mean + shares[1] * gap,
-        shares[0] * a.variance + shares[1] * b.variance + shares.prod() * gap**2,
-        min(a.lowest, b.lowest),
-        max(a.highest, b.highest),
-        _typical_offset(family, shares, np.array([a.offset, b.offset])),
-        a.sparse or b.sparse,
-    )
-
-
-def _some_labels(y: Array) -> Array:
-    """The distinct labels or, of very many, the first few and the last: enough to tell classes from proportions."""
-    labels = distinct_labels(arguments.finite_array("y", y) if y.dtype.kind == "f" else y)
-    return np.delete(labels, slice(_MOST_LABELS - 1, -1))
-
-
-def _merge_labels(a: Array, b: Array) -> Array:
-    return _some_labels(np.concatenate([a, b]))
-
-
-def _find_classes(partitions: Partitions, family: Family, event: Any) -> tuple[Any, ...] | None:
-    """A partition may hold one class only, so they are settled first, from y alone."""
-    labels = partitions.total(_some_labels, _merge_labels, only="y")
+def _find_classes(labels: Array, family: Family, event: Any) -> tuple[Any, ...] | None:
+    """A partition may hold one class only, so they are settled first."""
     try:
         return family.read_response(labels, labels.size, event)[1]
     except ValueError:
-        if labels.size < _MOST_LABELS:
+        if labels.size < MOST_LABELS:
             raise
         raise ValueError(  # The family would count only the labels that it was shown.
-            f"y has at least {_MOST_LABELS} distinct values ({', '.join(map(repr, labels[:3].tolist()))}, ...); "
+            f"y has at least {MOST_LABELS} distinct values ({', '.join(map(repr, labels[:3].tolist()))}, ...); "
             f"family={family.name!r} needs two classes, or proportions within [0, 1] with the trials as weights"
         ) from None
 
@@ -104,21 +59,26 @@ class _Reader:
     encoding: Encoding
     classes: tuple[Any, ...] | None
     event: Any
+    recipe: Recipe | None  # For a frame.
     sparse: bool = False  # If one partition is, all are made so.
 
-    def apply(
-        self, function: Callable[[Dataset, int], Any], first_row: int, X: Any, y: Any, weights: Any, offset: Any,
-        **companions: Any,
-    ) -> Any:  # fmt: skip
-        matrix, rows = read_matrix(sparse.csc_array(X) if self.sparse else X, copy=False), X.shape[0]
-        y, sizes = self.family.join_response(y, companions, rows)
-        if self.classes is None:
-            y = self.family.read_response(y, rows, self.event)[0]
+    def apply(self, function: OfRows, first_row: int, X: Any, **roles: Any) -> Any:
+        if self.recipe is None:
+            matrix, places, held = read_matrix(sparse.csc_array(X) if self.sparse else X, copy=False), None, None
+        elif (part := self.recipe.read(self.encoding, X)) is None:
+            return None
         else:
-            y = (y == self.classes[1]).astype(float)
-        weights = read_weights(weights, rows) * sizes
-        offset = None if offset is None else arguments.row_values("offset", offset, rows)
-        data = Dataset(matrix, y, weights, offset, self.family, self.encoding, self.classes)
+            matrix, roles, places, held = part
+        rows, y, weights, offset = matrix.shape[0], *(roles.pop(role, None) for role in ("y", "weights", "offset"))
+        with arguments.numbering_rows(places):
+            y, sizes = self.family.join_response(y, roles, rows)
+            if self.classes is None:
+                y = self.family.read_response(y, rows, self.event)[0]
+            else:
+                y = (y == self.classes[1]).astype(float)
+            weights = read_weights(weights, rows) * sizes
+            offset = None if offset is None else arguments.row_values("offset", offset, rows)
+        data = Dataset(matrix, y, weights, offset, self.family, self.encoding, self.classes, places, held)
         return function(data.weighted_rows(), first_row) if weights.any() else None
 
 
@@ -126,7 +86,6 @@ class _Reader:
 class PartitionedDataset:
     """Stands where a ``Dataset`` does, for everything that can be had from sums over partitions."""
 
-    X: Any
     offset: Any
     family: Family
     encoding: Encoding
@@ -134,38 +93,78 @@ class PartitionedDataset:
     partitions: Partitions
     reader: _Reader
     summary: Summary
+    route: Pass | None = None  # To the rows, if they are only some of the partitions'.
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, **companions: Any
+        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str, **companions: Any
     ) -> "PartitionedDataset":
         if not family.row_by_row:
             raise needs_rows(option("family", family.name))
-        partitions = Partitions(X, y=y, weights=weights, offset=offset, **companions)
-        partitions.pieces["first_row"] = partitions.starts
-        require_some(X.shape)
-        encoding = Encoding(X.shape[1], None)
-        labelled = family.response is Response.PROPORTION and not companions
-        classes = _find_classes(partitions, family, event) if labelled else None
-        reader = _Reader(family, encoding, classes, event)
-        summary = partitions.total(partial(reader.apply, _summarise), partial(_merge_summaries, family))
+        roles = {"y": y, "weights": weights, "offset": offset} | companions
+        labelled, recipe = family.response is Response.PROPORTION and not companions, None
+        with Progress("Reading the rows"):
+            if isinstance(X, Formula) or is_in_parts(X):
+                partitions, recipe, encoding, labels = survey_frame(X, roles, missing, labelled)
+            else:
+                partitions, encoding = Partitions.of_array(X, **roles).numbered(X.chunks[0]), Encoding(X.shape[1], None)
+                require_some(X.shape)
+                labels = partitions.total(some_labels, merge_labels, only="y") if labelled else None
+            classes = _find_classes(labels, family, event) if labelled else None
+            reader = _Reader(family, encoding, classes, event, recipe)
+            summary = partitions.total(
+                partial(reader.apply, partial(summarise, True)), partial(merge_summaries, family)
+            )
         if summary is None:
             raise ValueError(NO_WEIGHT)
-        return cls(X, offset, family, encoding, classes, partitions, replace(reader, sparse=summary.sparse), summary)
+        return cls(offset, family, encoding, classes, partitions, replace(reader, sparse=summary.sparse), summary)
 
-    def total(self, function: Callable[[Dataset, int], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        """One pass. ``function`` also gets the number of the partition's first row."""
-        return self.partitions.total(partial(self.reader.apply, function), merge)
+    def total(self, function: OfRows, merge: Callable[[Any, Any], Any]) -> Any:
+        """One pass."""
+        if self.route is not None:
+            return self.route(function, merge)
+        reader = replace(self.reader, family=self.family, encoding=self.encoding)
+        return self.partitions.total(partial(reader.apply, function), merge)
+
+    def through(self, route: Pass) -> Self:
+        """The rows that the ``route`` passes over. Summarising them takes a pass."""
+        if (summary := route(partial(summarise, False), partial(merge_summaries, self.family))) is None:
+            raise ValueError(NO_WEIGHT)
+        return replace(self, route=route, summary=summary)
+
+    def without(self, places: Array) -> Self:
+        """The rows at these ``places`` of a ``sample`` are left out."""
+        return self.through(lambda function, merge: self.total(partial(_unless_at, places, function), merge))
+
+    @cached_property
+    def sample(self) -> Dataset:
+        """A bounded number of random rows in memory, or all if they are few. It is the same for any partitioning."""
+        counts, rows = self.summary.counts, self.summary.rows
+        most = int(np.clip(_SAMPLED_ENTRIES * rows / max(self.summary.entries, 1), _FEWEST_SAMPLED, _SAMPLED_ROWS))
+        chosen = np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False, shuffle=False))
+        starts = np.cumsum([0, *counts.values()])
+        own = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+        by_part = {first: some - start for first, some, start in zip(counts, own, starts, strict=False)}
+        return self.total(partial(_chosen_rows, by_part), Dataset.joined)
 
     def in_memory(self, purpose: str, instead: str = "") -> Dataset:
         raise needs_rows(purpose, instead)
 
-    def with_family(self, family: Family) -> "PartitionedDataset":
-        return replace(self, family=family, reader=replace(self.reader, family=family))
+    def with_family(self, family: Family) -> Self:
+        return replace(self, family=family)
 
-    def weighted_rows(self) -> "PartitionedDataset":
+    def with_columns(self, encoding: Encoding, kept: Array) -> Self:
+        kept = np.append(kept, [True, True])
+        summary = self.summary._replace(mean=self.summary.mean[kept], variance=self.summary.variance[kept])
+        return replace(self, encoding=encoding, summary=summary)
+
+    def weighted_rows(self) -> Self:
         """Each pass drops the rows of weight 0 itself."""
         return self
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.summary.rows if self.reader.recipe else sum(self.partitions.heights), self.encoding.count
 
     @property
     def weighted_count(self) -> int:
@@ -183,4 +182,19 @@ class PartitionedDataset:
     def column_moments(self) -> tuple[Array, Array, Array]:
         """Centring fills a sparse column, so it is kept for those far from zero, which are nearly full."""
         mean, variance = self.summary.mean[:-2], self.summary.variance[:-2]
-        return mean, variance, (mean**2 > 4 * variance) | (not self.summary.sparse)
+        far = (mean**2 > 4 * variance) & ~self.encoding.indicators
+        return mean, variance, far | (not self.summary.sparse)
+
+
+def _places(data: Dataset, first_row: int) -> Array:
+    return first_row + (np.arange(data.y.size) if data.places is None else data.places)
+
+
+def _chosen_rows(by_part: dict[int, Array], data: Dataset, first_row: int) -> Dataset | None:
+    chosen = by_part[first_row]
+    return replace(data, places=_places(data, first_row)).take(chosen) if chosen.size else None
+
+
+def _unless_at(places: Array, function: OfRows, data: Dataset, first_row: int) -> Any:
+    kept = np.flatnonzero(~np.isin(_places(data, first_row), places))
+    return function(data.take(kept), first_row) if kept.size else None

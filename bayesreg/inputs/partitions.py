@@ -1,26 +1,71 @@
-"""Running a function on every row partition of a Dask array. The only place that imports Dask, and only when used."""
+"""Running a function on every row partition of a Dask array or frame. Dask is imported only when it is used."""
 
-from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
+from bayesreg import arguments, front_end
+from bayesreg.inputs.frames import is_dask_frame
 from bayesreg.inputs.roles import as_arrays
 
 _FAN_IN = 4  # Results merged by one task.
 
 
+class Place(NamedTuple):
+    """Where a part of a table is, for messages. Its rows are numbered from ``first``."""
+
+    name: str
+    first: int = 0
+    command_line: bool = False
+
+    def speaking(self, said: list[str] | None = None) -> AbstractContextManager[None]:
+        return front_end.on_worker(self.command_line, lambda row: f"row {self.first + row}", said)
+
+
+class FrameParts(NamedTuple):
+    """A table in parts, each a Dask task that gives a pandas frame. ``example`` has their columns and types."""
+
+    parts: Sequence[Any]
+    places: Sequence[Place]
+    example: Any
+    source: Any = None  # A cluster forgets a persisted frame once nothing refers to it.
+    load: Callable[[Any], Any] | None = None  # Makes the frame, if the task gives only what it is made from.
+
+    @classmethod
+    def of(cls, X: Any, columns: Sequence[str] | None = None) -> "FrameParts":
+        """With only these ``columns``, the others are not even read from their files."""
+        if isinstance(X, FrameParts):
+            return X
+        some = X if columns is None else X[[name for name in X.columns if str(name) in columns]]
+        parts = some.to_delayed()
+        return cls(parts, [Place(f"partition {k}") for k in range(len(parts))], example_of(some), X)
+
+
+def example_of(X: Any) -> Any:
+    """Made-up rows with the columns and types of a table on Dask."""
+    from dask.dataframe.utils import make_meta, meta_nonempty
+
+    return X.example if isinstance(X, FrameParts) else meta_nonempty(make_meta(X))
+
+
+def is_in_parts(value: Any) -> bool:
+    return isinstance(value, FrameParts) or is_dask_frame(value)
+
+
 def is_dask(value: Any) -> bool:
-    return type(value).__module__.partition(".")[0] == "dask"
+    return isinstance(value, FrameParts) or type(value).__module__.partition(".")[0] == "dask"
 
 
 def needs_rows(purpose: str, instead: str = "") -> ValueError:
     remedy = f"{instead}, or fit" if instead else "fit"
-    return ValueError(
-        f"{purpose} needs the rows in memory, but X is a Dask array; {remedy} a sample of rows, such as X[:k].compute()"
+    cause, sample = (
+        front_end.either("X is on Dask", "the data are a folder"),
+        front_end.either("a sample of rows, such as X[:k].compute() or X.head(k)", "one of its files"),
     )
+    return ValueError(f"{purpose} needs the rows in memory, but {cause}; {remedy} {sample}")
 
 
 def _require_known_chunks(name: str, array: Any) -> None:
@@ -43,6 +88,15 @@ def require_row_partitions(X: Any) -> None:
         )
 
 
+def require_names(per_row: dict[str, Any]) -> None:
+    """Nothing outside a Dask frame can be lined up with its rows."""
+    for role, values in per_row.items():
+        if is_dask(values) or np.ndim(values):
+            raise TypeError(
+                f"X is a Dask data frame, so {role} must be the name of one of its columns; add it with X.assign"
+            )
+
+
 def _pieces(name: str, values: Any, heights: tuple[int, ...], optimise: bool) -> list[Any]:
     """``values`` cut as X's rows are. None or a single number serves every partition."""
     from dask import delayed
@@ -58,22 +112,31 @@ def _pieces(name: str, values: Any, heights: tuple[int, ...], optimise: bool) ->
     return [delayed(piece, traverse=False) for piece in pieces]
 
 
-def _apply(function: Callable[..., Any], start: int, names: tuple[str, ...], *pieces: Any) -> Any:
+def _apply(function: Callable[..., Any], where: int | Place, names: tuple[str, ...], *pieces: Any) -> Any:
+    """An array's partition is known by its first row."""
+    given = dict(zip(names, pieces, strict=True))
+    if isinstance(where, Place):
+        with where.speaking():
+            try:
+                return function(**given)
+            except (TypeError, ValueError) as error:
+                kind = TypeError if isinstance(error, TypeError) else ValueError
+                raise kind(f"in {where.name}, {error}") from None
     try:
-        return function(**dict(zip(names, pieces, strict=True)))
+        return function(**given)
     except arguments.ElementError as error:
-        raise error.from_row(start) from None
+        raise error.from_row(where) from None
 
 
-def _attempt(function: Callable[..., Any], start: int, names: tuple[str, ...], *pieces: Any) -> Any:
+def _attempt(function: Callable[..., Any], where: int | Place, names: tuple[str, ...], *pieces: Any) -> Any:
     """Bad input is returned, not raised, so that the first bad partition is reported whichever finishes first."""
     try:
-        return _apply(function, start, names, *pieces)
+        return _apply(function, where, names, *pieces)
     except (TypeError, ValueError) as error:
         return error
 
 
-def _merge_all(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
+def merge_present(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
     errors = [result for result in results if isinstance(result, Exception)]
     present = [result for result in results if result is not None]
     return errors[0] if errors else reduce(merge, present) if present else None
@@ -86,27 +149,41 @@ def add(first: Any, second: Any) -> Any:
     return getattr(first, "_make", tuple)(map(add, first, second))
 
 
-class Partitions:
-    """Named arrays, cut into the same runs of rows as the Dask array X. Nothing is kept between passes.
+class Partitions(NamedTuple):
+    """Named ``pieces``, one for each run of rows. Nothing is kept between passes. A height of NaN is not yet known.
 
     A cluster forgets a persisted array once nothing refers to it, and an optimised graph does not. So this object
-    holds the arrays, and a graph that is to outlive it must be made with ``optimise=False``.
+    holds the ``sources``, and a graph that is to outlive it must be made with ``optimise=False``.
     """
 
-    def __init__(self, X: Any, *, optimise: bool = True, **per_row: Any) -> None:
+    pieces: dict[str, Sequence[Any]]
+    heights: Sequence[Any]
+    places: Sequence[int | Place]
+    sources: list[Any]
+
+    @classmethod
+    def of_array(cls, X: Any, *, optimise: bool = True, **per_row: Any) -> "Partitions":
         require_row_partitions(X)
-        self.sources = [values for values in (X, *per_row.values()) if is_dask(values)]
-        self.heights, per_row = X.chunks[0], as_arrays(None, per_row)
-        self.pieces = {name: _pieces(name, values, self.heights, optimise) for name, values in per_row.items()}
-        self.pieces["X"] = list(X.to_delayed(optimize_graph=optimise)[:, 0])
-        self.starts = np.cumsum((0, *self.heights)).tolist()
+        sources = [values for values in (X, *per_row.values()) if is_dask(values)]
+        heights, per_row = X.chunks[0], as_arrays(None, per_row)
+        pieces: dict[str, Any] = {name: _pieces(name, values, heights, optimise) for name, values in per_row.items()}
+        pieces["X"] = list(X.to_delayed(optimize_graph=optimise)[:, 0])
+        return cls(pieces, heights, np.cumsum((0, *heights)).tolist(), sources)
+
+    @classmethod
+    def of_frame(cls, X: FrameParts) -> "Partitions":
+        return cls({"X": X.parts}, [np.nan] * len(X.parts), X.places, [X.source])
+
+    def numbered(self, heights: Sequence[int]) -> "Partitions":
+        """With a further piece, ``first_row``."""
+        return self._replace(pieces=self.pieces | {"first_row": np.cumsum((0, *heights)).tolist()}, heights=heights)
 
     def _tasks(self, runner: Callable[..., Any], function: Callable[..., Any], names: Any) -> dict[int, Any]:
         from dask import delayed
 
         shared = delayed([function], traverse=False)[0]  # One copy in the graph, however many partitions use it.
         return {  # By position: Dask optimises the graphs of keyword arguments.
-            k: delayed(runner)(shared, self.starts[k], tuple(names), *(self.pieces[name][k] for name in names))
+            k: delayed(runner)(shared, self.places[k], tuple(names), *(self.pieces[name][k] for name in names))
             for k, height in enumerate(self.heights)
             if height
         }
@@ -120,7 +197,7 @@ class Partitions:
 
         level = list(self._tasks(_attempt, function, [only] if only else self.pieces).values())
         while len(level) > 1:
-            level = [delayed(_merge_all)(merge, *level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
+            level = [delayed(merge_present)(merge, *level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
         if isinstance(result := level[0].compute(), Exception):
             raise result
         return result
@@ -135,7 +212,11 @@ class Partitions:
 
 
 def predict_lazily(predict: Callable[..., Any], X: Any, **per_row: Any) -> Any:
-    """``predict`` of each partition. One made-up row goes first, so that wrong arguments fail at once."""
-    partitions = Partitions(X, optimise=False, **per_row)  # Dask optimises the result when it is computed.
+    """``predict`` of each partition. A trial without real rows goes first, so that wrong arguments fail at once."""
+    if is_dask_frame(X):
+        require_names(per_row)
+        predict = partial(predict, **per_row)
+        return Partitions.of_frame(FrameParts.of(X)).lazy(predict, predict(example_of(X)[:0]).shape[1:])
+    partitions = Partitions.of_array(X, optimise=False, **per_row)
     stand_ins = {name: 1 if is_dask(values) or np.ndim(values) else values for name, values in per_row.items()}
     return partitions.lazy(predict, predict(np.zeros((1, X.shape[1])), **stand_ins).shape[1:])

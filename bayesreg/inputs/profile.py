@@ -1,7 +1,7 @@
 """What a fit remembers of its training columns, so that it can speak of them without the rows."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -74,9 +74,22 @@ def profile_of(encoding: Encoding, matrix: Matrix, weights: Array, held: HeldCol
     return Profile(numbers, levels, total, weights.size / total if (weights % 1).any() else 1.0)
 
 
-def training_profile(data: Dataset) -> Profile:
-    data = data.weighted_rows()
+def profile_of_rows(data: Dataset) -> Profile:
     return profile_of(data.encoding, data.X, data.weights, data.held or HeldColumns({}, data.y.size))
+
+
+def merge_profiles(a: Profile, b: Profile, rows: int) -> Profile:
+    """Of two parts of a table, with so many ``rows`` in all."""
+    total, ours, theirs = a.total + b.total, Spread(*a.numbers.T), Spread(*b.numbers.T)
+    share, gap = b.total / total, theirs.mean - ours.mean
+    variance = (1 - share) * ours.sd**2 + share * theirs.sd**2 + share * (1 - share) * gap**2
+    ends = np.minimum(ours.low, theirs.low), np.maximum(ours.high, theirs.high)
+    numbers = np.column_stack([ours.mean + share * gap, np.sqrt(variance), *ends, ours.whole * theirs.whole])
+    levels: dict[str, dict[str, float]] = {}
+    for name, weights in a.levels.items():
+        (both := Counter(weights)).update(b.levels[name])
+        levels[name] = {level: both[level] for level in (both if len(both) == len(weights) else level_order(both))}
+    return Profile(numbers, levels, total, 1.0 if a.per_weight == b.per_weight == 1 else rows / total)
 
 
 def _spreads(matrix: Matrix, weights: Array) -> Array:
@@ -102,7 +115,7 @@ def _spreads(matrix: Matrix, weights: Array) -> Array:
 
 
 def guessed_profile(encoding: Encoding, variance: Array) -> Profile:
-    """From the features' variances alone, for a fit on Dask or a file saved without a profile.
+    """From the features' variances alone, for a file saved without a profile.
 
     A level with a share q of the rows has variance q (1 - q), so the commonest has the largest, or ties for it.
     """
@@ -116,30 +129,3 @@ def guessed_profile(encoding: Encoding, variance: Array) -> Profile:
                 levels[variable.text] = {c[0]: round(v, 12) for c, v in zip(term.cells, variance[span], strict=True)}
             levels.setdefault(variable.text, dict.fromkeys(level_order({cell[k] for cell in term.cells}), 0.0))
     return Profile(numbers, levels, np.nan, np.nan)
-
-
-class Training:
-    """The training rows, if they are at hand, and their profile. A pickle keeps only the profile."""
-
-    def __init__(self, data: Dataset | None, profile: Profile | None = None) -> None:
-        self.data = data
-        self._ranges: tuple[Array, Array, Array] | None = None
-        if data is None:
-            self.__dict__["profile"] = profile
-
-    @cached_property
-    def profile(self) -> Profile | None:
-        assert self.data is not None
-        return training_profile(self.data)
-
-    def ranges(self, encoding: Encoding) -> tuple[Array, Array, Array]:
-        """The features that are the user's own numbers and vary, and their least and greatest values."""
-        if self._ranges is None:
-            numeric = [source for source in sources_of(encoding) if not source.categorical]
-            low, high = np.zeros((2, len(numeric))) if self.profile is None else self.profile.numbers[:, 2:4].T
-            kept = np.array([source.plain for source in numeric], dtype=bool) & (low < high)
-            self._ranges = np.array([source.place for source in numeric], dtype=int)[kept], low[kept], high[kept]
-        return self._ranges
-
-    def __reduce__(self) -> Any:
-        return Training, (None, self.profile)

@@ -9,10 +9,12 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.profile import training_profile
+from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.terms import Term
+from bayesreg.inputs.training import training_profile
 from bayesreg.labels import level_name, listing
 
+Rows = Dataset | PartitionedDataset
 Differenced = list[tuple[int, ...]]  # Groups of a term's categories, by their places in its cells.
 
 
@@ -65,14 +67,14 @@ def checked_references(reference: Any, levels: Mapping[str, Mapping[str, float]]
     return chosen
 
 
-def with_references(data: Dataset, reference: Any) -> Dataset:
+def with_references(data: Rows, reference: Any) -> Rows:
     """Without the columns of the levels that the user chose, whether or not there is an intercept."""
     profile = training_profile(data)
     references = checked_references(reference, profile.levels)
     return _without(data, differenced(data.encoding.terms, True), references)[0] if references else data
 
 
-def identified(data: Dataset, flat: Array, flat_intercept: bool) -> tuple[Dataset, Array]:
+def identified(data: Rows, flat: Array, flat_intercept: bool) -> tuple[Rows, Array]:
     """Without the levels that only a prior could tell from other ``flat`` columns; and which columns are kept."""
     encoding = data.encoding
     free = [k for k, span in enumerate(encoding.spans) if flat[span].all()]
@@ -85,7 +87,7 @@ def identified(data: Dataset, flat: Array, flat_intercept: bool) -> tuple[Datase
     return _without(data, [groups.get(k, []) for k in range(len(encoding.terms))], references)
 
 
-def _without(data: Dataset, groups: list[Differenced], references: dict[str, str]) -> tuple[Dataset, Array]:
+def _without(data: Rows, groups: list[Differenced], references: dict[str, str]) -> tuple[Rows, Array]:
     encoding, terms, kept = data.encoding, [], []
     for term, own in zip(encoding.terms, groups, strict=True):
         omit = at_reference(term, own, references)
@@ -97,6 +99,4 @@ def _without(data: Dataset, groups: list[Differenced], references: dict[str, str
     smaller: Encoding = replace(
         encoding, count=len(names), labels=names, terms=tuple(terms), references=encoding.references | references
     )
-    matrix = data.X[:, np.flatnonzero(columns)]
-    matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
-    return replace(data, X=matrix, encoding=smaller), columns
+    return data.with_columns(smaller, columns), columns

@@ -10,7 +10,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
 from bayesreg.front_end import option
-from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.frames import Frame, is_dask_frame, is_frame
 from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
 from bayesreg.labels import level_name, listing
 
@@ -37,7 +37,7 @@ def _two_columns(y: Any) -> list[Any] | None:
     if len(fields := getattr(getattr(y, "dtype", None), "names", None) or ()) == 2:
         return [y[name] for name in (fields[::-1] if y.dtype[0].kind == "b" else fields)]  # scikit-survival's order.
     y = np.asarray(y) if isinstance(y, list | tuple) else y
-    return [y[:, 0], y[:, 1]] if getattr(y, "shape", ())[1:] == (2,) else None
+    return [y[:, 0], y[:, 1]] if not is_dask_frame(y) and getattr(y, "shape", ())[1:] == (2,) else None
 
 
 def split_left_side(formula: Any) -> tuple[Any, Roles]:

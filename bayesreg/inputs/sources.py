@@ -1,7 +1,7 @@
 """The user's own columns behind the features, and their values where a matrix of features does not show them."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,6 +95,15 @@ class HeldColumns:
             for name, own in self.values.items()
         }
         return HeldColumns(values, np.arange(self.rows)[rows].size)
+
+    def joined(self, later: "HeldColumns") -> "HeldColumns":
+        def join(a: Any, b: Any) -> Array | Levels:
+            if not isinstance(a, Levels):
+                return np.append(a, b)
+            return Levels.of(np.append(a.codes, np.where(b.codes < 0, -1, b.codes + len(a.names))), a.names + b.names)
+
+        values = {name: join(own, later.values[name]) for name, own in self.values.items()}
+        return HeldColumns(values, self.rows + later.rows)
 
     def with_value(self, name: str, value: str | Array | float) -> "HeldColumns":
         """With the column at this level, or at these numbers."""

@@ -1,5 +1,6 @@
 """From a user's X to a matrix and its encoding: named columns are taken out, and missing values dealt with."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from bayesreg.inputs.frames import (
     is_frame,
     refuse_lazy_frame,
 )
+from bayesreg.inputs.partitions import is_in_parts
 from bayesreg.inputs.roles import Roles, as_arrays, gaps_in
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.suspects import warn_of_suspects
@@ -41,10 +43,68 @@ class Table(NamedTuple):
     held: HeldColumns | None = None
 
 
+class Needs(NamedTuple):
+    """What a model reads of a frame. ``named_roles`` are those that were given as the names of columns."""
+
+    terms: tuple[Term, ...]
+    features: tuple[str, ...]
+    response: Variable | None
+    named_roles: dict[str, str]
+
+    @classmethod
+    def of(cls, frame: Frame, formula: Formula | None, roles: Roles, taken: Collection[str] = ()) -> "Needs":
+        """Without a formula, the features are all the columns that have no role and are not ``taken``."""
+        named = {role: value for role, value in roles.items() if isinstance(value, str)}
+        if formula:
+            needs = cls(formula.terms, columns_of(formula.terms), formula.response, named)
+        else:
+            features = tuple(name for name in frame.labels if name not in taken and name not in named.values())
+            response = Variable(named["y"]) if "y" in named else None
+            needs = cls(tuple(Term((Variable(name),)) for name in features), features, response, named)
+        if needs.response is not None and needs.response.columns == [named.get("offset")]:
+            raise ValueError(
+                f"offset={named['offset']!r} is the response, which would predict itself; name another column"
+            )
+        require_columns(frame, [*needs.others, *needs.features])
+        if not (has_features := bool(needs.features or formula)) or not frame.rows:
+            raise ValueError(
+                f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row "
+                "and one column besides the response"
+            )
+        if (leaked := named.get("status", named.get("failures"))) in needs.features:
+            raise ValueError(
+                f"{leaked!r} is part of the response, so it would predict itself; remove it from the formula"
+            )
+        return needs
+
+    @property
+    def others(self) -> list[str]:
+        return list(dict.fromkeys([*self.named_roles.values(), *(self.response.columns if self.response else [])]))
+
+    @property
+    def declared(self) -> set[str]:
+        """As categories, by a formula."""
+        return {variable.text for term in self.terms for variable in term.variables if variable.categorical}
+
+    @property
+    def response_column(self) -> str | None:
+        return None if self.response is None else next(iter(self.response.columns), None)
+
+    def values(self, frame: Frame) -> Roles:
+        """Of the response, if it is in the frame, and of the named roles."""
+        named = ((role, name) for role, name in self.named_roles.items() if role != "y")
+        values = {role: (frame.values if role == "status" else frame.numbers)(name) for role, name in named}
+        return values if self.response is None else values | {"y": _response(frame, self.response)}
+
+    def named(self, encoding: Encoding, title: str | None = None) -> Encoding:
+        response = self.response.text if self.response else title
+        return replace(encoding, offset=self.named_roles.get("offset"), response=response)
+
+
 def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
-    refuse_lazy_frame("X", X)
-    if isinstance(X, Formula) or is_frame(X):
+    if isinstance(X, Formula) or is_frame(X) or is_in_parts(X):
         return
+    refuse_lazy_frame("X", X)
     asked = [f"{role}={value!r}" for role, value in roles.items() if isinstance(value, str)]
     if asked := asked + [f"missing={missing!r}"] * (missing != "raise"):
         raise TypeError(f"{asked[0]} needs X to be {KINDS}, got {type(X).__name__}")
@@ -59,38 +119,25 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
         return Table(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
     frame = formula.frame if formula else Frame(X)
-    named = {role: value for role, value in roles.items() if isinstance(value, str)}
-    response = formula.response if formula else Variable(named["y"]) if "y" in named else None
-    others = [*named.values(), *(formula.response.columns if formula else [])]
-    if response is not None and response.columns == [named.get("offset")]:
-        raise ValueError(f"offset={named['offset']!r} is the response, which would predict itself; name another column")
     roles = as_arrays(frame.native, roles)
-    taken = {*named.values(), *(name for role, own in titles.items() for name in _own_column(frame, own, roles[role]))}
-    features = columns_of(formula.terms) if formula else tuple(name for name in frame.labels if name not in taken)
-    _require_columns(frame, [*others, *features], bool(features or formula))
+    taken = {name for role, own in titles.items() for name in _own_column(frame, own, roles[role])}
+    needs = Needs.of(frame, formula, roles, taken)
+    features, response = needs.features, needs.response
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
-    if (leaked := named.get("status", named.get("failures"))) in features:
-        raise ValueError(f"{leaked!r} is part of the response, so it would predict itself; remove it from the formula")
-    y = next(iter(formula.response.columns), None) if formula else roles["y"]
-    declared = {v.text for term in formula.terms for v in term.variables if v.categorical} if formula else ()
-    warn_of_suspects(frame, features, y, declared=declared, missing=missing, all_numbers=plain is not None)
-    complete = others if plain is not None or missing == "indicate" else [*others, *features]
+    y = needs.response_column if formula else roles["y"]
+    warn_of_suspects(frame, features, y, declared=needs.declared, missing=missing, all_numbers=plain is not None)
+    complete = needs.others if plain is not None or missing == "indicate" else [*needs.others, *features]
     frame, roles = _without_gaps(frame, complete, roles, missing)
     if plain is not None:
         encoding, matrix = Encoding(len(features), features), np.array(plain, order="C")
     else:
-        terms = formula.terms if formula else tuple(Term((Variable(name),)) for name in features)
         with numbering_rows(frame.places):
-            encoding, matrix = _learn(frame, terms, missing == "indicate")
-    roles |= {
-        role: (frame.values if role == "status" else frame.numbers)(name) for role, name in named.items() if role != "y"
-    }
+            encoding, matrix = _learn(frame, needs.terms, missing == "indicate")
     if response is not None:
-        roles["y"] = _response(frame, response)
         order = frame.declared_order(response.text) if response.source == "column" else None
-    encoding = replace(encoding, offset=named.get("offset"), response=response.text if response else title)
-    return Table(encoding, matrix, roles, frame.places, order, HeldColumns.of(frame, encoding))
+    encoding = needs.named(encoding, title)
+    return Table(encoding, matrix, roles | needs.values(frame), frame.places, order, HeldColumns.of(frame, encoding))
 
 
 def _title(y: Any) -> str | None:
@@ -122,33 +169,33 @@ def _is_function(column: Array, y: Array) -> bool:
     return bool(steps.any() and not steps[tied].any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
-def _require_columns(frame: Frame, names: list[str], has_features: bool) -> None:
+def require_columns(frame: Frame, names: list[str]) -> None:
     if absent := [name for name in dict.fromkeys(names) if name not in frame.labels]:
         raise ValueError(f"the data have no column {listing(absent)}; they have {listing(list(frame.labels), 10)}")
-    if not has_features or not frame.rows:
-        raise ValueError(
-            f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row and "
-            "one column besides the response"
-        )
 
 
 def _response(frame: Frame, variable: Variable) -> Array:
     if variable.source == "expression":
         with numbering_rows(frame.places):
-            values = Reader(frame, frame.is_categorical, {}).read(variable, learning=True)
+            values = Reader(frame, frame.is_categorical, {}).read(replace(variable, states=[]), learning=True)
         return np.array(values.names)[values.codes] if isinstance(values, Levels) else values
     return frame.values(variable.text)
+
+
+def refuse_gaps(gaps: dict[str, Array], missing: str) -> None:
+    """Unless their rows are to be dropped."""
+    if missing != "drop" and (found := describe_gaps(gaps)):
+        indicate = f", or, for gaps in features, {option('missing', 'indicate')} to model them" * (missing == "raise")
+        raise ValueError(f"{found}; fill them, or give {option('missing', 'drop')} to drop those rows{indicate}")
 
 
 def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) -> tuple[Frame, Roles]:
     arrays = {role: np.asarray(value) for role, value in roles.items() if missing == "drop" and np.ndim(value)}
     gaps = column_gaps(frame, columns) | {role: gaps_in(role, values, frame.rows) for role, values in arrays.items()}
+    refuse_gaps(gaps, missing)
     if not (found := describe_gaps(gaps)):
         return frame, roles
     drop, indicate = option("missing", "drop"), option("missing", "indicate")
-    if missing != "drop":
-        other = "" if missing == "indicate" else f", or, for gaps in features, {indicate} to model them"
-        raise ValueError(f"{found}; fill them, or give {drop} to drop those rows{other}")
     kept = ~np.logical_or.reduce(list(gaps.values()))
     if not kept.any():
         raise ValueError(f"{drop} leaves no rows: {found}; use {indicate}, or leave columns out")
@@ -159,21 +206,30 @@ def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) 
 def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encoding, Matrix]:
     require_room(len(terms), frame.rows)
     categorical = tuple(name for name in columns_of(terms) if frame.is_categorical(name))
-    fills = None
-    if indicate:
-        read = (name for term in terms for v in term.variables if not v.categorical for name in v.columns)
-        fills = {name: _mean(name, frame.numbers(name)) for name in dict.fromkeys(read) if name not in categorical}
-        terms += tuple(Term((Variable(name, "gaps"),)) for name in fills)
-    reader = Reader(frame, set(categorical).__contains__, fills or {})
-    learned = [learn_term(term, reader) for term in terms]
-    encoding = Encoding.of_terms([term for term, _ in learned], categorical, fills)
-    matrix = read_matrix(assemble([own for _, own in learned], frame.rows), encoding.labels, copy=False)
-    if not (indicate or encoding.derived or encoding.indicators.any()):
-        return Encoding(encoding.count, encoding.labels), matrix
-    return encoding, matrix
+    marks, fills = gap_terms(terms, categorical) if indicate else (), {}
+    for name in (term.name for term in marks):
+        present = (values := frame.numbers(name))[np.isfinite(values)]
+        fills[name] = mean_of(name, present.sum(), np.count_nonzero(~np.isnan(values)))
+    reader = Reader(frame, set(categorical).__contains__, fills)
+    learned = [learn_term(term, reader) for term in terms + marks]
+    encoding = encoding_of([term for term, _ in learned], categorical, fills if indicate else None)
+    return encoding, read_matrix(assemble([own for _, own in learned], frame.rows), encoding.labels, copy=False)
 
 
-def _mean(name: str, values: Array) -> float:
-    if np.isnan(values).all():
+def gap_terms(terms: Sequence[Term], categorical: Collection[str]) -> tuple[Term, ...]:
+    """One to mark the gaps of each column that is read as numbers."""
+    read = (name for term in terms for v in term.variables if not v.categorical for name in v.columns)
+    return tuple(Term((Variable(name, "gaps"),)) for name in dict.fromkeys(read) if name not in categorical)
+
+
+def encoding_of(terms: Sequence[Term], categorical: tuple[str, ...], fills: dict[str, float] | None) -> Encoding:
+    """Plain numbers need no terms."""
+    encoding = Encoding.of_terms(terms, categorical, fills)
+    needs_terms = fills is not None or encoding.derived or encoding.indicators.any()
+    return encoding if needs_terms else Encoding(encoding.count, encoding.labels)
+
+
+def mean_of(name: str, total: float, count: float) -> float:
+    if not count:
         raise ValueError(f"column {name!r} has only missing values, so it has no mean to fill them; leave it out")
-    return float(values[np.isfinite(values)].mean())
+    return float(total / count)

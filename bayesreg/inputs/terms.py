@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -200,15 +200,21 @@ def learn_term(term: Term, reader: Reader) -> tuple[Term, TermMatrix]:
     width, what = Term(learned).width, f"the term {term.name!r}"
     limits.require_memory(_COPIES * 8 * reader.frame.rows * width, what, "use smaller bases or fewer rows")
     codes, cells, numbers = _combine(values, reader.frame.rows)
-    what = f"{what}, with {len(cells) * width:,} columns,"
-    limits.require_at_most(what, len(cells) * width, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
+    term = with_cells(replace(term, variables=learned), cells)
+    return term, _term_matrix(codes, cells, term.cells, numbers)
+
+
+def with_cells(term: Term, cells: Collection[Cell]) -> Term:
+    """Those that occur in training."""
+    columns = len(cells) * term.width
+    what = f"the term {term.name!r}, with {columns:,} columns,"
+    limits.require_at_most(what, columns, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
     if term.pooled and len(cells) < 2:
         raise ValueError(
-            f"the random effect {term.name!r} has only the level {':'.join(cells[0])!r}, so there is no spread between "
-            "groups to learn; leave it out"
+            f"the random effect {term.name!r} has only the level {':'.join(min(cells))!r}, so there is no spread "
+            "between groups to learn; leave it out"
         )
-    term = Term(learned, tuple(sorted(cells, key=_sort_key)), pooled=term.pooled)
-    return term, _term_matrix(codes, cells, term.cells, numbers)
+    return Term(term.variables, tuple(sorted(cells, key=_sort_key)), pooled=term.pooled)
 
 
 def read_term(term: Term, reader: Reader) -> tuple[TermMatrix, TermMatrix | None, list[str]]:

@@ -24,6 +24,7 @@ from bayesreg.model.posteriors import find_posterior
 from bayesreg.model.simulation import prior_predictive
 from bayesreg.model.specification import Specification, specify
 from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.progress import Progress
 from bayesreg.results.face import reads_from
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
@@ -41,9 +42,9 @@ class Model(Immutable):
 
     Parameters
     ----------
-    X : (n, p) array, SciPy sparse matrix, pandas, Polars or Arrow data frame, or Dask array
+    X : (n, p) array, SciPy sparse matrix, pandas, Polars or Arrow data frame, or Dask array or data frame
         A frame's column names label the results, and each level of a text or categorical column becomes a penalised
-        column named ``column[level]``. A Dask array's rows are never gathered.
+        column named ``column[level]``. Rows on Dask are never gathered.
     y : (n,) array or column name
         For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels; or successes,
         with ``trials`` or ``failures``, which may be a second column of y. For "multinomial": labels.
@@ -154,7 +155,7 @@ class Model(Immutable):
         ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
         elastic net.
         """
-        with blas_threads_for(math.prod(self.specification.data.X.shape)):
+        with blas_threads_for(math.prod(self.specification.data.shape)), Progress("Finding the mode"):
             if budget is None:
                 return Mode(find_mode(self.specification, seed))
             return Mode(mode_within_budget(self.specification, arguments.non_negative("budget", budget), seed))
@@ -186,7 +187,7 @@ class Model(Immutable):
         method : {"auto", "nuts", "approx"}
             A compiled sampler chosen by the problem's shape, or PyMC's NUTS (through nutpie if it is installed).
             "approx" is not exact: it draws from a normal fitted by expectation propagation, for when sampling is
-            too slow. It gives the same result every time, and ignores ``warmup``, ``cores`` and ``progress``.
+            too slow. It gives the same result every time, and ignores ``warmup`` and ``cores``.
             With a Dask X, "auto" means "approx" unless the family is "gaussian" with at most 2,000 columns.
         """
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
@@ -219,7 +220,7 @@ class Model(Immutable):
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
         draws = draws if arguments.flag("posterior", posterior) else 0
         sizes.check_path(self.specification, strengths, draws)
-        with blas_threads_for(math.prod(self.specification.data.X.shape)):
+        with blas_threads_for(math.prod(self.specification.data.shape)):
             return Path(trace_path(self.specification, strengths, draws, seed, block))
 
     def cv(
@@ -305,5 +306,5 @@ class Model(Immutable):
         ]
         own = self.specification.data.family.given({"sigma": None})
         family = self.family if repr(own).endswith("()") else own
-        rows, columns = self.specification.data.X.shape
+        rows, columns = self.specification.data.shape
         return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={family!r}{''.join(changed)})"

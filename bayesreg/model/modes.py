@@ -15,7 +15,6 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.front_end import either
-from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.references import identified
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
@@ -152,7 +151,7 @@ def unpenalised_mode(spec: Specification) -> ModeRecord | None:
 
 def classical_mode(spec: Specification) -> ModeRecord | None:
     """``unpenalised_mode``, with each category's reference level held at 0, without which it is never unique."""
-    if not isinstance(spec.data, Dataset) or not spec.data.encoding.terms:
+    if not spec.data.encoding.terms:
         return unpenalised_mode(spec)
     if spec.data.encoding.has_own_prior.any():  # A random effect or a smooth term is nothing without its penalty.
         return None

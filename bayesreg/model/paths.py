@@ -10,10 +10,11 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
-from bayesreg.analysis.selection.cross_validation import choose, fold_errors, mean_over_folds
+from bayesreg.analysis.selection.cross_validation import FoldFitter, choose, fold_errors
 from bayesreg.analysis.selection.edges import interpolates, still_improves
 from bayesreg.analysis.selection.folds import make_splits, read_groups
 from bayesreg.analysis.selection.scoring import read_scoring
+from bayesreg.analysis.selection.shared_folds import shared_fold_errors
 from bayesreg.analysis.summaries import statistics_of
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
@@ -40,6 +41,7 @@ from bayesreg.optimize.path import PathDirection, PathSolver, held_fixed, meet_b
 from bayesreg.priors import Prior
 from bayesreg.priors.units import with_strengths
 from bayesreg.problem.problem import Problem
+from bayesreg.progress import Progress
 from bayesreg.records import CrossValidationRecord, ModeRecord, PathRecord
 
 _UNEVEN = 100  # As a ratio of columns' variances.
@@ -83,7 +85,8 @@ def _grid(spec: Specification, solver: PathSolver, strengths: Any, count: int) -
 
 
 def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Iterable[Array] = ()) -> PathRecord:
-    u, optimality, local = solver.follow(grid, Coding(spec.data, spec.problem))
+    with Progress("Following the path", grid.size) as bar:
+        u, optimality, local = solver.follow(grid, Coding(spec.data, spec.problem), bar.advance)
     warn_if_unconverged(optimality.max())
     coef, intercept = spec.problem.coordinates.to_user(u)
     return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *bands)
@@ -142,17 +145,20 @@ def cross_validate(
     spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, groups: Any, scoring: Any, seed: Any, cores: int,
     block: Any = None,
 ) -> CrossValidationRecord:  # fmt: skip
-    data = spec.data.in_memory("cv", "score path() on held-out rows")
-    groups = None if groups is None else read_groups(data, groups)
+    if groups is not None:
+        groups = read_groups(spec.data.in_memory("cv with groups", "leave them out"), groups)
     folds = checked_folds(spec, folds, strengths, l1_ratio, cores, groups)
     ratios = [] if l1_ratio is None else _mixes(spec.blocks[spec.prior.moving(block)[1]].prior, l1_ratio)
-    scoring, splits = read_scoring(scoring, data), make_splits(data, folds, seed, groups)
+    on_dask, data = not isinstance(spec.data, Dataset), spec.data.sample
+    if (scoring := read_scoring(scoring, data)).larger_is_better or scoring.is_users:
+        spec.data.in_memory(f"cv by {scoring.name}", "score by an average over rows, such as the deviance")
+    splits, per_row = [] if on_dask else make_splits(data, folds, seed, groups), scoring.data is not data
     spec, own, _ = _on_path(spec, seed, block)
-    data = spec.data.in_memory("cv")
-    scoring = scoring._replace(data=scoring.data.with_family(data.family))  # With the parameters that are now held.
+    data = data.with_family(spec.data.family)  # With the parameters that are now held.
+    scoring = scoring._replace(data=scoring.data.with_family(data.family))
     directions = [own.mixed([ratio, 1 - ratio]) for ratio in ratios] or [own]
 
-    def restate(rows: Dataset) -> Problem:
+    def restate(rows: Any) -> Problem:
         require_optimum(problem := spec.restate(rows))
         return problem
 
@@ -160,15 +166,22 @@ def cross_validate(
         solvers = [PathSolver(spec.problem, direction) for direction in directions]
         grids = np.array([_grid(spec, solver, strengths, POINTS) for solver in solvers])
         grids = grids if np.ndim(strengths) else _stretched(solvers[0], grids)
-        by_fold, optimality = fold_errors(data, splits, restate, directions, grids, scoring, cores)
-        error, se = mean_over_folds(scoring, splits, by_fold)
+        with Progress("Cross-validating", grids.size * (len(splits) or folds)) as bar:
+            fitter = FoldFitter(restate, directions, grids, bar.advance)
+            if isinstance(spec.data, Dataset):
+                found = fold_errors(data, splits, fitter, scoring, cores)
+            else:
+                entropy = arguments.seed_sequence(seed).generate_state(4).tolist()
+                found = shared_fold_errors(spec.data, folds, entropy, fitter, scoring, per_row)
+        error, se = found.mean()
         loss = -error if scoring.larger_is_better else error
         mix, best, one_se = choose(loss, se, grids)
         path = _follow(spec, solvers[mix], grids[mix])
-    warn_if_unconverged(optimality)
+    warn_if_unconverged(found.optimality)
     grid, nonzero = grids[mix], int(path.nonzero()[best])
     trend = f"{scoring.name} still {'rises' if scoring.larger_is_better else 'falls'}"
-    edge = interpolates(data, grid, best, path.coef[best], path.intercept[best], nonzero)
+    whole = data.weighted_count == spec.setting.rows
+    edge = interpolates(data, grid, best, path.coef[best], path.intercept[best], nonzero) if whole else ""
     edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=False)
     if nonzero and np.ndim(strengths):  # The default grid starts where nothing is left to shrink.
         edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=True)
@@ -183,7 +196,7 @@ def cross_validate(
         strengths=grid,
         error=error[mix],
         se=se[mix],
-        fold_error=by_fold[mix],
+        fold_error=found.errors[mix],
         path=path,
         others={ratio: (grids[k], error[k]) for k, ratio in enumerate(ratios) if k != mix},
         measure=scoring.name,

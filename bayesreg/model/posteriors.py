@@ -14,12 +14,14 @@ from bayesreg.analysis.checks.wording import Wording
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.core.capabilities import Capability
+from bayesreg.front_end import either, option
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.modes import classical_mode, mode_at
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
 from bayesreg.priors.conventions import warn_if_unlike_source
+from bayesreg.progress import Progress
 from bayesreg.records import FlatDraws, JointPrior, PosteriorRecord, Run
 from bayesreg.sampling.diagnostics import mixing
 
@@ -40,7 +42,8 @@ def draw_posterior(spec: Specification, plan: Plan) -> PosteriorRecord:
     if plan.method == "approx" or (plan.method == "auto" and spec.needs_passes):
         from bayesreg.model.approximation import approximate_posterior
 
-        return _completed(spec, approximate_posterior(spec, plan))
+        with Progress("Approximating the posterior", wanted=plan.progress):
+            return _completed(spec, approximate_posterior(spec, plan))
     with single_threaded_blas():
         sampler, draws, scales = run_plan(spec, plan)
         coef, intercept = spec.problem.coordinates.to_user(draws.u)
@@ -105,8 +108,9 @@ def refit(spec: Specification, approximate: bool, rows: Array, draws: int, seed:
 def warn_if_not_exact(spec: Specification) -> None:
     if spec.needs_passes:
         warn(
-            "X is a Dask array, so the posterior is a normal approximation by expectation propagation, not exact "
-            "draws. sample(method='approx') gives the same without this warning.",
+            f"{either('X is on Dask', 'The data are a folder')}, so the posterior is a normal approximation by "
+            f"expectation propagation, not exact draws. {option('method', 'approx')} gives the same without this "
+            "warning.",
             ModelWarning,
         )
 
@@ -117,8 +121,8 @@ def _warn_of_doubts(posterior: PosteriorRecord) -> None:
     # An approximation was asked for by name, so its caveats are labels and not warnings.
     for note in ([] if posterior.run.approximate else posterior.run.caveats()) + traps(posterior):
         warn(note, ModelWarning)
-    if posterior.data is not None and not posterior.run.interrupted:
-        findings = quick_findings(posterior, posterior.data)
+    if (rows := posterior.training_rows) is not None and not posterior.run.interrupted:
+        findings = quick_findings(posterior, rows.sample)
         setting = posterior.setting
         if misfit := Wording(findings, setting.family, setting.encoding.response).warning(setting.rows):
             warn(misfit, ModelWarning, misfit=True)

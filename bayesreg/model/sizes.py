@@ -10,6 +10,8 @@ import numpy as np
 
 from bayesreg import arguments, front_end, limits
 from bayesreg.compiled.threads import available_cores
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitions import needs_rows
 from bayesreg.model.specification import Specification
 from bayesreg.sampling.storage import thinning
 
@@ -52,10 +54,16 @@ def checked_folds(
     spec: Specification, folds: Any, strengths: Any, l1_ratio: Any, cores: int, groups: Any = None
 ) -> Any:
     """``folds``, as a list if counting them has used them up."""
-    rows = spec.data.X.shape[0]
+    if not isinstance(spec.data, Dataset):
+        if groups is not None or not isinstance(folds, numbers.Integral):
+            raise needs_rows("cv with groups or a splitter", "give a number of folds")
+        count("folds", folds, 2, limits.MOST_SHARED_FOLDS)
+        _points(spec, strengths, POINTS, 2 * int(folds))
+        return folds
+    rows = spec.data.shape[0]
     if isinstance(folds, Iterator):  # It may have no end.
         folds = list(islice(folds, int(min(limits.MOST_FOLDS, limits.memory_allowance() / (16 * rows))) + 1))
-    number, fewer = _fold_count(spec, folds, groups), f"use fewer {front_end.option('folds')}"
+    number, fewer = _fold_count(spec.data, folds, groups), f"use fewer {front_end.option('folds')}"
     limits.require_at_most(f"the number of folds, {number:,},", number, limits.MOST_FOLDS, fewer)
     limits.require_memory(16 * number * rows, f"splitting {rows:,} rows into {number:,} folds", fewer)
     points = _points(spec, strengths, POINTS, 2 * max(min(cores, number), 1))
@@ -74,12 +82,12 @@ def _length(values: Any) -> int:
     return len(values) if isinstance(values, Sized) else 1
 
 
-def _fold_count(spec: Specification, folds: Any, groups: Any) -> int:
+def _fold_count(data: Dataset, folds: Any, groups: Any) -> int:
     if isinstance(folds, numbers.Integral):
         return int(folds)
     if hasattr(folds, "get_n_splits") and not isinstance(folds, type):
         with suppress(TypeError, ValueError):  # One that needs groups is told so when it splits.
-            return int(folds.get_n_splits(spec.data.X, None, groups))
+            return int(folds.get_n_splits(data.X, None, groups))
     return _length(folds)
 
 

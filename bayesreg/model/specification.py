@@ -24,12 +24,11 @@ from bayesreg.inputs.column_checks import (
 )
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.features import NamedColumns
-from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.inputs.partitions import is_dask
-from bayesreg.inputs.profile import Training
+from bayesreg.inputs.partitioned import PartitionedDataset, is_partitioned
 from bayesreg.inputs.references import identified, with_references
 from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.tables import require_frame_for
+from bayesreg.inputs.training import Training
 from bayesreg.optimize.coding import Coding
 from bayesreg.priors import Differences, Gaussian, Hyperprior, Laplace, Prior
 from bayesreg.priors.blocks import with_defaults
@@ -119,13 +118,13 @@ class Specification(Record):
             problem.likelihood.total_weight,
             problem.response_sd,
             isinstance(data, PartitionedDataset),
-            Training(data if isinstance(data, Dataset) else None),
+            Training(data),
             commonest_class=_commonest_class(data),
         )
 
     @property
     def needs_passes(self) -> bool:
-        """Whether each look at the loss is a pass over a Dask array, which rules out chains."""
+        """Whether each look at the loss is a pass over rows on Dask, which rules out chains."""
         return isinstance(self.problem.likelihood, PartitionedLikelihood)
 
     @property
@@ -150,10 +149,10 @@ def specify(
     missing = arguments.choice("missing", missing, ("raise", "drop", "indicate"))
     response = response_roles(likelihood, y, companions)
     require_frame_for(X, response | {"weights": weights, "offset": offset}, missing)
-    given = X, response.pop("y"), likelihood, weights, offset, event
-    data = PartitionedDataset.read(*given, **response) if is_dask(X) else Dataset.read(*given, missing, **response)
+    read = PartitionedDataset.read if is_partitioned(X) else Dataset.read
+    data = read(X, response.pop("y"), likelihood, weights, offset, event, missing, **response)
     if reference is not None:
-        data = with_references(data.in_memory("reference="), reference)
+        data = with_references(data, reference)
     spec = Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns()
     if intercept and intercept_prior is None and (level := spec.prior.provenance.level) is not None:
         spec = spec.replace(intercept_prior=Gaussian(scale=level.sd, center=level.mean).marked(level=level))
@@ -178,7 +177,7 @@ def _commonest_class(data: Any) -> int:
 
 def _identified(spec: Specification) -> Specification:
     """With no prior to share it out, the effect common to a category's levels could not be told from the rest."""
-    if not isinstance(spec.data, Dataset) or not spec.data.encoding.terms:
+    if not spec.data.encoding.terms:
         return spec
     flat = spec.prior.per_column(spec.data.encoding.count)[1] == 0
     data, kept = identified(spec.data, flat, spec.has_level and spec.intercept_prior is None)

@@ -124,10 +124,7 @@ class Coding:
             u, pinned = self._unpenalised_references(u)
             loose = solver.loose(penalties, solution) & ~pinned
             u = self.problem.coordinates.balanced(self._vertex(u, np.sign(solution.score), loose), loose)
-        used = np.flatnonzero(u)
-        size = np.abs(u[used]) * solver.norms[used] * (solver.factor[used] > 0)
-        rounding = used[(size > 0) & (size <= _ROUNDING * max(size.max(initial=0), solver.null_norm))]
-        if rounding.size:
+        if (rounding := np.flatnonzero(has_rounding(solver, u))).size:
             u = u.copy()
             u[rounding[solver.kinked(penalties)[rounding]]] = 0.0
         if u is solution.u or np.array_equal(u, solution.u):
@@ -195,6 +192,12 @@ class Coding:
             changes = self._changes(loose)
             pinned = spare if changes is None else _first_independent(changes, spare)
         return solver.is_unique(penalties, solution, pinned)
+
+
+def has_rounding(solver: Solver, u: Array) -> Array:
+    """Which penalised coefficients are nonzero by rounding alone. ``u`` may have a row for each of several modes."""
+    size = np.abs(u) * (solver.norms * (solver.factor > 0))
+    return (size > 0) & (size <= _ROUNDING * np.maximum(size.max(axis=-1, initial=0, keepdims=True), solver.null_norm))
 
 
 def _equal_sums(terms: dict[Any, dict[frozenset[str], _Columns]]) -> Iterator[dict[int, int]]:

@@ -43,6 +43,13 @@ def _minimise(
     hessian: Matrix, score: Vector, u: Vector, terms: Terms, tolerance: float, lower: Matrix, work: Matrix,
     support: Indices,
 ) -> None:  # fmt: skip
+    minimise(hessian, score, u, terms, tolerance, lower, work, support)
+
+
+@inner
+def minimise(
+    hessian: Array, score: Array, u: Array, terms: Terms, tolerance: float, lower: Array, work: Array, support: Array
+) -> None:
     for _ in range(_ROUNDS):
         for _ in range(2 + u.size // 16):
             if _sweep(hessian, score, u, terms) <= tolerance:

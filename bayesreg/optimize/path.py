@@ -1,6 +1,7 @@
 """Modes along a path of penalties, origin + strength * shares in penalty units, and the one that meets a budget."""
 
 import math
+from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver, other_than_convex, structure_of
-from bayesreg.optimize.coding import Coding
+from bayesreg.optimize.coding import Coding, has_rounding
+from bayesreg.optimize.quadratic_path import is_small_quadratic, trace_quadratic
 from bayesreg.optimize.restarts import separable_solver
-from bayesreg.optimize.working_set import derivatives_at, elastic_net, fit_free_columns
+from bayesreg.optimize.working_set import WorkingSetSolver, derivatives_at, elastic_net, fit_free_columns
 from bayesreg.priors import Prior
 from bayesreg.priors.density import Density
 from bayesreg.priors.units import penalty_strengths, with_penalty
@@ -104,17 +106,36 @@ class PathSolver:
     def solve(self, strength: float, tolerance: float = TIGHT) -> Solution:
         return self.solver.solve(self.penalties(strength), tolerance)
 
-    def follow(self, strengths: Array, coding: Coding | None = None) -> PathSolution:
-        """Without a ``coding``, a mode is any of those with the same fitted values."""
+    def follow(
+        self, strengths: Array, coding: Coding | None = None, advance: Callable[[int], None] = lambda count: None
+    ) -> PathSolution:
+        """Without a ``coding``, a mode is any of those with the same fitted values. ``advance`` counts those done."""
         u, optimality = np.empty((strengths.size, self.problem.size)), np.empty(strengths.size)
-        for k in np.argsort(-strengths, kind="stable"):
+        left, local = np.argsort(-strengths, kind="stable"), False
+        if traced := self._trace(strengths[left], coding):
+            u[left], optimality[left] = traced
+            left = left[~(traced[1] <= CONVERGED) | has_rounding(self.solver, traced[0]).any(axis=1)]
+            advance(strengths.size - left.size)
+        for k in left:
+            if traced:
+                self.solver.start_at(u[k].copy())
             solution = self.solver.solve(penalties := self.penalties(strengths[k]), CONVERGED)
             if coding is not None:
                 if coding.may_change(self.solver, penalties, solution):
                     solution = self.solve(strengths[k])
                 solution = coding.canonical(self.solver, penalties, solution)
             u[k], _, optimality[k], _, local = solution
+            advance(1)
         return PathSolution(u, optimality, local or not self.problem.offers(Capability.CONVEX_LOSS))
+
+    def _trace(self, strengths: Array, coding: Coding | None) -> tuple[Array, Array] | None:
+        """All the modes at once, where the problem allows it. A convex penalty is proportional to its strength."""
+        solver, tied = self.solver, coding is not None and coding.sums.shape[1]
+        if tied or not isinstance(solver, WorkingSetSolver) or not is_small_quadratic(self.likelihood):
+            return None
+        if (terms := solver.terms(self.penalties(1.0))).is_structured():
+            return None
+        return trace_quadratic(self.likelihood, solver.ridge, terms, self.moving.span, strengths, solver.u)
 
     def span(self, observations: float) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""

@@ -33,7 +33,7 @@ class Curve(NamedTuple):
 
 
 def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
-    setting, population = fit.setting, Population.of(fit, X, needs_offset=True)
+    setting, population = fit.setting, Population.of(fit.sampled() if X is None else fit, X, needs_offset=True)
     source = population.named("column", [column])[0]
     other = None if by is None else population.named("by", [by])[0]
     if other == source:
@@ -44,7 +44,7 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
         sources = [source, other] if other else [source]
         unknown = any(np.isnan(population.spreads[each.name].low) for each in sources if not each.categorical)
         if unknown or setting.class_names or stand_ins(setting.encoding, sources, population.spreads) is None:
-            raise rows_needed(setting, f"the curve of {source.name!r}")
+            raise rows_needed(f"the curve of {source.name!r}")
     values, note = _values(population, source, _MOST_LEVELS)
     groups, by_note = ([None], "") if other is None else _values(population, other, _MOST_CURVES, few=True)
     rows = population.rows and population.rows.sample(_MOST_ROWS)

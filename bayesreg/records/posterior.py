@@ -14,6 +14,7 @@ from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import needs_rows
 from bayesreg.priors import Gaussian
 from bayesreg.problem.coordinates import Coordinates
@@ -114,6 +115,11 @@ class PosteriorRecord(Record):
         super().__post_init__()
         for draws in self.scales.values():
             draws.setflags(write=False)
+
+    @property
+    def training_rows(self) -> Dataset | PartitionedDataset | None:
+        """In memory or on Dask."""
+        return self.data or self.setting.training.data
 
     @cached_property
     def flat(self) -> FlatDraws:

@@ -31,15 +31,22 @@ class Run:
     thinning: int = 1
     ess_tail: Array | None = None  # A saved fit may lack it.
     backed_up: int = 0  # Divergences in chains whose sweeps reach wherever a trajectory fails to.
+    whole: tuple[int, int] | None = None  # ``judged``, if draws were left out afterwards.
     approximate: ClassVar[bool] = False
+
+    @property
+    def judged(self) -> tuple[int, int]:
+        """The draws of each chain that the diagnostics describe, and the divergences among all those."""
+        return self.whole or (self.diverging.shape[1], int(self.diverging.sum()))
 
     def caveats(self) -> list[str]:
         """What to know about sound draws."""
         if self.thinning == 1:
             return []
+        purpose, users = ("To bound memory", ", diagnostics") if self.whole is None else ("For a smaller file", "")
         return [
-            f"To bound memory, 1 draw in {self.thinning} was kept ({self.diverging.size:,} in all). The coefficients' "
-            "means, sds and probabilities use every draw; intervals, diagnostics and predictions use those kept."
+            f"{purpose}, 1 draw in {self.thinning} was kept ({self.diverging.size:,} in all). The coefficients' "
+            f"means, sds and probabilities use every draw; intervals{users} and predictions use those kept."
         ]
 
     def rhat_limit(self) -> float:
@@ -48,7 +55,7 @@ class Run:
         Then the limit is what the largest of them would reach 1 time in 100, with half the draws effective: R-hat^2 - 1
         is about (chi^2 / df - 1) / (effective draws of a split chain). The quantile is Wilson and Hilferty's.
         """
-        chains, draws = self.diverging.shape
+        chains, draws = len(self.diverging), self.judged[0]
         if self.rhat.size <= 100:
             return RHAT_LIMIT
         spread = 2 / (9 * (2 * chains - 1))
@@ -57,7 +64,7 @@ class Run:
 
     def troubles(self, labels: Sequence[str]) -> list[str]:
         """One sentence for each reason to doubt the draws."""
-        chains, draws = self.diverging.shape
+        chains, (draws, diverged) = len(self.diverging), self.judged
         found = [f"Sampling was interrupted; the first {draws} draws of each chain are kept."] * self.interrupted
         if np.isnan(self.ess).all():
             more_draws = f"Take more, as in {option('draws', 1000)}."
@@ -76,9 +83,9 @@ class Run:
                 f"Sample again with {option('draws', int(np.ceil(draws * more / 500) * 500))}"
                 f"{either(' and a longer warmup', '')}; if that is not enough, use {_stronger()}."
             )
-        if self.diverging.sum() - self.backed_up > DIVERGENT_SHARE * self.diverging.size:
+        if diverged - self.backed_up > DIVERGENT_SHARE * chains * draws:
             found.append(
-                f"{self.diverging.sum()} of {self.diverging.size} trajectories diverged, so the tails may be missed. "
+                f"{diverged} of {chains * draws} trajectories diverged, so the tails may be missed. "
                 f"Use {either('a longer warmup, ', '')}{_stronger()}."
             )
         return found
@@ -104,8 +111,8 @@ class ApproximateRun(Run):
             found.append(f"The uncertainty of {' and '.join(self.estimated)} is left out: one estimate stands in.")
         if self.thinning > 1:
             found.append(
-                f"To bound memory, {self.diverging.size:,} draws were made. The coefficients' means, sds and "
-                "probabilities do not depend on them; intervals and predictions do."
+                f"To bound memory, {self.diverging.size:,} draws were {'kept' if self.whole else 'made'}. The "
+                "coefficients' means, sds and probabilities do not depend on them; intervals and predictions do."
             )
         return found
 

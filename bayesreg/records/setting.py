@@ -12,8 +12,9 @@ from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.frames import is_frame
 from bayesreg.inputs.novelty import warn_if_beyond_curves, warn_if_far, warn_of_novelty
-from bayesreg.inputs.profile import Profile, Training, guessed_profile
+from bayesreg.inputs.profile import Profile, guessed_profile
 from bayesreg.inputs.responses import new_offsets
+from bayesreg.inputs.training import Training
 from bayesreg.labels import level_name, short_label
 from bayesreg.priors import Prior
 
@@ -33,7 +34,7 @@ class Setting:
     rows: int
     total_weight: float
     response_sd: float
-    partitioned: bool = False  # Whether X was a Dask array.
+    partitioned: bool = False  # Whether X was on Dask.
     training: Training = field(default_factory=lambda: Training(None))
     commonest_class: int = 0  # Of several predictors: the one that the others are shown as differences from.
 

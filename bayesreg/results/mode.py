@@ -75,7 +75,7 @@ class Mode(Fit[ModeRecord]):
         """The mean response of each row of ``X``: for "binomial", the probability of the event.
 
         For "multinomial" it is the probabilities (rows, classes). For "cox" it is the hazard relative to that of a
-        row at the training means of the columns. A Dask array gives a lazy one.
+        row at the training means of the columns. Rows on Dask give a lazy array.
         """
         if is_dask(X):
             return predict_lazily(self.predict, X, offset=offset)

@@ -17,11 +17,13 @@ from bayesreg.analysis.selection.credible_sets import credible_sets
 from bayesreg.analysis.selection.loo import posterior_loo
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import inclusion_of, posterior_summary
+from bayesreg.analysis.thinning import with_fewer_draws
 from bayesreg.analysis.updating import matching_normal
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Gaussian
+from bayesreg.progress import Progress
 from bayesreg.records import Findings, PosteriorRecord
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
@@ -179,7 +181,8 @@ class Posterior(Fit[PosteriorRecord]):
                     f"select fits columns one by one and freely, which {block.prior!r} does not allow; use cv()"
                 )
         assert posterior.refit is not None  # It comes with the rows.
-        return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
+        with Progress("Selecting columns"):
+            return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
 
     def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
@@ -198,7 +201,7 @@ class Posterior(Fit[PosteriorRecord]):
         return posterior_summary(self.record, prob)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean response of each row of ``X``, averaged over the posterior. A Dask array gives a lazy one.
+        """The mean response of each row of ``X``, averaged over the posterior. Rows on Dask give a lazy array.
 
         Where a Poisson rate has no finite mean, as for a level that training lacked, it gives the median and warns.
         """
@@ -244,11 +247,22 @@ class Posterior(Fit[PosteriorRecord]):
         """
         return prediction_draws(self.record, X, kind, offset, trials, seed)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""
+    def save(self, path: str | os.PathLike[str], *, draws: int | None = None) -> None:
+        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing.
+
+        Parameters
+        ----------
+        path : str or path
+        draws : int, optional
+            Keep at most this many from each chain, evenly spaced, for a smaller file. Intervals and predictions are
+            then rougher. The coefficients' means and sds, the mode and the diagnostics stay as they are.
+        """
         from bayesreg.storage.fits import write_fit
 
-        write_fit(self.record, self._findings, path)
+        kept = (
+            self.record if draws is None else with_fewer_draws(self.record, arguments.whole_number("draws", draws, 10))
+        )
+        write_fit(kept, self._findings, path)
 
     def __repr__(self) -> str:
         return posterior_text(self.record, problems(self.record.setting, self._findings))

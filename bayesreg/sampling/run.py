@@ -4,26 +4,24 @@ Each chain has its own generator and the blocks' lengths depend on the problem a
 on any number of cores. Chains take turns, so an interrupted run has about as many draws from each.
 """
 
-import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.problem import Problem
+from bayesreg.progress import Progress
 from bayesreg.sampling.samplers.base import Chain, Sampler
 from bayesreg.sampling.storage import Moments, RunningSums, pooled, thinning
 
 _BLOCK_WORK = 5e8  # Some hundredths of a second.
 _BLOCK_NUMBERS = 2**20
-_QUIET_SECONDS = 2.0
 
 
 class Draws(NamedTuple):
@@ -79,26 +77,6 @@ def _work(waiting: deque[Iterator[bool]], stop: threading.Event) -> None:
             waiting.append(job)
 
 
-class _ProgressBar:
-    """Shown at once if asked for; by default, on a terminal or in a notebook once a run proves long."""
-
-    def __init__(self, wanted: bool | None, label: str, total: int, stack: ExitStack) -> None:
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        delay = 0.0 if wanted else _QUIET_SECONDS if wanted is None and watched else float("inf")
-        self.due, self.label, self.total, self.stack = time.monotonic() + delay, label, total, stack
-        self.bar: Any = None
-
-    def show(self, done: int) -> None:
-        if self.bar is None and time.monotonic() >= self.due:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            self.bar = self.stack.enter_context(Progress(console=Console(stderr=True), redirect_stdout=False))
-            self.task = self.bar.add_task(self.label, total=self.total)
-        if self.bar is not None:
-            self.bar.update(self.task, completed=done)
-
-
 def run_chains(
     sampler: Sampler, problem: Problem, *, draws: int, warmup: int, seeds: list[np.random.SeedSequence], cores: int,
     progress: bool | None,
@@ -114,7 +92,7 @@ def run_chains(
     waiting = deque(job.blocks(sampler.windows(warmup), draws) for job in jobs)
     stop, interrupted = threading.Event(), False
     with ExitStack() as stack:
-        bar = _ProgressBar(progress, f"Sampling ({sampler.name})", len(jobs) * (warmup + draws), stack)
+        bar = stack.enter_context(Progress(f"Sampling ({sampler.name})", len(jobs) * (warmup + draws), progress))
         pool = stack.enter_context(ThreadPoolExecutor(cores))
         stack.callback(stop.set)
         try:
@@ -123,7 +101,7 @@ def run_chains(
                 finished, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
                 for future in finished:
                     future.result()
-                bar.show(sum(job.iterations for job in jobs))
+                bar.advance(sum(job.iterations for job in jobs) - bar.done)
         except KeyboardInterrupt:
             interrupted = True
     kept = min(job.kept for job in jobs)

@@ -12,8 +12,9 @@ import numpy as np
 from bayesreg.analysis.selection.credible_sets import find_candidates
 from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.profile import Profile, Spread, Training
+from bayesreg.inputs.profile import Profile, Spread
 from bayesreg.inputs.sources import sources_of
+from bayesreg.inputs.training import Training
 from bayesreg.records import (
     ApproximateRun,
     Baseline,
@@ -261,6 +262,7 @@ def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
         "interrupted": bool(run.interrupted),
         "thinning": int(run.thinning),
         "backed_up": int(run.backed_up),
+        "whole": run.whole,
         "approximation": approximation,
     }
 
@@ -275,6 +277,7 @@ def _read_run(stored: Fields, arrays: Arrays, shape: tuple[int, ...], parameters
         "thinning": int(stored["thinning"]),
         "ess_tail": _shaped(arrays, "diagnostics/ess_tail", parameters) if "diagnostics/ess_tail" in arrays else None,
         "backed_up": int(stored.get("backed_up", 0)),
+        "whole": (int(whole[0]), int(whole[1])) if (whole := stored.get("whole")) else None,
     }
     if (approximation := stored["approximation"]) is None:
         return Run(**common)

@@ -78,7 +78,7 @@ def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: 
         )
     if posterior.data is None and log_likelihood:
         raise ValueError(
-            "the log likelihood needs the rows in memory, and X is a Dask array; give log_likelihood=False for the "
+            "the log likelihood needs the rows in memory, and X is on Dask; give log_likelihood=False for the "
             "draws and their log prior, or fit X.compute()"
         )
 

@@ -239,14 +239,12 @@ def test_a_file_without_findings_does_not_pass_for_checked():
         loaded.check()
 
 
-def test_dask_is_checked_on_rows_in_memory(rng):
+def test_a_fit_on_dask_is_checked(rng):
     array = pytest.importorskip("dask.array")
     X, eta = linear(rng)
     X, y = X.to_numpy(), eta + X["c"].to_numpy() ** 2 + rng.standard_normal(eta.size)
     post, said = fit(br.Model(array.from_array(X, chunks=(200, 3)), array.from_array(y, chunks=200)))
-    assert said == []
-    with pytest.raises(ValueError, match="compute"):
-        post.check()
+    assert "'x2'" in said[0] and "'x2'" in post.check().problems[0]
     with pytest.raises(TypeError, match="compute"):
         post.check(array.from_array(X), y)
     assert "'x2'" in post.check(X, y).problems[0]

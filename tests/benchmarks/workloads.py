@@ -125,7 +125,8 @@ def _ames():
 
 
 WORKLOADS = {
-    "diabetes": Workload(diabetes, "gaussian", l1=300),
+    "diabetes": Workload(diabetes, "gaussian", (100, 0.001), 300),
+    "small": Workload(lambda: tall(1000, 20), "gaussian", (100, 0.001)),
     "diabetes64": Workload(diabetes64, "gaussian", l1=1000),
     "tall": Workload(tall, "gaussian", (100, 0.001), 200),
     "riboflavin": Workload(table("riboflavin", "y"), "gaussian", (100, 0.01), 30),

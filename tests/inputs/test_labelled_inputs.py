@@ -114,8 +114,6 @@ def test_xarray_columns_are_matched_by_name():
 
 def test_lazy_frames_are_told_how_to_load():
     frame = X.assign(y=Y)
-    with pytest.raises(TypeError, match=r"Dask DataFrame; give data.compute\(\)"):
-        br.Model.from_formula("y ~ x", dd.from_pandas(frame))
     with pytest.raises(TypeError, match=r"Dask Series; give y.compute\(\)"):
         br.Model(X, dd.from_pandas(Y))
     with pytest.raises(TypeError, match=r"X.collect\(\)"):

@@ -214,7 +214,6 @@ def test_what_needs_the_rows_says_so():
     model = br.Model(split(X0), Y0, br.Gaussian(1.0), sigma=1.0)
     post = model.sample(seed=0)
     calls = {
-        "cv": model.cv,
         "to_pymc": model.to_pymc,
         "nuts": lambda: model.sample(method="nuts"),
         "sample_prior_predictive": model.sample_prior_predictive,
@@ -225,7 +224,7 @@ def test_what_needs_the_rows_says_so():
         "Horseshoe": br.Model(split(X0), Y0, br.Horseshoe(), "binomial").sample,
     }
     for name, call in calls.items():
-        with pytest.raises(ValueError, match=f"{name}.* needs the rows in memory, but X is a Dask array"):
+        with pytest.raises(ValueError, match=f"{name}.* needs the rows in memory, but X is on Dask"):
             call()
 
 

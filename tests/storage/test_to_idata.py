@@ -160,7 +160,7 @@ def test_a_loaded_fit_says_what_it_lacks(post, tmp_path):
 def test_a_dask_fit_gives_its_log_prior():
     array = pytest.importorskip("dask.array")
     post = br.Model(array.from_array(X, chunks=(20, 4)), Y, br.Laplace(scale=2)).sample(seed=0)
-    with pytest.raises(ValueError, match="Dask array; give log_likelihood=False"):
+    with pytest.raises(ValueError, match="on Dask; give log_likelihood=False"):
         post.to_idata()
     found = post.to_idata(log_likelihood=False).log_prior["coef"]
     assert_allclose(found, stats.laplace.logpdf(post.record.coef, 0, 2).sum(axis=-1))

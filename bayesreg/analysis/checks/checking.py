@@ -59,8 +59,9 @@ def problems(setting: Setting, findings: Findings | None, new: bool = False) -> 
 
 
 def training_findings(posterior: PosteriorRecord) -> Findings | None:
-    """None on Dask, and for a fit that was saved without them."""
-    return posterior.saved_findings if posterior.data is None else check_own_rows(posterior, posterior.data).findings
+    """None for a fit that was saved without them."""
+    rows = posterior.training_rows
+    return posterior.saved_findings if rows is None else check_own_rows(posterior, rows.sample).findings
 
 
 def check_posterior(
@@ -71,15 +72,10 @@ def check_posterior(
         return check_new_rows(posterior, X, response_roles(setting.family, y, companions), weights, offset)
     if any(given is not None for given in (X, y, weights, offset, *companions.values())):
         raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
-    if posterior.data is not None:
-        return check_own_rows(posterior, posterior.data)
+    if (rows := posterior.training_rows) is not None:
+        return check_own_rows(posterior, rows.sample)
     if posterior.saved_findings is not None:
         return CheckRecord(setting, posterior.saved_findings)
-    if setting.partitioned:
-        raise ValueError(
-            "a fit to a Dask array is not checked, as its rows are never gathered; give check some rows in memory, "
-            "held out if possible, as in check(X[:50_000].compute(), y[:50_000].compute())"
-        )
     raise ValueError("this fit was saved without findings, and holds no rows; give it some, as in check(X, y)")
 
 

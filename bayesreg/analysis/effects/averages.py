@@ -24,11 +24,12 @@ class Averager:
 
     def __init__(self, mean: Callable[[Array], Array], coef: Array, intercept: Array, rows: Rows) -> None:
         self.mean, self.intercept, self.rows = mean, intercept, rows
+        self.all_rows = rows.shares.size  # More, if these are one partition of many.
         self.coef = np.ascontiguousarray(coef.T)
         self.matrix = sparse.csr_array(rows.matrix) if sparse.issparse(rows.matrix) else rows.matrix
 
     def require_time(self, passes: int) -> None:
-        work = passes * self.rows.shares.size * self.intercept.size
+        work = passes * self.all_rows * self.intercept.size
         what = f"averaging {work:,} responses (rows times draws times effects)"
         limits.require_at_most(what, work, limits.MOST_RESPONSES, "give fewer columns=, or a sample of the rows as X")
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayesreg.arguments import Array
 from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.profile import Spread
@@ -22,6 +23,11 @@ class Rows(NamedTuple):
     offset: Array
     shares: Array
     held: HeldColumns
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Rows":
+        held = data.held or HeldColumns({}, data.y.size)
+        return cls(data.X, data.offset_or_zeros, data.weights / data.weights.sum(), held)
 
     def take(self, rows: Array) -> "Rows":
         shares = self.shares[rows]

@@ -13,15 +13,18 @@ from bayesreg.analysis.draws import combinations, describe, in_blocks
 from bayesreg.analysis.effects.averages import averager_for, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
+from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
 from bayesreg.arguments import Array
 from bayesreg.families.links import IDENTITY
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.frames import Frame, is_frame
+from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.profile import Profile, Spread, profile_of
 from bayesreg.inputs.references import checked_references
 from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.labels import listing
+from bayesreg.progress import Progress
 from bayesreg.records import FitRecord, ModeRecord, Setting
 
 if TYPE_CHECKING:
@@ -41,7 +44,7 @@ class Fitted(NamedTuple):
     """What effects need of a mode or posterior. ``data`` are the training rows, if it holds them."""
 
     setting: Setting
-    data: Dataset | None
+    data: Dataset | PartitionedDataset | None
     mode: Coefficients | None
     draws: Coefficients | None
 
@@ -51,7 +54,11 @@ class Fitted(NamedTuple):
             mode = Coefficients(fit.coef[None], np.array([fit.intercept]))
             return cls(fit.setting, fit.setting.training.data, mode, None)
         draws = Coefficients(fit.flat.coef, fit.flat.intercept)
-        return cls(fit.setting, fit.data, None if fit.mode is None else cls.of(fit.mode).mode, draws)
+        return cls(fit.setting, fit.training_rows, None if fit.mode is None else cls.of(fit.mode).mode, draws)
+
+    def sampled(self) -> "Fitted":
+        """With rows in memory: on Dask, only some."""
+        return self._replace(data=self.data and self.data.sample)
 
 
 class Population(NamedTuple):
@@ -61,10 +68,12 @@ class Population(NamedTuple):
     profile: Profile
     sources: list[Source]
     spreads: dict[str, Spread]
+    partitioned: PartitionedDataset | None = None  # In place of the rows.
 
     @classmethod
     def of(cls, fit: Fitted, X: Any, needs_offset: bool) -> "Population":
         setting, sources = fit.setting, sources_of(fit.setting.encoding)
+        partitioned = fit.data if X is None and isinstance(fit.data, PartitionedDataset) else None
         rows = _training_rows(fit.data) if X is None else _given_rows(setting, X, needs_offset)
         profile = setting.profile
         numbers = profile.numbers
@@ -72,7 +81,9 @@ class Population(NamedTuple):
             own = profile_of(setting.encoding, rows.matrix, rows.shares, rows.held)
             numbers, profile = own.numbers, profile._replace(levels=own.levels | profile.levels)
         names = (source.name for source in sources if not source.categorical)
-        return cls(rows, profile, sources, dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)))
+        return cls(
+            rows, profile, sources, dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)), partitioned
+        )
 
     def named(self, argument: str, names: Iterable[Any]) -> list[Source]:
         """A column's name covers the mark of its gaps."""
@@ -87,12 +98,8 @@ class Population(NamedTuple):
         return list({own: source for name in names for own, source in found[name].items()}.values())
 
 
-def _training_rows(data: Dataset | None) -> Rows | None:
-    if data is None:
-        return None
-    data = data.weighted_rows()
-    held = data.held or HeldColumns({}, data.y.size)
-    return Rows(data.X, data.offset_or_zeros, data.weights / data.weights.sum(), held)
+def _training_rows(data: Dataset | PartitionedDataset | None) -> Rows | None:
+    return Rows.of(data.weighted_rows()) if isinstance(data, Dataset) else None
 
 
 def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
@@ -111,9 +118,11 @@ def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
     return Rows(matrix, offset, np.full(count, 1 / count), held)
 
 
-def rows_needed(setting: Setting, what: str) -> ValueError:
-    cause = "its training rows are on Dask" if setting.partitioned else "a loaded fit does not hold its training rows"
-    return ValueError(f"{what} depends on the rows, and {cause}; give the rows to average over as X")
+def rows_needed(what: str) -> ValueError:
+    return ValueError(
+        f"{what} depends on the rows, and a loaded fit does not hold its training rows; give the rows to average over "
+        "as X"
+    )
 
 
 def warn_of_unseen(unseen: set[str]) -> None:
@@ -148,19 +157,24 @@ def work_out(
     setting, rows, classes = fit.setting, population.rows, range(len(fit.setting.family.classes))
     for source in sources:
         if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
-            raise rows_needed(setting, f"the effect of {source.name!r}")
+            raise rows_needed(f"the effect of {source.name!r}")
     effects = Effects(setting.encoding, sources, population.profile, population.spreads, references)
     if scale == "response" and setting.family.link is not IDENTITY:
-        if rows is None:
-            raise rows_needed(setting, "an effect on the response scale")
+        if rows is None and population.partitioned is None:
+            raise rows_needed("an effect on the response scale")
 
         def blocks(draws: Coefficients) -> Iterable[Array]:
+            if population.partitioned is not None:
+                return in_blocks(response_in_a_pass(population.partitioned, effects, *draws))
+            assert rows is not None
             return in_blocks(by_class(effects.on_response(averager_for(setting.family, *draws, rows)), setting.family))
     else:
         try:
             matrix, constant = effects.on_link(*((None, None) if rows is None else (rows.held, rows.shares)))
         except RowsNeeded as error:
-            raise rows_needed(setting, f"the effect of {error.args[0]!r}") from None
+            if population.partitioned is None:
+                raise rows_needed(f"the effect of {error.args[0]!r}") from None
+            matrix, constant = link_in_a_pass(population.partitioned, effects)
 
         def blocks(draws: Coefficients) -> Iterable[Array]:
             linear = combinations(matrix, draws.coef, constant)
@@ -195,7 +209,8 @@ def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any,
         reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})
     )
     against = names.index(references[response]) if names and response in references else setting.commonest_class
-    effects, figures = work_out(fit, population, sources, scale, references, prob, against)
+    with Progress("Working out the effects"):
+        effects, figures = work_out(fit, population, sources, scale, references, prob, against)
     index = pd.Index([effect.name for effect in effects], name="effect")
     if names:
         index = pd.MultiIndex.from_arrays(

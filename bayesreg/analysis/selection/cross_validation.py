@@ -1,8 +1,9 @@
 """Held-out error of the modes along paths."""
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,67 +19,91 @@ from bayesreg.problem.problem import Problem
 _PREDICTIONS = 2**22
 
 
-def fold_errors(
-    data: Dataset, splits: list[Split], build: Callable[[Dataset], Problem], directions: Sequence[PathDirection],
-    grids: Array, scoring: Scoring, cores: int,
-) -> tuple[Array, float]:  # fmt: skip
-    """The errors (directions, strengths, folds), and the worst optimality of any fit.
+class FoldErrors(NamedTuple):
+    errors: Array  # (directions, strengths, folds)
+    optimality: float  # The worst of any fit.
+    weights: Array | None  # Of the folds, if they are not to count alike.
+    least: Array  # The part of each fold's error that no fit changes.
 
-    ``build`` centres and standardises each fold's training rows on their own. The loss is a sum, so the strengths are
-    multiplied by each fold's share of the observations.
-    """
-    abandoned, counted = threading.Event(), as_counts(data)
+    def mean(self) -> tuple[Array, Array]:
+        """Over the folds, and its standard error.
 
-    def one_fold(number: int) -> tuple[Array, float]:
-        train = data.take(splits[number][0])
+        Where rows differ in weight, a fold counts by its weight, as in glmnet. The standard error is that of the
+        deviance: the log loss of proportions also holds their entropy, which differs between folds but not fits.
+        """
+        excess = self.errors - self.least
+        spread = (excess - np.average(excess, axis=-1, weights=self.weights, keepdims=True)) ** 2
+        variance = np.average(spread, axis=-1, weights=self.weights) / (self.least.size - 1)
+        return np.average(self.errors, axis=-1, weights=self.weights), np.sqrt(variance)
+
+
+class FoldFitter:
+    """``build`` centres and standardises a fold's training rows on their own. ``advance`` is told of finished modes."""
+
+    def __init__(
+        self, build: Callable[[Any], Problem], directions: Sequence[PathDirection], grids: Array,
+        advance: Callable[[int], None],
+    ) -> None:  # fmt: skip
+        self.build, self.directions, self.grids, self.advance = build, directions, grids, advance
+        self.abandoned = threading.Event()
+
+    def _report(self, count: int) -> None:
+        if self.abandoned.is_set():
+            raise CancelledError
+        self.advance(count)
+
+    def paths(self, number: int, train: Any, share: float) -> Iterator[tuple[Array, Array, float]]:
+        """For each direction: the coefficients, the intercepts and the worst optimality.
+
+        The loss is a sum, so the strengths are multiplied by the fold's ``share`` of the observations.
+        """
+        self._report(0)
         try:
-            problem = build(train)
+            problem = self.build(train)
         except ValueError as error:
             raise ValueError(f"in the training rows of fold {number}, {error}") from None
-        share = counted.weights[splits[number][0]].sum() / counted.weights.sum()
-        errors, worst = np.empty(grids.shape), 0.0
-        for k, direction in enumerate(directions):
-            if not abandoned.is_set():
-                path = PathSolver(problem, direction.scaled(share, problem)).follow(grids[k])
-                errors[k] = _held_out(scoring, splits[number], *problem.coordinates.to_user(path.u))
-                worst = max(worst, path.optimality.max())
-        return errors, worst
+        for direction, grid in zip(self.directions, self.grids, strict=True):
+            path = PathSolver(problem, direction.scaled(share, problem)).follow(grid, advance=self._report)
+            yield *problem.coordinates.to_user(path.u), path.optimality.max()
+
+
+def fold_errors(data: Dataset, splits: list[Split], fitter: FoldFitter, scoring: Scoring, cores: int) -> FoldErrors:
+    counted = as_counts(data).weights
+
+    def one_fold(number: int) -> tuple[Array, float]:
+        train = splits[number][0]
+        paths = fitter.paths(number, data.take(train), counted[train].sum() / counted.sum())
+        errors, optimality = zip(*((_held_out(scoring, splits[number], *fit), k) for *fit, k in paths), strict=True)
+        return np.array(errors), max(optimality)
 
     with ThreadPoolExecutor(cores) as pool:
         try:
             errors, optimality = zip(*pool.map(one_fold, range(len(splits))), strict=True)
         finally:
-            abandoned.set()
-    return np.stack(errors, axis=-1), max(optimality)
+            fitter.abandoned.set()
+    weights, tests = scoring.data.weights, [test for _, test in splits]
+    sizes = np.array([weights[test].sum() for test in tests]) if np.ptp(weights[weights > 0]) > 0 else None
+    least = np.zeros(weights.size) if scoring.least is None else scoring.least
+    by_fold = np.array([np.average(least[test], weights=weights[test]) for test in tests])
+    return FoldErrors(np.stack(errors, axis=-1), max(optimality), sizes, by_fold)
+
+
+def measure_rows(measure: Callable[[Dataset, Array], Array], rows: Dataset, coef: Array, intercept: Array) -> Array:
+    """At each strength."""
+    step = max(1, _PREDICTIONS // (rows.y.size * intercept[0].size))
+    blocks = (slice(start, start + step) for start in range(0, len(coef), step))
+    predictors = (linear_predictors(rows.X, coef[some], intercept[some], rows.offset_or_zeros) for some in blocks)
+    return np.concatenate([measure(rows, eta) for eta in predictors])
 
 
 def _held_out(scoring: Scoring, split: Split, coef: Array, intercept: Array) -> Array:
     def measured(rows: Array) -> Array:
-        part, step = scoring.data.take(rows), max(1, _PREDICTIONS // (rows.size * intercept[0].size))
-        blocks = (slice(start, start + step) for start in range(0, len(coef), step))
-        predictors = (linear_predictors(part.X, coef[some], intercept[some], part.offset_or_zeros) for some in blocks)
-        return np.concatenate([scoring.measure(part, eta) for eta in predictors])
+        return measure_rows(scoring.measure, scoring.data.take(rows), coef, intercept)
 
     train, test = split
     if not scoring.given_training:
         return measured(test)
     return (measured(np.concatenate(split)) - measured(train)) / scoring.data.weights[test].sum()
-
-
-def mean_over_folds(scoring: Scoring, splits: list[Split], by_fold: Array) -> tuple[Array, Array]:
-    """The mean of errors (..., folds), and its standard error.
-
-    Where rows differ in weight, a fold counts by its weight, as in glmnet. The standard error is that of the deviance:
-    the log loss of proportions also holds their entropy, which differs between folds but not between fits.
-    """
-    data, tests = scoring.data, [test for _, test in splits]
-    unequal = np.ptp(data.weights[data.weights > 0]) > 0
-    weights = [data.weights[test].sum() for test in tests] if unequal else None
-    least = np.zeros(data.y.size) if scoring.least is None else scoring.least
-    excess = by_fold - [np.average(least[test], weights=data.weights[test]) for test in tests]
-    spread = (excess - np.average(excess, axis=-1, weights=weights, keepdims=True)) ** 2
-    variance = np.average(spread, axis=-1, weights=weights) / (len(tests) - 1)
-    return np.average(by_fold, axis=-1, weights=weights), np.sqrt(variance)
 
 
 def choose(error: Array, standard_error: Array, grids: Array) -> tuple[int, int, int]:

@@ -42,6 +42,7 @@ class Scoring(NamedTuple):
     least: Array | None = None
     larger_is_better: bool = False
     given_training: bool = False
+    is_users: bool = False  # A function of theirs, which need not be an average over rows.
 
 
 def read_scoring(scoring: Any, data: Dataset) -> Scoring:
@@ -162,7 +163,7 @@ def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
             "a parameter named weights or sample_weight.",
             ModelWarning,
         )
-    return Scoring("error" if name == "<lambda>" else name, data, partial(_call, function, keyword))
+    return Scoring("error" if name == "<lambda>" else name, data, partial(_call, function, keyword), is_users=True)
 
 
 def _call(function: Callable[..., Any], keyword: str | None, rows: Dataset, eta: Array) -> Array:

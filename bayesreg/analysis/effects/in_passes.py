@@ -1,0 +1,45 @@
+"""Effects averaged over rows on Dask. An average over all rows is that of the partitions' own, by their weights."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from bayesreg.analysis.effects.averages import Averager
+from bayesreg.analysis.effects.counterfactuals import Rows
+from bayesreg.analysis.effects.definitions import Effects
+from bayesreg.arguments import Array
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.partitions import add
+
+Averages = Callable[[Effects, Dataset], tuple[Any, ...]]
+
+
+def link_in_a_pass(data: PartitionedDataset, effects: Effects) -> tuple[Any, ...]:
+    return _average(data, effects, _on_link)
+
+
+def response_in_a_pass(data: PartitionedDataset, effects: Effects, coef: Array, intercept: Array) -> Array:
+    return _average(data, effects, partial(_on_response, coef, intercept, data.summary.rows))[0]
+
+
+def _on_link(effects: Effects, part: Dataset) -> tuple[Any, ...]:
+    rows = Rows.of(part)
+    return effects.on_link(rows.held, rows.shares)
+
+
+def _on_response(coef: Array, intercept: Array, all_rows: int, effects: Effects, part: Dataset) -> tuple[Array]:
+    averager = Averager(part.family.mean, coef, intercept, Rows.of(part))
+    averager.all_rows = all_rows
+    return (effects.on_response(averager),)
+
+
+def _average(data: PartitionedDataset, effects: Effects, averages: Averages) -> tuple[Any, ...]:
+    totals, unseen = data.total(partial(_share, averages, effects, data.summary.weight), add)
+    effects.unseen.update(unseen)
+    return totals
+
+
+def _share(averages: Averages, effects: Effects, weight: float, part: Dataset, first_row: int) -> Any:
+    shares = tuple(part.weights.sum() / weight * each for each in averages(effects, part))
+    return shares, list(effects.unseen.copy())
