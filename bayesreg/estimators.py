@@ -181,6 +181,15 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         None if the prior has no mode.
     posterior_ : Posterior or None
         None with ``inference="mode"``.
+
+    Examples
+    --------
+    >>> from bayesreg import Laplace
+    >>> from bayesreg.estimators import BayesianRegressor
+    >>> from sklearn.datasets import load_diabetes
+    >>> lasso = BayesianRegressor(Laplace(900), inference="mode", standardize=True)
+    >>> int((lasso.fit(*load_diabetes(return_X_y=True)).coef_ == 0).sum())
+    3
     """
 
     def __init__(
@@ -203,7 +212,27 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A weight of k counts as k copies of the row."""
+        """A weight of k counts as k copies of the row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        y : (n,) array
+        sample_weight : (n,) array, optional
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianRegressor(br.Laplace(900), standardize=True, random_state=0).fit(X, y)
+        >>> fit.coef_.shape
+        (10,)
+        """
         names = [name for name, each in FAMILIES.items() if each.response not in (Response.PROPORTION, Response.CLASS)]
         family = (
             self.family
@@ -233,6 +262,24 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         """The mean response. With ``return_std``, also the standard deviation of a new observation, noise included.
 
         For "poisson", that observation is the count in one unit of exposure.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        return_std : bool
+
+        Returns
+        -------
+        (rows,) array, or two of them
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianRegressor(br.Laplace(900), standardize=True, random_state=0).fit(X, y)
+        >>> fit.predict(X[:3]).round(-1)
+        array([200.,  70., 180.])
         """
         X = self._rows(X, fitting=False)
         fit: Any = self.posterior_ or self.mode_
@@ -243,7 +290,27 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         return fit.predict(X), predictive_sd(post.setting.family, post.flat, *new_rows(post, X, None))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for "cox" Harrell's concordance."""
+        """R², or for "cox" Harrell's concordance.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        y : (n,) array
+        sample_weight : (n,) array, optional
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianRegressor(br.Laplace(900), standardize=True, random_state=0).fit(X, y)
+        >>> round(float(fit.score(X, y)), 1)
+        0.5
+        """
         check_is_fitted(self)
         family = (self.posterior_ or self.mode_).record.setting.family  # type: ignore[union-attr]
         if family.response is not Response.SURVIVAL:
@@ -253,7 +320,27 @@ class BayesianRegressor(RegressorMixin, _BayesianLinearModel):
         return float(concordance(family.join_response(roles.pop("y"), roles, risks.size)[0], weights, risks[None])[0])
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
-        """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean."""
+        """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        prob : float
+        kind : {"observation", "mean"}
+
+        Returns
+        -------
+        (rows, 2) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianRegressor(br.Laplace(900), standardize=True, random_state=0).fit(X, y)
+        >>> fit.predict_interval(X[:1]).round(-2)
+        array([[100., 300.]])
+        """
         return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, kind)
 
 
@@ -271,12 +358,41 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
     intercept_ : (1,) or (k,) array
     mode_ : Mode or None
     posterior_ : Posterior or None
+
+    Examples
+    --------
+    >>> from bayesreg import Laplace
+    >>> from bayesreg.estimators import BayesianClassifier
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> BayesianClassifier(Laplace(1), inference="mode").fit(X, y).predict(X[::50])
+    array([0, 1, 2])
     """
 
     classes_: Array
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A weight of k counts as k copies of the row."""
+        """A weight of k counts as k copies of the row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        y : (n,) array
+        sample_weight : (n,) array, optional
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.classes_
+        array([False,  True])
+        """
         X, y, sample_weight = self._training_rows(X, y, sample_weight, None)
         check_classification_targets(y)
         classes = np.unique(y)
@@ -291,6 +407,23 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
         """For two classes the log odds, and for more a score for each whose softmax is ``predict_proba``.
 
         Averaged over a posterior, they are not linear in X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows,) array, or (rows, classes)
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.decision_function(X[::70]) > 0
+        array([False,  True,  True])
         """
         X = self._rows(X, fitting=False)
         fit: Any = self.posterior_ or self.mode_
@@ -307,15 +440,70 @@ class BayesianClassifier(ClassifierMixin, _BayesianLinearModel):
         return scores
 
     def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, shape (rows, classes), in the order of ``classes_``."""
+        """Each class's probability, shape (rows, classes), in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows, classes) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict_proba(X[:1]).round(1)
+        array([[1., 0.]])
+        """
         scores = self.decision_function(X)
         return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.outer(scores, [-1, 1]))
 
     def predict(self, X: Any) -> Array:
-        """The likeliest class."""
+        """The likeliest class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows,) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict(X[::70])
+        array([False,  True,  True])
+        """
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
 
     def predict_interval(self, X: Any, prob: float = 0.95) -> Array:
-        """Equal-tailed intervals: (rows, 2) for the probability of the second of two classes, else (rows, k, 2)."""
+        """Equal-tailed intervals: (rows, 2) for the probability of the second of two classes, else (rows, k, 2).
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        prob : float
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict_interval(X[::70]).shape
+        (3, 2)
+        """
         return self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, "mean")

@@ -30,14 +30,42 @@ class _Stored(Immutable):
     to_dict: Callable[..., dict[str, Any]]
 
     def to_json(self) -> str:
-        """The scorer as JSON text, from which every number comes back exactly."""
+        """The scorer as JSON text, from which every number comes back exactly.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> "x0" in scorer.to_json()
+        True
+        """
         if not all(isinstance(label, str | int | float) for label in self.classes or ()):
             raise TypeError(f"JSON cannot hold the classes {self.classes!r}; fit with text or numbers as labels")
         return json.dumps(self.to_dict(), separators=(",", ":"))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Any:
-        """The ``Scorer`` or ``ClassScorer`` that ``to_json`` wrote."""
+        """The ``Scorer`` or ``ClassScorer`` that ``to_json`` wrote.
+
+        Parameters
+        ----------
+        text : str
+
+        Returns
+        -------
+        Scorer or ClassScorer
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> round(br.serving.Scorer.from_json(scorer.to_json()).score({"x0": 3}), 6)
+        5.0
+        """
         try:
             stored = json.loads(text)
         except ValueError as error:
@@ -57,13 +85,41 @@ class _Stored(Immutable):
             raise ValueError(f"the scorer is damaged ({error}); save it again") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part."""
+        """Write the JSON. A reader of ``path`` sees the old file or the new one, never a part.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> scorer.save("scorer.json")
+        """
         with replacing(path) as draft:
             draft.write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Any:
-        """The scorer that ``save`` wrote."""
+        """The scorer that ``save`` wrote.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        Scorer or ClassScorer
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> scorer.save("scorer.json")
+        >>> round(br.serving.Scorer.load("scorer.json").score({"x0": 3}), 6)
+        5.0
+        """
         try:
             return cls.from_json(Path(path).read_bytes())
         except ValueError as error:
@@ -92,6 +148,13 @@ class Scorer(_Stored):
         Whether a missing category is the level "missing", as after ``missing="indicate"``. If not it is an error.
     classes : (other, event) or None
         The labels of a classifier. A score is the probability of the second.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+    >>> scorer.coef.keys()
+    dict_keys(['x0'])
     """
 
     positions: tuple[int, ...]
@@ -149,6 +212,19 @@ class Scorer(_Stored):
             A frame needs a column for each nonzero coefficient, or for "k[v]" the column k of levels.
         offset : float or (n,) array
             Required if the model was fitted with one.
+
+        Returns
+        -------
+        float or (rows,) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> round(scorer.score({"x0": 3}), 6)
+        5.0
+        >>> scorer.score([[0], [1]]).round(6)
+        array([0.5, 2. ])
         """
         if offset is None and self.needs_offset:
             raise ValueError("the model was fitted with an offset, so scores need offset= too (0 for none)")
@@ -233,7 +309,19 @@ class Scorer(_Stored):
         return {name: getattr(self, name) for name in (*_SETTINGS, "takes_missing")}
 
     def to_dict(self) -> dict[str, Any]:
-        """What its JSON holds."""
+        """What its JSON holds.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> scorer = br.Model([[0], [1], [2]], [0, 2, 4], br.Laplace(1.0)).map().scorer()
+        >>> scorer.to_dict()["link"]
+        'identity'
+        """
         # Lists, because other programs may reorder the keys of an object.
         features = {"features": list(self._coef), "coef": list(self._coef.values())}
         return {"format": _FORMAT, "version": 1} | self._settings() | features
@@ -263,6 +351,15 @@ class ClassScorer(_Stored):
     predictors : tuple of Scorer
         Each class's linear predictor.
     needs_offset : bool
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> scorer = br.Model(X, y, br.Laplace(5.0), "multinomial").map().scorer()
+    >>> scorer.classes
+    (0, 1, 2)
     """
 
     classes: tuple[Any, ...]
@@ -276,7 +373,26 @@ class ClassScorer(_Stored):
         self._set(predictors=tuple(predictors), classes=tuple(classes), needs_offset=needs_offset)
 
     def score(self, X: Any, offset: Any = None) -> Array:
-        """Shape (classes,) for one record, and (rows, classes) for a batch. An ``offset`` has that shape too."""
+        """Shape (classes,) for one record, and (rows, classes) for a batch. An ``offset`` has that shape too.
+
+        Parameters
+        ----------
+        X, offset
+            As for ``Scorer.score``.
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> scorer = br.Model(X, y, br.Laplace(5.0), "multinomial").map().scorer()
+        >>> scorer.score(X.iloc[0].to_dict()).round(1)
+        array([1., 0., 0.])
+        """
         if offset is None and self.needs_offset:
             raise ValueError("the model was fitted with an offset, so scores need offset= too (0 for none)")
         eta = np.array([each.score(X) for each in self.predictors]).T
@@ -290,7 +406,21 @@ class ClassScorer(_Stored):
     predict = score
 
     def to_dict(self) -> dict[str, Any]:
-        """What its JSON holds."""
+        """What its JSON holds.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> scorer = br.Model(X, y, br.Laplace(5.0), "multinomial").map().scorer()
+        >>> scorer.to_dict()["classes"]
+        (0, 1, 2)
+        """
         own = {"link": "softmax", "classes": self.classes, "needs_offset": self.needs_offset}
         return {"format": _FORMAT, "version": 2} | own | {"predictors": [each.to_dict() for each in self.predictors]}
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -11,7 +12,9 @@ from matplotlib import pyplot
 import bayesreg as br
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
+RENDER = runpy.run_path(str(ROOT / "docs/render.py"))
+NARRATED = {RENDER["page_of"](script): script for script in RENDER["NARRATED"]}
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -43,11 +46,19 @@ def test_readme_does_what_its_comments_say(capsys):
     [
         pytest.param(page, id=page.stem, marks=pytest.mark.slow)
         for page in PAGES
-        if EXAMPLE.search(page.read_text(encoding="utf-8"))
+        if EXAMPLE.search(page.read_text(encoding="utf-8")) and page not in NARRATED
     ],
 )
 def test_examples_run(page):
     assert run_examples(page).keys() - {"__name__", "__builtins__"}
+
+
+@pytest.mark.parametrize("page", NARRATED, ids=lambda page: page.stem)
+def test_a_narrated_page_is_its_script_with_outputs(page):
+    """`.ci/installed` runs the scripts themselves."""
+    text, removed = re.subn(r"\n(```text\n.*?^```|!\[[^\n]*)\n", "", page.read_text("utf-8"), flags=re.S | re.M)
+    assert removed >= 3
+    assert text == RENDER["compose"](NARRATED[page], lambda code: [])
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)

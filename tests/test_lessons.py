@@ -170,3 +170,23 @@ def test_priors_inside_a_hierarchy(lesson):
     assert hierarchical < 0.8 * min(alone, pooled)
     assert numbers["interval"][0] < numbers["spread"] < numbers["interval"][1] < 3 * numbers["interval"][0]
     assert numbers["trace"].sample_stats["diverging"].values.mean() < 0.005
+
+
+def test_a_random_effect_is_a_ridge_penalty(lesson):
+    numbers = lesson(11)
+    np.testing.assert_allclose(numbers["pooled"], numbers["ridge"], atol=1e-3)  # The median's last digits differ.
+    assert numbers["error"]["pooled"] < 0.85 * numbers["error"]["alone"]
+    assert 2 < numbers["strength"] < 8
+
+
+@slow
+def test_smoothing_is_a_prior(lesson):
+    error, covered = lesson(12).values()
+    assert error["learned"] < 0.7 * min(error["weak"], error["strong"])
+    assert covered["strong"] < 0.5 < 0.85 < covered["learned"]
+
+
+def test_the_group_lasso_keeps_or_drops_whole_groups(lesson):
+    lasso, grouped = lesson(13).values()
+    assert grouped.tolist() == [4, 4, 0, 0, 0, 0]
+    assert set(lasso) - {0, 4} and lasso[2:].any()

@@ -17,10 +17,10 @@ class Curve(NamedTuple):
 
 def find_curves(fit: Fitted) -> dict[str, Curve]:
     """By column. Of several classes, it is the curve of the one that it moves most."""
-    data, encoding, coefficients, found = fit.data and fit.data.sample, fit.setting.encoding, fit.draws or fit.mode, {}
-    assert data is not None and coefficients is not None
+    encoding, coefficients, found = fit.setting.encoding, fit.draws or fit.mode, {}
+    assert fit.data is not None and coefficients is not None
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if term.is_smooth and data.held is not None:
+        if term.is_smooth and (data := fit.data.sample).held is not None:
             parts = data.X[:, span] @ coefficients.coef[..., span].mean(axis=0).reshape(-1, term.size).T
             part, column = parts[:, parts.std(axis=0).argmax()], term.variables[0].columns[0]
             x = data.held.numbers(column)

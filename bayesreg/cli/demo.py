@@ -1,13 +1,11 @@
-"""Fit the lasso, ridge and elastic net to real data, and show each mode beside its posterior."""
+"""Fit the lasso and ridge to real data, and show each mode beside its posterior."""
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bayesreg
-
-if TYPE_CHECKING:
-    from bayesreg.results.comparison import Comparison
+from bayesreg.labels import listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,10 +16,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     _check_destination(options.out)
-    print("The first run compiles the solver and samplers, which takes a minute or so. Later runs reuse them.")
-    comparisons = {title: _fit(title, *example) for title, example in _examples().items()}
-    _save_figure(comparisons, options.out)
-    print(f"\nSaved the figure to {options.out.resolve()}")
+    from sklearn.datasets import load_diabetes
+    from sklearn.linear_model import Lasso, Ridge
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    X = (X - X.mean()) / X.std(ddof=0)
+    estimators = {
+        "Lasso: a Laplace prior": Lasso(alpha=2, tol=1e-12, max_iter=10**6),
+        "Ridge: a Gaussian prior": Ridge(50),
+    }
+    posteriors = {title: _sample(X, y, estimator) for title, estimator in estimators.items()}
+    gaps = [abs(posteriors[title].mode.coef - each.fit(X, y).coef_).max() for title, each in estimators.items()]
+    lasso, ridge = (posterior.effects() for posterior in posteriors.values())
+    print(f"How diabetes progressed in {len(y)} patients: the effect of one sd more of each measurement.\n")
+    print(
+        " " * 6
+        + "".join(f"{title:>32}" for title in posteriors)
+        + "\n"
+        + " " * 6
+        + f"{'mode':>14}{'95% interval':>18}" * 2
+    )
+    for name in X.columns:
+        print(f"{name:6}{_cells(lasso.loc[name])}{_cells(ridge.loc[name])}")
+    print(f"\nLargest difference between the modes and scikit-learn's fits: {max(gaps):.0e}")
+    _save_figure(posteriors, options.out)
+    print(f"Figure: {options.out.resolve()}\n")
+    dropped = lasso[lasso["mode"] == 0]
+    reach = dropped[["lower", "upper"]].abs().max(axis=1)
+    print(
+        "Conclusion: a penalty is a prior, and the penalised fit is the posterior's mode.\n"
+        f"The lasso drops {listing(list(dropped.index))}, "
+        f"yet the effect of {reach.idxmax()!r} could be {reach.max():.0f} in size.\n"
+        "So a zero is a choice, and the interval says what the data know.\n"
+        "Try next: `bayesreg explore` shows why; `bayesreg fit --help` takes your own table."
+    )
+
+
+def _cells(effect: Any) -> str:
+    mode = "exactly 0" if effect["mode"] == 0 else f"{effect['mode']:.1f}"
+    return f"{mode:>14}{effect['lower']:9.1f} to{effect['upper']:6.1f}"
 
 
 def _check_destination(path: Path) -> None:
@@ -34,49 +67,18 @@ def _check_destination(path: Path) -> None:
         raise ValueError(f"--out {path} is in a folder that does not exist; create {path.parent} first")
 
 
-def _examples() -> dict[str, tuple[Any, Any, str, Any]]:
-    """X, y, the family, and the scikit-learn estimator whose penalty becomes the prior."""
-    from sklearn.datasets import load_breast_cancer, load_diabetes
-    from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
-
-    def standardised(load: Any) -> tuple[Any, Any]:
-        X, y = load(return_X_y=True, as_frame=True)
-        return (X - X.mean()) / X.std(ddof=0), y
-
-    diabetes, cancer = standardised(load_diabetes), standardised(load_breast_cancer)
-    tight = {"tol": 1e-12, "max_iter": 1_000_000}
-    logistic = LogisticRegression(l1_ratio=1, solver="saga", random_state=0, **tight)
-    # scikit-learn 1.10 replaces C with its inverse, alpha.
-    logistic.set_params(**({"alpha": 5.0} if "alpha" in logistic.get_params() else {"C": 0.2}))
-    return {
-        "Diabetes, lasso": (*diabetes, "gaussian", Lasso(alpha=2, **tight)),
-        "Diabetes, ridge": (*diabetes, "gaussian", Ridge(alpha=50)),
-        "Diabetes, elastic net": (*diabetes, "gaussian", ElasticNet(alpha=1, l1_ratio=0.9, **tight)),
-        "Breast cancer, logistic lasso": (*cancer, "binomial", logistic),
-    }
-
-
-def _fit(title: str, X: Any, y: Any, family: str, estimator: Any) -> "Comparison":
-    print(f"\n=== {title}: {X.shape[0]} rows, {X.shape[1]} standardised columns ===", flush=True)
-    model = bayesreg.Model(X, y, prior=bayesreg.from_sklearn(estimator, len(y)), family=family)
-    posterior = model.sample(draws=2000, seed=0)
+def _sample(X: Any, y: Any, estimator: Any) -> Any:
+    """Under the prior that is the estimator's penalty."""
+    posterior = bayesreg.Model(X, y, prior=bayesreg.from_sklearn(estimator, len(y))).sample(seed=0)
     if posterior.record.run.interrupted:
         raise KeyboardInterrupt
-    comparison = posterior.compare()
-    print(comparison, flush=True)
-    difference = abs(posterior.mode.coef - estimator.fit(X, y).coef_.ravel()).max()
-    print(f"\nLargest difference between the mode and scikit-learn's {type(estimator).__name__}: {difference:.1e}")
-    return comparison
+    return posterior
 
 
-def _save_figure(comparisons: dict[str, "Comparison"], path: Path) -> None:
-    """The last comparison has the most rows, so it gets a column to itself."""
+def _save_figure(posteriors: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    *small, large = comparisons
-    figure = Figure(figsize=(14, 11), layout="constrained")
-    panels = figure.subplot_mosaic([[title, large] for title in small])  # type: ignore[arg-type]
-    for title, comparison in comparisons.items():
-        ax = comparison.plot(panels[title])
-        ax.set_title(f"{title}: {ax.get_title('left')}", loc="left", fontsize=11, pad=22)
+    figure = Figure(figsize=(13, 5), layout="constrained")
+    for ax, (title, posterior) in zip(figure.subplots(1, 2, sharex=True), posteriors.items(), strict=True):
+        posterior.compare().plot(ax).set_title(title, loc="left", fontsize=11, pad=22)
     figure.savefig(path, dpi=110)

@@ -95,17 +95,19 @@ def log1p(x: float) -> float:
 
 @inline
 def normal_tail(z: float) -> tuple[float, float]:
-    """P(Z > |z|), to 2e-9 of itself, and the density at z.
+    """P(Z > |z|), to 2e-13 of itself, and the density at z.
 
     Their ratio is t times a smooth function of t = 4 / (4 + |z|), which is interpolated at Chebyshev's points.
     """
     t = 4.0 / (4.0 + abs(z))
     s, density = 2.0 * t - 1.0, exp(-0.5 * z * z) / math.sqrt(2.0 * math.pi)
-    series = fused(s, fused(s, -1.3204023541e-07, -1.3254096001e-05), -6.8926534056e-07)
-    series = fused(s, fused(s, fused(s, series, 1.3503460037e-04), 8.3310695639e-05), -1.0164064022e-03)
-    series = fused(s, fused(s, fused(s, series, -2.1805084229e-03), 4.7235388722e-03), 3.7847932889e-02)
-    series = fused(s, fused(s, fused(s, series, 0.1168854344020), 0.2426023889847), 0.3809427208324)
-    return density * t * fused(s, series, 0.4733047658271), density
+    series = fused(s, fused(s, -1.5324699e-08, 5.3890337e-08), 1.06828673e-07)
+    series = fused(s, fused(s, fused(s, series, -5.54957966e-07), -3.31804873e-07), 3.618449251e-06)
+    series = fused(s, fused(s, fused(s, series, 4.10691787e-07), -2.1965099946e-05), -1.181302845e-06)
+    series = fused(s, fused(s, fused(s, series, 0.000144794524343), 8.3557885631e-05), -0.001021958706529)
+    series = fused(s, fused(s, fused(s, series, -0.002180573415629), 0.004725112067648), 0.037847940555284)
+    series = fused(s, fused(s, fused(s, series, 0.116885240786256), 0.242602388717285), 0.380942727704386)
+    return density * t * fused(s, series, 0.473304765827121), density
 
 
 @inner

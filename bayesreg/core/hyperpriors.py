@@ -53,14 +53,45 @@ class Hyperprior(ABC):
         """The density of log x."""
 
     def logpdf(self, x: Any) -> Array:
-        """The normalised log density at ``x``."""
+        """The normalised log density at ``x``.
+
+        Parameters
+        ----------
+        x : float or array
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> round(float(br.LogNormal(0, 1).logpdf(1.0)), 3)
+        -0.919
+        """
         x = arguments.real_array("x", x)
         inside = (x > 0) & (x < np.inf)
         z = np.log(np.where(inside, x, 1.0))
         return np.where(inside, self.law().at(z) - z, np.where(np.isnan(x), np.nan, -np.inf))[()]
 
     def sample(self, size: Any, seed: Any = None) -> Array:
-        """Independent draws, in an array of shape ``size``."""
+        """Independent draws, in an array of shape ``size``.
+
+        Parameters
+        ----------
+        size : int or tuple of int
+        seed : int, optional
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> br.LogNormal(0, 1).sample(100, seed=0).shape
+        (100,)
+        """
         if size is not None:
             limits.require_room_for_draws(tuple(arguments.whole_number("size", n, 0) for n in np.ravel(size).tolist()))
         return np.exp(self.law().draw(np.random.default_rng(arguments.seed_sequence(seed)), size))
@@ -68,7 +99,18 @@ class Hyperprior(ABC):
 
 @dataclass(frozen=True)
 class LogNormal(Hyperprior):
-    """log x is normal with mean ``mu`` and standard deviation ``sd``."""
+    """log x is normal with mean ``mu`` and standard deviation ``sd``.
+
+    Parameters
+    ----------
+    mu, sd : float
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> br.Laplace(br.LogNormal(0, 2))
+    Laplace(l1=LogNormal(mu=0, sd=2))
+    """
 
     mu: float
     sd: float
@@ -83,7 +125,18 @@ class LogNormal(Hyperprior):
 
 @dataclass(frozen=True)
 class Gamma(Hyperprior):
-    """x ** power is gamma distributed with this ``shape`` and ``rate``."""
+    """x ** power is gamma distributed with this ``shape`` and ``rate``.
+
+    Parameters
+    ----------
+    shape, rate, power : float
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> br.Gaussian(br.Gamma(2, 0.5))
+    Gaussian(l2=Gamma(shape=2, rate=0.5, power=1))
+    """
 
     shape: float
     rate: float
@@ -103,7 +156,23 @@ class Gamma(Hyperprior):
 
 @dataclass(frozen=True)
 class HalfStudentT(Hyperprior):
-    """The absolute value of ``scale`` times a Student t variable with ``df`` degrees of freedom."""
+    """The absolute value of ``scale`` times a Student t variable with ``df`` degrees of freedom.
+
+    Parameters
+    ----------
+    df, scale : float
+
+    References
+    ----------
+    Gelman (2006). Prior distributions for variance parameters in hierarchical models. Bayesian Analysis 1, 515-534.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> model = br.Model([[0], [1], [2]], [1, 3, 4], sigma=br.HalfStudentT(3, 2.0))
+    >>> model.sigma
+    HalfStudentT(df=3, scale=2.0)
+    """
 
     df: float
     scale: float

@@ -78,7 +78,19 @@ def _two_classes(labels: Array, event: Any) -> tuple[Array, tuple[Any, Any]]:
 @FAMILIES.register
 @dataclass(frozen=True)
 class Binomial(Family):
-    """Two classes, proportions, or successes out of trials: logit link."""
+    """Two classes, proportions, or successes out of trials: logit link.
+
+    References
+    ----------
+    McCullagh and Nelder (1989). Generalized Linear Models, 2nd edition. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], ["no", "yes", "no", "yes", "yes"]
+    >>> br.Model(X, y, br.Flat(), br.families.Binomial()).map().predict([[3]]).round(1)
+    array([0.8])
+    """
 
     name = "binomial"
     error_name = "log loss"

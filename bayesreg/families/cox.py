@@ -159,6 +159,17 @@ class Cox(Family):
     ----------
     ties : {"efron", "breslow"}
         How events at one time share their risk set.
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. JRSS B 34, 187-220.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, time, status = [[0], [1], [0], [1], [0], [1]], [9, 2, 7, 4, 3, 1], [0, 1, 1, 1, 1, 1]
+    >>> br.Model(X, time, br.Gaussian(1.0), br.families.Cox(ties="efron"), status=status).map().coef.round(2)
+    array([0.78])
     """
 
     ties: str = "efron"

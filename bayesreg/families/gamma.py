@@ -42,6 +42,17 @@ class Gamma(Family):
     ----------
     shape : float or hyperprior, optional
         One over the dispersion. By default it is learned, under ``LogNormal(1, 2.5)``.
+
+    References
+    ----------
+    McCullagh and Nelder (1989). Generalized Linear Models, 2nd edition. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], [0.5, 1, 2, 4, 8]
+    >>> br.Model(X, y, br.Flat(), br.families.Gamma(shape=5)).map().predict([[3]]).round(1)
+    array([4.])
     """
 
     shape: Any = None

@@ -26,7 +26,19 @@ class SquaredLoss(RowLoss):
 @FAMILIES.register
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """Measurements: identity link, and normal noise. ``sigma`` is as for ``Model``."""
+    """Measurements: identity link, and normal noise. ``sigma`` is as for ``Model``.
+
+    Parameters
+    ----------
+    sigma : float or hyperprior, optional
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 5, 7, 9]
+    >>> br.Model(X, y, br.Flat(), br.families.Gaussian(sigma=1.0)).map().predict([[3]]).round(1)
+    array([7.])
+    """
 
     sigma: Any = None
 

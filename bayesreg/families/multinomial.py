@@ -136,7 +136,26 @@ class SoftmaxLoss(CoupledLoss):
 @FAMILIES.register
 @dataclass(frozen=True, repr=False)
 class Multinomial(Family):
-    """Three or more classes, or two: softmax link, with coefficients for every class and intercepts that sum to 0."""
+    """Three or more classes, or two: softmax link, with coefficients for every class and intercepts that sum to 0.
+
+    Parameters
+    ----------
+    classes : tuple
+        Leave it out: the model finds them in y.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via coordinate descent.
+    Journal of Statistical Software 33, 1-22.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> br.Model(X, y, br.Laplace(5.0), br.families.Multinomial()).map().coef.shape
+    (3, 4)
+    """
 
     classes: tuple[Any, ...] = field(default=(), repr=False, kw_only=True)  # The data's, in sort order.
 

@@ -55,6 +55,17 @@ class NegativeBinomial(Family):
     ----------
     shape : float or hyperprior, optional
         R's ``theta``. By default it is learned, under ``LogNormal(1, 2.5)``.
+
+    References
+    ----------
+    Lawless (1987). Negative binomial and mixed Poisson regression. Canadian Journal of Statistics 15, 209-225.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], [0, 5, 1, 20, 9]
+    >>> br.Model(X, y, br.Flat(), br.families.NegativeBinomial(shape=2)).map().predict([[3]]).round(1)
+    array([9.9])
     """
 
     shape: Any = None

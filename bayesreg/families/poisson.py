@@ -29,7 +29,19 @@ class PoissonLoss(RowLoss):
 @FAMILIES.register
 @dataclass(frozen=True)
 class Poisson(Family):
-    """Counts or rates: log link, and variance mu."""
+    """Counts or rates: log link, and variance mu.
+
+    References
+    ----------
+    McCullagh and Nelder (1989). Generalized Linear Models, 2nd edition. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 2, 4, 8, 16]
+    >>> br.Model(X, y, br.Flat(), br.families.Poisson()).map().predict([[3]]).round(1)
+    array([8.])
+    """
 
     name = "poisson"
     error_name = "deviance"

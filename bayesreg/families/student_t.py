@@ -60,6 +60,17 @@ class StudentT(Family):
         The degrees of freedom. By default they are learned, under ``Gamma(2, 0.1)``.
     sigma : float or hyperprior, optional
         As for ``Model``, where it may be given instead.
+
+    References
+    ----------
+    Lange, Little and Taylor (1989). Robust statistical modeling using the t distribution. JASA 84, 881-896.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 500, 7, 9]
+    >>> br.Model(X, y, br.Flat(), br.families.StudentT(df=3, sigma=0.5)).map().predict([[3]]).round(1)
+    array([7.])
     """
 
     df: Any = None

@@ -211,12 +211,16 @@ class Partitions(NamedTuple):
         return da.concatenate(blocks) if blocks else da.empty((0, *trailing))
 
 
+def _of_partition(X: Any, function: Callable[..., Any], partition_info: Any = None) -> Any:
+    return _apply(function, Place(f"partition {partition_info['number']}"), ("X",), X)
+
+
 def predict_lazily(predict: Callable[..., Any], X: Any, **per_row: Any) -> Any:
     """``predict`` of each partition. A trial without real rows goes first, so that wrong arguments fail at once."""
     if is_dask_frame(X):
         require_names(per_row)
         predict = partial(predict, **per_row)
-        return Partitions.of_frame(FrameParts.of(X)).lazy(predict, predict(example_of(X)[:0]).shape[1:])
+        return X.map_partitions(_of_partition, predict, meta=predict(example_of(X)[:0]), enforce_metadata=False)
     partitions = Partitions.of_array(X, optimise=False, **per_row)
     stand_ins = {name: 1 if is_dask(values) or np.ndim(values) else values for name, values in per_row.items()}
     return partitions.lazy(predict, predict(np.zeros((1, X.shape[1])), **stand_ins).shape[1:])

@@ -209,7 +209,7 @@ def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encod
     marks, fills = gap_terms(terms, categorical) if indicate else (), {}
     for name in (term.name for term in marks):
         present = (values := frame.numbers(name))[np.isfinite(values)]
-        fills[name] = mean_of(name, present.sum(), np.count_nonzero(~np.isnan(values)))
+        fills[name] = mean_of(name, present.sum(), int(np.count_nonzero(~np.isnan(values))))
     reader = Reader(frame, set(categorical).__contains__, fills)
     learned = [learn_term(term, reader) for term in terms + marks]
     encoding = encoding_of([term for term, _ in learned], categorical, fills if indicate else None)

@@ -77,6 +77,14 @@ class Model(Immutable):
         For "cox": 1 where the time ended in an event, and 0 where it was censored.
     trials, failures : (n,) array or column name, optional
         For "binomial", where y counts successes: one of the two.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import pandas as pd
+    >>> homes = pd.DataFrame({"town": list("ababab"), "area": [5, 6, 7, 8, 9, 10], "price": [9, 15, 14, 20, 17, 24]})
+    >>> br.Model(homes, "price", br.Laplace(1.0)).map().feature_names
+    ('town[a]', 'town[b]', 'area')
     """
 
     specification: Specification
@@ -116,6 +124,7 @@ class Model(Immutable):
 
     @classmethod
     def from_specification(cls, specification: Specification) -> Self:
+        """Internal: the way in for arguments that are already checked."""
         # For the package's own layers. Without a docstring it stays out of the manual.
         model = object.__new__(cls)
         vars(model).update(specification=specification)
@@ -133,6 +142,30 @@ class Model(Immutable):
 
         ``(1 | g)`` and ``(x || g)`` are random effects, and ``s(x)`` is a smooth curve. Each term of those has a
         Gaussian prior with a learned strength, unless ``Blocks`` names it. ``prior`` is for the other terms.
+
+        Parameters
+        ----------
+        formula : str
+        data : pandas, Polars, Arrow or Dask data frame
+        prior, family, **options
+            As for ``Model``.
+
+        Returns
+        -------
+        Model
+
+        References
+        ----------
+        Eilers and Marx (1996). Flexible smoothing with B-splines and penalties. Statistical Science 11, 89-121.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model.from_formula("y ~ bmi * sex + I(bp**2)", X.assign(y=y), br.Gaussian(0.1))
+        >>> model.map().feature_names
+        ('bmi', 'sex', 'I(bp ** 2)', 'bmi:sex')
         """
         formula, paired = split_left_side(formula)
         if twice := paired.keys() & options.keys():
@@ -154,6 +187,31 @@ class Model(Immutable):
         With ``budget``, the least loss among coefficients of at most that size, whatever the prior's strength;
         ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
         elastic net.
+
+        Parameters
+        ----------
+        budget : float, optional
+        seed : int
+            For the short run, if there is one.
+
+        Returns
+        -------
+        Mode
+
+        References
+        ----------
+        Lee, Sun and Saunders (2014). Proximal Newton-type methods for minimizing composite functions. SIAM Journal on
+        Optimization 24, 1420-1443.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.map().coef.round()
+        array([   0., -158.,  518.,  276.,  -56.,    0., -211.,    0.,  486.,
+                 35.])
         """
         with blas_threads_for(math.prod(self.specification.data.shape)), Progress("Finding the mode"):
             if budget is None:
@@ -189,6 +247,19 @@ class Model(Immutable):
             "approx" is not exact: it draws from a normal fitted by expectation propagation, for when sampling is
             too slow. It gives the same result every time, and ignores ``warmup`` and ``cores``.
             With a Dask X, "auto" means "approx" unless the family is "gaussian" with at most 2,000 columns.
+
+        Returns
+        -------
+        Posterior
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.sample(500, seed=0).idata.posterior["coef"].shape
+        (4, 500, 10)
         """
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
         chains = sizes.count("chains", chains, 1, limits.MOST_CHAINS)
@@ -216,6 +287,26 @@ class Model(Immutable):
         block : key of ``Blocks``, or a term's name, optional
             Whose strength moves; by default that of ``rest``. The others are held, at their posterior medians if they
             are learned.
+        draws, seed : int
+            For ``posterior``.
+
+        Returns
+        -------
+        Path
+
+        References
+        ----------
+        Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via coordinate
+        descent. Journal of Statistical Software 33, 1-22.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> (model.path([15_000, 5000, 900]).coef != 0).sum(axis=1)
+        array([2, 4, 7])
         """
         draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
         draws = draws if arguments.flag("posterior", posterior) else 0
@@ -250,6 +341,26 @@ class Model(Immutable):
             Folds fitted at once; by default one per core.
         block : optional
             As for ``path``.
+        seed : int
+
+        Returns
+        -------
+        CrossValidation
+
+        References
+        ----------
+        Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning, 2nd edition, section 7.10.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> cv = model.cv(5)
+        >>> cv.one_se_strength > cv.best_strength
+        True
+        >>> mode = cv.one_se.map()
         """
         spec = self.specification
         cv = cross_validate(spec, folds, strengths, l1_ratio, groups, scoring, seed, sizes.core_count(cores), block)
@@ -260,6 +371,23 @@ class Model(Immutable):
         """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.
 
         Every prior must be proper: give ``intercept_prior``, and no factor of 0.
+
+        Parameters
+        ----------
+        draws : int
+        seed : int, optional
+
+        Returns
+        -------
+        ArviZ data
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> unit = br.Gaussian(scale=1.0)
+        >>> model = br.Model([[0], [1], [2]], [1, 3, 4], unit, intercept_prior=unit)
+        >>> model.sample_prior_predictive(100, seed=0).prior_predictive["y"].shape
+        (1, 100, 3)
         """
         return prior_predictive(self.specification, sizes.count("draws", draws, 1, limits.MOST_DRAWS), seed)
 
@@ -268,6 +396,19 @@ class Model(Immutable):
 
         So PyMC's predictive functions take our draws as they take its own. Its rows are data containers, which
         ``pymc_data`` fills for new ones.
+
+        Returns
+        -------
+        pymc.Model
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> sorted(each.name for each in model.to_pymc().free_RVs)
+        ['coef', 'intercept', 'sigma']
         """
         from bayesreg.pymc.export import export_model
 
@@ -279,6 +420,25 @@ class Model(Immutable):
         """New rows, as for ``predict``, in the form that ``pymc.set_data`` needs for the model from ``to_pymc``.
 
         Each stands for one observation, of so many ``trials``. Its response, "y_observed", is set to 0.
+
+        Parameters
+        ----------
+        X, offset, trials
+            As for ``Posterior.predict_interval``.
+
+        Returns
+        -------
+        dict
+            An array for each of the export's data containers.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.pymc_data(X[:3])["X"].shape
+        (3, 10)
         """
         from bayesreg.pymc.export import new_rows
 
@@ -296,6 +456,26 @@ class Model(Immutable):
 
         Give ``intercept`` if the model has one, and by name each strength or family parameter that is sampled.
         Under ``SpikeSlab`` it is taken against that prior's own measure, which changes with the slab's width.
+
+        Parameters
+        ----------
+        coef : (p,) array
+        intercept : float, optional
+        **scales : float
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> mode = model.map()
+        >>> model.logp(mode.coef, mode.intercept, sigma=55) > model.logp(0.9 * mode.coef, mode.intercept, sigma=55)
+        True
         """
         return log_density(self.specification, coef, intercept, scales)
 

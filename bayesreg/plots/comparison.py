@@ -32,7 +32,7 @@ def plot_estimates(estimates: Estimates, title: str, ax: "Axes | None") -> "Axes
     else:
         ax = style.axes_or_new(ax, 10, 5)
         _draw_overview(ax, names, columns, estimates.center[rows], estimates.level)
-    style.add_heading(ax, title)
+    style.add_heading(ax, title, width=90)
     return ax
 
 

@@ -50,6 +50,14 @@ def loss_contours(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> br.plots.loss_contours(br.Model(X[["bmi", "s3"]], y, br.Laplace(300))).get_xlabel()
+    'bmi'
     """
     require_model(model)
     spec = model.specification

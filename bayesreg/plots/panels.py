@@ -30,6 +30,15 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     -------
     array of Axes
         One for each prior.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+    >>> len(br.plots.compare_paths(model))
+    3
     """
     require_model(model)
     pairs = labelled_priors(_three_priors(model) if priors is None else priors)

@@ -46,6 +46,12 @@ def penalty_and_density(priors: Any = None, *, limits: Any = None, ax: Any = Non
     -------
     (2,) array of Axes
         The penalty's and the density's.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> len(br.plots.penalty_and_density({"lasso": br.Laplace(1.0), "ridge": br.Gaussian(1.0)}))
+    2
     """
     pairs = labelled_priors(_THREE if priors is None else priors)
     for _, prior in pairs:
@@ -112,6 +118,13 @@ def unit_balls(priors: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> ax = br.plots.unit_balls([br.Laplace(1.0), br.Gaussian(1.0)])
+    >>> ax.get_aspect()
+    1.0
     """
     balls = [(label, _unit_ball(prior)) for label, prior in labelled_priors(_SIX if priors is None else priors)]
     ax = style.axes_or_new(ax, 5.6, 5.9)

@@ -78,6 +78,13 @@ class Prior(Immutable, ABC):
         Multiplies each coefficient's penalty; 0 leaves it unpenalised, with a flat prior.
     units : {"penalty", "absolute", "noise"}
         The density is exp(-penalty(coef) / sigma^2), exp(-penalty(coef)) or exp(-penalty(coef / sigma)).
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> prior = br.Laplace(2.0, center=[0, 1], factor=[1, 0.5])
+    >>> float(prior.penalty([1, 4]))
+    5.0
     """
 
     center: Any
@@ -256,12 +263,42 @@ class Prior(Immutable, ABC):
             yield block.prior, density, v[..., kept], variables.factor[kept], np.where(outside, -np.inf, jacobian)[()]
 
     def penalty(self, w: Any) -> Any:
-        """The penalty of the coefficients ``w``, summed over the last axis. It is infinite outside any bounds."""
+        """The penalty of the coefficients ``w``, summed over the last axis. It is infinite outside any bounds.
+
+        Parameters
+        ----------
+        w : (..., p) array
+
+        Returns
+        -------
+        float or (...) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> float(br.Laplace(2.0).penalty([1, -3]))
+        8.0
+        """
         parts = self._at(w)
         return sum(np.where(np.isinf(log), np.inf, each.penalty(v, factor))[()] for _, each, v, factor, log in parts)
 
     def logpdf(self, w: Any) -> Any:
-        """The normalised log density of ``w`` at sigma = 1, summed over the last axis. Flat coefficients add 0."""
+        """The normalised log density of ``w`` at sigma = 1, summed over the last axis. Flat coefficients add 0.
+
+        Parameters
+        ----------
+        w : (..., p) array
+
+        Returns
+        -------
+        float or (...) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> float(br.Laplace(2.0).logpdf([0.5]))
+        -1.0
+        """
         total = 0.0
         for prior, density, v, factor, jacobian in self._at(w):
             total += jacobian
@@ -275,6 +312,21 @@ class Prior(Immutable, ABC):
 
         When center or factor has one value per coefficient and ``size`` does not end in their number, that axis
         is appended.
+
+        Parameters
+        ----------
+        size : int or tuple of int
+        seed : int, optional
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> br.Laplace(2.0).sample((1000, 3), seed=0).shape
+        (1000, 3)
         """
         shape = tuple(arguments.whole_number("size", length, 0) for length in np.atleast_1d(size).tolist())
         if self.size is not None and shape[-1:] != (self.size,):
@@ -301,6 +353,26 @@ class Prior(Immutable, ABC):
 
         Strengths, ``center`` and ``factor`` may be PyMC variables. ``sigma``, a number or a variable, is the noise
         level that penalty and noise units refer to.
+
+        Parameters
+        ----------
+        name : str
+        dims, shape : optional
+            As for PyMC's distributions.
+        sigma : float or PyMC variable
+
+        Returns
+        -------
+        PyMC variable
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> import pymc as pm
+        >>> with pm.Model() as model:
+        ...     w = br.ElasticNet(pm.HalfNormal("l1"), 1.0).to_pymc("w", shape=3)
+        >>> model.free_RVs
+        [l1, w]
         """
         if named := [name for name in self.by_column if isinstance(getattr(self, name), dict)]:
             raise ValueError(f"{named[0]} is given by column name, which only a Model can match; give an array")

@@ -32,6 +32,14 @@ class Blocks(Prior):
         its levels. The random effects ``(1 | g)`` and ``(x || g)`` are the terms "g" and "x:g".
     rest : Prior, optional
         For the other columns; by default ``Laplace()``.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Blocks({range(2): br.Flat()}, rest=br.Laplace(0.75)), intercept=False).map().coef.round(2)
+    array([ 3.  ,  2.5 ,  0.  , -0.25])
     """
 
     priors: dict[Any, Prior]

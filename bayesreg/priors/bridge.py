@@ -188,6 +188,18 @@ class Bridge(Prior):
         From 0.05 to 2.
     center, factor, units
         As for every prior; u = coef - center.
+
+    References
+    ----------
+    Frank and Friedman (1993). A statistical view of some chemometrics regression tools. Technometrics 35, 109-135.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Bridge(1.0, power=1.5), intercept=False).map().coef.round(2)
+    array([ 1.29,  1.  ,  0.08, -0.25])
     """
 
     strength: Any

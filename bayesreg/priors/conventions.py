@@ -101,9 +101,20 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
     n_samples : float
         The number of rows, or their total weight. scikit-learn's lasso and elastic net average the loss.
 
+    Returns
+    -------
+    Prior
+
     Notes
     -----
     For an estimator with ``fit_intercept=False``, give the Model ``intercept=False``; it warns otherwise.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.linear_model import Lasso
+    >>> br.from_sklearn(Lasso(alpha=0.1), n_samples=200)
+    Laplace(l1=20)
     """
     prior = _sklearn_prior(estimator, arguments.positive("n_samples", n_samples))
     return prior.marked(source=Source("scikit-learn", None if estimator.fit_intercept else False))
@@ -144,6 +155,30 @@ def from_glmnet(
 
     For glmnet's ``intercept=FALSE``, give ``intercept=False`` here and to the Model: y is then scaled about 0.
     glmnet standardises dummy columns too, so give the Model those as numbers, and not as a category.
+
+    Parameters
+    ----------
+    lambda_, alpha : float
+    y : (n,) array
+    family : str
+    weights : (n,) array, optional
+    penalty_factor : (p,) array, optional
+    intercept : bool
+
+    Returns
+    -------
+    Prior
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via coordinate descent.
+    Journal of Statistical Software 33, 1-22.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> br.from_glmnet(lambda_=0.5, alpha=1.0, y=[1.0, 3.0, 2.0, 6.0])
+    Laplace(l1=2)
     """
     lambda_, alpha = arguments.non_negative("lambda_", lambda_), _mix("alpha", alpha)
     arguments.choice("family", family, ("gaussian", "binomial", "poisson", "gamma", "multinomial", "cox"))

@@ -32,6 +32,18 @@ class Differences(Prior):
         1 for u[j + 1] - u[j], 2 for the differences of those, and so on.
     center : float, (p,) array or dict
         As for every prior; u = coef - center.
+
+    References
+    ----------
+    Tibshirani and others (2005). Sparsity and smoothness via the fused lasso. JRSS B 67, 91-108.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Differences(br.Laplace(1.0)), intercept=False).map().coef.round(2)
+    array([ 2.25,  2.25,  0.5 , -0.  ])
     """
 
     prior: Prior

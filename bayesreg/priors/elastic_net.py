@@ -93,6 +93,18 @@ class ElasticNet(_ElasticNetFamily):
         As for every prior; u = coef - center.
     lower, upper : float, (p,) array or dict, optional
         Bounds on the coefficients, in the units of X and given as ``center`` is. The prior is truncated to them.
+
+    References
+    ----------
+    Zou and Hastie (2005). Regularization and variable selection via the elastic net. JRSS B 67, 301-320.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.ElasticNet(1.5, 1.0), intercept=False).map().coef.round(2)
+    array([0.75, 0.5 , 0.  , 0.  ])
     """
 
     name = "elastic-net"
@@ -119,6 +131,20 @@ class Laplace(_ElasticNetFamily):
         As for every prior; u = coef - center.
     lower, upper : float, (p,) array or dict, optional
         As for ``ElasticNet``. ``lower=0`` gives the non-negative lasso.
+
+    References
+    ----------
+    Tibshirani (1996). Regression shrinkage and selection via the lasso. JRSS B 58, 267-288.
+
+    Park and Casella (2008). The Bayesian lasso. JASA 103, 681-686.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Laplace(1.5), intercept=False).map().coef.round(2)
+    array([1.5, 1. , 0. , 0. ])
     """
 
     scale: Any
@@ -153,6 +179,18 @@ class Gaussian(_ElasticNetFamily):
         As for ``ElasticNet``.
     precision : (p, p) array or pandas data frame, optional
         A symmetric, positive definite P, for the penalty l2 * u' P u / 2. A frame is matched by its labels.
+
+    References
+    ----------
+    Hoerl and Kennard (1970). Ridge regression: biased estimation for nonorthogonal problems. Technometrics 12, 55-67.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Gaussian(1.0), intercept=False).map().coef.round(2)
+    array([ 1.5 ,  1.25,  0.25, -0.5 ])
     """
 
     scale: Any
@@ -232,6 +270,14 @@ class Flat(_ElasticNetFamily):
     ----------
     lower, upper : float, (p,) array or dict, optional
         As for ``ElasticNet``. ``lower=0`` gives non-negative least squares.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.Flat(lower=0), intercept=False).map().coef.round(2)
+    array([3. , 2.5, 0.5, 0. ])
     """
 
     name = "flat"

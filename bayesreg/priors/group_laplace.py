@@ -154,6 +154,18 @@ class GroupLaplace(Prior):
         a dict or series labels some of them by name, and leaves each of the others a group of its own.
     center, factor, units
         As for every prior; u = coef - center. A group's penalised columns must share one factor.
+
+    References
+    ----------
+    Yuan and Lin (2006). Model selection and estimation in regression with grouped variables. JRSS B 68, 49-67.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.GroupLaplace(1.0, groups=["a", "a", "b", "b"]), intercept=False).map().coef.round(2)
+    array([1.91, 1.59, 0.  , 0.  ])
     """
 
     strength: Any

@@ -221,6 +221,22 @@ class Horseshoe(Prior):
         tau itself, instead of ``expected_nonzero``.
     center, factor, units
         As for every prior, but the units are "absolute" or "noise", which multiplies tau by sigma.
+
+    References
+    ----------
+    Carvalho, Polson and Scott (2010). The horseshoe estimator for sparse signals. Biometrika 97, 465-480.
+
+    Piironen and Vehtari (2017). Sparsity information and regularization in the horseshoe and other shrinkage priors.
+    Electronic Journal of Statistics 11, 5018-5051.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> post = br.Model(X, y, br.Horseshoe(expected_nonzero=4), standardize=True).sample(seed=0)
+    >>> post.effects()["mean"].abs().nlargest(2).index.sort_values().tolist()
+    ['bmi', 's5']
     """
 
     expected_nonzero: float | None

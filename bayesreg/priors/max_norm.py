@@ -130,6 +130,14 @@ class MaxNorm(Prior):
         Left out, or given as a hyperprior, it is learned.
     center, factor, units
         As for every prior; u = coef - center.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.MaxNorm(1.5), intercept=False).map().coef.round(2)
+    array([ 2. ,  2. ,  0.5, -1. ])
     """
 
     strength: Any

@@ -165,6 +165,18 @@ class SpikeSlab(Prior):
         The slab's standard deviation instead of ``l2``, likewise.
     center, factor, units
         As for every prior; u = coef - center.
+
+    References
+    ----------
+    Mitchell and Beauchamp (1988). Bayesian variable selection in linear regression. JASA 83, 1023-1032.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import numpy as np
+    >>> X, y = np.eye(4), [3.0, 2.5, 0.5, -1.0]
+    >>> br.Model(X, y, br.SpikeSlab(l0=1.0, l2=0), intercept=False).map().coef.round(2)
+    array([3. , 2.5, 0. , 0. ])
     """
 
     l0: Any

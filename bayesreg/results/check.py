@@ -46,6 +46,23 @@ class Check(Face[CheckRecord]):
 
         They show the residuals against normal quantiles, against the predictions and against the most curved column,
         and then the coverage of 95% intervals or, for classes, the calibration of the probabilities.
+
+        Parameters
+        ----------
+        ax : four matplotlib Axes, optional
+
+        Returns
+        -------
+        array of matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.check().plot().size
+        4
         """
         from bayesreg.plots.checks import plot_checks
 

@@ -39,7 +39,27 @@ class Comparison(Face[ComparisonRecord]):
         return pd.DataFrame(table.columns, index=pd.Index(table.names, name="feature"), copy=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the table on ``ax``, or on a new figure: a row per coefficient, or an overview when there are many."""
+        """Draw the table on ``ax``, or on a new figure: a row per coefficient, or an overview when there are many.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> ax = post.compare().plot()
+        >>> len(ax.get_yticklabels())
+        10
+        """
         from bayesreg.plots.comparison import plot_estimates
 
         return plot_estimates(self.record.shown, self.record.title, ax)

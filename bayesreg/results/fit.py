@@ -35,6 +35,28 @@ class Fit(Face[Fitting]):
 
         By default the times are about 100 of the training events'. The baseline hazard is Breslow's, with Efron's
         correction if the ties have it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            New rows. A frame's columns are matched by name.
+        times : array, optional
+        offset : (rows,) array or column name, optional
+            Needed if the model's own was an array.
+        prob : float
+            Of the equal-tailed intervals.
+
+        Returns
+        -------
+        Survival
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> X, time, status = [[0], [1], [0], [1], [0], [1]], [9, 2, 7, 4, 3, 1], [0, 1, 1, 1, 1, 1]
+        >>> mode = br.Model(X, time, br.Gaussian(1.0), "cox", status=status).map()
+        >>> mode.survival([[0], [1]], times=[3]).curves.round(2).tolist()
+        [[0.65], [0.39]]
         """
         return Survival(survival_curves(self.record, X, times, offset, prob))
 
@@ -67,6 +89,15 @@ class Fit(Face[Fitting]):
             level. Then come the ``mode`` and, for a posterior, ``mean``, ``sd``, ``lower``, ``upper`` and
             ``p_positive``: the probability of an increase. For "multinomial" the index is (class, effect): the change
             in that class's probability, or else in its log odds or odds ``against`` the commonest class.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.effects(columns="bmi")[["mode", "p_positive"]].round().to_dict("records")
+        [{'mode': 518.0, 'p_positive': 1.0}]
         """
         return effects_table(Fitted.of(self.record), X, columns, scale, reference, prob)
 
@@ -85,6 +116,15 @@ class Fit(Face[Fitting]):
         Returns
         -------
         matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.plot_effect("bmi").get_xlabel()
+        'bmi'
         """
         from bayesreg.plots.effect_curves import plot_effect
 

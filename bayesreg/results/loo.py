@@ -54,6 +54,21 @@ def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
     pandas.DataFrame
         Best first: ``rank``, ``elpd``, ``se``, ``p``, the difference from the best ``elpd_diff`` and its standard
         error ``dse``, the stacking ``weight``, and whether Pareto k gave a ``warning``.
+
+    References
+    ----------
+    Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using leave-one-out cross-validation and WAIC.
+    Statistics and Computing 27, 1413-1432.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+    >>> small = br.Model(X[["age"]], y, br.Flat()).sample(seed=0)
+    >>> br.compare_models({"age alone": small, "all": post}).index.tolist()
+    ['all', 'age alone']
     """
     if not isinstance(posteriors, Mapping) or len(posteriors) < 2:
         raise ValueError(

@@ -67,7 +67,23 @@ class Mode(Fit[ModeRecord]):
         return strength_of(self.record)
 
     def as_prior(self) -> Prior:
-        """The same prior, centred on these coefficients: the next model is shrunk towards this one."""
+        """The same prior, centred on these coefficients: the next model is shrunk towards this one.
+
+        Returns
+        -------
+        Prior
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> mode = br.Model(X, y, br.Laplace(900), standardize=True).map()
+        >>> updated = br.Model(X[:50], y[:50], mode.as_prior(), standardize=True).map()
+        >>> updated.coef.round()
+        array([   0., -158.,  518.,  276.,  -56.,    0., -211.,    0.,  486.,
+                 35.])
+        """
         require("as_prior", [Capability.ONE_PREDICTOR_LOSS], self.record.setting.family, ONE_CENTER)
         return self.prior.replace(center=self.coef).marked(features=self.record.setting.encoding.labels)
 
@@ -76,21 +92,85 @@ class Mode(Fit[ModeRecord]):
 
         For "multinomial" it is the probabilities (rows, classes). For "cox" it is the hazard relative to that of a
         row at the training means of the columns. Rows on Dask give a lazy array.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            New rows. A frame's columns are matched by name.
+        offset : (rows,) array or column name, optional
+            Needed if the model's own was an array.
+
+        Returns
+        -------
+        (rows,) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> mode = br.Model(X, y, br.Laplace(900), standardize=True).map()
+        >>> mode.predict(X[:3]).round()
+        array([203.,  74., 175.])
         """
         if is_dask(X):
             return predict_lazily(self.predict, X, offset=offset)
         return self.record.setting.family.mean(linear_predictor(self.record, X, offset))
 
     def scorer(self) -> Scorer | ClassScorer:
-        """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy."""
+        """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy.
+
+        Returns
+        -------
+        Scorer or ClassScorer
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> mode = br.Model(X, y, br.Laplace(900), standardize=True).map()
+        >>> list(mode.scorer().coef)
+        ['sex', 'bmi', 'bp', 's1', 's3', 's5', 's6']
+        """
         return make_scorer(self.record)
 
     def summary(self) -> "pd.DataFrame":
-        """The intercept and coefficients by name, and whether the penalty removed each."""
+        """The intercept and coefficients by name, and whether the penalty removed each.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns ``mode`` and ``exact_zero``.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> mode = br.Model(X, y, br.Laplace(900), standardize=True).map()
+        >>> mode.summary().query("exact_zero").index.tolist()
+        ['age', 's2', 's4']
+        """
         return mode_summary(self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing."""
+        """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> mode = br.Model(X, y, br.Laplace(900), standardize=True).map()
+        >>> mode.save("mode.nc")
+        >>> br.load("mode.nc").converged
+        True
+        """
         from bayesreg.storage.fits import write_fit
 
         write_fit(self.record, None, path)

@@ -46,7 +46,27 @@ class Path(Face[PathRecord]):
         return self.record.setting.encoding.names
 
     def plot(self, ax: Any = None, *, chosen: float | None = None) -> Any:
-        """Each coefficient against the strength, with any posterior bands; ``chosen`` marks a strength."""
+        """Each coefficient against the strength, with any posterior bands; ``chosen`` marks a strength.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        chosen : float, optional
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.path().plot(chosen=900).get_xscale()
+        'log'
+        """
         from bayesreg.plots.paths import plot_modes
 
         return plot_modes(self.record, {} if chosen is None else {"chosen": arguments.positive("chosen", chosen)}, ax)
@@ -94,13 +114,51 @@ class CrossValidation(Face[CrossValidationRecord]):
         return Path(self.record.path)
 
     def plot(self, ax: Any = None) -> Any:
-        """The error curve, with both choices marked."""
+        """The error curve, with both choices marked.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.cv(5).plot().get_ylabel()
+        'held-out mean squared error'
+        """
         from bayesreg.plots.paths import plot_error_curve
 
         return plot_error_curve(self.record, ax)
 
     def plot_path(self, ax: Any = None) -> Any:
-        """The path, with both choices marked."""
+        """The path, with both choices marked.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model.cv(5).plot_path().get_xscale()
+        'log'
+        """
         from bayesreg.plots.paths import plot_modes
 
         return plot_modes(self.record.path, self.record.marks, ax)

@@ -46,7 +46,23 @@ class Point(dict[str, Array]):
         self.record = record
 
     def to_dataset(self) -> "xr.Dataset":
-        """The values, labelled by the model's dims and coords."""
+        """The values, labelled by the model's dims and coords.
+
+        Returns
+        -------
+        xarray.Dataset
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> import pymc as pm
+        >>> with pm.Model(coords={"k": ["a", "b"]}):
+        ...     w = pm.Laplace("w", 0, 1, dims="k")
+        ...     y = pm.Normal("y", w, 1, observed=[3.0, 0.5])
+        ...     point = br.find_map()
+        >>> float(point.to_dataset()["w"].sel(k="b"))
+        0.0
+        """
         import xarray as xr
 
         def dims(name: str) -> list[str]:
@@ -68,6 +84,20 @@ class Point(dict[str, Array]):
             Variables or deterministics; by default the penalised variables.
         prob : float
             Of the equal-tailed intervals.
+
+        Returns
+        -------
+        Comparison
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = br.Model(X, y, br.Laplace(scale=300), sigma=55)
+        >>> draws = model.sample(seed=0).idata  # Or from pm.sample.
+        >>> len(br.find_map(model.to_pymc()).compare(draws).table)
+        10
         """
         return Comparison(compare_point(self.record, idata, var_names, prob))
 
@@ -105,6 +135,22 @@ def find_map(model: Any = None, *, given: Any = None, start: Any = None) -> Poin
     Returns
     -------
     Point
+
+    References
+    ----------
+    Lee, Sun and Saunders (2014). Proximal Newton-type methods for minimizing composite functions. SIAM Journal on
+    Optimization 24, 1420-1443.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> import pymc as pm
+    >>> with pm.Model(coords={"k": ["a", "b"]}):
+    ...     w = pm.Laplace("w", 0, 1, dims="k")
+    ...     y = pm.Normal("y", w, 1, observed=[3.0, 0.5])
+    ...     point = br.find_map()
+    >>> point["w"].round(6)
+    array([2., 0.])
     """
     with single_threaded_blas():
         return Point(find_point(model, given, start))

@@ -74,12 +74,44 @@ class Posterior(Fit[PosteriorRecord]):
         log_prior : bool
             Add that group: the normalised log density of ``coef`` given the scales, of each sampled scale, and of the
             intercept if it has a prior. A loaded fit lacks its hyperpriors, and needs False.
+
+        Returns
+        -------
+        ArviZ data
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.to_idata().log_likelihood["y"].shape
+        (4, 1000, 442)
         """
         log_likelihood = arguments.flag("log_likelihood", log_likelihood)
         return to_idata(self.record, log_likelihood, arguments.flag("log_prior", log_prior))
 
     def compare(self, prob: float = 0.95) -> Comparison:
-        """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``."""
+        """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``.
+
+        Parameters
+        ----------
+        prob : float
+            Of the equal-tailed intervals.
+
+        Returns
+        -------
+        Comparison
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> list(post.compare().table.columns)
+        ['mode', 'exact_zero', 'mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'unpenalised']
+        """
         return Comparison(compare(self.record, prob, problems(self.record.setting, self._findings)))
 
     def check(
@@ -104,6 +136,25 @@ class Posterior(Fit[PosteriorRecord]):
             Their responses, on the scale that was fitted: for ``"log(price) ~ ..."``, the logarithms.
         weights, offset, status, trials : array or column name, optional
             Of the new rows, as for ``Model``.
+
+        Returns
+        -------
+        Check
+
+        References
+        ----------
+        Dunn and Smyth (1996). Randomized quantile residuals. Journal of Computational and Graphical Statistics 5,
+        236-244.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> check = post.check()
+        >>> list(check.table.columns)
+        ['figure', 'expected', 'p_value', 'problem', 'meaning']
         """
         return Check(check_posterior(self.record, X, y, weights, offset, status=status, trials=trials))
 
@@ -135,6 +186,20 @@ class Posterior(Fit[PosteriorRecord]):
         correlated : bool
             Keep the correlations too, and pass on what is known of the intercept, unless the next model has its own
             ``intercept_prior``. Where the posterior is normal, two steps then give exactly what one fit would.
+
+        Returns
+        -------
+        Gaussian
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> later = br.Model(X[:50], y[:50], post.as_prior(correlated=True))
+        >>> later.prior.precision.shape
+        (10, 10)
         """
         return matching_normal(self.record, arguments.flag("correlated", correlated))
 
@@ -144,11 +209,29 @@ class Posterior(Fit[PosteriorRecord]):
         Among near copies no column is sure, but one of them is. A column that is sure is a set of one. No column is in
         two sets, and any two in a set have a correlation of at least 0.5 in size.
 
+        Parameters
+        ----------
+        prob : float
+
         Returns
         -------
         pandas.DataFrame
             A row for each set: its ``columns``, the likeliest first; its ``size``; the ``probability`` that at least
             one of them is nonzero; and the least absolute correlation among them, ``min_correlation``.
+
+        References
+        ----------
+        Wang, Sarkar, Carbonetto and Stephens (2020). A simple new approach to variable selection in regression, with
+        application to genetic fine mapping. JRSS B 82, 1273-1300.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X[["bmi", "age"]], y, br.SpikeSlab(), standardize=True).sample(seed=0)
+        >>> post.credible_sets()["columns"].tolist()
+        [('bmi',)]
         """
         return credible_sets(self.record, prob)
 
@@ -156,6 +239,24 @@ class Posterior(Fit[PosteriorRecord]):
         """Leave-one-out accuracy by Pareto-smoothed importance sampling.
 
         A weight of k leaves out one of k copies or trials. A rate is left out whole, and scored as its count.
+
+        Returns
+        -------
+        Loo
+
+        References
+        ----------
+        Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using leave-one-out cross-validation and
+        WAIC. Statistics and Computing 27, 1413-1432.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> round(post.loo().elpd, -2)
+        -2400.0
         """
         return Loo(posterior_loo(self.record))
 
@@ -172,6 +273,24 @@ class Posterior(Fit[PosteriorRecord]):
         ----------
         max_size : int, optional
             The most columns to try; by default 50 besides the unpenalised ones.
+
+        Returns
+        -------
+        Selection
+
+        References
+        ----------
+        Piironen, Paasiniemi and Vehtari (2020). Projective inference in high-dimensional problems: prediction and
+        feature selection. Electronic Journal of Statistics 14, 2155-2197.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> sorted(post.select(max_size=6).features[:2])
+        ['bmi', 's5']
         """
         posterior, data = self.record, self.record.rows("select")
         require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
@@ -188,6 +307,24 @@ class Posterior(Fit[PosteriorRecord]):
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
 
         That is an array of rows by draws; ``draws`` thins each chain to so many first.
+
+        Parameters
+        ----------
+        draws : int, optional
+        seed : int, optional
+
+        Returns
+        -------
+        ArviZ data
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.sample_posterior_predictive(50, seed=0).posterior_predictive["y"].shape
+        (4, 50, 442)
         """
         return with_replicates(self.record, draws, seed)
 
@@ -197,6 +334,29 @@ class Posterior(Fit[PosteriorRecord]):
         The columns are mean, sd, the equal-tailed interval (lower, upper) around the median, the probability of
         being positive, the bulk effective sample size and R-hat. Then come ``inclusion``, if the prior has a point
         mass, and ``ess_tail``: the effective sample size of the 5% and 95% quantiles, whichever is less.
+
+        Parameters
+        ----------
+        prob : float
+            Of the equal-tailed intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        References
+        ----------
+        Vehtari and others (2021). Rank-normalization, folding, and localization: an improved R-hat. Bayesian Analysis
+        16, 667-718.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> list(post.summary().columns)
+        ['mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'ess_bulk', 'r_hat', 'ess_tail']
         """
         return posterior_summary(self.record, prob)
 
@@ -204,6 +364,26 @@ class Posterior(Fit[PosteriorRecord]):
         """The mean response of each row of ``X``, averaged over the posterior. Rows on Dask give a lazy array.
 
         Where a Poisson rate has no finite mean, as for a level that training lacked, it gives the median and warns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            New rows. A frame's columns are matched by name.
+        offset : (rows,) array or column name, optional
+            Needed if the model's own was an array.
+
+        Returns
+        -------
+        (rows,) array, or (rows, classes)
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.predict(X[:3]).round(-1)
+        array([200.,  70., 180.])
         """
         if is_dask(X):
             return predict_lazily(Posterior(self.record.without_rows()).predict, X, offset=offset)
@@ -219,6 +399,30 @@ class Posterior(Fit[PosteriorRecord]):
         ``kind="mean"`` bounds what ``predict`` gives. For "cox" a new observation is a time, which is infinite if it
         lies past the last event. A class has no interval, so for "multinomial" both kinds bound the probabilities, in
         the shape (rows, classes, 2).
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            New rows. A frame's columns are matched by name.
+        prob : float
+        kind : {"observation", "mean"}
+        offset : (rows,) array or column name, optional
+            Needed if the model's own was an array.
+        trials : int, (rows,) array or column name
+
+        Returns
+        -------
+        (rows, 2) array
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.predict_interval(X[:1]).round(-2)
+        array([[100., 300.]])
         """
         if is_dask(X):
             predict = partial(Posterior(self.record.without_rows()).predict_interval, prob=prob, kind=kind)
@@ -244,6 +448,16 @@ class Posterior(Fit[PosteriorRecord]):
         -------
         (draws, rows) array
             The chains lie end to end, so row k goes with the k-th draw of ``idata`` in that order.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> draws = post.predict_draws(X[:2])
+        >>> float((draws[:, 0] > draws[:, 1]).mean())  # The probability that the first patient's mean is higher.
+        1.0
         """
         return prediction_draws(self.record, X, kind, offset, trials, seed)
 
@@ -256,6 +470,16 @@ class Posterior(Fit[PosteriorRecord]):
         draws : int, optional
             Keep at most this many from each chain, evenly spaced, for a smaller file. Intervals and predictions are
             then rougher. The coefficients' means and sds, the mode and the diagnostics stay as they are.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.save("posterior.nc", draws=100)
+        >>> br.load("posterior.nc").predict_draws(X[:3]).shape
+        (400, 3)
         """
         from bayesreg.storage.fits import write_fit
 

@@ -45,11 +45,51 @@ class Selection(Face[SelectionRecord]):
         return size_curve(self.record)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean response of each row of ``X``, which has all the model's columns, by ``coef`` and ``intercept``."""
+        """The mean response of each row of ``X``, which has all the model's columns, by ``coef`` and ``intercept``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            New rows. A frame's columns are matched by name.
+        offset : (rows,) array or column name, optional
+            Needed if the model's own was an array.
+
+        Returns
+        -------
+        (rows,) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.select(max_size=6).predict(X[:3]).shape
+        (3,)
+        """
         return self.record.setting.family.mean(linear_predictor(self.record, X, offset))
 
     def plot(self, ax: Any = None) -> Any:
-        """Performance against size, with the choice marked."""
+        """Performance against size, with the choice marked.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post.select(max_size=6).plot().get_xlabel()
+        'column added, and size'
+        """
         from bayesreg.plots.selection import plot_sizes
 
         return plot_sizes(self.record, ax)

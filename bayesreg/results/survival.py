@@ -40,7 +40,27 @@ class Survival(Face[SurvivalRecord]):
         return pd.DataFrame({name: each.ravel() for name, each in columns.items() if each is not None}, index)
 
     def plot(self, ax: Any = None, *, labels: Any = None) -> Any:
-        """A curve for each row, up to 6, named by ``labels``. Returns the Axes."""
+        """A curve for each row, up to 6, named by ``labels``. Returns the Axes.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        labels : list of str, optional
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> X, time, status = [[0], [1], [0], [1], [0], [1]], [9, 2, 7, 4, 3, 1], [0, 1, 1, 1, 1, 1]
+        >>> mode = br.Model(X, time, br.Gaussian(1.0), "cox", status=status).map()
+        >>> ax = mode.survival([[0], [1]]).plot(labels=["placebo", "drug"])
+        >>> ax.get_xlabel()
+        'time'
+        """
         from bayesreg.plots.survival import plot_survival
 
         return plot_survival(self.record, labels, ax)

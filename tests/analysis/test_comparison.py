@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bayesreg as br
+from bayesreg.inputs.training import Training
 from bayesreg.plots.comparison import plot_estimates
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.posterior import PosteriorRecord
@@ -27,7 +28,7 @@ def posterior_of(mode, mean, sd=1.0, *, names=None, center=0.0, rhat=1.0, conver
     """A posterior whose draws are the quantiles of known normals, beside any mode."""
     count, prior = len(mean), br.Laplace(1.0, center=center)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(5, count)), columns=names or [f"c{j}" for j in range(count)])
-    setting = br.Model(X, np.arange(5.0), prior=prior).specification.setting
+    setting = replace(br.Model(X, np.arange(5.0), prior=prior).specification.setting, training=Training(None))
     if mode is not None:
         state = {"objective": 0, "optimality": 0.1, "converged": converged, "unique": unique}
         state |= {"sigma": np.nan, "local": False}

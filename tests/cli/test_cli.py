@@ -22,9 +22,11 @@ def test_demo_matches_scikit_learn_and_saves_its_figure(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
-    differences = [float(value) for value in re.findall(r"scikit-learn's \w+: (\S+)", printed)]
-    assert len(differences) == 4 and max(differences) < 1e-5
-    assert re.findall(r"^(\w+)\(.* prior", printed, re.MULTILINE) == ["Laplace", "Gaussian", "ElasticNet", "Laplace"]
+    differences = [float(value) for value in re.findall(r"scikit-learn's fits: (\S+)", printed)]
+    assert len(differences) == 1 and max(differences) < 1e-5
+    lines = printed.splitlines()
+    assert len(lines) <= 24 and max(len(line) for line in lines if not line.startswith("Figure")) <= 90
+    assert lines[-4].startswith("Conclusion") and lines[-1].startswith("Try next") and "exactly 0" in printed
     assert str(tmp_path.resolve() / "bayesreg-demo.png") in printed
     assert imread("bayesreg-demo.png").std() > 0
 

@@ -59,7 +59,8 @@ def test_a_frame_gives_the_same_mode_effects_and_predictions(family):
     assert ours.feature_names == theirs.feature_names and "town[south]" in ours.feature_names
     assert_same(ours, theirs)
     pd.testing.assert_frame_equal(ours.effects(scale="response"), theirs.effects(scale="response"), atol=1e-6)
-    assert_allclose(ours.predict(in_parts(frame)).compute(), theirs.predict(frame), atol=1e-6)
+    later = dd.from_pandas(frame.assign(k=range(len(frame))), npartitions=4).query(f"k > {len(frame) // 3}")
+    assert_allclose(ours.predict(later).compute(), theirs.predict(frame[len(frame) // 3 + 1 :]), atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ def solve(X, y, family, case, strength, standardize=False):
     }[family]()
     u = cp.multiply(w - center * 1.0, X.std(axis=0) if standardize else 1)
     problem = cp.Problem(cp.Minimize(loss + penalty(u, strength)), constraints(w) if constraints else [])
-    if case == "group":  # On these cones an interior point settles the objective, but not six digits of the solution.
+    # On these cones an interior point settles the objective, but not six digits of the solution.
+    if case == "group" or (case, family) == ("precision", "poisson"):
         problem.solve(cp.SCS, eps=1e-11)
     else:
         problem.solve(cp.CLARABEL, tol_gap_abs=1e-13, tol_gap_rel=1e-13, tol_feas=1e-13)

@@ -84,15 +84,26 @@ def test_a_category_s_common_level_mixes_and_matches_quadrature():
     assert_moments(draws_of(post)["coef"][..., 1], mean, variance)
 
 
+@pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
+def test_it_does_so_beside_a_random_effect():
+    """Every site has both levels equally, so the difference's likelihood is what it is without sites."""
+    alone, mean, variance = two_levels()
+    rows = np.arange(2000)
+    table = pd.DataFrame({"y": alone.specification.data.y, "g": np.where(rows % 2, "b", "a"), "site": rows // 20})
+    post = br.Model.from_formula("y ~ g + (1 | site)", table, br.Laplace(100.0), sigma=1).sample(seed=0)
+    assert post.record.run.sampler == "collapsed Gibbs" and post.summary()["ess_bulk"]["g[b]"] > 1000
+    assert_moments(draws_of(post)["coef"][..., 1], mean, variance)
+
+
 @pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore::bayesreg.ModelWarning")
 def test_quadrature_catches_a_shift_that_the_fit_does_not_follow(monkeypatch):
     model, mean, variance = two_levels()
 
     def skewed(*arguments):
-        for step in (found := lines.lines_along(*arguments)):
+        for step in (found := lines.level_lines(*arguments)):
             step.line.direction = step.line.direction * [1, 1, 1.5]
         return found
 
-    monkeypatch.setattr(gram, "lines_along", skewed)
+    monkeypatch.setattr(gram, "level_lines", skewed)
     with pytest.raises(AssertionError):
         assert_moments(draws_of(model.sample(seed=0))["coef"][..., 1], mean, variance)

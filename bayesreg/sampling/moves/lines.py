@@ -24,7 +24,7 @@ _SLOW = 0.4  # A lag-one autocorrelation this high, and this far above the typic
 
 class CoefficientLine(Line):
     direction: Vector
-    change: Vector  # Z direction
+    change: Vector  # Z direction; empty where that is 0, and eta is then left alone.
     origin: Vector
     trial_eta: Vector
 
@@ -34,7 +34,7 @@ class CoefficientLine(Line):
     def go(self, state: ChainState, t: float, eta: Vector) -> None:
         for j in range(state.u.size):
             state.u[j] = self.origin[j] + t * self.direction[j]
-        for i in range(eta.size):
+        for i in range(self.change.size):
             eta[i] = state.eta[i] + t * self.change[i]
 
     def log_density(self, state: ChainState, t: float) -> float:
@@ -42,7 +42,7 @@ class CoefficientLine(Line):
         for j in range(state.lower.size):
             if not state.allows(j, state.u[j]):
                 return -math.inf
-        total = -state.parameters.noise_precision * state.loss.value(self.trial_eta)
+        total = -state.parameters.noise_precision * state.loss.value(self.trial_eta) if self.change.size else 0.0
         for block in state.blocks:
             block.summarise()
             total += block.log_density()
@@ -57,6 +57,18 @@ def lines_along(directions: Sequence[Array], widths: Iterable[float], design: De
     return [
         SliceStep(CoefficientLine(width, direction, design.product(direction), origin, trial_eta))
         for direction, width in zip(directions, widths, strict=True)
+    ]
+
+
+def level_lines(shifts: Sequence[Array], variances: Array) -> list[Move]:
+    """For moving all of a category's levels against the intercept, which leaves the likelihood alone.
+
+    Often it leaves an L1 penalty alone too, and Gibbs steps only creep along. Each line starts as wide as the prior.
+    """
+    origin, nothing = np.empty(variances.size), np.empty(0)
+    return [
+        SliceStep(CoefficientLine(2 / math.sqrt(shift**2 @ (1 / variances)), shift, nothing, origin, nothing))
+        for shift in shifts
     ]
 
 

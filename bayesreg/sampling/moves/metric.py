@@ -68,6 +68,11 @@ class Metric(Struct):
             out[head[a]] = time * scale[head[a]] * packed[a]
 
 
+def set_head(metric: Metric, head: Array) -> None:
+    """``gram`` is then to be filled."""
+    metric.head, metric.used, (metric.gram, metric.lower) = head, head.size, np.empty((2, head.size, head.size))
+
+
 class SelectHead(Move):
     """For priors that leave most coefficients at or near zero: chooses the head anew for each trajectory.
 

@@ -4,18 +4,21 @@ Given the prior's variances, the predictors Z u are normal. Steps on one of them
 forming their covariance. Rows that are combinations of others (duplicates, say) follow a basis of independent rows.
 """
 
+import math
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, Vector, inner
-from bayesreg.compiled.linalg import add_multiple, dot, solve_lower, solve_upper
+from bayesreg.compiled.linalg import add_multiple, dot, rescale, solve_lower, solve_upper
 from bayesreg.families.loss import RowNumbers
 from bayesreg.problem.likelihood import gram_root
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.marginal import Marginal
 from bayesreg.sampling.moves.slice import Line, SliceStep
+from bayesreg.sampling.moves.variances import LikelihoodOfVariances
 from bayesreg.sampling.state import ChainState
 
 
@@ -73,6 +76,30 @@ class ReadPredictors(Move):
     def apply(self, state: ChainState) -> None:
         for k in range(self.rows.size):
             self.response[k] = state.eta[self.rows[k]] - state.offset[self.rows[k]]
+
+
+class StretchedPredictors(LikelihoodOfVariances):
+    """The predictors grow with the prior's width, as they must for a strength to move when the classes separate.
+
+    It is for one penalised block, beside free coefficients with flat priors. The predictors' density then cancels
+    the Jacobian, but for one factor of the width for each free coefficient.
+    """
+
+    model: Marginal
+    trial_eta: Vector
+
+    def stretch(self, state: ChainState, width: float, out: Vector) -> None:
+        for i in range(out.size):
+            out[i] = state.offset[i] + width * (state.eta[i] - state.offset[i])
+
+    def widened(self, state: ChainState, widths: Vector) -> float:
+        self.stretch(state, widths[1], self.trial_eta)
+        return self.model.lent.size * math.log(widths[1]) + state.log_likelihood(state.loss.value(self.trial_eta))
+
+    def widen(self, state: ChainState, widths: Vector) -> None:
+        self.stretch(state, widths[1], state.eta)
+        rescale(widths[1], self.model.free[self.model.lent.size])
+        self.model.widen(state, widths)
 
 
 class PredictorSweeps(Move):

@@ -20,6 +20,7 @@ from bayesreg.sampling.moves.fields import (
     RefreshScore,
     SparseGram,
 )
+from bayesreg.sampling.moves.lines import level_lines
 from bayesreg.sampling.moves.null_space import find_null_space
 from bayesreg.sampling.moves.parameters import given_coefficients
 from bayesreg.sampling.moves.slice import SliceStep
@@ -71,6 +72,8 @@ class FieldSampler(Sampler):
             self.fields[number] = diagonal, cross, kind.ravel().astype(np.int64), kinds
         # Effect passes slowly between a field and one that is nested in it, unless it is moved across directly.
         self.null_space: list[Move] = [find_null_space(design)] if len(fields) > 1 else []
+        in_field = np.isin(owner, fields)
+        self.shifts = [shift for shift in target.level_shifts() if not shift[in_field].any()]
         self.work = 5 * gram.nnz + problem.size * (self.places.size**2 + 200) + 10 * len(fields) * self.places.size**3
 
     def chain(self, rng: np.random.Generator) -> Chain:
@@ -80,7 +83,8 @@ class FieldSampler(Sampler):
         (reduced, lower), (correlation, sd, whitened) = np.zeros((2, size, size)), np.zeros((3, size))
         head = Head(self.places, self.owner, self.head_gram, reduced, correlation, lower, sd, whitened, np.ones(blocks))
         of_head = [each for each in target.directions if not each.moves_family and each.blocks[0] not in self.fields]
-        moves = [RefreshScore(gram, 64), *given_coefficients(state, of_head, False)]
+        moves = [RefreshScore(gram, 64), *level_lines(self.shifts, target.typical_variance)]
+        moves += given_coefficients(state, of_head, False)
         for number in self.fields:
             field, weights = self._field(number, state, gram), np.empty(state.blocks[number].u.size)
             moves.append(Detach(field))

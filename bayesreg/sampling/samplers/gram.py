@@ -2,9 +2,6 @@
 
 A coordinate sweep is coordinate descent with a draw in place of the peak: cheap, but slow on collinear columns.
 A block step draws all coefficients at once given the prior's variances, for one Cholesky factorisation.
-
-Moving all of a category's levels against the intercept leaves the likelihood alone, and often an L1 penalty too. Both
-kinds of step only creep along such a line, so each gets a slice step.
 """
 
 import math
@@ -16,7 +13,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.sampling.moves.base import RefreshVariances
 from bayesreg.sampling.moves.block_draw import BlockDraw
 from bayesreg.sampling.moves.interweaving import interweaving
-from bayesreg.sampling.moves.lines import lines_along
+from bayesreg.sampling.moves.lines import level_lines
 from bayesreg.sampling.moves.parameters import given_coefficients
 from bayesreg.sampling.moves.sweeps import GramSweeps
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
@@ -84,7 +81,5 @@ class GramSampler(Sampler):
         else:
             overshoot = 0.0 if target.problem.offers(Capability.NORMAL) else _OVERSHOOT
             moves.append(BlockDraw(self.gram, self.correlation, np.empty((size, size)), np.empty((3, size)), overshoot))
-        # Each line starts as wide as the prior.
-        widths = [2 / math.sqrt(shift**2 @ (1 / target.typical_variance)) for shift in self.shifts]
-        moves += lines_along(self.shifts, widths, likelihood.design)
+        moves += level_lines(self.shifts, target.typical_variance)
         return MoveChain(target.problem, state, moves + given_coefficients(state, target.directions, False))

@@ -3,7 +3,8 @@
 Under a prior that offers SELECTION, sweeps and swaps decide which coefficients are large, and trajectories move only
 those. Under one that offers a GRADIENT in place of a mixture, sweeps and radial steps join the trajectories.
 Otherwise, if warm-up sees an energy error over 10, 5% of iterations add a coordinate sweep; and the coefficients that
-warm-up moved worst get lines of their own. If the step comes out short, columns with far values get slice steps.
+warm-up moved worst get lines of their own. If the step comes out short, columns with far values get slice steps. On a
+sparse design, a draw takes several rounds of moves if a strength proved slow.
 """
 
 import math
@@ -17,7 +18,7 @@ from bayesreg.problem.likelihood import Likelihood
 from bayesreg.sampling.moves.base import Move, RefreshPredictor, RefreshVariances
 from bayesreg.sampling.moves.interweaving import interweaving, radial_steps
 from bayesreg.sampling.moves.lines import History, lines_along
-from bayesreg.sampling.moves.metric import Metric, SelectHead
+from bayesreg.sampling.moves.metric import Metric, SelectHead, set_head
 from bayesreg.sampling.moves.null_space import find_null_space
 from bayesreg.sampling.moves.parameters import decorrelate, given_coefficients
 from bayesreg.sampling.moves.scores import choose_score, tile_values
@@ -30,6 +31,8 @@ from bayesreg.sampling.target import Target
 
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
+_FEWEST_IN_HEAD, _INFORMED = 100, 0.05  # Beyond those, a column's prior variance must be this share of its sampling one.
+_SLOW_STRENGTH, _ROUNDS_IF_SLOW = 5.0, 4  # The first is an autocorrelation time.
 _LARGE_ERROR, _SHARE_OF_SWEEPS = 10.0, 0.05
 _SHORT_STEP = 0.08  # A quarter turn then takes 20.
 _LONGEST_AMONG_WALLS = 5.5  # They add more to the mean curvature than they take from the spread.
@@ -53,7 +56,7 @@ class HmcSampler(Sampler):
         for number in target.blocks_offering(Capability.SELECTION):
             self.mobile[problem.blocks[number].span] = 0
         if head is None:  # As large as can be factored for the price of a trajectory.
-            head = _MOST_SELECTED if self.swaps else max(100, int((1000 * design.entries) ** (1 / 3)))
+            head = _MOST_SELECTED if self.swaps else max(_FEWEST_IN_HEAD, int((1000 * design.entries) ** (1 / 3)))
         self.head_size = min(head, problem.size)
         self.mobile[: problem.free] = self.mobile[problem.free :].any()
         self.null_space: list[Move] = []
@@ -73,12 +76,22 @@ class HmcSampler(Sampler):
         return _HmcChain(self, rng)
 
 
+def _any_is_slow(strengths: Array) -> bool:
+    """A strength and the many levels that the data barely touch hold each other back, whichever is moved first.
+
+    With lag-one autocorrelation r, the autocorrelation time is about (1 + r) / (1 - r), and 1 - r is half the mean
+    squared jump over the variance.
+    """
+    jumps = np.mean(np.diff(strengths, axis=0) ** 2, axis=0)
+    return bool(np.any(4 * strengths.var(axis=0) > (_SLOW_STRENGTH + 1) * jumps))
+
+
 class _HmcChain(MoveChain):
     def __init__(self, sampler: HmcSampler, rng: np.random.Generator) -> None:
         target, likelihood, (height, size) = sampler.target, sampler.likelihood, sampler.likelihood.shape
         self.state = state = target.state(likelihood, target.ridge_mode.copy(), rng)
         self.sampler, self.windows_left, self.history = sampler, 3, History(state.u)
-        self.visited: list[Array] = []  # By the family's learned parameters, in this window.
+        self.visited: list[Array] = []  # By z, in this window.
         self.metric = metric = Metric.of(sampler.head_size, sampler.mobile)
         score = choose_score(likelihood, sampler.tiles, metric)
         self.trajectory = Trajectory.of(state, metric, score, sampler.by_gradient)
@@ -96,6 +109,7 @@ class _HmcChain(MoveChain):
         moves += [*sampler.swaps, *given_coefficients(state, target.directions, likelihood.family.loss_has_parameters)]
         moves += [RefreshVariances(), *interweaving(target, state), *sampler.null_space]
         moves += [self.selection, self.trajectory] if self.selection else [self.trajectory]
+        self.round = moves
         super().__init__(target.problem, state, [RefreshPredictor(16), *sampler.rounds * moves])
 
     def _set_metric(self, curvature: Array, squares: Array) -> None:
@@ -111,7 +125,7 @@ class _HmcChain(MoveChain):
         self.metric.diagonal[:] = rows.design.squares(curvature) + stiffness
         if selection is None:
             if self.metric.head.size < squares.size:
-                self.metric.head[:] = self._best_informed(squares)
+                set_head(self.metric, self._best_informed(squares))
             self.metric.gram[:] = gram(rows.take(self.metric.head) if self.metric.head.size < squares.size else rows)
             self.metric.gram.flat[:: self.metric.head.size + 1] += stiffness[self.metric.head]
         else:
@@ -137,7 +151,8 @@ class _HmcChain(MoveChain):
     def _best_informed(self, squares: Array) -> Array:
         with np.errstate(over="ignore"):  # Beside a flat prior, infinite is the right answer.
             information = self.metric.diagonal * self._prior_variances(squares)
-        return np.sort(np.argsort(-information, kind="stable")[: self.sampler.head_size])
+        count = min(max(np.count_nonzero(information > _INFORMED), _FEWEST_IN_HEAD), self.sampler.head_size)
+        return np.sort(np.argsort(-information, kind="stable")[:count])
 
     def _lines(self) -> list[Move]:
         """Each is a column of the metric's inverse: how the other coefficients move, on average, with a slow one."""
@@ -164,12 +179,12 @@ class _HmcChain(MoveChain):
         super().advance(u, z, diverged, tuning)
         if tuning:
             self.history.add(u)
-            self.visited.append(z[:, : sum(row.learned for row in self.sampler.likelihood.family.parameters)])
+            self.visited.append(z)
         if self.sweeps:  # They reach where a trajectory fails to.
             diverged *= -1
 
     def adapt(self) -> None:
-        trajectory = self.trajectory
+        trajectory, family = self.trajectory, self.sampler.likelihood.family
         steep = self.windows_left <= 1 and trajectory.worst_error > _LARGE_ERROR
         if steep and not self.sweeps and not self.sampler.likelihood.quadratic:
             self.moves.insert(1, MetropolisSweep(self.history.mean(), _SHARE_OF_SWEEPS))
@@ -182,7 +197,10 @@ class _HmcChain(MoveChain):
             self._set_metric(trajectory.curvature / trajectory.tuned, self.history.mean_square())
             trajectory.curvature[:] = trajectory.tuned = 0
         if self.windows_left == 1 and sum(map(len, self.visited)) >= _FEWEST_TO_JUDGE:
-            decorrelate(self.state, self.moves, np.concatenate(self.visited))
+            z, of_family = np.concatenate(self.visited), sum(row.learned for row in family.parameters)
+            decorrelate(self.state, self.moves, z[:, :of_family])
+            if self.sampler.likelihood.design.is_sparse and not self.sampler.always_sweeps:
+                self.moves += _any_is_slow(z[:, of_family:]) * (_ROUNDS_IF_SLOW - 1) * self.round
         self.visited = []
         if self.windows_left > 1:
             self.history = History(self.state.u)

@@ -6,7 +6,7 @@ from bayesreg.sampling.moves.base import RefreshVariances
 from bayesreg.sampling.moves.interweaving import interweaving
 from bayesreg.sampling.moves.marginal import FormCovariance, RowSpaceDraw, marginal_of
 from bayesreg.sampling.moves.parameters import given_coefficients
-from bayesreg.sampling.moves.predictors import find_basis, predictor_moves
+from bayesreg.sampling.moves.predictors import StretchedPredictors, find_basis, predictor_moves
 from bayesreg.sampling.moves.variances import given_latent_variables
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
 from bayesreg.sampling.target import Target
@@ -26,9 +26,12 @@ class RowSliceSampler(Sampler):
         typical = np.sum(self.penalised**2 @ target.typical_variance[free:]) or 1.0
         precision = target.problem.free_precision[:free]
         self.lent = 1 / np.maximum(np.sum(self.free**2, axis=1) * self.basis.rows.size / typical, 2 * precision)
-        self.sweeps = 15
+        # Forming the covariance is most of a draw's cost, so the strength and the predictors take turns under one.
+        widening = [each for each in target.directions if each.log_widths is not None and not each.moves_family]
+        self.stretches = widening if len(target.problem.blocks) == 2 and not precision.any() else []
+        self.rounds, self.sweeps = (4, 4) if self.stretches else (1, 15)
         rank = self.basis.rows.size
-        self.work = rank**2 * (len(columns) / 2 + 5 * rank) + 500 * len(columns) + 2000 * self.sweeps * rank
+        self.work = rank**2 * (len(columns) / 2 + 5 * rank) + 500 * len(columns) + 2000 * self.rounds * self.sweeps * rank
 
     def chain(self, rng: np.random.Generator) -> Chain:
         target, problem = self.target, self.target.problem
@@ -40,5 +43,6 @@ class RowSliceSampler(Sampler):
         of_priors = [each for each in target.directions if not each.moves_family]
         moves = given_coefficients(state, of_family, problem.family.loss_has_parameters)
         moves += [RefreshVariances(), *interweaving(target, state), read, FormCovariance(model)]
-        moves += [*given_latent_variables(state, model, of_priors), sweeps]
+        stretch = given_latent_variables(state, StretchedPredictors(model, np.empty(state.eta.size)), self.stretches)
+        moves += [*given_latent_variables(state, model, of_priors), sweeps, *(self.rounds - 1) * [*stretch, sweeps]]
         return MoveChain(problem, state, [*moves, RowSpaceDraw(model, np.empty(self.penalised.shape[1]))])
