@@ -74,6 +74,8 @@ class Target:
         """A little more than the standard error of each coefficient, were it the only one."""
         rows = self.problem.likelihood
         curvature = rows.at_eta(rows.offset).curvature.sum() / math.prod(rows.family.predictors)
+        if not rows.quadratic and rows.shape[1] > rows.shape[0]:
+            curvature /= 25  # Such a fit can all but reproduce the rows, and few keep their curvature.
         return 1.5 * self.typical_sigma / np.sqrt(np.maximum(curvature * self.problem.variance, 1e-100))
 
     @cached_property

@@ -91,7 +91,7 @@ class SplitPredictor(Move):
         _split(state, state.u, self.parts)
 
 
-def interweaving(target: Target, state: ChainState) -> list[Move]:
+def interweaving(target: Target, state: ChainState, repeats: int = 1) -> list[Move]:
     """The variances must be current."""
     if not target.learns_strength:
         return []
@@ -102,7 +102,7 @@ def interweaving(target: Target, state: ChainState) -> list[Move]:
         for each in target.directions
         if each.blocks and (each.log_widths is not None or {*each.blocks} <= mixtures)
     ]
-    moves = [SplitPredictor(likelihood.parts), *given_latent_variables(state, likelihood, along)]
+    moves = [SplitPredictor(likelihood.parts), *repeats * given_latent_variables(state, likelihood, along)]
     if not target.problem.likelihood.quadratic and target.can_stretch(0):
         widenings = [(each, each.log_widths) for each in along if each.log_widths is not None]
         carried = [each._replace(log_widths=np.append(logs[each.blocks[0]], logs[1:])) for each, logs in widenings]

@@ -63,13 +63,15 @@ class MetropolisSweep(Move):
     """
 
     anchor: Vector
+    chances: Vector  # That a sweep visits each coefficient.
     chance: float = 1.0  # That a call sweeps at all.
 
     def apply(self, state: ChainState) -> None:
         if state.rng.uniform() < self.chance:
             for block in state.blocks:
                 for k in range(block.u.size):
-                    self.step(state, block, k)
+                    if self.chances[block.start + k] >= 1.0 or state.rng.uniform() < self.chances[block.start + k]:
+                        self.step(state, block, k)
         for j in range(state.u.size if state.tuning else 0):
             self.anchor[j] += 0.05 * (state.u[j] - self.anchor[j])
 

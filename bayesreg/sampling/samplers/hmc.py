@@ -1,7 +1,8 @@
 """Whitened Hamiltonian Monte Carlo, for any likelihood and priors, with the other moves that a prior asks for.
 
 Under a prior that offers SELECTION, sweeps and swaps decide which coefficients are large, and trajectories move only
-those. Under one that offers a GRADIENT in place of a mixture, sweeps and radial steps join the trajectories.
+those. With thousands of columns and few rows, a draw is many short rounds, whose sweeps favour the prominent columns.
+Under a prior that offers a GRADIENT in place of a mixture, sweeps and radial steps join the trajectories.
 Otherwise, if warm-up sees an energy error over 10, 5% of iterations add a coordinate sweep; and the coefficients that
 warm-up moved worst get lines of their own. If the step comes out short, columns with far values get slice steps. On a
 sparse design, a draw takes several rounds of moves if a strength proved slow.
@@ -31,7 +32,11 @@ from bayesreg.sampling.target import Target
 
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
-_FEWEST_IN_HEAD, _INFORMED = 100, 0.05  # Beyond those, a column's prior variance must be this share of its sampling one.
+_MANY_TO_SELECT, _SHORT_ROUNDS, _RARE_VISITS = 2000, 16, 0.125
+_FEWEST_IN_HEAD, _INFORMED = (
+    100,
+    0.05,
+)  # Beyond those, a column's prior variance must be this share of its sampling one.
 _SLOW_STRENGTH, _ROUNDS_IF_SLOW = 5.0, 4  # The first is an autocorrelation time.
 _LARGE_ERROR, _SHARE_OF_SWEEPS = 10.0, 0.05
 _SHORT_STEP = 0.08  # A quarter turn then takes 20.
@@ -66,8 +71,16 @@ class HmcSampler(Sampler):
         self.tiles = None if self.swaps else tile_values(likelihood)
         self.always_sweeps = bool(self.swaps or self.by_gradient)
         self.rounds, self.name = (3, "sweeps and whitened HMC") if self.always_sweeps else (1, "whitened HMC")
+        self.rare_visits = 1.0
+        if (
+            self.swaps
+            and not likelihood.quadratic
+            and not self.by_gradient
+            and problem.size > max(_MANY_TO_SELECT, 10 * likelihood.shape[0])
+        ):
+            self.rounds, self.rare_visits = _SHORT_ROUNDS, _RARE_VISITS
         passes = 30 * (design.entries + 20 * likelihood.offset.size + self.head_size**2)
-        self.work = self.rounds * (passes + 1000 * problem.size)
+        self.work = self.rounds * self.rare_visits * (passes + 1000 * problem.size)
 
     def windows(self, warmup: int) -> list[int]:
         return np.diff(np.round(warmup * np.array([0, 0.1, 0.3, 0.7, 1]))).astype(int).tolist()
@@ -96,6 +109,7 @@ class _HmcChain(MoveChain):
         score = choose_score(likelihood, sampler.tiles, metric)
         self.trajectory = Trajectory.of(state, metric, score, sampler.by_gradient)
         self.sweeps, self.stiffness = sampler.always_sweeps, np.zeros(size)
+        self.chances, self.prominence = np.where(sampler.mobile, 1, sampler.rare_visits), np.zeros(size)
         self.selection, stored = None, size if size <= _MOST_GRAM_COLUMNS else 0
         if sampler.swaps:
             self.selection = SelectHead(metric, np.empty((stored, stored)), np.empty(height), np.zeros(height))
@@ -105,9 +119,10 @@ class _HmcChain(MoveChain):
         if self.sweeps and likelihood.quadratic:
             moves.append(GibbsSweep(likelihood.squares, np.empty(height)))
         elif self.sweeps:
-            moves.append(MetropolisSweep(state.u.copy()))
+            moves.append(MetropolisSweep(state.u.copy(), self.chances))
         moves += [*sampler.swaps, *given_coefficients(state, target.directions, likelihood.family.loss_has_parameters)]
-        moves += [RefreshVariances(), *interweaving(target, state), *sampler.null_space]
+        repeats = 4 if sampler.rare_visits < 1 else 1  # Thousands of coefficients pin a strength unless they follow it.
+        moves += [RefreshVariances(), *interweaving(target, state, repeats), *sampler.null_space]
         moves += [self.selection, self.trajectory] if self.selection else [self.trajectory]
         self.round = moves
         super().__init__(target.problem, state, [RefreshPredictor(16), *sampler.rounds * moves])
@@ -168,6 +183,13 @@ class _HmcChain(MoveChain):
             direction /= direction[j]
         return lines_along(list(directions), 6 * history.variance()[slowest] ** 0.5, self.sampler.likelihood.design)
 
+    def _favour_the_prominent(self) -> None:
+        """Among thousands of columns a few take turns to be large, and the strength waits on them."""
+        np.maximum(self.prominence, self.history.mean_square() * self.metric.diagonal, out=self.prominence)
+        self.prominence[: self.sampler.target.problem.free] = np.inf
+        self.chances[:] = np.where(self.sampler.mobile, 1, self.sampler.rare_visits)
+        self.chances[np.argsort(-self.prominence, kind="stable")[:_MOST_SELECTED]] = 1
+
     def _mind_walls(self) -> None:
         sigma, variances = math.exp(self.state.parameters.log_sigma), self._prior_variances(0 * self.stiffness)
         sweep, self.stiffness = wall_sweep(self.sampler.likelihood.design.largest(), variances, sigma)
@@ -187,7 +209,7 @@ class _HmcChain(MoveChain):
         trajectory, family = self.trajectory, self.sampler.likelihood.family
         steep = self.windows_left <= 1 and trajectory.worst_error > _LARGE_ERROR
         if steep and not self.sweeps and not self.sampler.likelihood.quadratic:
-            self.moves.insert(1, MetropolisSweep(self.history.mean(), _SHARE_OF_SWEEPS))
+            self.moves.insert(1, MetropolisSweep(self.history.mean(), self.chances, _SHARE_OF_SWEEPS))
             self.sweeps = True
         trajectory.worst_error = 0
         cramped = self.windows_left >= 2 and trajectory.log_angle < math.log(_SHORT_STEP) and not self.stiffness.any()
@@ -201,6 +223,8 @@ class _HmcChain(MoveChain):
             decorrelate(self.state, self.moves, z[:, :of_family])
             if self.sampler.likelihood.design.is_sparse and not self.sampler.always_sweeps:
                 self.moves += _any_is_slow(z[:, of_family:]) * (_ROUNDS_IF_SLOW - 1) * self.round
+        if self.sampler.rare_visits < 1 and self.history.count:
+            self._favour_the_prominent()
         self.visited = []
         if self.windows_left > 1:
             self.history = History(self.state.u)

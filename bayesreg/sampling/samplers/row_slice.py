@@ -31,7 +31,9 @@ class RowSliceSampler(Sampler):
         self.stretches = widening if len(target.problem.blocks) == 2 and not precision.any() else []
         self.rounds, self.sweeps = (4, 4) if self.stretches else (1, 15)
         rank = self.basis.rows.size
-        self.work = rank**2 * (len(columns) / 2 + 5 * rank) + 500 * len(columns) + 2000 * self.rounds * self.sweeps * rank
+        self.work = (
+            rank**2 * (len(columns) / 2 + 5 * rank) + 500 * len(columns) + 2000 * self.rounds * self.sweeps * rank
+        )
 
     def chain(self, rng: np.random.Generator) -> Chain:
         target, problem = self.target, self.target.problem
