@@ -14,7 +14,7 @@ from bayesreg.matrices.base import Columns
 _Table = Annotated[Array, array_of(float, 2, readonly=True)]
 _STRIP = 512  # Rows weighted at a time: they stay in cache, and no second copy of Z is made.
 _SMALL_WORK = 2e5  # Multiplications. So few take microseconds, and our own kernel takes a second to compile.
-_BLAS_COLUMNS = 400  # With fewer, BLAS spends more on packing them than it gains.
+_BLAS_COLUMNS = 80  # With fewer, BLAS spends more on packing them than it gains.
 
 
 class DenseColumns(Columns):
@@ -74,6 +74,18 @@ def _add_products(values: _Table, weights: Given, out: Matrix) -> None:
     add_weighted_products(values, weights, 0, weights.size, out)
 
 
+def _add_gram(values: Array, weights: Array, out: Array) -> None:
+    """Add V diag(weights) V' to at least the lower triangle of ``out``."""
+    if len(values) < _BLAS_COLUMNS or weights.min(initial=0) < 0:
+        _add_products(values, np.ascontiguousarray(weights), out)
+    elif weights.size and weights.min() == weights.max():
+        out += weights[0] * (values @ values.T)
+    else:
+        for start in range(0, weights.size, _STRIP):
+            block = values[:, start : start + _STRIP] * np.sqrt(weights[start : start + _STRIP])
+            out += block @ block.T
+
+
 def _mirrored(lower: Array) -> Array:
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
@@ -123,17 +135,9 @@ class DenseDesign:
         values = self.columns.values
         if values.size * len(values) < _SMALL_WORK:
             return _mirrored((values * weights) @ values.T)
-        if len(values) < _BLAS_COLUMNS:
-            gram = np.zeros((len(values), len(values)))
-            _add_products(values, np.ascontiguousarray(weights), gram)
-            return _mirrored(gram)
-        if weights.size and weights.min() == weights.max():
-            return weights[0] * (values @ values.T)
         gram = np.zeros((len(values), len(values)))
-        for start in range(0, weights.size, _STRIP):
-            block = values[:, start : start + _STRIP] * np.sqrt(weights[start : start + _STRIP])
-            gram += block @ block.T
-        return gram
+        _add_gram(values, weights, gram)
+        return _mirrored(gram)
 
     def cross(self, columns: Array, weights: Array) -> Array:
         return (self.columns.values[columns] * weights) @ self.columns.values.T
@@ -167,12 +171,13 @@ class _DeferredDesign(DenseDesign):
 
     def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
         width = self.shape[1]
-        if width >= _BLAS_COLUMNS or self.entries * width < _SMALL_WORK:
+        if self.entries * width < _SMALL_WORK:
             return super().normal_equations(weights, response)
-        step = 264  # Not a power of two, which would map every column to the same cache lines.
+        # Not a power of two, which would map every column to the same cache lines.
+        step = 264 if width < _BLAS_COLUMNS else 520 + width // 16 * 16
         products, strip, part = np.zeros((width + 1, width + 1)), np.zeros((width + 1, step)), np.empty(step)
         for start in range(0, weights.size, step):
             rows, count = slice(start, start + step), min(step, weights.size - start)
             part[:count], part[count:], strip[-1, :count] = weights[rows], 0.0, response[rows]
-            _add_products(self._fill(self.X[rows], strip), part, products)
+            _add_gram(self._fill(self.X[rows], strip), part, products)
         return _mirrored(products[:-1, :-1]), products[-1, :-1]

@@ -47,9 +47,9 @@ class Coding:
         sums = (
             list(_equal_sums(self._terms(data))) if data.encoding.categorical or data.encoding.indicators.any() else []
         )
+        shape = coordinates.has_intercept + coordinates.order.size, len(sums)
         entries = [(place, k, sign) for k, signs in enumerate(sums) for place, sign in signs.items() if place != _LEVEL]
         places, numbers, signs = np.array(entries, dtype=int).reshape(-1, 3).T
-        shape = coordinates.has_intercept + coordinates.order.size, len(sums)
         self.sums = coordinates.neutral_changes(sparse.csr_array((signs.astype(float), (places, numbers)), shape=shape))
 
     def _terms(self, data: Dataset | PartitionedDataset) -> dict[Any, dict[frozenset[str], _Columns]]:
@@ -124,7 +124,8 @@ class Coding:
             u, pinned = self._unpenalised_references(u)
             loose = solver.loose(penalties, solution) & ~pinned
             u = self.problem.coordinates.balanced(self._vertex(u, np.sign(solution.score), loose), loose)
-        if (rounding := np.flatnonzero(has_rounding(solver, u))).size:
+        used = np.flatnonzero(u)
+        if (rounding := used[has_rounding(solver, u, used)]).size:
             u = u.copy()
             u[rounding[solver.kinked(penalties)[rounding]]] = 0.0
         if u is solution.u or np.array_equal(u, solution.u):
@@ -194,9 +195,9 @@ class Coding:
         return solver.is_unique(penalties, solution, pinned)
 
 
-def has_rounding(solver: Solver, u: Array) -> Array:
-    """Which penalised coefficients are nonzero by rounding alone. ``u`` may have a row for each of several modes."""
-    size = np.abs(u) * (solver.norms * (solver.factor > 0))
+def has_rounding(solver: Solver, u: Array, columns: Array) -> Array:
+    """Which of these penalised coefficients are nonzero by rounding alone. The rest of ``u``, or its rows, is zero."""
+    size = np.abs(u[..., columns]) * (solver.norms[columns] * (solver.factor[columns] > 0))
     return (size > 0) & (size <= _ROUNDING * np.maximum(size.max(axis=-1, initial=0, keepdims=True), solver.null_norm))
 
 

@@ -27,7 +27,12 @@ def minimise_with_gram(hessian: Array, score: Array, u: Array, terms: Terms, tol
 
 @kernel
 def correct_hessian(hessian: Matrix, step: Vector, change: Vector, product: Vector) -> None:
-    """The BFGS update H += y y' / y's - H s s' H / s'H s, for a step s that changed the gradient by y."""
+    bfgs_update(hessian, step, change, product)
+
+
+@inner
+def bfgs_update(hessian: Array, step: Array, change: Array, product: Array) -> None:
+    """H += y y' / y's - H s s' H / s'H s, for a step s that changed the gradient by y."""
     size = step.size
     for j in range(size):
         product[j] = dot(hessian[j], step, size)
@@ -102,7 +107,7 @@ def _newton_step(
     hessian: Array, score: Array, u: Array, terms: Terms, lower: Array, support: Array, work: Array
 ) -> bool:
     """Step towards the minimum for the present signs. True if a coefficient reached its kink on the way."""
-    step, product, trial = work[0], work[1], work[2]
+    step, product, trial = work[0], work[1], work[2][: u.size]
     for a, j in enumerate(support):
         step[a] = score[j] - terms.slope(j, u[j]) if u[j] != 0.0 else 0.0
     solve_lower(lower, step, support.size)

@@ -13,9 +13,9 @@ from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver, other_than_convex, structure_of
 from bayesreg.optimize.coding import Coding, has_rounding
-from bayesreg.optimize.quadratic_path import is_small_quadratic, trace_quadratic
+from bayesreg.optimize.compiled_path import trace_path
 from bayesreg.optimize.restarts import separable_solver
-from bayesreg.optimize.working_set import WorkingSetSolver, derivatives_at, elastic_net, fit_free_columns
+from bayesreg.optimize.working_set import derivatives_at, elastic_net, fit_free_columns
 from bayesreg.priors import Prior
 from bayesreg.priors.density import Density
 from bayesreg.priors.units import penalty_strengths, with_penalty
@@ -111,14 +111,10 @@ class PathSolver:
     ) -> PathSolution:
         """Without a ``coding``, a mode is any of those with the same fitted values. ``advance`` counts those done."""
         u, optimality = np.empty((strengths.size, self.problem.size)), np.empty(strengths.size)
-        left, local = np.argsort(-strengths, kind="stable"), False
-        if traced := self._trace(strengths[left], coding):
-            u[left], optimality[left] = traced
-            left = left[~(traced[1] <= CONVERGED) | has_rounding(self.solver, traced[0]).any(axis=1)]
-            advance(strengths.size - left.size)
-        for k in left:
-            if traced:
-                self.solver.start_at(u[k].copy())
+        order, local = np.argsort(-strengths, kind="stable"), False
+        traced, reached = self._trace(strengths[order], coding, advance)
+        u[order[: reached.size]], optimality[order[: reached.size]] = traced, reached
+        for k in order[reached.size :]:
             solution = self.solver.solve(penalties := self.penalties(strengths[k]), CONVERGED)
             if coding is not None:
                 if coding.may_change(self.solver, penalties, solution):
@@ -128,14 +124,17 @@ class PathSolver:
             advance(1)
         return PathSolution(u, optimality, local or not self.problem.offers(Capability.CONVEX_LOSS))
 
-    def _trace(self, strengths: Array, coding: Coding | None) -> tuple[Array, Array] | None:
-        """All the modes at once, where the problem allows it. A convex penalty is proportional to its strength."""
-        solver, tied = self.solver, coding is not None and coding.sums.shape[1]
-        if tied or not isinstance(solver, WorkingSetSolver) or not is_small_quadratic(self.likelihood):
-            return None
-        if (terms := solver.terms(self.penalties(1.0))).is_structured():
-            return None
-        return trace_quadratic(self.likelihood, solver.ridge, terms, self.moving.span, strengths, solver.u)
+    def _trace(self, strengths: Array, coding: Coding | None, advance: Callable[[int], None]) -> tuple[Array, Array]:
+        """The first modes and their optimality, from compiled code. The solver is left ready for the rest."""
+        plain = strengths[: 0 if coding is not None and coding.sums.shape[1] else None]
+        u, optimality = trace_path(self.solver, self.likelihood, self.penalties(1.0), self.moving.span, plain, advance)
+        if coding is not None and len(u):
+            for k in np.flatnonzero(has_rounding(self.solver, u, np.flatnonzero(u.any(axis=0))).any(axis=1)):
+                solution = self.solver.certify(penalties := self.penalties(strengths[k]), u[k])
+                u[k], _, optimality[k], _, _ = coding.canonical(self.solver, penalties, solution)
+        if 0 < len(u) < strengths.size:
+            self.solver.start_at(u[-1].copy())
+        return u, optimality
 
     def span(self, observations: float) -> tuple[float, float]:
         """The strength that zeroes every coefficient (nearly, without a kink), and a very weak one."""

@@ -24,7 +24,7 @@ from bayesreg.problem.likelihood import Likelihood
 
 MAX_ROUNDS = 200
 MAX_STEPS = 200
-_LAST_UPDATE = 1e-5  # Shorter steps than at this violation would update the Hessian with rounding noise.
+LAST_UPDATE = 1e-5  # Shorter steps than at this violation would update the Hessian with rounding noise.
 
 
 @dataclass
@@ -158,7 +158,7 @@ class WorkingSetSolver(Solver):
             start, start_score, target = u, score, loss.newton_target(self.point, u, score, ridge, terms, accuracy)
             u, gained = self._line_search(u, target, cost, ridge, terms)
             score = loss.working_score(self.point) - ridge * u
-            if worst > _LAST_UPDATE and not loss.quadratic:
+            if worst > LAST_UPDATE and not loss.quadratic:
                 loss.update_hessian(u - start, start_score - score)
             progress.record(worst, gained, loss.slowest_rate)
         self.u[members] = u

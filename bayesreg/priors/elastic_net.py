@@ -42,7 +42,7 @@ class _ElasticNetFamily(Prior):
         self._set(provenance=self.provenance._replace(labels={**self.provenance.labels, **labels}))
         if finite:
             self._set(offers=self.offers - {Capability.ELASTIC_NET, Capability.NORMAL})
-        if all(isinstance(value, float) for value in checked.values()):
+        if finite and all(isinstance(value, float) for value in checked.values()):
             self.limits(1)
 
     @property
@@ -64,7 +64,8 @@ class _ElasticNetFamily(Prior):
 
     def matched(self, columns: Features) -> Prior:
         prior: Any = super().matched(columns)
-        prior.limits(columns.count, columns.names)
+        if np.ndim(prior.lower) or np.ndim(prior.upper):  # Numbers were checked when they were given.
+            prior.limits(columns.count, columns.names)
         return prior
 
     def variables(self, sd: Array, level: Array | None = None) -> Variables:

@@ -23,7 +23,7 @@ from bayesreg.matrices.stacked import StackedDesign
 from bayesreg.problem.coordinates import StackedCoordinates
 
 _MOST_COMPRESSED = 2000
-_FLOOR = 1e-14  # Of a curvature. It keeps a step finite where the fit is certain, and wrong.
+FLOOR = 1e-14  # Of a curvature. It keeps a step finite where the fit is certain, and wrong.
 
 
 class Point(NamedTuple):
@@ -82,7 +82,7 @@ class Likelihood:
         return Point(*evaluate(self._loss, eta), eta)
 
     def floored(self, curvature: Array) -> Array:
-        return np.maximum(curvature, _FLOOR * self.weights)
+        return np.maximum(curvature, FLOOR * self.weights)
 
     def coupling(self, eta: Array) -> Coupling | None:
         """None if the Hessian in eta is diagonal."""
@@ -91,7 +91,7 @@ class Likelihood:
     def hessian(self, point: Point) -> Array:
         """Of the loss in u or, where that is not positive definite, one near it that is."""
         if (coupling := self.coupling(point.eta)) is not None:
-            return coupling.hessian(self.design, _FLOOR)
+            return coupling.hessian(self.design, FLOOR)
         hessian = self.design.gram(self.floored(point.curvature))
         if Capability.CONVEX_LOSS in self.family.offers or not hessian.size:
             return hessian

@@ -1,4 +1,7 @@
-"""The smallest bulk effective sample size per CPU second, warm-up included and compilation excluded."""
+"""The smallest bulk or tail effective sample size per CPU second, warm-up included and compilation excluded.
+
+A run with an R-hat over 1.05 has not mixed, and has no figure.
+"""
 
 import logging
 import warnings
@@ -11,6 +14,8 @@ from bayesreg.sampling.diagnostics import mixing
 from tests.benchmarks.nuts_peers import CHAINS, DRAWS, pymc_model, run_nutpie, run_pymc, stacked
 from tests.benchmarks.timing import best_time, figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS
+
+UNMIXED = 1.05
 
 
 def fixed(X, workload):
@@ -55,13 +60,18 @@ def disagreement(ours, theirs):
     return np.sqrt(np.nanmean((ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) ** 2 / sum(variances)))
 
 
+def effective(figures):
+    """Zero if the chains have not mixed."""
+    return 0.0 if np.nanmax(figures.rhat) > UNMIXED else np.nanmin(np.fmin(figures.ess, figures.ess_tail))
+
+
 def rate(run):
     """For a capped run, a bound: every draw is counted as effective."""
-    return (CHAINS * DRAWS if run.draws is None else np.nanmin(mixing(run.draws).ess)) / run.seconds
+    return (CHAINS * DRAWS if run.draws is None else effective(mixing(run.draws))) / run.seconds
 
 
 def shown(run):
-    return ("< " if run.draws is None else "") + figure(rate(run))
+    return ("< " if run.draws is None else "") + (figure(rate(run)) if rate(run) else "not mixed")
 
 
 def best_nutpie(X, y, family, prior_of, names, cap):
@@ -90,13 +100,15 @@ def compare(name, kind, options):
         return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=chains, cores=1, seed=1, progress=False)
 
     seconds, post = best_time(ours)
-    our_rate = np.nanmin(post.record.run.ess) / seconds
-    cells = [name, kind, post.record.run.sampler, chains, f"{np.nanmax(post.record.run.rhat):.3f}", figure(our_rate)]
+    our_rate = effective(post.record.run) / seconds
+    cells = [name, kind, post.record.run.sampler, chains, f"{np.nanmax(post.record.run.rhat):.3f}"]
+    cells.append(figure(our_rate) if our_rate else "not mixed")
     if peer is None:
         cells += ["not installed", "", ""]
     else:
         gap = "" if peer.draws is None else f"{disagreement(stacked(post.idata.posterior, names), peer.draws):.2f}"
-        cells += [shown(peer), ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)), gap]
+        ratio = ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)) if our_rate and rate(peer) else ""
+        cells += [shown(peer), ratio, gap]
     model = pymc_model(X, y, workload.family, prior_of, X.shape[1] > 500)
     print_row(*cells, shown(run_pymc(model, names, options.pymc_cap)) if options.pymc_cap else "not run")
 
@@ -105,8 +117,8 @@ def run(options):
     logging.getLogger("pymc").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
     columns = "Ours", "nutpie", "Ratio", "Gap in means (s.e.)", "PyMC NUTS"
-    print_header(__doc__, "Workload", "Strength", "Sampler", "Chains", "R-hat", *columns)
+    print_header(__doc__.splitlines()[0], "Workload", "Strength", "Sampler", "Chains", "R-hat", *columns)
     for kind in options.priors:
         for name in options.only or WORKLOADS:
-            if WORKLOADS[name].l1 is not None and (kind != "horseshoe" or name == "riboflavin"):
+            if WORKLOADS[name].l1 is not None and (kind != "horseshoe" or name in ("riboflavin", "leukemia")):
                 yield lambda name=name, kind=kind: compare(name, kind, options)

@@ -340,3 +340,27 @@ def test_of_several_files_the_error_names_the_one_that_failed(tmp_path):
         raise OSError(errno.ENOSPC, "No space left on device")
     assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(second))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("family", Y)
+def test_fewer_draws_keep_the_summary_and_the_mode(family, path):
+    whole = br.Model(X, Y[family], br.Laplace(), family).sample(400, chains=2, seed=0)
+    whole.save(path, draws=50)
+    thin = br.load(path)
+    np.testing.assert_array_equal(thin.predict_draws(X), whole.predict_draws(X)[::8])
+    columns = ["mean", "sd", "ess_bulk", "r_hat"]
+    pd.testing.assert_frame_equal(thin.summary().loc[:, columns].iloc[1:4], whole.summary().loc[:, columns].iloc[1:4])
+    np.testing.assert_array_equal(thin.mode.coef, whole.mode.coef)
+
+
+def test_fewer_draws_give_a_smaller_file_and_no_false_alarm(path, rng):
+    wide = rng.normal(size=(400, 150))
+    whole = br.Model(wide, wide[:, 0] + rng.normal(size=400), br.Gaussian()).sample(seed=0)
+    whole.save(path)
+    size = path.stat().st_size
+    whole.save(path, draws=50)
+    assert path.stat().st_size < size / 10
+    with warnings.catch_warnings(action="error"):
+        assert "effective sample size is" not in repr(br.load(path))
+    with pytest.raises(ValueError, match="draws"):
+        whole.save(path, draws=3)
