@@ -87,13 +87,19 @@ def teach(script: Path) -> None:
     page.write_text(f"{before}```python\n{code}```\n\n```text\n{printed_by(code, {})}\n```{after}", encoding="utf-8")
 
 
+def introduce(readme: Path) -> None:
+    printed_by(readme.read_text("utf-8").split("```python\n")[1].split("```")[0], {})
+    list(keep_figures())
+
+
 def main(names: list[str]) -> None:
     os.environ["MPLBACKEND"] = "agg"
-    for script in [*NARRATED, *sorted(EXAMPLES.glob("lesson_*.py"))]:
+    jobs = {DOCS.parent / "README.md": introduce} | dict.fromkeys(NARRATED, narrate)
+    for script, job in (jobs | dict.fromkeys(sorted(EXAMPLES.glob("lesson_*.py")), teach)).items():
         if not names or script.stem.startswith(tuple(names)):
             print(script.name, file=sys.stderr)
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                (narrate if script in NARRATED else teach)(script)
+                job(script)
 
 
 if __name__ == "__main__":

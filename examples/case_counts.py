@@ -31,7 +31,8 @@ post.check().plot().flat[0].figure.savefig("case-counts.png")
 
 # %%
 # The estimate hardly moves, but the honest interval is over twice as wide. In the last panel, the model's 95% intervals
-# now hold about as many people as they should, across the range of predictions.
+# now hold about as many people as they should, across the range of predictions. One warning is left, and names a person
+# whose record is worth checking.
 #
 # ## The answer
 #

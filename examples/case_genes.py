@@ -20,8 +20,8 @@ cv = model.cv(8, strengths=30)
 cv.plot().figure.savefig("case-genes.png")
 
 # %%
-# At the strongest penalty no gene is used. As it weakens, the held-out loss falls by several standard errors, so there
-# is a signal. The simplest fit within one standard error of the best keeps a short list:
+# At the strongest penalty no gene is used. As it weakens, the held-out loss falls by over a quarter, so there is a
+# signal. The simplest fit within one standard error of the best keeps a short list:
 lasso = cv.one_se.map()
 chosen = genes.columns[lasso.coef != 0]
 print(list(chosen))

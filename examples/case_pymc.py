@@ -39,7 +39,7 @@ print(comparison)
 comparison.plot().figure.savefig("case-pymc.png")
 
 # %%
-# The mode drops several coefficients, while their intervals show how little these data say of them. The mentor's output
+# The mode drops some coefficients, while their intervals show how little these data say of them. The mentor's output
 # matters in both parts of the model.
 #
 # ## The answer

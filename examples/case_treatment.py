@@ -25,7 +25,8 @@ print(effects.round(4).to_string())
 
 # %%
 # Scores have a long upper tail, so the response is their logarithm, and effects are ratios. Free lunch marks a poor
-# family. A regular class with a teacher's aide does about as well as one without.
+# family. A regular class with a teacher's aide does about as well as one without. The warning says that even the
+# logarithm has heavy tails. We will see below whether that matters to the answer.
 #
 # ## Why the schools are in the model
 #
@@ -33,10 +34,14 @@ print(effects.round(4).to_string())
 post.plot_effect("school").figure.savefig("case-treatment.png")
 
 # %%
-# Schools differ by far more than the treatment does. Leaving them out, or penalising the treatment with the rest, gives
-# another answer:
+# Schools differ by far more than the treatment does.
+#
+# ## Would another model say otherwise?
+#
+# Try the warning's remedy, then leave the schools out, then penalise the treatment with the rest.
 rivals = {
     "this model": post,
+    "student_t": br.Model.from_formula(formula, star, prior, "student_t", standardize=True).sample(500, seed=0),
     "no schools": br.Model.from_formula("log(reading) ~ size", star, br.Flat()).sample(seed=0),
     "all penalised": br.Model.from_formula(formula, star, br.Laplace(5), standardize=True).sample(seed=0),
 }
@@ -45,6 +50,9 @@ for name, fit in rivals.items():
     print(f"{name:14} {gain['mean']:.2f}%, from {gain['lower']:.2f}% to {gain['upper']:.2f}%")
 
 # %%
+# Giving far rows less weight lowers the gain a little, and the conclusion stands. Without the schools its interval is
+# wider. Penalising the treatment takes a third off it, which is a bias and not a finding.
+#
 # ## The answer
 #
 # `predict_draws` gives any quantity with its uncertainty. Here it is the gain in sds of the score, the usual unit in

@@ -1,5 +1,6 @@
 """The prior fades as rows arrive, it need not be centred on zero, and it should leave the intercept alone."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def fading(rng: np.random.Generator, ax: Any) -> dict[str, Any]:
     sizes = np.geomspace(5, 5000, 13).round().astype(int)
     X = rng.normal(size=(sizes[-1], 1))
     y = 2 * X[:, 0] + rng.normal(size=len(X))
-    posteriors = [br.Model(X[:n], y[:n], br.Gaussian(STRENGTH), sigma=1.0).sample(seed=0) for n in sizes]
+    with warnings.catch_warnings(action="ignore", category=br.ModelWarning):  # The prior is meant to be wrong.
+        posteriors = [br.Model(X[:n], y[:n], br.Gaussian(STRENGTH), sigma=1.0).sample(seed=0) for n in sizes]
     mode = np.array([posterior.mode.coef[0] for posterior in posteriors])
     lower, upper = np.array([posterior.summary().loc["x0", ["lower", "upper"]] for posterior in posteriors]).T
     free = np.array([br.Model(X[:n], y[:n], br.Gaussian(0.0)).map().coef[0] for n in sizes])

@@ -20,11 +20,10 @@ def fit(seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(ROWS, COLUMNS))
     y = X @ TRUTH + rng.normal(size=ROWS)
-    fits = {"cross-validated lasso": {"mean": br.Model(X, y, br.Laplace()).cv(5).best.map().coef}}
-    for name, prior in PRIORS.items():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", br.ModelWarning)  # bayesreg warns of the very trap that is shown here.
-            posterior = br.Model(X, y, prior).sample(2500, seed=seed)
+    with warnings.catch_warnings(action="ignore", category=br.ModelWarning):  # They tell of the trap shown here.
+        fits = {"cross-validated lasso": {"mean": br.Model(X, y, br.Laplace()).cv(5).best.map().coef}}
+        posteriors = {name: br.Model(X, y, prior).sample(2500, seed=seed) for name, prior in PRIORS.items()}
+    for name, posterior in posteriors.items():
         table = posterior.summary().loc[list(posterior.feature_names)]
         fits[name] = {column: table[column].to_numpy() for column in ("mean", "lower", "upper")}
     return fits

@@ -87,6 +87,11 @@ class BridgeState(PriorState):
         h += self.stable(j, rng) * self.strength[0] ** (2.0 / self.power) / self.unit_variance[j]
         return g / h + rng.normal() / math.sqrt(h)
 
+    def exchange(self, j: int, k: int, ratio: float) -> float:
+        first, second, scale = abs(self.u[j]) ** self.power, abs(self.u[k]) ** self.power, abs(ratio) ** self.power
+        rise = self.factor[j] * (scale * second - first) + self.factor[k] * (first / scale - second)
+        return -self.strength[0] * rise
+
 
 @inner
 def _tilted_stable(index: float, cost: float, rng: Random) -> float:

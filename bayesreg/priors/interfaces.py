@@ -1,5 +1,6 @@
 """The compiled forms of a prior: a penalty for the solvers, and a state for the samplers."""
 
+import math
 from abc import abstractmethod
 from typing import NamedTuple
 
@@ -87,11 +88,11 @@ class PriorState(Interface):
         """A new u[j], by a step that is reversible for the density exp(-h u^2 / 2 + g u) times its prior."""
 
     def exchange(self, j: int, k: int, ratio: float) -> float:
-        """For SELECTION: the log of the prior ratio times the Jacobian, if (u_j, u_k) became (ratio u_k, u_j / ratio).
+        """For swaps: the log of the prior ratio times the Jacobian, if (u_j, u_k) became (ratio u_k, u_j / ratio).
 
-        It exchanges their latent variables to match.
+        It exchanges their latent variables to match, unless it integrates them out. The default refuses every swap.
         """
-        return 0.0
+        return -math.inf
 
     def add_gradient(self, out: Vector) -> None:
         """For GRADIENT: add that of ``log_density``."""

@@ -33,14 +33,16 @@ def in_r(options, code):
 def lectures(options):
     frame = r_table("lme4", "InstEval")
 
-    def ours():
-        return br.Model.from_formula(LECTURES, frame, br.Flat()).sample(seed=1, cores=1)
+    def ours(draws):
+        return br.Model.from_formula(LECTURES, frame, br.Flat()).sample(draws, seed=1, cores=1)
 
-    seconds, post = best_time(ours, budget=10)
-    least = post.summary()[["ess_bulk", "ess_tail"]].min(axis=None)
+    ours(20)  # Compiles.
     theirs = in_r(options, f"library(lme4); cat(system.time(lmer({LECTURES}, InstEval))[['elapsed']])")
-    peer = ["not installed", ""] if theirs is None else [theirs, figure(float(theirs) / seconds)]
-    print_row("lectures", figure(seconds), figure(least), *peer)
+    for draws in (250, 1000):
+        seconds, post = best_time(lambda draws=draws: ours(draws), budget=5)
+        least = post.summary()[["ess_bulk", "ess_tail"]].min(axis=None)
+        peer = ["not installed", ""] if theirs is None else [theirs, figure(float(theirs) / seconds)]
+        print_row(f"lectures, 4 chains of {draws:,}", figure(seconds), figure(least), *peer)
 
 
 def crossed(rows, family):
@@ -94,7 +96,7 @@ def credible_sets(options):
 
 def run(options):
     warnings.simplefilter("ignore")
-    title = "CPU seconds for the default posterior, and for lme4's point estimate."
+    title = "CPU seconds for the posterior, and for lme4's point estimate."
     print_header(title, "Workload", "Ours", "Smallest ESS", "lme4", "lme4 / ours")
     yield lambda: lectures(options)
     print_header("Two crossed random effects, at ten times the rows and levels.", "Job", "Seconds", "Time", "Memory")

@@ -1,7 +1,9 @@
 """The explorer's frames against the solvers and quadrature, and its page in a browser."""
 
+import io
 import json
 import re
+from contextlib import redirect_stderr
 
 import numpy as np
 import pytest
@@ -76,7 +78,9 @@ def page(request, tmp_path_factory):
     if request.param == "two priors":
         return render(compute_frames(["Laplace", "Gaussian"]))
     path = tmp_path_factory.mktemp("explorer") / "page.html"
-    assert main(["explore", "--out", str(path)]) == 0
+    with redirect_stderr(said := io.StringIO()):
+        assert main(["explore", "--out", str(path)]) == 0
+    assert "Warning" not in said.getvalue()
     text = path.read_text(encoding="utf-8")
     assert [prior["name"] for prior in embedded(text)["priors"]] == list(PRIORS)
     return text

@@ -9,6 +9,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.compiled.random import Random
+from bayesreg.explorer.frames import regression
 from bayesreg.priors.bridge import _tilted_stable
 from bayesreg.priors.max_norm import _draw_within
 from bayesreg.sampling.moves.slice import Line, SliceStep
@@ -43,7 +44,7 @@ PAIRS = {
     "poisson": (POISSON, ("spike",)),
     "row_gibbs": (Route(RowGibbsSampler, "gaussian", calibration_shape=(6, 10)), ("horseshoe", "root")),
     "block": (ROUTES["block"], ("root",)),
-    "sweeps": (ROUTES["sweeps"], ("round",)),
+    "sweeps": (ROUTES["sweeps"], ("round", "root")),
 }
 
 
@@ -84,6 +85,20 @@ def test_correlated_columns_with_centers_and_factors(route, make_prior):
     prior = make_prior(center=[-0.3, 0.2], factor=[0.5, 2])
     exact = Quadrature(X, y, prior, route.family, **options)
     assert exact.worst_error(route.sample(X, y, prior, **options)) < MOST_STANDARD_ERRORS
+
+
+@slow
+def test_a_concave_penalty_finds_the_weights_of_two_far_peaks():
+    """Either column can carry the effect, and one coefficient at a time hardly ever crosses between them."""
+    X, y = regression(correlation=0.9, rows=32)
+    post = br.Model(X, y, br.Bridge(30, power=0.5), intercept=False, sigma=1.0).sample(10_000, seed=0)
+    knots = np.linspace(-1.6, 1.6, 801)
+    w = np.stack(np.meshgrid(knots**3, knots**3), axis=-1).reshape(-1, 2)
+    objective = np.sum(w @ (X.T @ X) * w, axis=1) / 2 - w @ (X.T @ y) + 30 * np.sqrt(np.abs(w)).sum(axis=1)
+    exact = np.average(w, axis=0, weights=np.outer(knots**2, knots**2).ravel() * np.exp(objective.min() - objective))
+    table = post.summary()
+    assert (np.abs(table["mean"] - exact) < MOST_STANDARD_ERRORS * table["sd"] / np.sqrt(table["ess_bulk"])).all()
+    assert table["r_hat"].max() < 1.01
 
 
 @slow

@@ -21,7 +21,7 @@ _MOST_WORK = 2e10  # Multiplications spent looking for partners; beyond it, only
 class Swaps(Move):
     """For each pair within one block, (u_j, u_k) becomes (ratio u_k, u_j / ratio), which is its own inverse."""
 
-    number: int  # Of the block, whose prior offers SELECTION.
+    number: int  # Of the block, whose prior gives ``exchange``.
     pairs: Annotated[Array, array_of(np.int64, 2)]
     signs: Vector  # Of their correlations.
     norms: Vector
@@ -48,9 +48,11 @@ class Swaps(Move):
                 latent[j - first], latent[k - first] = saved
 
 
-def find_swaps(target: Target, design: Design, curvature: Array) -> list[Move]:
-    """They hold nothing that changes, so chains may share them."""
-    numbers = target.blocks_offering(Capability.SELECTION)
+def find_swaps(
+    target: Target, design: Design, curvature: Array, offer: Capability = Capability.SELECTION
+) -> list[Move]:
+    """For the blocks with this ``offer``. They hold nothing that changes, so chains may share them."""
+    numbers = target.blocks_offering(offer)
     return [_within(number, target.problem.blocks[number].span, design, curvature) for number in numbers]
 
 

@@ -15,6 +15,7 @@ from bayesreg.sampling.moves.block_draw import BlockDraw
 from bayesreg.sampling.moves.interweaving import interweaving
 from bayesreg.sampling.moves.lines import level_lines
 from bayesreg.sampling.moves.parameters import given_coefficients
+from bayesreg.sampling.moves.swaps import find_swaps
 from bayesreg.sampling.moves.sweeps import GramSweeps
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
 from bayesreg.sampling.target import Target
@@ -33,7 +34,7 @@ class GramSampler(Sampler):
         size = target.problem.size
         self.gram = np.ascontiguousarray(self.likelihood.design.gram(self.likelihood.weights))
         self.correlation = self.likelihood.design.scores(self.likelihood.y)
-        precision = self.gram + np.diag(self._likely_ridge())
+        precision = self.gram + np.diag(ridge := self._likely_ridge())
         self.norms = np.sqrt(np.diag(precision))
         values, vectors = np.linalg.eigh(precision / self.norms / self.norms[:, None])
         self.root = vectors / np.sqrt(np.maximum(values, 1e-12)) / self.norms[:, None]
@@ -43,7 +44,12 @@ class GramSampler(Sampler):
             # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
             needed = math.ceil(0.3 / max(values[0], 1e-12))
             sweeps = needed if needed * sweep_work < block_work else 0
+            if sweeps and not target.problem.offers(Capability.NORMAL):
+                # Away from zero such a prior is flatter than a normal, so count on a quarter of its part.
+                sweeps = math.ceil(0.3 / (values[0] - 0.75 * ridge @ (vectors[:, 0] / self.norms) ** 2))
         self.sweeps, self.shifts = sweeps, target.level_shifts()
+        # A concave penalty has a peak for each of two correlated columns that could carry an effect.
+        self.swaps = find_swaps(target, self.likelihood.design, self.likelihood.weights, Capability.CONCAVE_PENALTY)
         self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
 
     def _likely_ridge(self) -> Array:
@@ -81,5 +87,5 @@ class GramSampler(Sampler):
         else:
             overshoot = 0.0 if target.problem.offers(Capability.NORMAL) else _OVERSHOOT
             moves.append(BlockDraw(self.gram, self.correlation, np.empty((size, size)), np.empty((3, size)), overshoot))
-        moves += level_lines(self.shifts, target.typical_variance)
+        moves += self.swaps + level_lines(self.shifts, target.typical_variance)
         return MoveChain(target.problem, state, moves + given_coefficients(state, target.directions, False))
