@@ -53,3 +53,11 @@ def test_sweeps_that_seldom_visit_some_columns_keep_the_posterior(monkeypatch):
 def test_the_horseshoe_mixes_on_leukemia():
     summary = br.Model(*WORKLOADS["leukemia"].load(), br.Horseshoe(), "binomial").sample(seed=0).summary()
     assert summary[["ess_bulk", "ess_tail"]].min(axis=None) > 400
+
+
+@pytest.mark.parametrize("seed", [2, 3, 5])
+def test_a_spike_and_slab_mixes_on_near_copies(seed):
+    rng = np.random.default_rng(seed)
+    X = np.repeat(rng.normal(size=(200, 4)), 5, axis=1) + 0.05 * rng.normal(size=(200, 20))
+    summary = br.Model(X, X[:, 7] + rng.normal(size=200), br.SpikeSlab()).sample(seed=0).summary()
+    assert summary[["ess_bulk", "ess_tail"]].min(axis=None) > 600

@@ -50,7 +50,7 @@ class Swaps(Move):
 
 def find_swaps(
     target: Target, design: Design, curvature: Array, offer: Capability = Capability.SELECTION
-) -> list[Move]:
+) -> list[Swaps]:
     """For the blocks with this ``offer``. They hold nothing that changes, so chains may share them."""
     numbers = target.blocks_offering(offer)
     return [_within(number, target.problem.blocks[number].span, design, curvature) for number in numbers]

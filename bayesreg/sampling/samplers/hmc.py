@@ -33,11 +33,10 @@ from bayesreg.sampling.target import Target
 _MOST_GRAM_COLUMNS = 1500
 _MOST_SELECTED = 300
 _MANY_TO_SELECT, _SHORT_ROUNDS, _RARE_VISITS = 2000, 16, 0.125
-_FEWEST_IN_HEAD, _INFORMED = (
-    100,
-    0.05,
-)  # Beyond those, a column's prior variance must be this share of its sampling one.
+_FEWEST_IN_HEAD = 100
+_INFORMED = 0.05  # Beyond those, a column's prior variance must be this share of its sampling one.
 _SLOW_STRENGTH, _ROUNDS_IF_SLOW = 5.0, 4  # The first is an autocorrelation time.
+_LITTLE_WORK = 3e6  # A draw of under a millisecond.
 _LARGE_ERROR, _SHARE_OF_SWEEPS = 10.0, 0.05
 _SHORT_STEP = 0.08  # A quarter turn then takes 20.
 _LONGEST_AMONG_WALLS = 5.5  # They add more to the mean curvature than they take from the spread.
@@ -81,6 +80,9 @@ class HmcSampler(Sampler):
             self.rounds, self.rare_visits = _SHORT_ROUNDS, _RARE_VISITS
         passes = 30 * (design.entries + 20 * likelihood.offset.size + self.head_size**2)
         self.work = self.rounds * self.rare_visits * (passes + 1000 * problem.size)
+        # A few correlated columns may carry an effect, or many share it, and a strength passes slowly between the two.
+        if target.learns_strength and self.work < _LITTLE_WORK and any(swaps.signs.size for swaps in self.swaps):
+            self.rounds, self.work = _ROUNDS_IF_SLOW * self.rounds, _ROUNDS_IF_SLOW * self.work
 
     def windows(self, warmup: int) -> list[int]:
         return np.diff(np.round(warmup * np.array([0, 0.1, 0.3, 0.7, 1]))).astype(int).tolist()
