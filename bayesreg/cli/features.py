@@ -1,6 +1,7 @@
 """Which of a file's columns are quantities and which are categories, saying so wherever one could be either."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -79,12 +80,19 @@ def _are_date_numbers(name: str, values: Array) -> bool:
     return bool(np.isin(values // 100 % 100, range(1, 13)).all() and np.isin(values % 100, range(1, 32)).all())
 
 
+def _spelling(level: str) -> str:
+    return fold(unicodedata.normalize("NFKC", level)).removesuffix(".")
+
+
 def _describe_categories(levels: dict[str, list[str]], whole: bool) -> None:
     if levels:
         shown = ", ".join(f"{name} ({len(own):,})" for name, own in list(levels.items())[:30])
         where = "" if whole else " in a sample of the rows"
         say(f"Categories, with their numbers of levels{where}: {shown}{', ...' * (len(levels) > 30)}")
     for name, own in levels.items():
-        spellings = Counter(map(fold, own))
-        if twins := sorted((level for level in own if spellings[fold(level)] > 1), key=fold):
-            say(f"Warning: {name!r} has levels that differ only in letter case, and stay apart: {listing(twins, 4)}.")
+        spellings = Counter(map(_spelling, own))
+        if twins := sorted((level for level in own if spellings[_spelling(level)] > 1), key=_spelling):
+            say(
+                f"Warning: {name!r} has levels that differ only in letter case, letter width or a full stop, and stay "
+                f"apart: {listing(twins, 4)}. If they are one level, spell them alike."
+            )

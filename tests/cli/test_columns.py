@@ -220,3 +220,10 @@ def test_kept_values_are_unchanged():
         "2024-03-14",
         "",
     ]
+
+
+@pytest.mark.parametrize(("other", "warns"), [("MALE", True), ("male.", True), ("ｍａｌｅ", True), ("males", False)])
+def test_two_spellings_of_a_level_stay_apart_with_a_warning(other, warns):
+    said = fitted(save(HOMES.assign(sex=["male", "female", "male", other] * 10), "a.csv"))
+    assert ("spell them alike" in said) == warns
+    assert len(features("sex")) == 3
