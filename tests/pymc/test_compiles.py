@@ -53,8 +53,9 @@ def test_a_prior_with_the_families(prior):
 @pytest.mark.pymc
 @pytest.mark.parametrize("prior", STRUCTURED)
 def test_a_structured_prior(prior):
-    run("alone", prior)
-    run("graphs", prior, "gaussian", "poisson" if prior == "bounds" else "multinomial")
+    bounds = prior == "bounds"  # Their graph fuses more operands than a NumPy ufunc takes.
+    run("alone", prior, machine_code=bounds)
+    run("graphs", prior, "gaussian", "poisson" if bounds else "multinomial", machine_code=bounds)
 
 
 @pytest.mark.pymc

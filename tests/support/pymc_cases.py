@@ -40,9 +40,10 @@ def regression(prior, family, X=None):
 
 def _rewritten():
     """Every rewrite of the graph, which is where compiling can loop, but no machine code, which takes the time."""
+    from pytensor import config
     from pytensor.compile.mode import Mode
 
-    return Mode("py", "fast_run")
+    return Mode("py", "fast_run") if config.linker == "py" else None
 
 
 def _check_gradient(model):
@@ -66,8 +67,10 @@ def _check_draws(model, name):
     with model:
         step = pm.NUTS(model.continuous_value_vars, max_treedepth=3, early_max_treedepth=3)
         options = {"progressbar": False, "compute_convergence_checks": False, "return_inferencedata": False}
-        draws = pm.sample(10, tune=30, chains=1, step=step, random_seed=0, **options)[name]
-    assert len(draws) == 10 and np.isfinite(draws).all() and np.ptp(draws, axis=0).any()
+        trace = pm.sample(10, tune=30, chains=1, step=step, random_seed=0, **options)
+    assert len(trace[name]) == 10 and np.isfinite(trace[name]).all()
+    # A coefficient may rest in the spike for ten draws, so movement is looked for in what NUTS itself moves.
+    assert all(np.ptp(trace[variable.name], axis=0).any() for variable in model.continuous_value_vars)
 
 
 def alone(prior):
