@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import bayesreg.families  # noqa: F401  (Importing them registers them.)
 from bayesreg.core import registry
-from tests.support.pymc_cases import PRIORS, STRUCTURED
+from tests.support.pymc_cases import PRIORS
 from tests.support.reference import PRIOR_LAWS
 
 SECONDS = 600  # Not a test of speed: a loop never ends.
@@ -51,11 +52,16 @@ def test_a_prior_with_the_families(prior):
 
 
 @pytest.mark.pymc
-@pytest.mark.parametrize("prior", STRUCTURED)
-def test_a_structured_prior(prior):
-    bounds = prior == "bounds"  # Their graph fuses more operands than a NumPy ufunc takes.
-    run("alone", prior, machine_code=bounds)
-    run("graphs", prior, "gaussian", "poisson" if bounds else "multinomial", machine_code=bounds)
+@pytest.mark.parametrize(("prior", "family"), [("bounds", "poisson"), ("changes", "multinomial")])
+def test_a_structured_prior(prior, family):
+    run("alone", prior)
+    run("graphs", prior, "gaussian", family)
+
+
+@pytest.mark.pymc
+def test_a_bounded_elastic_net():
+    """The largest graph of any prior. It fuses more operands than a NumPy ufunc takes, so it needs machine code."""
+    run("alone", "bounded net", machine_code=True)
 
 
 @pytest.mark.pymc

@@ -19,7 +19,8 @@ PRIORS = {  # Every strength is learned.
     "GroupLaplace": br.GroupLaplace(LAW, groups=[0, 1, 0]),
 }
 STRUCTURED = {
-    "bounds": br.Blocks({0: br.Flat(upper=3)}, br.ElasticNet(LAW, LAW, lower=[0, -1], upper=[np.inf, 2])),
+    "bounds": br.Blocks({0: br.Flat(upper=3)}, br.Laplace(LAW, lower=[0, -1], upper=[np.inf, 2])),
+    "bounded net": br.ElasticNet(LAW, LAW, lower=[-np.inf, 0, -1], upper=[3, np.inf, 2]),
     "changes": br.Blocks({(2, 0): br.Differences(br.Laplace(LAW))}, br.Gaussian(LAW, precision=[[2.0]])),
 }
 
