@@ -52,6 +52,11 @@ def smooth_loss(likelihood: Likelihood | PartitionedLikelihood) -> LossOverRows:
     return PartitionedLoss(likelihood) if isinstance(likelihood, PartitionedLikelihood) else InMemoryLoss(likelihood)
 
 
+def _rounding(rows: int) -> float:
+    """The relative error of a loss summed over a run of rows. Where rows repeat, their errors add and do not cancel."""
+    return 1e-13 + 5e-17 * rows
+
+
 class InMemoryLoss(LossOverRows):
     """Steps touch only the working set's columns, and reuse their Hessian."""
 
@@ -70,7 +75,7 @@ class InMemoryLoss(LossOverRows):
             growth=1,
             most_columns=math.inf,
             step_lengths=_HALVINGS,
-            rounding=1e-13 + 5e-17 * rows,
+            rounding=_rounding(rows),
         )
 
     def total(self, function: Callable[[Likelihood], Any]) -> Any:
@@ -146,7 +151,7 @@ class PartitionedLoss(LossOverRows):
             growth=2,
             most_columns=math.inf if likelihood.data.summary.sparse else _MOST_DENSE_COLUMNS,
             step_lengths=_FAST_CUTS,
-            rounding=1e-13,
+            rounding=_rounding(max(likelihood.data.partitions.heights)),
         )
 
     def total(self, function: Callable[[Likelihood], Any]) -> Any:
