@@ -12,6 +12,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
+from bayesreg.optimize.loss import summing_error
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
 from bayesreg.problem.likelihood import Likelihood, Point
@@ -88,7 +89,7 @@ class BoundSolver(Solver):
         meeting = np.divide(gaps, closing, out=np.full(gaps.shape, np.inf), where=closing > 0)
         length = min(1.0, meeting.min(initial=np.inf), -self.bound / growth if growth < 0 else math.inf)
         before = self._objective(self.u, self.bound, strength)
-        rounding = 1e-13 * (abs(before) + self.null_norm**2)
+        rounding = summing_error(self.likelihood.shape[0]) * (abs(before) + self.null_norm**2)
         for _ in range(60):
             after = self._objective(self.u + length * change, self.bound + length * growth, strength)
             if after <= before + rounding:

@@ -31,6 +31,11 @@ class Policy(NamedTuple):
     rounding: float  # The relative error of the loss.
 
 
+def summing_error(rows: int) -> float:
+    """The relative error of a loss summed over a run of rows. Where rows repeat, their errors add and do not cancel."""
+    return 1e-13 + 5e-17 * rows
+
+
 class SmoothLoss(ABC, Generic[Evaluated]):
     """A twice differentiable function of u. Its *score* is its negative gradient."""
 

@@ -19,7 +19,7 @@ from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms
 from bayesreg.optimize.cg_step import Quadratic
 from bayesreg.optimize.gram_step import correct_hessian
-from bayesreg.optimize.loss import Policy, SmoothLoss
+from bayesreg.optimize.loss import Policy, SmoothLoss, summing_error
 from bayesreg.optimize.rank import is_unique
 from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
 from bayesreg.problem.likelihood import Likelihood, Point
@@ -52,11 +52,6 @@ def smooth_loss(likelihood: Likelihood | PartitionedLikelihood) -> LossOverRows:
     return PartitionedLoss(likelihood) if isinstance(likelihood, PartitionedLikelihood) else InMemoryLoss(likelihood)
 
 
-def _rounding(rows: int) -> float:
-    """The relative error of a loss summed over a run of rows. Where rows repeat, their errors add and do not cancel."""
-    return 1e-13 + 5e-17 * rows
-
-
 class InMemoryLoss(LossOverRows):
     """Steps touch only the working set's columns, and reuse their Hessian."""
 
@@ -75,7 +70,7 @@ class InMemoryLoss(LossOverRows):
             growth=1,
             most_columns=math.inf,
             step_lengths=_HALVINGS,
-            rounding=_rounding(rows),
+            rounding=summing_error(rows),
         )
 
     def total(self, function: Callable[[Likelihood], Any]) -> Any:
@@ -151,7 +146,7 @@ class PartitionedLoss(LossOverRows):
             growth=2,
             most_columns=math.inf if likelihood.data.summary.sparse else _MOST_DENSE_COLUMNS,
             step_lengths=_FAST_CUTS,
-            rounding=_rounding(max(likelihood.data.partitions.heights)),
+            rounding=summing_error(max(likelihood.data.partitions.heights)),
         )
 
     def total(self, function: Callable[[Likelihood], Any]) -> Any:

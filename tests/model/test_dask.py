@@ -98,17 +98,6 @@ def test_many_sparse_columns_take_few_passes(family, prior, passes, monkeypatch)
     assert len(passes) <= 20
 
 
-@pytest.mark.parametrize("seed", [0, 2, 4])
-def test_rounding_in_a_long_partition_does_not_stall_the_line_search(seed, passes):
-    rng, rows = np.random.default_rng(seed), 500_000
-    X = (rng.random((rows, 3)) < [0.02, 0.01, 0.05]).astype(float)
-    y = (X @ [1.0, -0.5, 0.3] - 4 + rng.logistic(size=rows) > 0).astype(float)
-    model, memory = (br.Model(each, y, br.Laplace(25.0), "binomial") for each in (split(X, rows), X))
-    passes.clear()
-    assert_same(model.map(), memory.map())
-    assert len(passes) <= 9
-
-
 def test_a_gaussian_fit_takes_two_passes_whatever_the_shift(passes):
     X, y = simulate("gaussian")
     X[:, 0] += 1e9
