@@ -16,7 +16,7 @@ from bayesreg.arguments import Array
 from bayesreg.optimize.certificate import Terms
 from bayesreg.optimize.cg_step import Quadratic
 from bayesreg.optimize.gram_step import correct_hessian
-from bayesreg.optimize.loss import Policy, SmoothLoss, summing_error
+from bayesreg.optimize.loss import SmoothLoss, in_memory_policy
 from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
 
 _CENTRAL_COLUMNS = 60  # Up to so many get central differences, which cost twice as much and are far more exact.
@@ -40,17 +40,7 @@ class FunctionLoss(SmoothLoss[Value]):
         self.function, self.norms, self.observations = function, norms, observations
         self.sds = np.full(norms.size, np.nan)  # Each variable's, given the others, when it was last measured,
         self.first_sds = self.sds.copy()  # and when it was first.
-        self.policy = Policy(
-            whole_score_is_free=False,
-            few_columns=32,
-            entry_margin=0.1,
-            exit_margin=0.2,
-            fewest_entering=16,
-            growth=1,
-            most_columns=math.inf,
-            step_lengths=0.5 ** np.arange(100),
-            rounding=summing_error(observations),
-        )
+        self.policy = in_memory_policy(observations)
 
     def restrict(self, working_set: Array) -> None:
         super().restrict(working_set)

@@ -1,10 +1,15 @@
 """What ``working_set`` needs of a loss, wherever its data are held."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from bayesreg.arguments import Array
 from bayesreg.optimize.certificate import Terms
+
+_HALVINGS = 0.5 ** np.arange(100)
 
 
 class Evaluation(Protocol):
@@ -34,6 +39,21 @@ class Policy(NamedTuple):
 def summing_error(rows: int) -> float:
     """The relative error of a loss summed over a run of rows. Where rows repeat, their errors add and do not cancel."""
     return 1e-13 + 5e-17 * rows
+
+
+def in_memory_policy(rows: int) -> Policy:
+    """For a loss that is cheap enough to evaluate many times on one working set."""
+    return Policy(
+        whole_score_is_free=False,
+        few_columns=32,
+        entry_margin=0.1,
+        exit_margin=0.2,
+        fewest_entering=16,
+        growth=1,
+        most_columns=math.inf,
+        step_lengths=_HALVINGS,
+        rounding=summing_error(rows),
+    )
 
 
 class SmoothLoss(ABC, Generic[Evaluated]):

@@ -19,7 +19,7 @@ from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms
 from bayesreg.optimize.cg_step import Quadratic
 from bayesreg.optimize.gram_step import correct_hessian
-from bayesreg.optimize.loss import Policy, SmoothLoss, summing_error
+from bayesreg.optimize.loss import Policy, SmoothLoss, in_memory_policy, summing_error
 from bayesreg.optimize.rank import is_unique
 from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
 from bayesreg.problem.likelihood import Likelihood, Point
@@ -28,7 +28,6 @@ from bayesreg.problem.partitioned import PartitionedLikelihood
 _GRAM_COLUMNS = 400  # In memory, beyond this a Gram matrix pays only for tall, dense columns.
 _DENSE_COLUMNS = 500  # Beyond this, sparse partitions get a sparse Hessian.
 _MOST_DENSE_COLUMNS = 5000  # 200 MB a partition.
-_HALVINGS = 0.5 ** np.arange(100)
 _FAST_CUTS = 0.5 ** np.append([0, 1, 3], np.arange(6, 74, 4))  # For when each try is a pass.
 
 
@@ -60,18 +59,9 @@ class InMemoryLoss(LossOverRows):
     def __init__(self, likelihood: Likelihood) -> None:
         super().__init__(likelihood)
         rows, width = likelihood.shape
-        self.policy = Policy(
-            whole_score_is_free=False,
-            # A square quadratic design is a compressed one, whose whole Hessian is cheap and never changes.
-            few_columns=_GRAM_COLUMNS if self.quadratic and rows == width else 32,
-            entry_margin=0.1,
-            exit_margin=0.2,
-            fewest_entering=16,
-            growth=1,
-            most_columns=math.inf,
-            step_lengths=_HALVINGS,
-            rounding=summing_error(rows),
-        )
+        self.policy = in_memory_policy(rows)
+        if self.quadratic and rows == width:  # A compressed design, whose whole Hessian is cheap and never changes.
+            self.policy = self.policy._replace(few_columns=_GRAM_COLUMNS)
 
     def total(self, function: Callable[[Likelihood], Any]) -> Any:
         return function(self.likelihood)
