@@ -42,6 +42,7 @@ class ElementError(ValueError):
 
 _PER_ROW = {"X": "the value", "y": "the target", "weights": "the weight", "offset": "the offset"}
 _PER_ROW |= {"status": "the status", "trials": "the number of trials", "failures": "the number of failures"}
+_PER_ROW |= {"frequency": "the frequency"}
 
 
 @contextmanager

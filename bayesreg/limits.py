@@ -24,7 +24,7 @@ MOST_ORDER = 5  # Of differences. Undoing higher ones loses too many digits.
 MOST_RESPONSES = 10**11  # Averaged for effects on the response scale: some minutes of work.
 
 _MEMORY_SHARE = 0.8
-_SMALL_BYTES = 2**24  # Not worth asking the system about.
+SMALL_BYTES = 2**24  # Not worth asking the system about.
 
 
 def require_at_most(what: str, count: int, most: int, remedy: str = "use fewer") -> None:
@@ -38,7 +38,7 @@ def memory_allowance() -> float:
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
-    if needed > _SMALL_BYTES and needed > (allowed := memory_allowance()):
+    if needed > SMALL_BYTES and needed > (allowed := memory_allowance()):
         raise ValueError(
             f"{job} needs about {min(needed, 1e30) / 1e9:,.2f} GB of memory, but the limit here is "
             f"{allowed / 1e9:,.2f} GB; {remedy}"

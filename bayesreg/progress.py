@@ -38,6 +38,12 @@ class Progress:
         bar.start()
         self._bar = bar
 
+    def extend(self, label: str, total: int) -> None:
+        """For a job that turns out to be longer."""
+        self.label, self.total = label, total
+        if self._bar is not None:
+            self._bar.update(self._task, description=label, total=total)
+
     def advance(self, count: int = 1) -> None:
         self.done += count
         if self._bar is not None:

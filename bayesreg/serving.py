@@ -1,5 +1,6 @@
 """Scoring with a fitted model's nonzero coefficients. This module needs NumPy alone, until it is given a frame."""
 
+import difflib
 import json
 import math
 import numbers
@@ -15,11 +16,11 @@ from bayesreg import arguments
 from bayesreg.alignment import align
 from bayesreg.arguments import Array, Immutable
 from bayesreg.files import replacing
-from bayesreg.labels import MISSING, level_name
+from bayesreg.labels import MISSING, level_name, listing
 
 __all__ = ["ClassScorer", "Scorer"]
 
-_FORMAT, _VERSION = "bayesreg.Scorer", 2  # The newest. It is for several classes alone.
+_FORMAT, _VERSION = "bayesreg.Scorer", 3  # The newest. Version 2 added several classes, and 3 the required features.
 _SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
 _LINKS = ("identity", "logit", "log")
 _LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
@@ -76,7 +77,7 @@ class _Stored(Immutable):
         if isinstance(version, int) and version > _VERSION:
             raise ValueError(f"the scorer has format version {version}, newer than {_VERSION}; upgrade bayesreg")
         try:
-            if arguments.whole_number("version", version, 1) == 1:
+            if arguments.whole_number("version", version, 1) != 2 and "predictors" not in stored:
                 return _from_dict(stored, cls if issubclass(cls, Scorer) else Scorer)
             return ClassScorer(list(map(_from_dict, stored["predictors"])), stored["classes"], stored["needs_offset"])
         except KeyError as error:
@@ -146,6 +147,8 @@ class Scorer(_Stored):
     needs_offset : bool
     takes_missing : bool
         Whether a missing category is the level "missing", as after ``missing="indicate"``. If not it is an error.
+    required : tuple of str or None
+        The numbers and categories that a record must have. None if that is not known, as for columns without names.
     classes : (other, event) or None
         The labels of a classifier. A score is the probability of the second.
 
@@ -164,17 +167,20 @@ class Scorer(_Stored):
     named: bool
     needs_offset: bool
     takes_missing: bool
+    required: tuple[str, ...] | None
     classes: tuple[Any, ...] | None
     _coef: dict[str, float]
     _fields: frozenset[str]  # Each k for which some feature is named k[level].
     _gap_effects: dict[str, float]  # Of each k[missing].
+    _expected: frozenset[str]  # A record that lacks one of these keys gets a closer look.
+    _spellings: dict[str, str]  # The expected keys, by their letters and digits in lower case.
     _places: Array
     _values: Array
 
     def __init__(
         self, coef: Mapping[str, float], *, positions: Sequence[int], columns: int, intercept: float, link: str,
         named: bool = True, needs_offset: bool = False, classes: Sequence[Any] | None = None,
-        takes_missing: bool | None = None,
+        takes_missing: bool | None = None, required: Sequence[str] | None = None,
     ) -> None:  # fmt: skip
         if not isinstance(coef, Mapping) or not all(isinstance(name, str) for name in coef):
             raise TypeError(f"coef must map feature names, as text, to numbers; got {coef!r:.80}")
@@ -185,6 +191,8 @@ class Scorer(_Stored):
             raise ValueError(f"positions must give each of the {len(coef)} coefficients its own place below {columns}")
         if classes is not None and (not isinstance(classes, tuple | list) or len(classes) != 2):
             raise ValueError(f"classes must be two labels or None, got {classes!r}")
+        if required is not None and not (isinstance(required, tuple | list) and all(type(n) is str for n in required)):
+            raise ValueError(f"required must be a list of names or None, got {required!r:.80}")
         self._set(_coef=coef, positions=positions, columns=columns, intercept=arguments.number("intercept", intercept))
         self._set(link=arguments.choice("link", link, _LINKS), named=arguments.flag("named", named))
         self._set(needs_offset=arguments.flag("needs_offset", needs_offset))
@@ -195,6 +203,12 @@ class Scorer(_Stored):
         takes_missing = bool(gap_effects) if takes_missing is None else arguments.flag("takes_missing", takes_missing)
         self._set(takes_missing=takes_missing, _gap_effects=gap_effects if takes_missing else {})
         self._set(_places=np.array(positions, dtype=np.intp), _values=np.array(list(coef.values()), dtype=float))
+        if required is None:
+            expected = self._fields.union(name for name in coef if not _possible_fields(name)) if named else frozenset()
+        else:
+            expected = frozenset(required).union(self._fields if takes_missing else ())
+        self._set(required=None if required is None else tuple(required), _expected=expected)
+        self._set(_spellings={_loosely(name): name for name in expected})
 
     @property
     def coef(self) -> Mapping[str, float]:
@@ -206,7 +220,8 @@ class Scorer(_Stored):
         Parameters
         ----------
         X : dict, (n, p) array, SciPy sparse matrix or data frame
-            A dict is one record, from feature name to value; absent features are 0 and unknown ones add nothing.
+            A dict is one record, from feature name to value. It needs the ``required`` names; other features are 0
+            if absent, as those of a sparse matrix are, and unknown ones add nothing.
             A level v under the key k stands for the feature "k[v]". With ``takes_missing``, a level that is None,
             NaN or left out stands for "k[missing]".
             A frame needs a column for each nonzero coefficient, or for "k[v]" the column k of levels.
@@ -243,6 +258,8 @@ class Scorer(_Stored):
 
     def _score_record(self, record: Mapping[str, Any], offset: float) -> float:
         """In plain Python: one NumPy call would cost more than the whole sum."""
+        if not record.keys() >= self._expected:
+            self._check_absent(record)
         eta, coef, fields = self.intercept + offset, self._coef, self._fields
         for key, value in record.items():
             if key in fields and (type(value) is str or key not in coef):
@@ -259,6 +276,16 @@ class Scorer(_Stored):
         if self.link == "logit":
             return 1 / (1 + math.exp(min(-eta, _LARGEST_EXPONENT)))
         return math.exp(min(eta, _LARGEST_EXPONENT)) if self.link == "log" else eta
+
+    def _check_absent(self, record: Mapping[str, Any]) -> None:
+        """A feature may be absent unless it is required, or the record has it under another spelling."""
+        others = [key for key in record if isinstance(key, str) and key not in self._expected]
+        # A category may be given by its indicators, as in {"site[north]": 1}.
+        indicated = {field for key in others for field in _possible_fields(key)}.difference(self._coef)
+        lacking = [name for name in self.required or () if name not in record and name not in indicated]
+        respelled = (self._spellings.get(_loosely(key)) for key in others if key not in self._coef)
+        if lacking := lacking or [name for name in respelled if name is not None and name not in record]:
+            raise ValueError(f"the record lacks {listing(lacking)}, which the model uses; {_remedy(lacking, others)}")
 
     def _level(self, field: str, value: Any) -> str:
         if isinstance(value, list | dict | set | np.ndarray) and value is not np.ma.masked:
@@ -289,16 +316,18 @@ class Scorer(_Stored):
         frame = Frame(X)
         if not self.named and len(frame.labels) != self.columns:
             raise ValueError(f"X has {len(frame.labels)} columns; give rows of {self.columns}, or one record as a dict")
-        labels = list(frame.labels)
+        labels, required = list(frame.labels), set(self.required or ())
         names = self._coef if self.named else [labels[place] for place in self.positions]
         eta, fields = np.zeros(frame.rows), dict[str, None]()
         for name, value in zip(names, self._coef.values(), strict=True):
             if name in frame.labels:
                 eta += value * frame.numbers(name)
-            elif present := [field for field in _possible_fields(name) if field in frame.labels]:
+            elif name not in required and (present := [k for k in _possible_fields(name) if k in frame.labels]):
                 fields[present[-1]] = None
             else:
-                raise ValueError(f"X lacks the column {name!r}, which the model uses; add it")
+                column = next((k for k in (name, *_possible_fields(name)) if k in self._expected), name)
+                others = [label for label in labels if label not in self._expected]
+                raise ValueError(f"X lacks the column {column!r}, which the model uses; {_remedy([column], others)}")
         for field in fields:
             codes, levels = frame.levels(field)
             levels = [*levels, self._level(field, None)] if (codes < 0).any() else levels
@@ -306,7 +335,7 @@ class Scorer(_Stored):
         return eta
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*_SETTINGS, "takes_missing")}
+        return {name: getattr(self, name) for name in (*_SETTINGS, "takes_missing", "required")}
 
     def to_dict(self) -> dict[str, Any]:
         """What its JSON holds.
@@ -324,7 +353,7 @@ class Scorer(_Stored):
         """
         # Lists, because other programs may reorder the keys of an object.
         features = {"features": list(self._coef), "coef": list(self._coef.values())}
-        return {"format": _FORMAT, "version": 1} | self._settings() | features
+        return {"format": _FORMAT, "version": _VERSION} | self._settings() | features
 
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Scorer):
@@ -422,7 +451,8 @@ class ClassScorer(_Stored):
         (0, 1, 2)
         """
         own = {"link": "softmax", "classes": self.classes, "needs_offset": self.needs_offset}
-        return {"format": _FORMAT, "version": 2} | own | {"predictors": [each.to_dict() for each in self.predictors]}
+        predictors = [each.to_dict() for each in self.predictors]
+        return {"format": _FORMAT, "version": _VERSION} | own | {"predictors": predictors}
 
     def __eq__(self, other: Any) -> bool:
         return vars(self) == vars(other) if isinstance(other, ClassScorer) else NotImplemented
@@ -437,7 +467,22 @@ class ClassScorer(_Stored):
 
 def _from_dict(stored: Mapping[str, Any], cls: type[Scorer] = Scorer) -> Scorer:
     coef = dict(zip(stored["features"], stored["coef"], strict=True))
-    return cls(coef, **{name: stored[name] for name in _SETTINGS}, takes_missing=stored.get("takes_missing"))
+    settings = {name: stored[name] for name in _SETTINGS}
+    required = stored["required"] if stored.get("version") == 3 else None
+    return cls(coef, **settings, takes_missing=stored.get("takes_missing"), required=required)
+
+
+def _loosely(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _remedy(lacking: Sequence[str], others: Sequence[str]) -> str:
+    """It points out one of the ``others`` that is spelled nearly as a lacking name is."""
+    spellings = {_loosely(name): name for name in others}
+    for name in lacking[:5]:
+        if near := difflib.get_close_matches(_loosely(name), spellings, n=1, cutoff=0.8):
+            return f"if {spellings[near[0]]!r} stands for {name!r}, rename it"
+    return "add it" if len(lacking) == 1 else "add them"
 
 
 def _possible_fields(name: str) -> list[str]:

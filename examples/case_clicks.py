@@ -20,7 +20,7 @@ log["late"] = flights["dep_delay"] > 60
 held_out = flights["day"] % 10 == 5
 train, test = log[~held_out], log[held_out]
 
-model = br.Model(train, "late", br.Laplace(), "binomial")
+model = br.Model(train, "late", family="binomial")
 print(model)
 
 # %%

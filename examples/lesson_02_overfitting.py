@@ -27,7 +27,7 @@ def bias_and_variance(rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[A
     """Of the fitted curve at each strength, over 200 new sets of noise."""
     curves = []
     for y in truth(POINTS) + rng.normal(0, NOISE, (200, POINTS.size)):
-        modes = br.Model(powers(POINTS), y, br.Gaussian()).path(STRENGTHS)
+        modes = br.Model(powers(POINTS), y, br.Gaussian(), standardize=False).path(STRENGTHS)
         curves.append(modes.intercept[:, None] + modes.coef @ powers(GRID).T)
     return np.mean((np.mean(curves, axis=0) - truth(GRID)) ** 2, axis=1), np.var(curves, axis=0).mean(axis=1)
 

@@ -27,7 +27,9 @@ def main(path: str | Path = "lesson_04.png") -> dict[str, Any]:
         "elastic net": (br.ElasticNet(2.0, 1.0), br.ElasticNet(2 / 3, 1 / 3).penalty(net)),
         "L1.2": (br.Bridge(power=1.2), np.linalg.norm(modes["L1.2"], 1.2)),
     }
-    constrained = {name: br.Model(X, y, prior).map(budget=size) for name, (prior, size) in budgets.items()}
+    constrained = {
+        name: br.Model(X, y, prior, standardize=False).map(budget=size) for name, (prior, size) in budgets.items()
+    }
 
     figure = Figure(figsize=(13, 9), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]

@@ -1,6 +1,5 @@
-"""The Laplace posterior is not the lasso: with a few large effects its intervals miss, and the horseshoe's do not."""
+"""The Laplace posterior is not the lasso: with a few large effects its intervals miss, and the default's do not."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import bayesreg as br
 ROWS, COLUMNS, REPEATS = 50, 150, 3
 EFFECTS = np.array([3.0, -2.5, 2.0, -2.0, 1.5])
 TRUTH = np.append(EFFECTS, np.zeros(COLUMNS - EFFECTS.size))
-PRIORS = {"Laplace posterior": br.Laplace(), "horseshoe posterior": br.Horseshoe()}
+PRIORS = {"Laplace posterior": br.Laplace(), "adaptive Laplace posterior": br.AdaptiveLaplace()}
 
 
 def fit(seed: int) -> dict[str, Any]:
@@ -20,9 +19,8 @@ def fit(seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(ROWS, COLUMNS))
     y = X @ TRUTH + rng.normal(size=ROWS)
-    with warnings.catch_warnings(action="ignore", category=br.ModelWarning):  # They tell of the trap shown here.
-        fits = {"cross-validated lasso": {"mean": br.Model(X, y, br.Laplace()).cv(5).best.map().coef}}
-        posteriors = {name: br.Model(X, y, prior).sample(2500, seed=seed) for name, prior in PRIORS.items()}
+    fits = {"cross-validated lasso": {"mean": br.Model(X, y, br.Laplace()).cv(5).best.map().coef}}
+    posteriors = {name: br.Model(X, y, prior).sample(seed=seed) for name, prior in PRIORS.items()}
     for name, posterior in posteriors.items():
         table = posterior.summary().loc[list(posterior.feature_names)]
         fits[name] = {column: table[column].to_numpy() for column in ("mean", "lower", "upper")}
@@ -39,7 +37,7 @@ def draw(runs: list[dict[str, Any]], path: str | Path) -> None:
             labels = [None, None] if k else ["95% interval in each data set", "cross-validated lasso"]
             ax.vlines(place + shift, lower[place], upper[place], color="#0072B2", linewidth=2.5, label=labels[0])
             ax.plot(place + shift, lasso[place], "D", color="#D55E00", markersize=3, label=labels[1])
-        ax.set(title=name.capitalize(), xlabel=f"the first {place.size} of {COLUMNS} columns")
+        ax.set(title=f"The {name}", xlabel=f"the first {place.size} of {COLUMNS} columns")
     figure.axes[0].set_ylabel("coefficient")
     figure.axes[1].legend(frameon=False, loc="upper right")
     figure.savefig(path, dpi=130)

@@ -18,6 +18,19 @@ BROWSER_FLAGS = (
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--share", metavar="K/N", help="run only the Kth of N even shares of the slow tests, modulo N")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Every file's cases are dealt out in turn, so that each share has some of each."""
+    if share := config.getoption("--share"):
+        turn, shares = map(int, share.split("/"))
+        chosen = [item for item in items if item.get_closest_marker("slow")][turn % shares :: shares]
+        config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+        items[:] = chosen
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

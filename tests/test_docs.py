@@ -36,8 +36,8 @@ def run_examples(page):
 
 def test_readme_does_what_its_comments_say(capsys):
     names = run_examples(ROOT / "README.md")
-    assert 0 < (names["mode"].coef == 0).sum() < names["mode"].coef.size
-    assert "exactly at zero" in capsys.readouterr().out
+    assert isinstance(names["mode"].prior, br.Laplace) and not names["mode"].prior.is_learned
+    assert "species[Gentoo]" in capsys.readouterr().out
     assert "sex[female] vs male" in [label.get_text() for label in pyplot.gca().get_yticklabels()]
     assert names["post"].check().problems == []
 

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -157,3 +159,93 @@ def test_the_mode_has_no_intervals():
 def test_a_bad_parameter_is_named(option):
     with pytest.raises((ValueError, TypeError), match=next(iter(option))):
         BayesianRegressor(**option).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
+@pytest.mark.parametrize("labels", [_rng.permutation(120), _rng.permutation(500)[:120]], ids=["shuffled", "others"])
+def test_rows_are_paired_by_position(labels):
+    y, classes, weights = (pd.Series(values, labels) for values in (Y, LABELS, WEIGHTS))
+    ridge = {"prior": br.Gaussian(1), "inference": "mode"}
+    scaled = StandardScaler().set_output(transform="pandas").fit_transform(X)
+    pipeline = make_pipeline(StandardScaler(), BayesianRegressor(**ridge)).set_output(transform="pandas").fit(X, y)
+    np.testing.assert_allclose(pipeline[-1].coef_, Ridge(1).fit(scaled, y).coef_, atol=1e-7)
+    weights = weights.reset_index(drop=True)
+    ours, peer = BayesianClassifier(**ridge), LogisticRegression(tol=1e-12)
+    np.testing.assert_allclose(*(each.fit(scaled, classes, weights).coef_ for each in (ours, peer)), atol=1e-6)
+    times, cox = pd.DataFrame({"time": np.exp(-y), "status": 1}), BayesianRegressor(family="cox", **ridge)
+    unlabelled = scaled.to_numpy(), times.to_numpy(), WEIGHTS
+    assert (
+        cox.fit(scaled, times, weights).score(scaled, times, weights) == cox.fit(*unlabelled).score(*unlabelled) > 0.7
+    )
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 3, 1: 0.5}])
+@pytest.mark.parametrize("edges", [[-0.5], [0, 1]])
+def test_class_weights_are_scikit_learns(edges, class_weight):
+    y = np.digitize(Y, edges)
+    peer = LogisticRegression(class_weight=class_weight, tol=1e-12).fit(X, y, WEIGHTS)
+    ours = BayesianClassifier(br.Gaussian(1), inference="mode", class_weight=class_weight).fit(X, y, WEIGHTS)
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("edges", [[3], [0, 3], [-1, 0, 3]])
+def test_bagging_may_leave_a_rare_class_without_weight(edges):
+    y = np.digitize(np.minimum(Y, 2), edges)
+    y[0] = len(edges)
+    ours, peer = (
+        BaggingClassifier(each, n_estimators=12, random_state=0).fit(X, y)
+        for each in (BayesianClassifier(br.Gaussian(1), inference="mode"), LogisticRegression(tol=1e-12, max_iter=1000))
+    )
+    assert any(0 not in rows for rows in ours.estimators_samples_)
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-5)
+    assert np.isfinite(ours.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("absent", ["a", "ac"])
+def test_a_class_without_weight_has_no_posterior_probability(absent, class_weight):
+    y = np.array(list("abc"))[np.digitize(Y, [0, 1])]
+    ours = BayesianClassifier(br.Gaussian(1), class_weight=class_weight).fit(X, y, ~np.isin(y, list(absent)))
+    lacking = np.isin(ours.classes_, list(absent))
+    assert ours.classes_.tolist() == list("abc") and set(ours.predict(X)) == set("abc") - set(absent)
+    assert ours.predict_proba(X)[:, lacking].max() < 1e-300 and not ours.predict_interval(X)[:, lacking].any()
+    assert ours.coef_.shape == (3, 4) and ours.feature_importances_.shape == (4,)
+
+
+def test_a_grid_search_over_a_strength_agrees_with_the_lasso():
+    ours = GridSearchCV(
+        make_pipeline(StandardScaler(), BayesianRegressor(br.Laplace(), inference="mode")),
+        {"bayesianregressor__prior__l1": 96 * np.array([0.01, 0.3])},  # Each fold is fitted to 96 rows.
+    ).fit(X, Y)
+    peer = GridSearchCV(make_pipeline(StandardScaler(), Lasso(tol=1e-12)), {"lasso__alpha": [0.01, 0.3]}).fit(X, Y)
+    np.testing.assert_allclose(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"], atol=1e-7)
+
+
+BLOCKS = br.Blocks({"site": br.Gaussian()}, br.Laplace())
+
+
+@pytest.mark.parametrize(
+    ("before", "changes", "after"),
+    [
+        (None, {"prior__l1": 2}, br.AdaptiveLaplace(2)),
+        (None, {"prior__l2": 2, "prior": br.ElasticNet(1, lower=0)}, br.ElasticNet(1, 2, lower=0)),
+        (br.Laplace(1), {"prior__scale": 2}, br.Laplace(scale=2)),
+        (br.Laplace(1), {"prior__lower": 0}, br.Laplace(1, lower=0)),
+        (br.Horseshoe(), {"prior__expected_nonzero": 2}, br.Horseshoe(expected_nonzero=2)),
+        (br.Differences(br.Laplace()), {"prior__l1": 2, "prior__order": 2}, br.Differences(br.Laplace(2), order=2)),
+        (br.Differences(br.Laplace()), {"prior__prior__l1": 2}, br.Differences(br.Laplace(2))),
+        (BLOCKS, {"prior__site_l2": 2, "prior__l1": 3}, br.Blocks({"site": br.Gaussian(2)}, br.Laplace(3))),
+        (BLOCKS, {"prior__site__l2": 2, "prior__rest__l1": 3}, br.Blocks({"site": br.Gaussian(2)}, br.Laplace(3))),
+    ],
+)
+def test_a_priors_parameters_can_be_set(before, changes, after):
+    estimator = BayesianRegressor(before)
+    assert estimator.set_params(**estimator.get_params()).prior is before
+    assert clone(estimator.set_params(**changes)).prior == after
+
+
+def test_other_nested_parameters_can_be_set_and_unknown_ones_are_named():
+    estimator = BayesianRegressor(family="student_t").set_params(family__df=3, intercept_prior__scale=5)
+    assert (estimator.family, estimator.intercept_prior) == (br.families.StudentT(3), br.Gaussian(scale=5))
+    with pytest.raises(ValueError, match="no parameter 'alpha'; it has 'l1'"):
+        estimator.set_params(prior__alpha=1)

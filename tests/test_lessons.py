@@ -159,8 +159,8 @@ def test_too_much_penalty_and_the_bet_on_sparsity(lesson):
 def test_the_laplace_posterior_is_not_the_lasso(lesson):
     coverage, error = lesson(9).values()
     assert coverage["Laplace posterior"] < 0.6
-    assert coverage["horseshoe posterior"] > 0.85
-    assert error["horseshoe posterior"] < error["cross-validated lasso"] < error["Laplace posterior"] / 2
+    assert coverage["adaptive Laplace posterior"] > 0.85
+    assert error["adaptive Laplace posterior"] < error["cross-validated lasso"] < error["Laplace posterior"] / 2
 
 
 @slow

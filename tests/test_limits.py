@@ -133,3 +133,36 @@ def test_the_manual_states_every_limit():
     manual = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
     stated = {name: f"| {value:,} |" in manual for name, value in vars(limits).items() if name.startswith("MOST_")}
     assert stated and all(stated.values()), stated
+
+
+WITH_LITTLE_ROOM = """
+import resource, warnings
+import numpy as np, pandas as pd
+import bayesreg as br
+
+warnings.simplefilter("ignore")
+rng = np.random.default_rng(0)
+
+def groups(count):
+    frame = pd.DataFrame({"g": np.arange(3 * count) % count, "y": rng.normal(size=3 * count)})
+    return br.Model.from_formula("y ~ (1 | g)", frame)
+
+groups(60).sample(50)
+many = groups(15_000)
+classes = br.Model(rng.normal(size=(4500, 5)), np.arange(4500) % 900, br.Laplace(1), "multinomial")
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 4 * 10**8, resource.getrlimit(resource.RLIMIT_AS)[1]))
+try:
+    classes.map()
+except ValueError as error:
+    print(error)
+print(many.sample(600, seed=0).record.run.thinning)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+def test_with_little_room_a_fit_is_done_or_refused_before_any_work():
+    done = subprocess.run([sys.executable, "-c", WITH_LITTLE_ROOM], capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    refusal, thinning = done.stdout.splitlines()
+    assert "for 900 classes needs about" in refusal and "merge rare classes" in refusal and int(thinning) > 1

@@ -43,7 +43,7 @@ def test_scores_are_the_modes_predictions(family, tmp_path):
     used = FRAME[list(scorer.coef)[::-1]].assign(note="text")
     for rows in (X, X.tolist(), sparse.csr_matrix(X), sparse.coo_array(X), FRAME, used):
         np.testing.assert_allclose(scorer.score(rows, OFFSET), expected, rtol=1e-12)
-    records = [{name: value for name, value in row.items() if value} for row in FRAME.to_dict("records")]
+    records = used.to_dict("records")
     np.testing.assert_allclose(list(map(scorer.predict, records, OFFSET)), expected, rtol=1e-12)
     with pytest.raises(ValueError, match="offset="):
         scorer.score({})
@@ -87,6 +87,65 @@ def test_bad_rows(rows, message):
         FIELDS.score(rows)
 
 
+LOANS = pd.DataFrame({"balance": X[:, 1], "fee[eur]": X[:, 4], "noise": X[:, 0], "job": ["a", "b"] * 40})
+DEBT = RESPONSES["gaussian"] + 2 * (LOANS["job"] == "a")
+LOAN = {"balance": 1.0, "fee[eur]": 2.0, "job": "b"}
+
+
+def renamed(record, old, new=None):
+    return {new if key == old else key: value for key, value in record.items() if key != old or new}
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial"])
+def test_a_record_needs_the_frames_features(family):
+    y = DEBT if family == "gaussian" else np.digitize(DEBT, [0, 2])
+    mode = br.Model(LOANS, y, br.Laplace(1.0, factor={"noise": 100}), family, reference={"job": "b"}).map()
+    scorer = Scorer.from_json(mode.scorer().to_json())
+    assert scorer == mode.scorer() and scorer.to_dict()["version"] == 3
+    expected = mode.predict(pd.DataFrame([LOAN | {"noise": 0.0}]))[0]  # Its coefficient is 0, so it need not be given.
+    for record in LOAN, renamed(LOAN, "job") | {"job[b]": 1}:
+        np.testing.assert_allclose(scorer.score(record), expected)
+    for old, new, message in [
+        ("balance", None, "'balance', which the model uses; add it"),
+        ("balance", "Balance", "'balance'.*if 'Balance' stands for 'balance'"),
+        ("balance", "balanse", "'balance'.*if 'balanse' stands for"),
+        ("fee[eur]", "fee", r"'fee\[eur\]'"),
+        ("job", None, "'job'"),
+        ("job", "JOB ", "'job'.*if 'JOB ' stands for"),
+    ]:
+        for rows in renamed(LOAN, old, new), pd.DataFrame([renamed(LOAN, old, new)]):
+            with pytest.raises(ValueError, match=f"lacks (the column )?{message}"):
+                scorer.score(rows)
+
+
+def test_where_gaps_are_modelled_a_category_may_be_absent_but_not_misspelled():
+    loans = LOANS.assign(job=LOANS["job"].mask(LOANS.index % 4 == 0))
+    scorer = br.Model(loans.drop(columns="noise"), DEBT, br.Laplace(1.0), missing="indicate").map().scorer()
+    assert scorer.score(renamed(LOAN, "job")) == scorer.score(LOAN | {"job": None}) != scorer.score(LOAN)
+    for record in renamed(LOAN, "job", "Job"), renamed(LOAN, "balance"):
+        with pytest.raises(ValueError, match="the record lacks"):
+            scorer.score(record)
+
+
+def test_sparse_features_may_be_absent():
+    words = pd.DataFrame(np.random.default_rng(1).poisson(0.1, (80, 30))).add_prefix("word")
+    frame = words.assign(balance=X[:, 1])
+    y = RESPONSES["gaussian"] + 3 * words["word0"]
+    for table, names in (frame, frame.columns), (sparse.csr_array(frame), [f"x{j}" for j in range(31)]):
+        mode = br.Model(table, y, br.Laplace(1.0)).map()
+        rows = (zip(names, row, strict=True) for row in frame.to_numpy())
+        records = [{name: value for name, value in row if value or name == "balance"} for row in rows]
+        np.testing.assert_allclose(list(map(mode.scorer().score, records)), mode.predict(table))
+        assert mode.scorer().required == (("balance",) if table is frame else None)
+
+
+def test_a_scorer_that_does_not_know_its_sparse_features_still_refuses_a_misspelling():
+    scorer = Scorer.load(ROOT / "tests" / "release" / "saved" / "scorer_binomial.json")
+    assert scorer.required is None and scorer.score({"age": 45}) == scorer.score({"age": 45, "dose": 0})
+    with pytest.raises(ValueError, match="if 'Dose' stands for 'dose'"):
+        scorer.score({"Dose": 2.0, "age": 45.0, "site": "north"})
+
+
 def test_extreme_values_do_not_overflow():
     scorer = Scorer({"a": 1.0}, positions=[0], columns=1, intercept=0.0, link="logit")
     with np.errstate(over="raise"):
@@ -107,9 +166,10 @@ def test_it_is_immutable_and_round_trips_exactly():
 def test_damaged_and_newer_files(tmp_path):
     stored, path = json.loads(FIELDS.to_json()), tmp_path / "model.json"
     changes = [{"coef": [1]}, {"intercept": np.nan}, {"link": "probit"}, {"columns": 3}, {"features": ["a"] * 5}]
+    changes += [{"version": 3, "required": "price"}]
     texts = {json.dumps(stored | change): "damaged" for change in changes}
     texts |= {json.dumps({k: v for k, v in stored.items() if k != "needs_offset"}): "lacks 'needs_offset'"}
-    texts |= {FIELDS.to_json()[:-9]: "damaged", "[]": "not a scorer", json.dumps(stored | {"version": 3}): "upgrade"}
+    texts |= {FIELDS.to_json()[:-9]: "damaged", "[]": "not a scorer", json.dumps(stored | {"version": 4}): "upgrade"}
     for text, message in texts.items():
         path.write_text(text)
         with pytest.raises(ValueError, match=f"model.json: .*{message}"):

@@ -1,20 +1,27 @@
 """Predictions of rows that a fit did not see, and how good they are beside a prediction that uses no column."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.selection.folds import deal_rows
 from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.families.links import IDENTITY, LOG
+from bayesreg.families.risk_sets import concordance
+from bayesreg.inputs.dataset import Dataset
 
+FOLDS = 5
 _TAIL = 0.025
 
 
 class HeldOut(NamedTuple):
     """For each tested row. ``covered`` is 1 if its 95% interval holds y, and NaN if there is no interval.
 
-    A row has ``copies``, and stands for ``stands_for`` rows if only a sample was tested.
+    A row has ``copies``, and stands for ``stands_for`` rows if only a sample was tested. Its error counts by its
+    ``precision``, as in the fit.
     """
 
     y: Array
@@ -23,15 +30,22 @@ class HeldOut(NamedTuple):
     covered: Array
     copies: Array
     stands_for: Array
+    precision: Array | float = 1.0
 
     @property
     def shares(self) -> Array:
         weights = self.copies * self.stands_for
         return weights / weights.sum()
 
+    @property
+    def error_shares(self) -> Array:
+        weights = self.shares * self.precision
+        return weights / weights.sum()
+
     def errors(self) -> tuple[float, float]:
         """Root mean squares, of the fit and of the baseline."""
-        fit, baseline = (float(np.sqrt(self.shares @ (self.y - own) ** 2)) for own in (self.prediction, self.baseline))
+        shares = self.error_shares
+        fit, baseline = (float(np.sqrt(shares @ (self.y - own) ** 2)) for own in (self.prediction, self.baseline))
         return fit, baseline
 
     def hits(self) -> tuple[float, float]:
@@ -40,10 +54,7 @@ class HeldOut(NamedTuple):
         return fit, baseline
 
     def auc(self) -> float:
-        """P(an event is given a higher probability than a non-event), with ties as halves."""
-        place = np.unique(self.prediction, return_inverse=True)[1]
-        events, others = (np.bincount(place, self.shares * own) for own in (self.y, 1 - self.y))
-        return float(events @ (np.cumsum(others) - others / 2) / (events.sum() * others.sum()))
+        return auc(self.prediction, self.shares * self.y, self.shares * (1 - self.y))
 
     def coverage(self) -> float:
         return float(self.shares @ self.covered)
@@ -51,9 +62,36 @@ class HeldOut(NamedTuple):
     def gain_in_errors(self) -> float:
         """The fall in squared error from the baseline's, in standard errors."""
         gain = (self.y - self.baseline) ** 2 - (self.y - self.prediction) ** 2
-        mean = self.shares @ gain
-        variance = self.shares**2 / np.maximum(self.copies, 1) @ (gain - mean) ** 2
+        mean = self.error_shares @ gain
+        variance = self.error_shares**2 / np.maximum(self.copies, 1) @ (gain - mean) ** 2
         return float(mean / np.sqrt(variance)) if variance > 0 else 0.0
+
+
+class Ranking(NamedTuple):
+    """For classes and survival times, which have no error to square: the share of choices that a fit gets ``right``,
+    the ``baseline`` share without any column, and the standard error of their difference."""
+
+    right: float
+    baseline: float
+    error: float
+
+    @classmethod
+    def of_classes(cls, tests: Sequence[tuple[Dataset, Array]], commonest: int) -> "Ranking":
+        """From each fold's test rows and their linear predictors. The choice is a row's likeliest class."""
+        y, weights = (np.concatenate([getattr(test, name) for test, _ in tests]) for name in ("y", "weights"))
+        hits, guesses = y == np.concatenate([eta.argmax(axis=1) for _, eta in tests]), y == commonest
+        shares, gain = weights / weights.sum(), 1.0 * hits - guesses
+        return cls(shares @ hits, shares @ guesses, float(np.linalg.norm(shares * (gain - shares @ gain))))
+
+    @classmethod
+    def of_times(cls, tests: Sequence[tuple[Dataset, Array]]) -> "Ranking":
+        """The choice is which of two rows in a fold has its event first, so the share is Harrell's concordance."""
+        values = np.array([concordance(test.y, test.weights, eta[None])[0] for test, eta in tests])
+        if np.isnan(values).all():
+            raise ValueError("no two unseen rows can be compared")
+        # By chance, the share of its pairs that an event gets right is uniform, with a variance of 1 / 12.
+        events = sum(test.y["status"].sum() for test, _ in tests)
+        return cls(float(np.nanmean(values)), 0.5, (12 * events) ** -0.5)
 
 
 def sample_rows(y: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -66,11 +104,20 @@ def sample_rows(y: Array, most: int, rng: np.random.Generator) -> tuple[Array, A
     return np.flatnonzero(stands_for), stands_for[stands_for > 0]
 
 
-def deal(y: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Each row's fold. Rows at the least y are dealt apart from the rest, so that every fold trains on both kinds."""
-    order = rng.permutation(y.size)
-    order = order[np.argsort(y[order] > y.min(), kind="stable")]
-    return np.argsort(order) % folds
+def held_out_folds(data: Dataset, rng: np.random.Generator, enough: float = math.inf) -> list[tuple[Array, Array]]:
+    """The training and test rows of five folds, or of as many as test ``enough`` rows. So large data need one fit."""
+    fold = deal_rows(data, FOLDS, rng)
+    if data.family.classes:  # No fit could predict a class that it never saw, so a class's only row stays in training.
+        fold[np.bincount(data.y.astype(int))[data.y.astype(int)] == 1] = -1
+    count = math.ceil(FOLDS * min(enough / data.y.size, 1))
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+
+
+def auc(score: Array, events: Array, others: Array) -> float:
+    """P(an event scores above a non-event) + P(they tie) / 2, where each row holds these weights of each."""
+    ranks = np.unique(score, return_inverse=True)[1]
+    tied = np.bincount(ranks, others)
+    return float(np.bincount(ranks, events) @ (np.cumsum(tied) - tied / 2) / (events.sum() * others.sum()))
 
 
 def _slope(family: Family, eta: Array) -> Array:
@@ -98,10 +145,10 @@ def null_left_out(family: Family, y: Array, weights: Array, offset: Array, remov
 
 
 def predictive(
-    family: Family, eta: Array, parameters: Array, shares: Array, y: Array, trials: Array, rng: np.random.Generator
+    family: Family, eta: Array, parameters: Array, shares: Array, y: Array, sizes: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each row's mean response, and whether its central 95% interval holds y. ``eta``, ``shares``: (draws, rows)."""
-    new, margin = family.simulate(rng, eta, parameters[:, None], trials), 1e-6 / trials * family.is_discrete
+    new, margin = family.simulate(rng, eta, parameters[:, None], sizes), 1e-6 / sizes * family.is_discrete
     below, above = (shares * (new < y - margin)).sum(axis=0), (shares * (new > y + margin)).sum(axis=0)
     response = family.mean(eta)
     mean = (shares * response).sum(axis=0)

@@ -7,16 +7,16 @@ import numpy as np
 from bayesreg import arguments, limits
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
 from bayesreg.analysis.prediction import predictor_chunks, response_draws
-from bayesreg.analysis.survival import SurvivalRecord, curves_at, read_times, time_quantiles
+from bayesreg.analysis.survival import SurvivalRecord, curves_at, read_times, survival_at, time_quantiles
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
-from bayesreg.core import numeric
 from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.frames import Frame
 from bayesreg.inputs.partitions import is_dask
-from bayesreg.inputs.roles import at_prediction
-from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, SelectionRecord
+from bayesreg.inputs.roles import at_prediction, read_weights
+from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, SelectionRecord, Setting
 
 
 def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
@@ -30,11 +30,13 @@ def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, A
     return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, *draws)
 
 
-def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any) -> Array:
+def prediction_intervals(
+    posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any, weights: Any
+) -> Array:
     family, draws = posterior.setting.family, posterior.flat
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    trials = read_trials(family, X, trials, matrix.shape[0])
+    sizes = read_sizes(posterior.setting, X, matrix.shape[0], trials, weights)
     of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.predictors)
     result = np.empty((*offset.shape, levels.size))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
@@ -43,7 +45,7 @@ def prediction_intervals(posterior: PosteriorRecord, X: Any, prob: float, kind: 
         elif posterior.baseline is not None:
             result[rows] = time_quantiles(posterior.baseline, eta, levels)
         else:
-            result[rows] = family.predictive_quantiles(eta, draws.parameters, trials[rows], levels)
+            result[rows] = family.predictive_quantiles(eta, draws.parameters, sizes[rows], levels)
     return result
 
 
@@ -61,7 +63,7 @@ def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float
     if isinstance(fit, ModeRecord):
         eta = linear_predictor(fit, X, offset)
         times = read_times(fit.baseline, times, eta.size)
-        return SurvivalRecord(times, np.exp(-numeric.exp(eta[:, None]) * fit.baseline.at(times)), None, None, prob)
+        return SurvivalRecord(times, survival_at(eta[:, None], fit.baseline.log_at(times)), None, None, prob)
     matrix, offset, unseen = new_rows(fit, X, offset)
     times, prob = read_times(fit.baseline, times, offset.size), arguments.probability("prob", prob)
     found = np.empty((3, offset.size, times.size))
@@ -70,7 +72,9 @@ def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float
     return SurvivalRecord(times, found[0], found[1], found[2], prob)
 
 
-def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, seed: Any) -> Array:
+def prediction_draws(
+    posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, weights: Any, seed: Any
+) -> Array:
     kind = arguments.choice("kind", kind, ("mean", "link", "observation"))
     rng = np.random.default_rng(arguments.seed_sequence(seed))
     if is_dask(X):
@@ -79,7 +83,6 @@ def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any,
     count = posterior.flat.draws
     job = f"{count:,} draws for each of {len(offset):,} rows"
     limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
-    trials = read_trials(posterior.setting.family, X, trials, len(offset))
     return response_draws(
         posterior.setting.family,
         posterior.flat,
@@ -87,13 +90,41 @@ def prediction_draws(posterior: PosteriorRecord, X: Any, kind: str, offset: Any,
         offset,
         unseen,
         kind=kind,
-        trials=trials,
+        sizes=read_sizes(posterior.setting, X, len(offset), trials, weights),
         rng=rng,
         baseline=posterior.baseline if kind == "observation" else None,
     )
 
 
-def read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
+def read_sizes(setting: Setting, X: Any, rows: int, trials: Any, weights: Any) -> Array:
+    """Each new observation's trials, or its precision."""
+    family = setting.family
+    trials = _read_trials(family, X, trials, rows)
+    if family.weights_are_precisions:
+        return read_precisions(setting, X, rows, weights)
+    if weights is not None:
+        raise ValueError(
+            f"weights set a new observation's variance in the families 'gaussian', 'student_t' and 'gamma' only, not "
+            f"{family.name!r}; leave them out, and give any trials as trials= or any log(exposure) as offset="
+        )
+    return trials
+
+
+def read_precisions(setting: Setting, X: Any, rows: int, weights: Any) -> Array:
+    """As given, or from the column that training named, or else the mean training weight.
+
+    That mean also stands in for a weight of 0, which only left a row out of a fit, and for a gap in that column.
+    """
+    if weights is not None:
+        weights = at_prediction(X, "weights", weights, rows)
+    elif (column := setting.column_in(X, "weights")) is not None:
+        weights = Frame(X).numbers(column)
+        weights = np.where(np.isnan(weights), 0.0, weights)
+    weights = read_weights(0 if weights is None else weights, rows)
+    return np.where(weights > 0, weights, setting.mean_weight)
+
+
+def _read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
     trials = at_prediction(X, "trials", trials, rows)
     arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
     if (trials != 1).any() and family.response is not Response.PROPORTION:

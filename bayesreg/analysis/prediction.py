@@ -133,9 +133,8 @@ def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
 def simulate_responses(
     data: Dataset, draws: FlatDraws, rng: np.random.Generator, baseline: Baseline | None = None
 ) -> Array:
-    """(draws, rows), on the scale of y, each with the trials or exposure of its row."""
+    """(draws, rows), on the scale of y, each with the trials, exposure or precision of its row."""
     warn_if_uncounted(data, "Drawing new responses")
-    trials = data.family.tally(data.y, data.weights).size
     return response_draws(
         data.family,
         draws,
@@ -143,7 +142,7 @@ def simulate_responses(
         data.offset_or_zeros,
         None,
         kind="observation",
-        trials=trials,
+        sizes=data.tally().size,
         rng=rng,
         baseline=baseline,
     )
@@ -151,7 +150,7 @@ def simulate_responses(
 
 def response_draws(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None, *, kind: str,
-    trials: Array, rng: np.random.Generator, baseline: Baseline | None = None,
+    sizes: Array, rng: np.random.Generator, baseline: Baseline | None = None,
 ) -> Array:  # fmt: skip
     """(draws, rows) of the "link", the "mean" response or a new "observation"."""
     result = np.empty((draws.draws, *(offset.shape[:1] if kind == "observation" else offset.shape)))
@@ -159,7 +158,7 @@ def response_draws(
         if kind == "observation" and baseline is not None:
             result[:, rows] = simulate_times(baseline, eta, rng)
         elif kind == "observation":
-            result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], trials[rows])
+            result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], sizes[rows])
         else:
             result[:, rows] = eta if kind == "link" else family.mean(eta)
     return result

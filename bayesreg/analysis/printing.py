@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
+from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.labels import short_label
 from bayesreg.records import (
@@ -30,8 +31,16 @@ def family_note(setting: Setting) -> str:
     return family.name + "".join(given) + "".join(f", {k} classes" for k in family.predictors) + event_note(setting)
 
 
-def _spreads(fit: FitRecord) -> str:
-    return "".join(f"\n  {line}" for line in spread_lines(fit))
+def stand_in_notes(setting: Setting) -> list[str]:
+    """Where the user gave no prior, and did not get the usual one."""
+    defaults = (block.prior for block in setting.blocks if block.prior.provenance.is_default)
+    if any(prior.is_learned and Capability.ADAPTIVE_PENALTY not in prior.offers for prior in defaults):
+        return ["The default prior here is Laplace(), as the approximation cannot take AdaptiveLaplace()."]
+    return []
+
+
+def _notes(fit: FitRecord) -> str:
+    return "".join(f"\n  {line}" for line in [*spread_lines(fit), *stand_in_notes(fit.setting)])
 
 
 def mode_text(mode: ModeRecord) -> str:
@@ -41,7 +50,7 @@ def mode_text(mode: ModeRecord) -> str:
         f"{np.sum(~mode.removed())} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
         f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
-    ) + _spreads(mode)
+    ) + _notes(mode)
 
 
 def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
@@ -52,10 +61,12 @@ def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
     if judged and run.ess_tail is not None:
         mixing += f", tail ESS >= {np.nanmin(run.ess_tail):.0f}"
     source = f"approximate, {chains * draws} draws" if run.approximate else f"{chains} chains of {draws} draws"
+    if run.lengthened > 1:
+        source += f" (1 in {run.lengthened * run.thinning} kept)"
     return (
         f"Posterior({posterior.setting.prior!r}, {family_note(posterior.setting)}: "
         f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
-        f"{_spreads(posterior)}"
+        f"{_notes(posterior)}"
     ) + "".join(
         "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
         for problem in problems

@@ -2,35 +2,29 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from bayesreg.core.capabilities import Capability
+from bayesreg.families import Family
 from bayesreg.priors import Prior
+from bayesreg.priors.conventions import GLMNET_FAMILIES
 from bayesreg.priors.units import penalty_strengths, with_strengths
 from bayesreg.records import FitRecord, ModeRecord, Setting
 
-_PEERS_HAVE = ("gaussian", "binomial", "poisson", "gamma", "multinomial", "cox")
-
 
 class _Arguments(dict[str, Any]):
-    """Keyword arguments of one estimator. ``aliases`` can be looked up too, but ``**`` does not pass them on."""
+    """Keyword arguments of one estimator.
 
-    def __init__(self, arguments: Any = (), estimator: str = "", aliases: dict[str, float] | None = None) -> None:
+    ``estimator`` says what takes them: scikit-learn's class, or glmnet's other arguments where they are not the usual.
+    """
+
+    def __init__(self, arguments: Any = (), estimator: str = "") -> None:
         super().__init__(arguments)
-        self.estimator, self.aliases = estimator, aliases or {}
-
-    def __missing__(self, name: str) -> float:
-        return self.aliases[name]
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or name in self.aliases
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return super().get(name, self.aliases.get(name, default))
+        self.estimator = estimator
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,20 +38,26 @@ class StrengthReport:
     sklearn, glmnet
         The arguments that give the same mode there, on the columns as the prior sees them: encoded, and standardised
         if the model is. The printout names the estimator to pass ``**sklearn`` to: ``ElasticNet``, ``Ridge``,
-        ``LogisticRegression``, ``PoissonRegressor`` or ``GammaRegressor``.
+        ``LogisticRegression``, ``PoissonRegressor`` or ``GammaRegressor``. For glmnet it names any
+        other argument that is needed. scikit-learn takes no offset, and before version 1.10 no L1 penalty on counts or
+        amounts.
     scale
         The prior's scales in the units of the coefficients (standardised if the model is). Empty when they depend
         on a sigma that was not estimated.
+    standardised
+        Whether the model standardised some column.
     """
 
     penalty: dict[str, float]
     sklearn: dict[str, Any]
     glmnet: dict[str, float]
     scale: dict[str, float]
+    standardised: bool = False
 
     def __repr__(self) -> str:
         sklearn = f"scikit-learn {getattr(self.sklearn, 'estimator', '')} "
-        parts = {"": self.penalty, sklearn: self.sklearn, "glmnet ": self.glmnet, "prior ": self.scale}
+        glmnet = f"glmnet({needs}) " if (needs := getattr(self.glmnet, "estimator", "")) else "glmnet "
+        parts = {"": self.penalty, sklearn: self.sklearn, glmnet: self.glmnet, "prior ": self.scale}
         return (
             "; ".join(
                 label
@@ -68,6 +68,7 @@ class StrengthReport:
                 for label, values in parts.items()
                 if values
             )
+            + ", on standardised columns" * (self.standardised and bool(self.sklearn or self.glmnet))
             or "none, as the prior is flat"
         )
 
@@ -81,33 +82,55 @@ def _sklearn_arguments(family: str, l1: float, l2: float, total_weight: float) -
     """Ridge and LogisticRegression sum the loss, and the others average it."""
     strength, ratio = l1 + l2, l1 / (l1 + l2 or 1)
     if family in ("binomial", "multinomial"):
-        spellings = {"alpha": strength, "C": 1 / strength if strength else math.inf}
         # From scikit-learn 1.10, alpha replaces C and the solver suits itself to the penalty.
         if _sklearn_version() >= (1, 10):
-            return _Arguments({"alpha": strength, "l1_ratio": ratio}, "LogisticRegression", spellings)
+            return _Arguments({"alpha": strength, "l1_ratio": ratio}, "LogisticRegression")
         solver = {"solver": "saga"} if l1 else {}
-        return _Arguments({"C": spellings["C"], "l1_ratio": ratio} | solver, "LogisticRegression", spellings)
+        return _Arguments(
+            {"C": 1 / strength if strength else math.inf, "l1_ratio": ratio} | solver, "LogisticRegression"
+        )
+    if family not in ("gaussian", "poisson", "gamma"):
+        return {}
     if l1:
         averaged = {"alpha": strength / total_weight, "l1_ratio": ratio}
-        return _Arguments(averaged, "ElasticNet") if family == "gaussian" else {}
-    if family == "cox":
-        return {}
+        if family == "gaussian":
+            return _Arguments(averaged, "ElasticNet")
+        return _Arguments(averaged, f"{family.title()}Regressor") if _sklearn_version() >= (1, 10) else {}
     estimator, alpha = ("Ridge", l2) if family == "gaussian" else (f"{family.title()}Regressor", l2 / total_weight)
-    return _Arguments({"alpha": alpha}, estimator, {f"{estimator} alpha": alpha})
+    return _Arguments({"alpha": alpha}, estimator)
+
+
+def _glmnet_arguments(setting: Setting, family: Family, l1: float, l2: float, has_factors: bool) -> dict[str, Any]:
+    if family.name == "gaussian" and l2:  # glmnet scales y to unit variance, which its ridge term does not undo.
+        if not setting.has_intercept:  # It then scales y about 0, by a figure that a fit does not keep.
+            return {}
+        l2 *= setting.response_sd
+    needs = []
+    if family.name == "gamma":
+        needs.append('family = Gamma("log")')
+    if family.name == "negative_binomial":
+        needs.append(f"family = negative.binomial({vars(family)['shape']:.4g})")
+    if family.name == "cox":
+        needs.append(f'cox.ties = "{vars(family)["ties"]}"')
+    if not setting.has_level:
+        needs.append("intercept = FALSE")
+    if has_factors:
+        needs.append("penalty.factor = prior.factor")
+    return _Arguments({"lambda": (l1 + l2) / setting.total_weight, "alpha": l1 / (l1 + l2 or 1)}, ", ".join(needs))
 
 
 def strength_of(fit: FitRecord) -> StrengthReport:
     """What was sampled is taken at its posterior median."""
     if isinstance(fit, ModeRecord):
-        return _report(fit.setting, fit.prior, fit.sigma)
+        return _report(fit.setting, fit.prior, fit.setting.family, fit.sigma)
     medians = {name: float(np.median(values)) for name, values in fit.scales.items()}
-    return _report(
-        fit.setting, with_strengths(fit.setting.prior, medians), fit.setting.family.given(medians).fixed_sigma
-    )
+    family = fit.setting.family.given(medians)
+    return _report(fit.setting, with_strengths(fit.setting.prior, medians), family, family.fixed_sigma)
 
 
-def _report(setting: Setting, prior: Prior, sigma: float) -> StrengthReport:
+def _report(setting: Setting, prior: Prior, family: Family, sigma: float) -> StrengthReport:
     """``prior`` has numbers for all its strengths. ``sigma`` is NaN if unknown, and then the mode does not need it."""
+    report = partial(StrengthReport, standardised=bool(np.any(setting.sd != 1)))
     penalty: dict[str, float] = {}
     scale: dict[str, float] = {}
     for block in prior.blocks(setting.encoding.count):
@@ -117,16 +140,14 @@ def _report(setting: Setting, prior: Prior, sigma: float) -> StrengthReport:
         if not math.isnan(sigma) or not own.has_mode:
             widths = own.density(**own.absolute_strengths(sigma)).widths(1.0 if np.ndim(own.factor) else own.factor)
             scale |= {f"{block.name} {name}".lstrip(): value for name, value in widths.items()}
-    if Capability.ELASTIC_NET not in prior.offers or np.any(prior.center) or setting.family.name not in _PEERS_HAVE:
-        return StrengthReport(penalty, {}, {}, scale)
+    if Capability.ELASTIC_NET not in prior.offers or np.any(prior.center) or family.name not in GLMNET_FAMILIES:
+        return report(penalty, {}, {}, scale)
     l1, l2 = (penalty.get(name, 0.0) * float(np.mean(prior.factor)) for name in ("l1", "l2"))
-    family, total = setting.family, setting.total_weight
-    sklearn = {} if np.ptp(prior.factor) else _sklearn_arguments(family.name, l1, l2, total)
+    has_factors, sklearn = bool(np.ptp(prior.factor)), {}
+    if not has_factors and not setting.has_offset:
+        # Of two classes scikit-learn fits the difference d. Ours are then -d / 2 and d / 2, which halves the ridge.
+        ridge = l2 / 2 if len(family.classes) == 2 else l2
+        sklearn = _sklearn_arguments(family.name, l1, ridge, setting.total_weight)
     if sklearn and not setting.has_intercept:
         sklearn["fit_intercept"] = False
-    is_gaussian = family.name == "gaussian"
-    if is_gaussian and l2 and not setting.has_intercept:  # glmnet then scales y about 0, by a figure not kept.
-        return StrengthReport(penalty, sklearn, {}, scale)
-    # glmnet scales a Gaussian y to unit variance, which its ridge term does not undo.
-    l2 *= setting.response_sd if is_gaussian else 1
-    return StrengthReport(penalty, sklearn, {"lambda": (l1 + l2) / total, "alpha": l1 / (l1 + l2 or 1)}, scale)
+    return report(penalty, sklearn, _glmnet_arguments(setting, family, l1, l2, has_factors), scale)

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bayesreg.analysis.selection.credible_sets import find_candidates
+from bayesreg.analysis.updating import normal_of
+from bayesreg.priors.carried import CarriedNormal
 from bayesreg.records import PosteriorRecord
 from bayesreg.sampling.storage import Moments
 
@@ -30,6 +33,11 @@ def with_fewer_draws(posterior: PosteriorRecord, most: int) -> PosteriorRecord:
         run=replace(run, diverging=run.diverging[:, ::step], thinning=run.thinning * step, whole=run.judged),
         moments=moments,
         data=None,
+        find_normal=posterior.find_normal and partial(_normal_of_all, posterior),
         saved_baseline=baseline,
         saved_candidates=find_candidates(posterior),
     )
+
+
+def _normal_of_all(whole: PosteriorRecord, thinned: PosteriorRecord) -> CarriedNormal:
+    return normal_of(whole)

@@ -3,19 +3,96 @@
 import copy
 import hashlib
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Unseen
+from bayesreg.inputs.terms import Term, Variable
 from bayesreg.labels import listing
 from bayesreg.priors import Gaussian
 from bayesreg.priors.density import Density
-from bayesreg.records import Setting
+from bayesreg.records import PosteriorRecord, Setting
 
 _HAS_SPREAD = {Capability.INDEPENDENT, Capability.GROUP_PENALTY}
+_FLAT = 100  # The sd that stands in for a flat prior, over the sd that the linear predictor is expected to have.
+_DRAWS_FOR_SD, _WINSORISED = 40_000, 0.999  # Sizes are cut off at that quantile, which lowers a Laplace's sd by 0.4%.
+
+
+class _LevelPrior(NamedTuple):
+    """A new level's coefficient is the term's center + u / unit. The ``density`` of u has strengths for each draw."""
+
+    density: Density
+    factor: float
+    unit: float
+    is_learned: bool
+    is_normal: bool
+
+
+def _block_of(setting: Setting, span: slice) -> Block:
+    blocks = setting.prior.blocks(setting.encoding.count)
+    return next((each for each in blocks if span.start in each.columns), blocks[-1])
+
+
+def _level_prior(
+    setting: Setting, term: Term, span: slice, scales: dict[str, Array], sigma: Array, coef: Array
+) -> _LevelPrior | None:
+    """None if the prior is flat, or says nothing of one coefficient alone."""
+    if term.sd is not None:
+        return _LevelPrior(Gaussian().density(l2=np.full(sigma.size, term.sd**-2)), 1.0, 1.0, False, True)
+    block = _block_of(setting, span)
+    prior = block.prior
+    if not term.factor or prior.is_flat or not prior.offers & _HAS_SPREAD:
+        return None
+    # A level times a number is standardised like the others of its term.
+    unit = float(np.median(setting.sd[span])) if term.size else 1.0
+    if Capability.INDEPENDENT in prior.offers:  # Within the bounds, if any, of the term's first level.
+        own = prior.of_variables(prior.variables(setting.sd[block.columns]), block.columns == span.start)
+        values = {row.name: scales.get(block.named(row.name), row.value) for row in own.strengths}
+        density = own.density(
+            **{row.name: np.ravel(values[row.name]) / sigma**row.sigma_power for row in own.strengths}
+        )
+        return _LevelPrior(density, term.factor, unit, prior.is_learned, Capability.NORMAL in prior.offers)
+    # A group's coefficients are normal with one variance, which those of the term estimate.
+    like: Any = span if term.size else block.columns
+    u = (coef[..., like] - setting.centers_and_factors()[0][like]) * setting.sd[like]
+    variance = np.mean(u.reshape(sigma.size, -1) ** 2, axis=1)
+    return _LevelPrior(Gaussian().density(l2=1 / variance), 1.0, unit, prior.is_learned, True)
+
+
+def new_level_sds(posterior: PosteriorRecord) -> tuple[float, ...]:
+    """For each term, or 0 if it has no levels; and last, for the mark of a column's gaps that has no term yet."""
+    encoding = posterior.setting.encoding
+    gaps, end = Term((Variable("", "gaps", True),), ()), slice(encoding.count, encoding.count)
+    return tuple(
+        _new_level_sd(posterior, term, span) if any(variable.categorical for variable in term.variables) else 0.0
+        for term, span in zip([*encoding.terms, gaps], [*encoding.spans, end], strict=True)
+    )
+
+
+def _new_level_sd(posterior: PosteriorRecord, term: Term, span: slice) -> float:
+    """Of the normal that stands in for the prior of a new level of the term, whose columns are the ``span``.
+
+    A prior with heavy tails may have no variance, so that of its winsorised draws is taken.
+    """
+    if term.sd is not None:
+        return term.sd
+    setting, coef, sigma = posterior.setting, posterior.flat.coef, posterior.sigma
+    found = _level_prior(setting, term, span, posterior.scales, sigma, coef)
+    if found is None and term.factor and not _block_of(setting, span).prior.is_flat and term.size:
+        return float(np.sqrt(np.mean((coef[:, span] - term.center) ** 2)))  # It is taken to be like the old levels.
+    if found is None:
+        variance = 1.0 if term.is_indicator else setting.column_variance[span].sum() / term.width
+        return _FLAT * (setting.family.link.typical_sd or setting.response_sd or 1.0) / math.sqrt(variance or 1.0)
+    factor, rng = np.full(sigma.size, found.factor), np.random.default_rng(0)
+    if found.is_normal:
+        return math.sqrt(np.mean(found.density.variance(factor))) / found.unit
+    sizes = np.abs([found.density.draw(rng, factor) for _ in range(-(-_DRAWS_FOR_SD // sigma.size))])
+    most = np.quantile(sizes, _WINSORISED) or np.inf  # A point mass may hold that share alone.
+    return math.sqrt(np.mean(np.minimum(sizes, most) ** 2) or 1 / sizes.size) / found.unit
 
 
 class UnseenEffects:
@@ -25,35 +102,22 @@ class UnseenEffects:
 
     def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array, coef: Array) -> None:
         """The last three have a value for each draw."""
-        encoding, blocks = setting.encoding, setting.prior.blocks(setting.encoding.count)
-        self._densities: dict[int, Density] = {}  # This and the next three are by term.
-        self._sd, self._widths, self._starts = dict[int, float](), dict[int, int](), dict[int, int]()
-        self._factors, self.scale_is_learned = [encoding.terms[place].factor for place in unseen.terms], False
+        encoding = setting.encoding
+        self._priors: dict[int, _LevelPrior] = {}  # This and the next two are by term.
+        self._widths, self._starts, self.scale_is_learned = dict[int, int](), dict[int, int](), False
         for place in set(unseen.terms):
             term, span = encoding.terms[place], encoding.spans[place]
-            block = next((each for each in blocks if span.start in each.columns), blocks[-1])
-            prior, names = block.prior, [name for name, k in zip(unseen.names, unseen.terms, strict=True) if k == place]
-            if (flat := not term.factor or prior.is_flat) or not prior.offers & _HAS_SPREAD:
-                cause = (
-                    "their prior is flat" if flat else f"{type(prior).__name__} has no prior for one coefficient alone"
-                )
+            if (found := _level_prior(setting, term, span, scales, sigma, coef)) is None:
+                prior = _block_of(setting, span).prior
+                names = [name for name, k in zip(unseen.names, unseen.terms, strict=True) if k == place]
+                alone = f"{type(prior).__name__} has no prior for one coefficient alone"
                 raise ValueError(
-                    f"X has levels that training did not have, {listing(names)}, and {cause}, so they cannot be drawn; "
+                    f"X has levels that training did not have, {listing(names)}, and "
+                    f"{'their prior is flat' if not term.factor or prior.is_flat else alone}, so they cannot be drawn; "
                     "drop those rows, predict from the mode, or use another prior"
                 )
-            # A level times a number is standardised like the others of its term.
-            self._sd[place] = float(np.median(setting.sd[span])) if term.size else 1.0
-            self._widths[place], self._starts[place] = term.width, unseen.terms.index(place)
-            self.scale_is_learned |= prior.is_learned
-            if Capability.INDEPENDENT in prior.offers:  # Within the bounds, if any, of the term's first level.
-                prior = prior.of_variables(prior.variables(setting.sd[block.columns]), block.columns == span.start)
-                values = {row.name: scales.get(block.named(row.name), row.value) for row in prior.strengths}
-                strengths = {row.name: np.ravel(values[row.name]) / sigma**row.sigma_power for row in prior.strengths}
-                self._densities[place] = prior.density(**strengths)
-            else:  # A group's coefficients are normal with one variance, which those of the term estimate.
-                u = (coef[..., span] - setting.centers_and_factors()[0][span]) * setting.sd[span]
-                variance = np.mean(u.reshape(sigma.size, -1) ** 2, axis=1)
-                self._densities[place] = Gaussian().density(l2=1 / (term.factor * variance))
+            self._priors[place], self._widths[place], self._starts[place] = found, term.width, unseen.terms.index(place)
+            self.scale_is_learned |= found.is_learned
         self._unseen, self._draws, self._predictors = unseen, sigma.size, setting.family.predictors
 
     def nameless(self) -> "UnseenEffects":
@@ -68,9 +132,9 @@ class UnseenEffects:
         digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
         within_level = (j - self._starts[place]) % self._widths[place]
         rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
-        factor = np.full(self._draws, self._factors[j])
-        u = [self._densities[place].draw(rng, factor) for _ in range(math.prod(self._predictors))]
-        return np.reshape(np.transpose(u), -1) / self._sd[self._unseen.terms[j]]
+        prior = self._priors[place]
+        u = [prior.density.draw(rng, np.full(self._draws, prior.factor)) for _ in range(math.prod(self._predictors))]
+        return np.reshape(np.transpose(u), -1) / prior.unit
 
     def at(self, rows: slice) -> Any:
         """Shaped as eta is, or 0."""
@@ -84,9 +148,9 @@ class UnseenEffects:
     def means(self) -> Array:
         """Where the prior has no mean, its centre stands in."""
         terms = enumerate(self._unseen.terms)
-        means = [self._coefficient(j).mean() if self._densities[place].has_mean else 0.0 for j, place in terms]
+        means = [self._coefficient(j).mean() if self._priors[place].density.has_mean else 0.0 for j, place in terms]
         return self._unseen.matrix @ np.array(means)
 
     def present(self, rows: slice) -> Array:
         """Which of the rows have an unseen level."""
-        return abs(self._unseen.matrix[rows]) @ np.ones(len(self._factors)) > 0
+        return abs(self._unseen.matrix[rows]) @ np.ones(len(self._unseen.terms)) > 0

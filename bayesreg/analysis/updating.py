@@ -1,58 +1,84 @@
-"""A posterior as the normal prior of the next fit."""
+"""A fit as the prior of the next one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.analysis.information import floored_variances, normal_of_draws
+from bayesreg.analysis.unseen import new_level_sds
+from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.core.capabilities import Capability, require
-from bayesreg.priors import Gaussian
-from bayesreg.priors.base import Level
-from bayesreg.records import PosteriorRecord
+from bayesreg.core.hyperpriors import Gamma, Hyperprior, LogNormal
+from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.terms import Term
+from bayesreg.priors import Gaussian, Prior
+from bayesreg.priors.base import EarlierFit
+from bayesreg.priors.carried import CarriedNormal
+from bayesreg.priors.elastic_net import with_normal
+from bayesreg.records import ModeRecord, PosteriorRecord, Setting
 
 ONE_CENTER = "A prior has one center for each column, so fit the old and new rows together"
-_DRAWS_PER_COLUMN = 10
+
+
+def centred_on_mode(mode: ModeRecord) -> Prior:
+    setting = mode.setting
+    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], setting.family, ONE_CENTER)
+    factor, encoding = mode.prior.per_column(setting.encoding.count)[1], setting.encoding
+    pairs = zip(encoding.terms, encoding.spans, strict=True)
+    terms = tuple(replace(term, factor=0.0) if term.size and not factor[span].any() else term for term, span in pairs)
+    earlier = EarlierFit(_with_terms(setting, terms), setting.classes)
+    return mode.prior.replace(center=mode.coef).marked(features=setting.encoding.labels, earlier=earlier)
 
 
 def matching_normal(posterior: PosteriorRecord, correlated: bool) -> Gaussian:
-    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], posterior.setting.family, ONE_CENTER)
-    prior = _correlated(posterior) if correlated else _independent(posterior)
-    return prior.marked(own_units=True, features=posterior.setting.encoding.labels)
+    setting, coef = posterior.setting, posterior.flat.coef
+    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], setting.family, ONE_CENTER)
+    if correlated:
+        prior = with_normal(Gaussian(scale=1.0), normal := normal_of(posterior))
+        earlier = _earlier_fit(posterior, normal.new_level_sds)
+        earlier = earlier._replace(family=setting.family.name, parameters=_hyperpriors(posterior, normal))
+    else:
+        prior = Gaussian(scale=1.0, center=coef.mean(axis=0), factor=1 / floored_variances(coef))
+        earlier = _earlier_fit(posterior)
+    return prior.marked(own_units=True, features=setting.encoding.labels, earlier=earlier)
 
 
-def _independent(posterior: PosteriorRecord) -> Gaussian:
-    mean, variance = posterior.flat.coef.mean(axis=0), posterior.flat.coef.var(axis=0)
-    # A coefficient that never left a point mass is known to within the chance of one draw doing so.
-    variance = np.where(variance > 0, variance, variance.max(initial=0) / len(posterior.flat.coef))
-    if not variance.all():
-        raise ValueError("as_prior needs draws that vary; sample more of them")
-    return Gaussian(scale=1.0, center=mean, factor=1 / variance)
+def normal_of(posterior: PosteriorRecord) -> CarriedNormal:
+    with single_threaded_blas():
+        return normal_of_draws(posterior) if posterior.normal is None else posterior.normal
 
 
-def _correlated(posterior: PosteriorRecord) -> Gaussian:
-    """The intercept goes along as its normal distribution given the coefficients."""
-    mean, covariance = (posterior.find_normal and posterior.find_normal()) or _moments_of_draws(posterior)
-    sd = np.sqrt(np.diag(covariance)[1:])
-    correlation = covariance[1:, 1:] / np.outer(*[np.where(sd > 0, sd, 1)] * 2)
-    if (found := np.linalg.eigh(correlation))[0][0] < 1e-12:
-        name = posterior.setting.encoding.names[np.abs(found[1][:, 0]).argmax()]
-        raise ValueError(
-            f"the draws of {name!r} never vary, or follow exactly from the others', as in a smooth term, so no normal "
-            "has their correlations; use as_prior(), or fit the old and new rows together"
-        )
-    precision = np.linalg.inv(correlation) / np.outer(sd, sd)
-    prior = Gaussian(scale=1.0, center=mean[1:], precision=(precision + precision.T) / 2)
-    if not posterior.setting.has_intercept:
-        return prior
-    slopes = -precision @ covariance[0, 1:]
-    variance = covariance[0, 0] + slopes @ covariance[0, 1:]
-    return prior.marked(level=Level(float(mean[0] + slopes @ mean[1:]), float(variance**0.5), slopes))
+def _earlier_fit(posterior: PosteriorRecord, refitted_sds: tuple[float, ...] = ()) -> EarlierFit:
+    """Its terms note the normal prior of a new level, and keep it through every later step."""
+    setting = posterior.setting
+    *sds, gap_sd = refitted_sds or new_level_sds(posterior)
+    if not refitted_sds and (before := setting.prior.provenance.earlier) is not None:
+        gap_sd = before.gap_sd or gap_sd
+    terms = [replace(term, sd=sd or None) for term, sd in zip(setting.encoding.terms, sds, strict=True)]
+    return EarlierFit(_with_terms(setting, terms), setting.classes, gap_sd)
 
 
-def _moments_of_draws(posterior: PosteriorRecord) -> tuple[Array, Array]:
-    (draws, count), flat = posterior.flat.coef.shape, posterior.flat
-    if draws < _DRAWS_PER_COLUMN * (count + 1):
-        raise ValueError(
-            f"as_prior(correlated=True) needs {_DRAWS_PER_COLUMN * (count + 1):,} draws in all for the correlations of "
-            f"{count:,} coefficients, and has {draws:,}; sample more, or use as_prior()"
-        )
-    values = np.column_stack([flat.intercept, flat.coef])
-    return values.mean(axis=0), np.cov(values.T, ddof=count + 2)  # With this divisor the inverse is unbiased.
+def _with_terms(setting: Setting, terms: Sequence[Term]) -> Encoding:
+    return replace(setting.encoding, terms=tuple(terms), earlier_references=setting.references if terms else {})
+
+
+def _hyperpriors(posterior: PosteriorRecord, normal: CarriedNormal) -> dict[str, Hyperprior]:
+    """For the family's learned parameters, with the mean and about the variance that their logarithms have now."""
+    from scipy.special import digamma  # It is slow to import, and most fits never need it.
+
+    found: dict[str, Hyperprior] = {}
+    for row in posterior.setting.family.parameters:
+        if row.name in posterior.scales and not row.signed:
+            logs = np.log(posterior.scales[row.name])
+            # A value that was only estimated is as uncertain as a standard deviation of so many rows.
+            mean, variance = float(logs.mean()), float(logs.var()) if np.ptp(logs) else 0.5 / posterior.setting.rows
+            mean, variance = normal.log_sigma or (mean, variance)  # Only a family with no other parameter has it.
+            if row.in_sigma:  # The conjugate prior: 1 / sigma^2 is gamma, and its log has variance 1 / (shape - 1/2).
+                power = -2 * row.in_sigma
+                shape = 1 / (power**2 * variance) + 0.5
+                found[row.name] = Gamma(shape, math.exp(digamma(shape) - power * mean), power)
+            else:
+                found[row.name] = LogNormal(mean, math.sqrt(variance))
+    return found

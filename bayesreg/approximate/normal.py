@@ -23,7 +23,7 @@ class Curvature(NamedTuple):
         return self if sigma == 1 else Curvature(self.gram / sigma**2, self.diagonal / sigma**2, self.noise / sigma)
 
 
-class Spread(Protocol):
+class Covariance(Protocol):
     """What a block of rows needs to know of the covariance. It pickles."""
 
     def predictor_variances(self, design: Any) -> Array:
@@ -39,7 +39,7 @@ class Normal(Protocol):
     tolerance: float  # The change, in posterior sds, below which iterating gains nothing.
 
     @property
-    def spread(self) -> Spread: ...
+    def spread(self) -> Covariance: ...
 
     def update(self, curvature: Curvature, precisions: Array) -> Array:
         """Take the precision Z'TZ + diag(precisions), and return the marginal variances."""

@@ -65,15 +65,21 @@ def parameter_step(problem: Problem, z: Array, evidence: Evidence) -> Array:
     """A change of z."""
     if not z.size:
         return z
-    slope = _slope(problem, z, evidence)
-    hessian = np.array([slope - _slope(problem, z + 1e-2 * axis, evidence) for axis in np.eye(z.size)]) / 1e-2
+    slope = parameter_slope(problem, z, evidence)
+    curvatures, directions = np.linalg.eigh(parameter_curvature(problem, z, evidence, slope))
+    slopes = slope @ directions
+    return directions @ (slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / _LONGEST_STEP + 1e-12))
+
+
+def parameter_curvature(problem: Problem, z: Array, evidence: Evidence, slope: Array) -> Array:
+    """Roughly the negative Hessian of the log posterior of z, given its ``slope``."""
+    beside = (parameter_slope(problem, z + 1e-2 * axis, evidence) for axis in np.eye(z.size))
+    hessian = np.array([slope - each for each in beside]) / 1e-2
     for number, block in penalised_blocks(problem):
         # Cavities are held still above. In truth, widening every prior at once also weakens every cavity.
         widening, determined = _derivatives(partial(_log_width, problem, number), z), evidence.determined[block.span]
         hessian += np.outer(widening, widening) * (determined @ (1 - determined))
-    curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
-    slopes = slope @ directions
-    return directions @ (slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / _LONGEST_STEP + 1e-12))
+    return (hessian + hessian.T) / 2
 
 
 def penalised_blocks(problem: Problem) -> list[tuple[int, PlacedBlock]]:
@@ -85,7 +91,7 @@ def _log_width(problem: Problem, number: int, z: Array) -> float:
     return np.log(problem.densities(z)[number - 1].variance(np.ones(1))[0]) / 2
 
 
-def _slope(problem: Problem, z: Array, evidence: Evidence) -> Array:
+def parameter_slope(problem: Problem, z: Array, evidence: Evidence) -> Array:
     """Of the log posterior of z: by Fisher's identity, the expected slope of the joint density."""
     table, sizes = problem.parameters, {}
     for number, block in penalised_blocks(problem):

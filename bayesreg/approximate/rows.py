@@ -1,7 +1,7 @@
 """The rows' sites. This is the only code that sees the data, and it remembers nothing between calls.
 
 A row's site has the slope and curvature of its loss, averaged over the normal that its linear predictor has now.
-That is the variational update: unlike a cavity it needs no earlier site, and a weight of k is exactly k copies.
+That is the variational update: unlike a cavity it needs no earlier site, and a frequency of k is exactly k copies.
 """
 
 import operator
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.approximate.normal import Curvature, Spread
+from bayesreg.approximate.normal import Covariance, Curvature
 from bayesreg.arguments import Array
 from bayesreg.problem.likelihood import Likelihood
 
@@ -27,7 +27,7 @@ class Belief(NamedTuple):
 
     mean: Array
     previous: Array  # The mean before the last step.
-    spread: Spread
+    spread: Covariance
     parameters: Array  # Records of the family's: as they are, then any nearby values at which to judge the rows.
 
 
@@ -62,8 +62,10 @@ def update_rows(likelihood: Likelihood, belief: Belief, first_row: int = 0) -> R
         likelihood = replace(likelihood, parameters=belief.parameters[0])
         loss, residual, precisions = _expected_terms(likelihood, belief.mean, sd)
         for rows, points, weights in _nodes(likelihood, belief.mean, sd) if judged.size > 1 else ():
+            y, precision = likelihood.y[rows], np.broadcast_to(likelihood.precision, sd.shape)[rows]
             each = (
-                likelihood.family.log_likelihood(points, likelihood.y[rows], weights, at) for at in belief.parameters
+                likelihood.family.log_likelihood(points, y, weights / precision, at, precision)
+                for at in belief.parameters
             )
             judged += [values.sum() for values in each]
         rise = loss - _expected_terms(likelihood, belief.previous, sd)[0]
@@ -73,20 +75,22 @@ def update_rows(likelihood: Likelihood, belief: Belief, first_row: int = 0) -> R
 def _nodes(likelihood: Likelihood, mean: Array, sd: Array) -> Iterator[tuple[Array, Array, Array]]:
     """Groups of rows, with the values (nodes, rows) of their eta and the weight of each."""
     eta = likelihood.offset + likelihood.design.product(mean)
-    # Where eta is in the units of y, the loss bends within a fraction of sigma.
-    unit = 1.0 if likelihood.family.link.typical_sd else likelihood.family.sigma_at(likelihood.parameters) / 2
+    # Where eta is in the units of y, the loss bends within a fraction of the row's noise level.
+    noise = likelihood.family.sigma_at(likelihood.parameters) / np.sqrt(likelihood.precision)
+    unit = np.broadcast_to(1.0 if likelihood.family.link.typical_sd else noise / 2, sd.shape)
     for rows, nodes in _grids(sd / unit):
         masses = np.exp(-0.5 * nodes**2)
-        points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -_FURTHEST_ETA * unit, _FURTHEST_ETA * unit)
+        furthest = _FURTHEST_ETA * unit[rows]
+        points = eta[rows] + np.clip(np.outer(nodes, sd[rows]), -furthest, furthest)
         yield rows, points, np.outer(masses / masses.sum(), likelihood.weights[rows])
 
 
 def _expected_terms(likelihood: Likelihood, mean: Array, sd: Array) -> tuple[float, Array, Array]:
     total, residual, curvature = 0.0, np.empty(sd.size), np.empty(sd.size)
     for rows, points, weights in _nodes(likelihood, mean, sd):
-        loss, *terms = likelihood.family.evaluate(
-            points.ravel(), np.tile(likelihood.y[rows], len(points)), weights.ravel(), likelihood.parameters
-        )
+        y, precision = np.tile(likelihood.y[rows], len(points)), likelihood.precision
+        precision = np.tile(precision[rows], len(points)) if isinstance(precision, np.ndarray) else precision
+        loss, *terms = likelihood.family.evaluate(points.ravel(), y, weights.ravel(), likelihood.parameters, precision)
         residual[rows], curvature[rows] = (term.reshape(points.shape).sum(axis=0) for term in terms)
         total += loss
     return total, residual, curvature

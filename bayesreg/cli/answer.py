@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.analysis.checks.traps import traps
-from bayesreg.analysis.held_out import HeldOut
-from bayesreg.cli.accuracy import Accuracy, is_binary
+from bayesreg.analysis.held_out import HeldOut, Ranking
 from bayesreg.cli.sentences import Narrator
 from bayesreg.cli.wording import Words, name, percent, rounded, words
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.labels import counted, printable
+from bayesreg.model.accuracy import Accuracy, is_binary
 from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Setting
 from bayesreg.results.check import Check
 
@@ -40,7 +39,10 @@ class Answer(NamedTuple):
         rows = fit.setting.training.data
         assert rows is not None
         data = rows.sample
-        skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
+        if accuracy.ranking is None:
+            skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
+        else:
+            skill = _ranking_skill(accuracy.ranking, bool(fit.setting.class_names))
         predicted = _predicted(fit.setting, data, rows.response_mean(), effects)
         return cls(predicted, words(skill), *_verdict(fit, check, accuracy.rows), effects)
 
@@ -62,13 +64,13 @@ class Answer(NamedTuple):
 
 def _predicted(setting: Setting, data: Dataset, mean: float, effects: Narrator) -> Words:
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
-    rows = counted(setting.rows, "row" if (data.weights == 1).all() else "weighted row")
+    rows = counted(setting.rows, "row" if (data.weights == data.repeats).all() else "weighted row")
     opening = words("This model predicts ", effects.outcome)
     if not setting.family.row_by_row:
         found = (
             f"{len(setting.class_names)} classes"
             if setting.class_names
-            else counted(int(data.y["status"] @ (data.weights > 0)), "event")
+            else counted(int(data.y["status"] @ data.repeats), "event")
         )
         return words(opening, f" from {counted(columns, 'column')}. It was fitted to {rows}, with {found}.")
     sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
@@ -85,7 +87,7 @@ def _predicted(setting: Setting, data: Dataset, mean: float, effects: Narrator) 
 
 def _skill(accuracy: Accuracy, binary: bool, factor: float, unit: str) -> str:
     if (rows := accuracy.rows) is None:
-        return accuracy.sentence or f"How well it predicts unseen rows was not measured: {accuracy.method}."
+        return f"How well it predicts unseen rows was not measured: {accuracy.method}."
     error, baseline = rows.errors()
     if binary:
         hits, guesses = rows.hits()
@@ -108,6 +110,19 @@ def _skill(accuracy: Accuracy, binary: bool, factor: float, unit: str) -> str:
     if _has_intervals(rows):
         found += f" Its 95% intervals held {percent(rows.coverage())} of those rows."
     return found
+
+
+def _ranking_skill(ranking: Ranking, of_classes: bool) -> str:
+    right, baseline = percent(ranking.right), percent(ranking.baseline)
+    if of_classes:
+        found = f"On unseen rows it picks the right class {right} of the time, against {baseline} without the columns."
+    else:
+        found = (
+            f"Given two unseen rows, it picks the one whose event comes first {right} of the time (the concordance), "
+            "against 50% by chance."
+        )
+    is_clear = ranking.right - ranking.baseline > _CLEAR_GAIN * ranking.error
+    return found if is_clear else f"{found} Any gain may be chance."
 
 
 def _has_intervals(rows: HeldOut) -> bool:
@@ -134,9 +149,6 @@ def _verdict(fit: FitRecord, check: Check | None, rows: HeldOut | None) -> tuple
             f"{'it' if len(problems) == 1 else 'them'} before quoting an effect or an interval."
         )
         return verdict + caution, "failed", problems
-    if isinstance(fit, PosteriorRecord) and traps(fit):
-        verdict = "The checks found no misfit, but the prior may distort the effects: see the warnings."
-        return verdict + caution, "failed", []
     if unfinished:
         return f"The checks found no misfit.{caution}", "failed", []
     return "The model passed its checks: they found no misfit large enough to change an interval.", "passed", []

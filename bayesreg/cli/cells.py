@@ -14,7 +14,8 @@ from bayesreg.arguments import Array
 from bayesreg.cli.console import say
 from bayesreg.cli.table import Table, as_text, fold, tidy
 from bayesreg.inputs.frames import Levels
-from bayesreg.inputs.text import MISSING_MARKS, amounts, is_date, is_summary_label
+from bayesreg.inputs.terms import level_order
+from bayesreg.inputs.text import MISSING_MARKS, amounts, are_numerals, is_date, is_summary_label
 
 _SAMPLED_ROWS = 2000
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -62,9 +63,13 @@ def decimal_mark(table: Table, names: Iterable[str]) -> str:
 
 
 class Cells:
-    """Reads the columns of a table whose numbers have the decimal ``mark``, and where ``na_values`` are gaps."""
+    """Reads the columns of a table whose numbers have the decimal ``mark``, and where ``na_values`` are gaps.
 
-    def __init__(self, table: Table, mark: str, na_values: Iterable[str]) -> None:
+    ``asked`` are the columns that the user has named as features.
+    """
+
+    def __init__(self, table: Table, mark: str, na_values: Iterable[str], asked: Collection[str] = ()) -> None:
+        self.asked = asked
         self.table, self.mark, self.na_values = table, mark, {"", *map(fold, na_values)}
         self.read_as: dict[str, Collection[str] | None] = {}  # A category's ``gaps``, or None for numbers.
         self._words = _TRUTHS | dict.fromkeys(MISSING_MARKS | self.na_values, np.nan)
@@ -78,6 +83,7 @@ class Cells:
         codes, values = _distinct(self.table.columns[name])
         whole = re.compile(rf"^(-?\d+)[{self.mark}]0*$")  # 7.0 is the level 7.
         levels = pd.Categorical.from_codes(*Levels.of(codes, [whole.sub(r"\1", tidy(as_text(v))) for v in values]))
+        levels = levels.reorder_categories(level_order(levels.categories, self.table.orders.get(name, ())))
         gaps = self.na_values.union(gaps)
         marks = [level for level in levels.categories.tolist() if level.casefold() in gaps]
         return levels.remove_categories(marks) if marks else levels
@@ -93,14 +99,25 @@ class Cells:
     def numbers(self, name: str, remedy: str = "") -> Array:
         """With NaN in the gaps."""
         self.read_as[name] = None
-        values, words = self._parse(name)
+        values, words, grouped = self._parse(name)
         if words.any():
             raise self._stray(name, words, remedy)
+        if grouped:
+            say(f"Column {name!r} has thousands separators: took {grouped!r} as {as_text(self._number(grouped))}.")
         if np.isinf(values).any():
             raise ValueError(
                 f"column {name!r} is infinite in {self.table.where(np.isinf(values).argmax())}; correct it"
             )
         return values
+
+    def numbers_or_gaps(self, name: str) -> Array:
+        """With NaN for whatever is not a number, and without a word to the user."""
+        return self._parse(name)[0]
+
+    def has_numerals(self, name: str) -> bool:
+        """A quick look, at a sample of the rows."""
+        column = self.table.columns[name]
+        return _is_number(column) or (_is_text(column) and are_numerals(self.sample(name)))
 
     def holds_numbers(self, name: str) -> bool:
         """Whether it is meant to. ``numbers`` then objects to what is not one."""
@@ -137,16 +154,15 @@ class Cells:
         text = text.replace(".", "point").replace(",", ".") if self.mark == "," else text
         return float(text) if _NUMBER.fullmatch(text) else None
 
-    def _parse(self, name: str) -> tuple[Array, Array]:
-        """The values, and which rows hold something else."""
+    def _parse(self, name: str) -> tuple[Array, Array, str]:
+        """The values, which rows hold something else, and a cell with thousands separators if there is one."""
         column = self.table.columns[name]
         if (plain := self._plain_numbers(column)) is not None:
-            return plain, np.zeros(plain.size, bool)
+            return plain, np.zeros(plain.size, bool), ""
         codes, values = _distinct(column)
         parsed = [*(self._number(str(value)) for value in values), np.nan]
-        if None not in parsed and (grouped := next(filter(self._grouped.fullmatch, map(str, values)), None)):
-            say(f"Column {name!r} has thousands separators: took {grouped!r} as {as_text(self._number(grouped))}.")
-        return np.array(parsed, float)[codes], np.array([value is None for value in parsed])[codes]
+        grouped = next(filter(self._grouped.fullmatch, map(str, values)), "")
+        return np.array(parsed, float)[codes], np.array([value is None for value in parsed])[codes], grouped
 
     def _stray(self, name: str, words: Array, remedy: str) -> ValueError:
         row, count = int(words.argmax()), int(words.sum())
@@ -169,8 +185,22 @@ def read_cells(table: Table, numeric: Iterable[str], options: argparse.Namespace
         kind = table.columns[name].type
         if pa.types.is_duration(kind) or pa.types.is_nested(kind):
             raise ValueError(f"column {name!r} holds {kind}; convert it to numbers or text, or --ignore it")
-    mark = {"point": ".", "comma": ","}[options.decimal] if options.decimal else decimal_mark(table, numeric)
-    return Cells(table, mark, options.na_values)
+    return Cells(table, given_mark(options) or decimal_mark(table, numeric), options.na_values, _asked(table, options))
+
+
+def given_mark(options: argparse.Namespace) -> str | None:
+    return {"point": ".", "comma": ","}.get(options.decimal)
+
+
+def _asked(table: Table, options: argparse.Namespace) -> set[str]:
+    """The columns that --numeric, --categorical or --formula names."""
+    words = [*getattr(options, "numeric", ()), *getattr(options, "categorical", ())]
+    words += [part for word in words for part in word.split(",")]
+    words += [
+        quoted or bare for quoted, bare in re.findall(r"`([^`]*)`|([\w.]+)", getattr(options, "formula", "") or "")
+    ]
+    wanted = set(map(fold, words))
+    return {name for name in table.columns if fold(name) in wanted}
 
 
 def describe_gaps(table: Table, columns: dict[str, Any]) -> str:

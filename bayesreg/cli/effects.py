@@ -74,7 +74,8 @@ class EffectTable(NamedTuple):
                 {name: math.expm1(min(step * link[name][k], 700)) for name in _FIGURES if name in link}
                 for step in steps
             ]
-        if effect.spread is None or effect.spread.binary or "response" not in self.scales:
+        # A column in a transform or an interaction has no single coefficient by which to shift the predictor.
+        if effect.spread is None or effect.spread.binary or not effect.source.plain or "response" not in self.scales:
             return [
                 {name: step * self.response[name][k] for name in _FIGURES if name in self.response} for step in steps
             ]
@@ -105,7 +106,8 @@ class EffectTable(NamedTuple):
 def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:
     """With fewer draws, and then fewer rows, until averaging the response takes seconds."""
     rows, levels = population.rows, population.profile.levels
-    assert rows is not None
+    assert rows is not None and fit.setting.training.data is not None
+    total = fit.setting.training.data.weighted_count
     count, draws = rows.shares.size, 1 if fit.draws is None else len(fit.draws.intercept)
     entries = rows.matrix.size / count  # Of a row. Each pass over the matrix multiplies them all, which is cheap.
     passes = 4 + entries / 10 + sum(min(len(own), _PASSES_A_CATEGORY) + entries / 20 for own in levels.values())
@@ -117,15 +119,15 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
             passes + len(switches) + sum(max(len(own) - _PASSES_A_CATEGORY, 0) for own in levels.values())
         )
     crowded = max(classes, 1) * fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
-    if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded and count == fit.setting.rows:
+    if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded and count == total:
         return fit, population, ""
     parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
     if fit.draws is not None and step > 1:
         fit = fit._replace(draws=Coefficients(fit.draws.coef[::step], fit.draws.intercept[::step]))
         parts.append(f"1 draw in {step}")
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
-    if min(most, count) < fit.setting.rows:
-        parts.insert(0, f"a fixed sample of {min(most, count):,} of the {fit.setting.rows:,} rows")
+    if min(most, count) < total:
+        parts.insert(0, f"a fixed sample of {min(most, count):,} of the {total:,} rows")
     unit = {Response.COUNT: "counts", Response.MEASUREMENT: "amounts"}.get(fit.setting.family.response, "probabilities")
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""

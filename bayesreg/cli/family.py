@@ -1,30 +1,21 @@
 """Which family suits the target, and the reason in words. It depends on the data alone, so all commands agree."""
 
 import argparse
-import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesreg.analysis.count_scores import CountScores, count_scores
-from bayesreg.analysis.held_out import deal, sample_rows
-from bayesreg.arguments import Array
 from bayesreg.cli.table import fold
 from bayesreg.cli.wording import rounded
-from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families import Family, Gaussian, NegativeBinomial, Poisson
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.families import Family, NegativeBinomial
 from bayesreg.inputs.terms import as_number
 from bayesreg.labels import listing
+from bayesreg.model.count_families import as_poisson, rows_to_score, score_count_families
 from bayesreg.model.specification import Specification
-from bayesreg.optimize.path import PathDirection, PathSolver
-from bayesreg.priors import Laplace
 
-_FOLDS, _STRENGTHS = 5, 9
-_FEWEST_ROWS, _MOST_ROWS, _MOST_NUMBERS = 10, 10_000, 500_000
+_FEWEST_ROWS = 10
 _WIDEST_LOG_EXPOSURE, _USUAL_COUNT, _MOST_CLASSES = 30, 60, 50
 _EXPOSED = "because there is an exposure"
 
@@ -79,7 +70,7 @@ def require_labels(name: str, labels: pd.Categorical, family: str | None) -> Non
 
 def better_fitting(spec: Specification) -> tuple[Specification, str]:
     """This model of whole numbers, in whichever family predicts unseen rows better, and the reason."""
-    data = spec.data.sample.weighted_rows()
+    data = rows_to_score(spec)
     if data.family.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
         return spec, _EXPOSED
     other = "(--family poisson takes it as counts)"
@@ -91,7 +82,7 @@ def better_fitting(spec: Specification) -> tuple[Specification, str]:
         return spec, f"because there are too few rows to tell whether the target is a count {other}"
     if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE and not data.family.is_discrete:
         return spec, f"because the offset varies too much to be the logarithm of an exposure {other}"
-    scores = _scores(spec, data)
+    scores = score_count_families(spec, data)
     # Money and hours fit a negative binomial as well as overdispersed counts do. Only their size tells them apart.
     dispersed = scores.favour_overdispersion(data.family.is_discrete)
     if dispersed and (data.family.is_discrete or data.response_mean() <= _USUAL_COUNT):
@@ -113,39 +104,4 @@ def better_fitting(spec: Specification) -> tuple[Specification, str]:
         return spec, f"because the target fits better as a quantity. {figures}"
     how = "better" if scores.poisson > scores.gaussian else "about as well"
     reason = f"because the target fits {how} as counts. {figures} --family gaussian takes it as a quantity"
-    return _as_poisson(spec), reason
-
-
-def _as_poisson(spec: Specification) -> Specification:
-    return spec.replace(data=spec.data.with_family(Poisson()))
-
-
-def _scores(spec: Specification, data: Dataset) -> CountScores:
-    rng, per_row = np.random.default_rng(0), max(data.X.size / data.y.size, 1)  # A sparse matrix's size is its entries.
-    rows, stands_for = sample_rows(data.y, int(np.clip(_MOST_NUMBERS / per_row, 500, _MOST_ROWS)), rng)
-    data, folds = data.take(rows), deal(data.y[rows], _FOLDS, rng)
-    weights = data.weights * stands_for
-    data = replace(data, weights=weights / weights.mean())
-    lasso = spec.replace(prior=Laplace(1.0), standardize=True, sigma=None, data=data.with_family(Gaussian()))
-    # These fits are to part of the rows, and their warnings would seem to be about the user's.
-    with warnings.catch_warnings(action="ignore"), single_threaded_blas():
-        means, log_rates = (_held_out_paths(each, folds) for each in (lasso, _as_poisson(lasso)))
-    return count_scores(data.y, data.weights, means, log_rates)
-
-
-def _held_out_paths(lasso: Specification, folds: Array) -> Array:
-    """The linear predictor (strengths, rows) of each row, from the lasso path of the other folds."""
-    data, eta = lasso.data.sample, np.empty((_STRENGTHS, folds.size))
-    for k in range(_FOLDS):
-        train, test = data.take(np.flatnonzero(folds != k)), data.take(np.flatnonzero(folds == k))
-        problem = lasso.restate(train)
-        solver = PathSolver(problem, PathDirection.through(lasso.prior, 1.0, problem.ridge(1.0)))
-        try:
-            grid = solver.grid(_STRENGTHS, train.y.size)
-        except ValueError:  # No column is related to y in these rows, so any strength gives the intercept alone.
-            grid = np.ones(_STRENGTHS)
-        if 10 * problem.size < train.y.size:  # Huge counts are so precise that the least shrinkage shows as a misfit.
-            grid[-1] *= 1e-3
-        coef, intercept = problem.coordinates.to_user(np.array([solver.solve(each, 1e-2).u for each in grid]))
-        eta[:, folds == k] = (test.X @ coef.T).T + intercept[:, None] + test.offset_or_zeros
-    return eta
+    return as_poisson(spec), reason

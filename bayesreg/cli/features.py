@@ -14,6 +14,7 @@ from bayesreg.cli.cells import Cells
 from bayesreg.cli.console import say
 from bayesreg.cli.table import fold
 from bayesreg.inputs import text
+from bayesreg.inputs.suspects import may_label_rows, names_rows, numbers_rows
 from bayesreg.labels import listing
 
 _CHOICES = {
@@ -29,7 +30,13 @@ def read_features(cells: Cells, names: list[str], categorical: Collection[str], 
     """Only declared categories get a categorical type. The rest stay text, which ``Model`` looks at more closely."""
     columns: dict[str, Any] = {}
     chosen = defaultdict(list)
-    for name in names:
+    labels = [name for name in names if name not in cells.asked and _labels_rows(cells, name, len(names))]
+    if labels:
+        say(
+            f"Left out {listing(labels)}, which only label{'s' * (len(labels) == 1)} the rows. To fit such a column, "
+            "name it in --numeric or --categorical."
+        )
+    for name in (name for name in names if name not in labels):
         if name in numeric:
             columns[name] = cells.numbers(name)
         elif name in categorical or cells.table.stored_as.get(name) == "category":
@@ -49,6 +56,16 @@ def read_features(cells: Cells, names: list[str], categorical: Collection[str], 
     for name in levels.keys() & {name for own in chosen.values() for name in own}:
         columns[name] = pd.array(levels[name], "string[pyarrow]").take(columns[name].codes, allow_fill=True)
     return columns
+
+
+def _labels_rows(cells: Cells, name: str, features: int) -> bool:
+    """Whether it holds row numbers or row names, to judge by both its name and its values."""
+    if not may_label_rows(name):
+        return False
+    if cells.has_numerals(name) and numbers_rows(name, cells.numbers_or_gaps(name), alone=features == 1):
+        return True
+    column = cells.table.columns[name]
+    return names_rows(name, len(column), len(column.unique()), is_text=not cells.has_numerals(name))
 
 
 def _undeclared(cells: Cells, name: str) -> tuple[Any, str]:

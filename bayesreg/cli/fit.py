@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add = parser.add_argument_group("posterior").add_argument
     add("--mode-only", action="store_true", help="only the penalised fit: fast, but with no intervals")
-    add("--draws", type=flags.whole(1, limits.MOST_DRAWS), default=1000, metavar="N",
-        help="from each of 4 chains (default: 1000)")  # fmt: skip
+    add("--draws", type=flags.whole(1, limits.MOST_DRAWS), metavar="N",
+        help="from each of 4 chains (default: 1000, from longer chains if they need it to mix)")  # fmt: skip
     add("--method", choices=("auto", "nuts", "approx"), default="auto", help="approx is fast on large data, not exact")
 
 
@@ -38,12 +38,12 @@ def run(options: argparse.Namespace) -> None:
     from bayesreg.analysis.comparison.compare import compare
     from bayesreg.analysis.comparison.printout import Printout
     from bayesreg.analysis.effects.table import Fitted
-    from bayesreg.cli.accuracy import measure_accuracy
     from bayesreg.cli.answer import Answer
     from bayesreg.cli.effects import EffectTable
     from bayesreg.cli.mode_table import ModeTable
     from bayesreg.cli.report import render_report
     from bayesreg.cli.sentences import Narrator
+    from bayesreg.model.accuracy import measure_accuracy
 
     model = _model(options)
     result = _fit(model, options)
@@ -64,9 +64,12 @@ def run(options: argparse.Namespace) -> None:
 
 def _model(options: argparse.Namespace) -> Any:
     from bayesreg.cli.training import build_model, make_prior, with_reported_references
+    from bayesreg.model.adaptive import for_approximation
 
     model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
     model = with_reported_references(model, options.reference)
+    if model.specification.needs_passes or (options.method == "approx" and not options.mode_only):
+        model = model.from_specification(for_approximation(model.specification))
     if options.strength == "cv":
         progress("Cross-validating...")
         model = model.cv(seed=options.seed).best

@@ -112,7 +112,8 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add_columns(columns, "--ignore", "leave these out, such as identifiers")
     add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
     add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")
-    add("--weights", metavar="COLUMN", help="row weights, or the trials behind proportions")
+    add("--weights", metavar="COLUMN", help="each row's precision, as 1 / variance; or the trials behind proportions")
+    add("--frequency", metavar="COLUMN", help="how many copies of itself each row stands for")
     add("--trials", metavar="COLUMN", help="where the target counts successes: out of how many")
     add("--failures", metavar="COLUMN", help="or the failures beside them")
     add("--status", metavar="COLUMN", help="where the target is a survival time: 1 for an event, 0 if censored")
@@ -126,8 +127,8 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add("--family", type=_family, choices=_FAMILIES, metavar="NAME",
         help="%(choices)s. Default: from the target; for whole numbers, what predicts best")  # fmt: skip
     add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
-    add("--prior", type=_prior, choices=_PRIORS, default="laplace", metavar="NAME",
-        help="%(choices)s (default: laplace, the lasso)")  # fmt: skip
+    add("--prior", type=_prior, choices=_PRIORS, metavar="NAME",
+        help="%(choices)s (default: adaptive-laplace; for one strength or a path, laplace, the lasso)")  # fmt: skip
     add("--l1-ratio", type=number("from 0 to 1", lambda value: 0 <= value <= 1), metavar="R",
         help="the elastic net's l1 / (l1 + l2) (default: 0.5, or learned with the strength)")  # fmt: skip
     add("--power", type=float, metavar="Q", help="the bridge prior's, up to 2")
@@ -139,7 +140,8 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     )
     add("--df", type=number("positive", lambda value: value > 0), help="of Student's t (default: learned)")
     add("--ties", choices=("efron", "breslow"), help="for cox (default: efron)")
-    add("--no-standardize", dest="standardize", action="store_false", help="penalise columns in their own units")
+    add("--standardize", action=argparse.BooleanOptionalAction,
+        help="every numeric column, or none (default: all, but for 0/1 columns under a learned strength)")  # fmt: skip
     add("--seed", type=whole(0), default=0, metavar="N", help="default: 0")
     add_file(parser)
     return model

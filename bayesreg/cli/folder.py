@@ -3,14 +3,13 @@
 import argparse
 import bisect
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +20,15 @@ from bayesreg.cli.console import say
 from bayesreg.cli.formats import opened_parquet, read_parquet
 from bayesreg.cli.table import Table, fold, tidy
 from bayesreg.inputs.partitions import FrameParts, Partitions, Place, add
-from bayesreg.labels import listing
 
 _PART_ROWS = 500_000  # A file's row groups are read together up to about this many.
 _SAMPLED_ROWS, _SAMPLED_CELLS, _TARGET_VALUES = 50_000, 2_000_000, 100
+# These formats keep removed rows on disk, and a log that says which files still count.
+_TABLE_LOGS = {
+    "a Delta Lake": "_delta_log",
+    "an Apache Iceberg": "metadata/*.metadata.json",
+    "an Apache Hudi": ".hoodie",
+}
 
 
 class Part(NamedTuple):
@@ -34,20 +38,21 @@ class Part(NamedTuple):
     place: Place
     groups: list[int]
     rows: int
-    keys: dict[str, str | None]
+    keys: dict[str, pa.Scalar]
 
     def read(self, wanted: Collection[str] | None = None) -> Table:
         table = read_parquet(self.path, self.groups, wanted)
-        keys = {name: pa.repeat(pa.scalar(value, pa.large_string()), self.rows) for name, value in self.keys.items()}
+        keys = {name: pa.repeat(value, self.rows) for name, value in self.keys.items() if name not in table.columns}
         places = range(self.place.first, self.place.first + self.rows)
-        return replace(table, columns=keys | table.columns, places=places)
+        stored_as = dict.fromkeys(keys, "category") | table.stored_as
+        return replace(table, columns=table.columns | keys, places=places, stored_as=stored_as)
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         if find_spec("dask") is None:
             raise ValueError(f"{path} is a folder, which needs Dask; install bayesreg[dask], or give one file")
-        self.parts = [part for file in _files(path) for part in _parts(path, file)]
+        self.parts = [part for file, keys in _files(path).items() for part in _parts(path, file, keys)]
         if not self.parts:
             raise ValueError(f"the folder {str(path)!r} holds no Parquet file with rows; check the name")
         self.starts = list(itertools.accumulate((part.rows for part in self.parts), initial=0))
@@ -86,22 +91,49 @@ def _listed(function: Callable[[Part], Any], X: Part) -> list[Any]:
     return [function(X)]
 
 
-def _files(folder: Path) -> list[Path]:
-    """Not the hidden ones, nor such marks as _SUCCESS."""
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
-    found = [file for file in files if not any(name[0] in "._" for name in file.relative_to(folder).parts)]
-    named = [file for file in found if file.suffix.lower() in ("", ".parquet", ".pq", ".parq")]
-    if others := [str(file.relative_to(folder)) for file in found if file not in set(named)]:
-        say(f"Read only the folder's Parquet files, and not {listing(others, 3)}.")
-    return named
+def _files(folder: Path) -> dict[Path, dict[str, pa.Scalar]]:
+    """The files that pyarrow's dataset reader finds, in its order, each with its values of the partition columns."""
+    from pyarrow import dataset, fs
+
+    root = folder.resolve()
+    _refuse_table_formats([root, *root.parents])
+    options = dataset.FileSystemFactoryOptions(partitioning=dataset.HivePartitioning.discover())
+    try:
+        factory = dataset.FileSystemDatasetFactory(
+            fs.LocalFileSystem(), fs.FileSelector(root.as_posix(), recursive=True), dataset.ParquetFileFormat(), options
+        )
+        # The last schema is that of the folders' names. It is kept apart from the files' own, because some writers
+        # store a partition column in the files too, with a type that pyarrow would refuse to merge.
+        partitions = factory.inspect_schemas()[-1]
+        fragments = list(factory.finish(partitions).get_fragments())
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(
+            f"cannot read the folder {folder}: {error}. Each file in it must be whole Parquet, unless its name starts "
+            "with a dot or an underscore"
+        ) from error
+    types = {key.name: pa.large_string() if key.type == pa.string() else key.type for key in partitions}
+    files = {}
+    for fragment in fragments:
+        values = dataset.get_partition_keys(fragment.partition_expression)
+        keys = {tidy(name): pa.scalar(values.get(name), kind) for name, kind in types.items()}
+        files[folder / Path(fragment.path).relative_to(root)] = keys
+    _refuse_table_formats(sorted({parent for file in files for parent in file.parents}))
+    return files
 
 
-def _parts(folder: Path, file: Path) -> Iterator[Part]:
+def _refuse_table_formats(folders: Iterable[Path]) -> None:
+    for folder, (kind, log) in itertools.product(folders, _TABLE_LOGS.items()):
+        if any(folder.glob(log)):
+            raise ValueError(
+                f"{folder} is {kind} table, whose files may hold rows that were deleted or overwritten; export its "
+                "current rows to plain Parquet, and give those"
+            )
+
+
+def _parts(folder: Path, file: Path, keys: dict[str, pa.Scalar]) -> Iterator[Part]:
     with opened_parquet(file) as opened:
         heights = [opened.metadata.row_group(k).num_rows for k in range(opened.num_row_groups)]
     name, first = file.relative_to(folder), 1
-    pairs = (map(unquote, each.split("=", 1)) for each in name.parts[:-1] if "=" in each)
-    keys = {tidy(key): None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
     starts = list(itertools.accumulate(heights, initial=0))
     for _, run in itertools.groupby(range(len(heights)), lambda k: starts[k] // _PART_ROWS):
         groups = list(run)

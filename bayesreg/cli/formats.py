@@ -8,6 +8,7 @@ import gzip
 import io
 import itertools
 import lzma
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -21,11 +22,14 @@ import pyarrow as pa
 
 from bayesreg import front_end
 from bayesreg.cli.console import say
+from bayesreg.cli.summaries import without_summary_rows
 from bayesreg.cli.table import HEAD_ROWS, Row, Table, as_text, filled, find_header, fold, from_rows, named_table, tidy
+from bayesreg.inputs.frames import Frame
 from bayesreg.labels import listing
 
+# Parquet is compressed within, and writers may add the codec to its name, as in sales.parquet.gzip.
+PARQUET_ENDING = re.compile(r"\.(parquet|parq|pqt?)(\.(gzip|gz|snappy|zstd?|brotli|br|lz4))?$", re.IGNORECASE)
 _FORMATS = {
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
     **dict.fromkeys([".svm", ".svmlight", ".libsvm"], "svmlight"),
 }
@@ -46,16 +50,18 @@ _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.op
 
 def format_of(options: argparse.Namespace) -> str:
     path = options.data.with_suffix("") if options.data.suffix.lower() in _UNPACKERS else options.data
-    return options.format or _FORMATS.get(path.suffix.lower(), "csv")
+    named = "parquet" if PARQUET_ENDING.search(path.name) else _FORMATS.get(path.suffix.lower(), "csv")
+    return options.format or named
 
 
 @contextmanager
-def _opened(path: Path, *failures: type[Exception]) -> Iterator[Any]:
+def _opened(path: Path, *failures: type[Exception], unpack: bool = True) -> Iterator[Any]:
     if path.is_dir() or not path.exists():
         raise FileNotFoundError(f"there is no file {str(path)!r}; check the name and the folder")
     damage: tuple[type[Exception], ...] = (*failures, OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
     try:
-        with _UNPACKERS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path) as stream:
+        unpacker = _UNPACKERS.get(path.suffix.lower()) if unpack else None
+        with unpacker(path) if unpacker else path.open("rb") as stream:
             yield stream
     except damage as error:
         raise ValueError(
@@ -63,12 +69,20 @@ def _opened(path: Path, *failures: type[Exception]) -> Iterator[Any]:
         ) from error
 
 
-def read_table(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool = False) -> Table:
-    """The header is the row with one of the ``expected`` names. From here on, messages name rows as the file does."""
+def read_table(options: argparse.Namespace, expected: Sequence[str]) -> Table:
+    """The rows to be fitted, which do not include totals."""
+    return _located(without_summary_rows(read_every_row(options, expected), options.target, options))
+
+
+def read_every_row(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool = False) -> Table:
+    """The header is the row with one of the ``expected`` names."""
     if (kind := format_of(options)) == "parquet":
-        table = read_parquet(options.data)
-    else:
-        table = (_read_text if kind == "csv" else _read_sheet)(options, expected, keep_empty)
+        return _located(read_parquet(options.data))
+    return _located((_read_text if kind == "csv" else _read_sheet)(options, expected, keep_empty))
+
+
+def _located(table: Table) -> Table:
+    """From here on, messages name rows as the file does."""
     front_end.locate_rows(replace(table, columns={}).where)  # Without the cells, which are soon freed.
     return table
 
@@ -127,7 +141,9 @@ def _evenness(rows: list[list[str]]) -> int:
 def opened_parquet(path: Path) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with _opened(path, pa.ArrowException) as stream:
+    with _opened(path, unpack=False) as stream:
+        is_packed = stream.read(4) != b"PAR1"  # The ending .gz may name an archive, or only the codec within.
+    with _opened(path, pa.ArrowException, unpack=is_packed) as stream:
         yield pyarrow.parquet.ParquetFile(stream)
 
 
@@ -145,20 +161,26 @@ def read_parquet(path: Path, groups: list[int] | None = None, wanted: Collection
     stored_as |= {tidy(column.name): "category" for column in schema if pa.types.is_dictionary(column.type)}
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     stored_as |= {tidy(name): "index" for name in index if isinstance(name, str)}
-    return replace(named_table(names, columns, range(1, len(table) + 1)), stored_as=stored_as)
+    categories = Frame(table.select([j for j, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)]))
+    orders = {tidy(name): list(map(tidy, categories.listed_levels(name))) for name in categories.labels}
+    return replace(named_table(names, columns, range(1, len(table) + 1)), stored_as=stored_as, orders=orders)
 
 
 def _plain(column: Any) -> Any:
-    """One array, without a dictionary, and with one type for all of Arrow's kinds of text."""
+    """One array, without a dictionary or an extension type, and with one type for all of Arrow's kinds of text."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        if column.type.extension_name == "arrow.uuid":
+            return pa.array([value and str(value) for value in column.to_pylist()], pa.large_string())
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     return column.cast(pa.large_string() if kind in (pa.string(), pa.string_view()) else kind).combine_chunks()
 
 
 def _read_sheet(options: argparse.Namespace, expected: Sequence[str], keep_empty: bool) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def values_of(name: str, count: int | None = None) -> list[list[Any]]:
-        return book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=count)
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False, nrows=count)
 
     def rows_of(values: list[list[Any]]) -> Iterator[Row]:
         return ((place, list(map(as_text, cells))) for place, cells in enumerate(values, 1))
@@ -168,7 +190,12 @@ def _read_sheet(options: argparse.Namespace, expected: Sequence[str], keep_empty
         return bool(head) and find_header(head, expected) is not None
 
     with _opened(options.data, CalamineError) as stream, CalamineWorkbook.from_filelike(stream) as book:
-        names = [name for name in book.sheet_names if options.sheet is None or fold(name) == fold(options.sheet)]
+        if options.sheet is None:
+            names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        else:
+            names = [name for name in book.sheet_names if fold(name) == fold(options.sheet)]
+        if not names and options.sheet is None:
+            raise ValueError(f"every sheet is hidden; give --sheet with one of {listing(book.sheet_names)}")
         if not names:
             raise ValueError(f"--sheet {options.sheet!r} is not in the file, which has {listing(book.sheet_names)}")
         chosen = next(filter(has_header, names), names[0]) if len(names) > 1 else names[0]

@@ -15,7 +15,7 @@ from bayesreg.inputs.responses import split_left_side
 from bayesreg.inputs.terms import Reader, Variable
 
 
-class Needs(NamedTuple):
+class FormulaColumns(NamedTuple):
     response: Variable
     features: tuple[str, ...]
     groups: set[str]  # Of random effects. They are categories, whatever they hold.
@@ -38,12 +38,12 @@ def read_formula(options: argparse.Namespace) -> None:
     options.target, options.formula_is_read = name[1] or name[2], True
 
 
-def read_needs(formula: str, table: Table, reserved: list[str]) -> Needs:
+def read_needs(formula: str, table: Table, reserved: list[str]) -> FormulaColumns:
     """A dot stands for every column but the response's and the ``reserved``."""
     with warnings.catch_warnings(action="ignore"):  # The model parses it again, with the columns' own types.
         parsed = Formula.parse(formula, pd.DataFrame(0.0, [0], list(table.columns)), reserved)
     groups = {variable.text for term in parsed.terms if term.pooled for variable in term.categories}
-    return Needs(parsed.response, columns_of(parsed.terms), groups)
+    return FormulaColumns(parsed.response, columns_of(parsed.terms), groups)
 
 
 def response_values(response: Variable, frame: pd.DataFrame) -> Any:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import say
-from bayesreg.cli.formats import format_of, read_svmlight, read_table
+from bayesreg.cli.formats import format_of, read_every_row, read_svmlight
 from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
@@ -25,18 +25,21 @@ def read_new_rows(
     if format_of(options) == "svmlight":
         return _sparse_rows(options, encoding), None, {}
     predicts_empty = encoding.fills is not None and not setting.has_offset
-    table = table or read_table(options, encoding.columns, predicts_empty)
+    table = table or read_every_row(options, encoding.columns, predicts_empty)
     _say_empty_rows(table, predicts_empty)
     names = _match(table, encoding)
     offset, is_exposure = _offset_column(table, options.offset, setting)
     known = _known_levels(encoding)
     numeric = [own for name, own in names.items() if name not in known]
-    cells = read_cells(table, numeric + [offset] * bool(offset), options)
+    weights = _weights_column(table, setting)
+    cells = read_cells(table, numeric + [name for name in (offset, weights) if name], options)
     columns = {
         name: _levels(cells, own, known[name]) if name in known else cells.numbers(own) for name, own in names.items()
     }
     if encoding.fills is None and (gaps := describe_gaps(table, columns)):
         raise ValueError(f"{gaps}; fill them, or fit with --missing indicate")
+    if weights:
+        columns[setting.weight_columns["weights"]] = cells.numbers(weights)
     offsets = cells.numbers(offset) if offset else None
     if gaps := offset and describe_gaps(table, {offset: offsets}):
         raise ValueError(f"{gaps}; every row needs one")
@@ -101,6 +104,14 @@ def _offset_column(table: Table, given: str | None, setting: Setting) -> tuple[s
         return "", False
     exposure = None if given or table.has(name) else re.fullmatch(r"log\((.+)\)", name)
     return table.find(exposure[1] if exposure else name, "the exposure" if exposure else "the offset"), bool(exposure)
+
+
+def _weights_column(table: Table, setting: Setting) -> str:
+    """The file's name for the precisions of new observations, or "" if it has none."""
+    name = setting.weight_columns.get("weights")
+    if name is None or name in setting.encoding.columns or not setting.family.weights_are_precisions:
+        return ""
+    return table.find(name, "the weights") if table.has(name) else ""
 
 
 def _known_levels(encoding: Encoding) -> dict[str, set[str]]:

@@ -27,7 +27,8 @@ def _cell(value: Any) -> Any:
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_cell, header))
+    if header:
+        writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)
 
 

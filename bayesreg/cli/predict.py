@@ -1,9 +1,10 @@
 """Predict new rows from a saved fit, with intervals, as CSV."""
 
 import argparse
-import re
+import shutil
 import sys
 import tempfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,8 @@ from bayesreg.cli import flags
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
 from bayesreg.families.base import Response
-from bayesreg.labels import counted, printable
+from bayesreg.labels import counted, listing, printable
 
-_PART = "part-{:05}.csv"
 _MOST_REMARKS = 10
 
 
@@ -41,8 +41,8 @@ def run(options: argparse.Namespace) -> None:
     in_parts = options.data.is_dir()
     if in_parts and options.out is None:
         raise ValueError("a folder's predictions are written in parts; give --out with a folder for them")
-    destinations = [options.out / _PART.format(0)] if in_parts else [options.out] if options.out else []
-    check_destinations(destinations, options.data, path)
+    if options.out and not in_parts:
+        check_destinations([options.out], options.data, path)
 
     from bayesreg.analysis.checks.checking import problems
     from bayesreg.results.posterior import Posterior
@@ -72,19 +72,23 @@ def _output(fit: Any, options: argparse.Namespace, table: Any = None) -> tuple[l
 
 
 def _predict_folder(fit: Any, options: argparse.Namespace) -> None:
-    """The workers write the parts. Earlier ones are replaced only once all are written."""
+    """One CSV file for each Parquet file, which the workers write. Earlier ones are replaced once all are written."""
     from bayesreg.cli.folder import Folder
     from bayesreg.progress import Progress
 
     folder, out = Folder(options.data), options.out.resolve()
+    names = _output_names([part.place.name for part in folder.parts])
+    outputs = {source: out / name for source, name in names.items()}
+    check_destinations(outputs.values())
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as draft, Progress("Predicting"):
-        files = {part.place: Path(draft, _PART.format(k)) for k, part in enumerate(folder.parts)}
-        remarks = folder.each(partial(_predict_part, fit, options, files))
-        for old in [file for file in out.iterdir() if re.fullmatch(r"part-\d{5,}\.csv", file.name)]:
-            old.unlink()
-        for file in files.values():
-            file.replace(out / file.name)
+        pieces = {part.place: Path(draft, f"{k}.csv") for k, part in enumerate(folder.parts)}
+        remarks = folder.each(partial(_predict_part, fit, options, pieces))
+        for source, file in _joined(pieces).items():
+            outputs[source].parent.mkdir(parents=True, exist_ok=True)
+            file.replace(outputs[source])
+    if others := sorted({file.relative_to(out).as_posix() for file in out.rglob("*.csv")} - set(names.values())):
+        say(f"Warning: {options.out} also holds {listing(others, 3)}, which this run did not write.")
     general = [line for line in remarks[0] if all(line in own for own in remarks)]
     local = [
         f"In {part.place.name}: {line}"
@@ -96,14 +100,35 @@ def _predict_folder(fit: Any, options: argparse.Namespace) -> None:
         general + local[:_MOST_REMARKS] + [f"And {len(local) - _MOST_REMARKS} more."] * (len(local) > _MOST_REMARKS)
     ):
         say(line)
-    progress(printable(f"Wrote {counted(folder.starts[-1], 'row')} to {options.out}, in {counted(len(files), 'part')}"))
+    progress(printable(f"Wrote {counted(folder.starts[-1], 'row')} to {options.out}, in {counted(len(names), 'file')}"))
+
+
+def _output_names(sources: list[str]) -> dict[str, str]:
+    """shop=1/part.10.parquet gives shop=1/part.10.csv. Files that differ only in their endings keep those."""
+    from bayesreg.cli.formats import PARQUET_ENDING
+
+    stems = {source: PARQUET_ENDING.sub("", source) for source in sources}
+    uses = Counter(stems.values())
+    return {source: f"{stem if uses[stem] == 1 else source}.csv" for source, stem in stems.items()}
+
+
+def _joined(pieces: dict[Any, Path]) -> dict[str, Path]:
+    """A large file is predicted in several pieces. This appends the later ones to the first, which has the header."""
+    files: dict[str, Path] = {}
+    for place, piece in pieces.items():
+        if (first := files.setdefault(place.name, piece)) != piece:
+            with first.open("ab") as whole, piece.open("rb") as rest:
+                shutil.copyfileobj(rest, whole)
+            piece.unlink()
+    return files
 
 
 def _predict_part(fit: Any, options: argparse.Namespace, files: dict[Any, Path], part: Any) -> list[str]:
     """Returns what there is to say of it."""
     said: list[str] = []
     with part.place.speaking(said):
-        csv_file(*_output(fit, options, part.read()))(files[part.place])
+        header, rows = _output(fit, options, part.read())
+        csv_file(header if part.place.first == 1 else [], rows)(files[part.place])
     return said
 
 
@@ -133,6 +158,11 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
         kind = options.interval or ("observation" if response in (Response.MEASUREMENT, Response.COUNT) else "mean")
         bounded = "a new observation" if kind == "observation" else "the mean response"
         bounded = bounded if kind == "observation" or setting.family.row_by_row else "each prediction"
+        if kind == "observation" and setting.family.weights_are_precisions:
+            if column := setting.column_in(X, "weights"):
+                bounded += f" with the weight in {column!r}"
+            elif setting.mean_weight != 1 or "weights" in setting.weight_columns:
+                bounded += f" with the mean training weight, {setting.mean_weight:.4g}"
         approximate = "approximate " * fit.record.run.approximate
         say(f"lower, upper: the {approximate}{100 * options.prob:g}% interval of {bounded}.")
         ends = fit.predict_interval(X, options.prob, kind, offset)

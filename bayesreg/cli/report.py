@@ -7,7 +7,6 @@ from bayesreg.analysis.comparison.printout import Printout
 from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.cli import picture
-from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.answer import ASSOCIATION, Answer
 from bayesreg.cli.effects import TOLD_COLUMNS
 from bayesreg.cli.mode_table import ModeTable
@@ -17,6 +16,7 @@ from bayesreg.cli.wording import Words, name, words
 from bayesreg.families.base import Response
 from bayesreg.families.links import LOG
 from bayesreg.labels import element
+from bayesreg.model.accuracy import Accuracy
 from bayesreg.plots.effect_curves import plot_effect
 from bayesreg.records import FitRecord, PosteriorRecord
 from bayesreg.results.check import Check

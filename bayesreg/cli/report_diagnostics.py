@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayesreg.analysis.checks.printout import check_cells, check_footnote
-from bayesreg.cli.accuracy import Accuracy
 from bayesreg.cli.output import draw_off_screen, png
 from bayesreg.families.base import Response
 from bayesreg.labels import element
+from bayesreg.model.accuracy import Accuracy
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
 from bayesreg.records import ESS_PER_CHAIN, FitRecord, ModeRecord, PosteriorRecord, Run
 from bayesreg.results.check import Check
@@ -49,7 +49,7 @@ def diagnostics(fit: FitRecord, accuracy: Accuracy, check: Check | None) -> list
             "these, or come later in time, may be predicted less well."
         )
         parts += ["<h3>How was accuracy measured?</h3>", element("p", method)]
-    elif accuracy.sentence:
+    elif accuracy.ranking is not None:
         parts += ["<h3>How was accuracy measured?</h3>", element("p", f"To test on unseen rows, {accuracy.method}.")]
     if check is not None:
         draw_off_screen()

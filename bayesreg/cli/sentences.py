@@ -130,8 +130,9 @@ class Narrator:
         return column if curve is None else column._replace(size=curve.size)
 
     def _varies(self, column: Column) -> bool:
-        spread = self.table.effects[column.places[0]].spread
-        return spread is None or spread.low < spread.high
+        """The dummy that the rest of its set are compared with has no effect of its own."""
+        effect = self.table.effects[column.places[0]]
+        return effect.spread is None or (effect.spread.low < effect.spread.high and effect.reference != effect.name)
 
     def _rest(self, columns: list[Column]) -> Words | None:
         if not columns:
@@ -184,6 +185,9 @@ class Narrator:
             label = words(column, ": ", level, " vs ", reference)
         elif effect.source.name != effect.source.column:
             case, label = words("where ", column, " is missing rather than average"), words(column, ": missing")
+        elif effect.reference is not None:
+            case = words("where ", column, " is 1 rather than ", name(effect.reference))
+            label = words(column, " vs ", name(effect.reference))
         elif spread.binary:
             case, label = words("where ", column, " is 1 rather than 0"), words(column, ": 1 vs 0")
         else:

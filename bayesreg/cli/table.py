@@ -43,7 +43,8 @@ class Table:
     """``columns`` are Arrow arrays. Row i is at ``unit`` number ``places[i]`` of the file.
 
     ``header`` has every column's name, even if empty, and ``empty_rows`` the places of rows without values. Where
-    the file has types, ``stored_as`` says which columns it holds as "text", as a "category" or as its "index".
+    the file has types, ``stored_as`` says which columns it holds as "text", as a "category" or as its "index",
+    and ``orders`` has the levels of those categories that declare an order.
     A table that is not ``whole`` is a sample of a folder's rows.
     """
 
@@ -54,6 +55,7 @@ class Table:
     header: Sequence[str] = ()
     empty_rows: Sequence[int] = ()
     stored_as: dict[str, str] = field(default_factory=dict)
+    orders: dict[str, list[str]] = field(default_factory=dict)
     whole: bool = True
 
     @cached_property

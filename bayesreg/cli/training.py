@@ -27,8 +27,9 @@ from bayesreg.inputs.training import training_profile
 from bayesreg.labels import listing
 from bayesreg.limits import require_memory
 from bayesreg.model import Model
+from bayesreg.priors.adaptive_laplace import default_prior
 
-_ROLES = "weights", "offset", "exposure", "status", "trials", "failures"
+_ROLES = "weights", "frequency", "offset", "exposure", "status", "trials", "failures"
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 
@@ -40,7 +41,9 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
     if FAMILIES[family].response not in (Response.PROPORTION, Response.CLASS) and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
     event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
-    settings = {"standardize": options.standardize} | settings
+    # Unlike Model, the command line standardises under a given strength too, as a file's columns come in any units.
+    unasked = None if prior.is_learned else settings.pop("standardize", True)
+    settings["standardize"] = unasked if options.standardize is None else options.standardize
     y, settings = settings.pop("y", y), settings | {"event": event, "sigma": options.sigma}
     if options.formula is None:
         model = Model(X, y, prior, make_family(family, options), **settings)
@@ -50,8 +53,9 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
         spec, reason = better_fitting(model.specification)
         model = Model.from_specification(spec)
     data = model.specification.data
-    scaling = "numeric ones standardised" if model.standardize else "not standardised"
-    say(f"Data: {data.shape[0]:,} rows and {data.shape[1]:,} features, {scaling}.")
+    scaling = "not standardised" if model.standardize is False else "numeric ones standardised"
+    copies = f" (standing for {data.repeated_count:,})" if data.repeated_count > data.weighted_count else ""
+    say(f"Data: {data.shape[0]:,} rows{copies} and {data.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
     events = f" The classes are {listing(list(data.family.classes), 12)}." if data.family.classes else events
     say(f"Family: {model.family}, {reason}.{events}")
@@ -60,11 +64,13 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
 
 def make_prior(options: argparse.Namespace, strength: float | None) -> priors.Prior:
     """A strength of None is learned."""
-    name, ratio = options.prior, options.l1_ratio
+    name, ratio = options.prior or "laplace", options.l1_ratio
     if (options.power is None) == (name == "bridge"):
         raise ValueError("--prior bridge and --power go together, as in --prior bridge --power 1.2")
     if ratio is not None and (name != "elastic-net" or strength is None):
         raise ValueError("--l1-ratio splits the strength of an elastic net; give --prior elastic-net and --strength")
+    if options.prior is None and strength is None:
+        return default_prior()
     if not (prior := PRIORS[name](**({} if options.power is None else {"power": options.power}))).has_mode:
         if strength is not None or getattr(options, "mode_only", False):
             raise ValueError(
@@ -73,7 +79,7 @@ def make_prior(options: argparse.Namespace, strength: float | None) -> priors.Pr
         return prior
     if strength is None:
         return prior
-    moving = [row.name for row in prior.strengths if row.name not in prior.held_on_paths]
+    moving = [row.name for row in prior.strengths if row.name not in prior.held_on_paths and not row.is_shape]
     shares = [1 / len(moving)] * len(moving) if ratio is None else [ratio, 1 - ratio]
     return prior.replace(**{name: share * strength for name, share in zip(moving, shares, strict=True)})
 

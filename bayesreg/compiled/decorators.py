@@ -14,8 +14,8 @@ from numba.core import event
 
 from bayesreg.compiled.annotations import signature_of
 from bayesreg.compiled.cache import ForgivingCache
-from bayesreg.compiled.helpers import helper
 from bayesreg.compiled.interrupts import interruptible_compiling
+from bayesreg.compiled.layouts import require_known_layouts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without numba's runtime a function cannot allocate, and pays for no reference counts on its arrays.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-COMPILED_PACKAGES = ("compiled", "families", "priors", "matrices", "optimize", "sampling")
+# Those that hold compiled code, or a constant that it reads: numba freezes its value into the machine code.
+COMPILED_PACKAGES = ("compiled", "core", "families", "priors", "matrices", "problem", "optimize", "sampling")
 BUILDERS: list[Callable[[], Any]] = []  # One for each entry point. Calling it compiles that, or loads it.
 
 
@@ -42,6 +43,7 @@ def entry_point(function: Callable[..., Any], **options: Any) -> Any:
 
     It names its files after the function, so the name carries a digest of all compiled sources.
     """
+    require_known_layouts()
     function.__qualname__ = f"{function.__qualname__.removesuffix(_DIGEST)}{_DIGEST}"
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     try:
@@ -76,12 +78,12 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A function that only compiled code may call."""
-    return cast(Function, helper(function, **_OPTIONS))
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 def inline(function: Function) -> Function:
     """Like ``inner``, but merged into its caller, so that a loop around it can vectorise."""
-    return cast(Function, helper(function, **_OPTIONS, forceinline=True))
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -7,15 +7,16 @@ import llvmlite.binding
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import intrinsic
 
 from bayesreg.alerts import DegeneratePosteriorError
 from bayesreg.arguments import Array
 from bayesreg.compiled.decorators import inline, inner
+from bayesreg.compiled.layouts import CHOLESKY_ADDRESS
 from bayesreg.compiled.special import fused
 
 # A named symbol survives numba's disk cache; a ctypes pointer does not.
-llvmlite.binding.add_symbol("bayesreg_dpotrf", get_cython_function_address("scipy.linalg.cython_lapack", "dpotrf"))
+llvmlite.binding.add_symbol("bayesreg_dpotrf", CHOLESKY_ADDRESS)
 
 _LAPACK_FROM = 48  # Smaller matrices are factored before LAPACK has set up.
 

@@ -66,6 +66,12 @@ def exp(x: float) -> float:
 
 
 @inline
+def expm1(x: float) -> float:
+    """exp(x) - 1, to 1e-13 of itself. Near 0, where the two would cancel, it is Taylor's series."""
+    return x * fused(x, fused(x, fused(x, 1 / 24, 1 / 6), 1 / 2), 1.0) if abs(x) < 1e-3 else exp(x) - 1.0
+
+
+@inline
 def log1p_unit(x: float) -> float:
     """log(1 + x) = 2 atanh(s) with s = x / (2 + x), for 0 <= x <= 1, by the series in s."""
     s = x / (2.0 + x)

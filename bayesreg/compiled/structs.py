@@ -34,10 +34,10 @@ from numba.np.numpy_support import as_dtype
 
 from bayesreg.compiled.annotations import numba_type, signature_of
 from bayesreg.compiled.decorators import BUILDERS, compiled_for, entry_point, inline
+from bayesreg.compiled.layouts import DATA_WORD, SHAPE_WORD
 
 _WORD = ir.IntType(64)
 _TABLE_LOCK = threading.Lock()
-_DATA = object.__basicsize__ // 8  # In NumPy's ABI an array's header is followed by its data, ndim and shape.
 
 
 class _StructType(types.Type):
@@ -248,7 +248,7 @@ def _read(context: Any, builder: Any, owner: Any, words: Any, name: str) -> Any:
         return builder.icmp_signed("!=", word, _WORD(0))
     if isinstance(field, _Member):
         return builder.inttoptr(word, _WORD.as_pointer())
-    data, lengths = _constant(builder, word, _DATA), _constant(builder, word, _DATA + 2)
+    data, lengths = _constant(builder, word, DATA_WORD), _constant(builder, word, SHAPE_WORD)
     shape = [_constant(builder, lengths, axis) for axis in range(kind.ndim)]
     view = context.make_array(kind)(context, builder)
     strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]

@@ -8,7 +8,8 @@ from typing import Protocol
 class Capability(Enum):
     """Each value completes the sentence "... needs"."""
 
-    # Of a prior's penalty, for the mode. A prior that offers none of these five has no mode.
+    # Of a prior's penalty, for the mode. A prior that offers none of these six has no mode.
+    ADAPTIVE_PENALTY = "a lasso penalty in which each coefficient has a learned strength of its own"
     CONVEX_PENALTY = "a convex penalty on each coefficient separately"
     CONCAVE_PENALTY = "a penalty that is concave in each coefficient's size"
     SUBSET_PENALTY = "a price for each nonzero coefficient"
@@ -19,6 +20,8 @@ class Capability(Enum):
     SCALE_MIXTURE = "a prior that is normal given latent variances"
     GRADIENT = "the gradient of the prior's density"
     SELECTION = "a prior that leaves most coefficients at or near zero"
+    HEAVY_TAILS = "a prior under which one of several correlated columns may carry their whole effect"
+    QUANTILES = "the distribution function of each coefficient's prior"
     NORMAL = "a normal prior"
     POINT_MASS = "a prior with a point mass"
     INDEPENDENT = "a prior for each coefficient alone"

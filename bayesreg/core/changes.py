@@ -4,11 +4,15 @@ Each acts along the last axis. Each is triangular, so v[j] takes the place of u[
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayesreg.arguments import Array
+
+HELD = -1  # In a chain of places: a coefficient that is held at 0 and has no column, as a reference level's.
 
 
 class Change(ABC):
@@ -48,13 +52,12 @@ class Whitening(Change):
 class Summing(Change):
     """v[order:] are the differences of u, and v[:order] give the polynomial in j that lies closest to u.
 
-    It works by running sums, so a first difference of 0 is an exact tie, and no matrix is formed. With ``level``, a
-    vector that sums to 1, u is shifted so that level @ u = 0, and v[0] is not needed.
+    It works by running sums, so a first difference of 0 is an exact tie, and no matrix is formed. Adding one number to
+    all of u adds it to v[0].
     """
 
-    def __init__(self, size: int, order: int, level: Array | None = None) -> None:
-        self.order, self.level = order, level
-        self.kept, self.log_diagonal = np.arange(size) >= (level is not None), np.zeros(size)
+    def __init__(self, size: int, order: int) -> None:
+        self.order, self.kept, self.log_diagonal = order, np.ones(size, dtype=bool), np.zeros(size)
         # The polynomial part of what each difference adds. Taking it out keeps the two sets of columns apart.
         products = self._summed_backwards(self._summed(np.eye(order, size)))
         self.trend = np.linalg.solve(products[:, :order], products[:, order:])
@@ -73,17 +76,90 @@ class Summing(Change):
     def forward(self, v: Array) -> Array:
         w = np.array(v, dtype=float)
         w[..., : self.order] -= v[..., self.order :] @ self.trend.T
-        u = self._summed(w)
-        return u if self.level is None else u - (u @ self.level)[..., None]
+        return self._summed(w)
 
     def backward(self, u: Array) -> Array:
         v = np.array(u, dtype=float)
         for first in range(self.order):
             v[..., first + 1 :] = np.diff(v[..., first:], axis=-1)
         v[..., : self.order] += v[..., self.order :] @ self.trend.T
-        return v * self.kept
+        return v
 
     def design(self, X: Array) -> Array:
-        X = self._summed_backwards(X.copy() if self.level is None else X - np.outer(X.sum(axis=1), self.level))
+        X = self._summed_backwards(X.copy())
         X[:, self.order :] -= X[:, : self.order] @ self.trend
+        return X
+
+
+class HeldSumming(Change):
+    """``Summing`` along a chain with one more element, at the place ``held``, which is always 0 and is not in u."""
+
+    def __init__(self, size: int, order: int, held: int) -> None:
+        self.whole, self.held = Summing(size + 1, order), held
+        self.kept, self.log_diagonal = np.ones(size, dtype=bool), np.zeros(size)
+
+    def forward(self, v: Array) -> Array:
+        u = self.whole.forward(np.insert(v, 0, 0.0, axis=-1))
+        return np.delete(u - u[..., [self.held]], self.held, axis=-1)
+
+    def backward(self, u: Array) -> Array:
+        return self.whole.backward(np.insert(u, self.held, 0.0, axis=-1))[..., 1:]
+
+    def design(self, X: Array) -> Array:
+        return self.whole.design(np.insert(X, self.held, -X.sum(axis=1), axis=1))[:, 1:]
+
+
+class Centring(NamedTuple):
+    """The elements of u at these ``places`` average 0 under these ``weights``, which sum to 1."""
+
+    places: Array
+    weights: Array
+
+
+class Chained(Change):
+    """``Summing`` along each of several chains, which hold places in u, and ``HELD`` at most once.
+
+    Each of the ``centrings`` covers whole chains, and makes the first variable of the first of them needless.
+    """
+
+    def __init__(self, chains: Sequence[Array], order: int, centrings: Sequence[Centring] = ()) -> None:
+        self.parts: list[tuple[Array, Change]] = []
+        for chain in chains:
+            own, held = min(order, chain.size), np.flatnonzero(chain == HELD)
+            change = HeldSumming(chain.size - 1, own, int(held[0])) if held.size else Summing(chain.size, own)
+            self.parts.append((chain[chain != HELD], change))
+        size, starts = sum(places.size for places, _ in self.parts), np.array([places[0] for places, _ in self.parts])
+        self.centrings, self._starts = centrings, [starts[np.isin(starts, each.places)] for each in centrings]
+        self.kept, self.log_diagonal = np.ones(size, dtype=bool), np.zeros(size)
+        self.kept[[own[0] for own in self._starts]] = False
+
+    @property
+    def level(self) -> Array | None:
+        """The weights of the first centring, for every element of u."""
+        if not self.centrings:
+            return None
+        return np.bincount(*self.centrings[0], minlength=self.kept.size)
+
+    def forward(self, v: Array) -> Array:
+        u = np.empty(v.shape)
+        for places, change in self.parts:
+            u[..., places] = change.forward(v[..., places])
+        for places, weights in self.centrings:
+            u[..., places] -= (u[..., places] @ weights)[..., None]
+        return u
+
+    def backward(self, u: Array) -> Array:
+        v = np.empty(u.shape)
+        for places, change in self.parts:
+            v[..., places] = change.backward(u[..., places])
+        for starts in self._starts:
+            v[..., starts] -= v[..., starts[:1]]
+        return v
+
+    def design(self, X: Array) -> Array:
+        X = X.copy()
+        for places, weights in self.centrings:
+            X[:, places] -= np.outer(X[:, places].sum(axis=1), weights)
+        for places, change in self.parts:
+            X[:, places] = change.design(X[:, places])
         return X

@@ -27,6 +27,8 @@ class Parameter(NamedTuple):
     in_sigma: float = 0.0  # Of a family's parameter: sigma is the product of each value^in_sigma.
     floor: float = -math.inf  # Of its transform,
     highest_start: float = math.inf  # as is this.
+    is_shape: bool = False  # Of a prior: it is no strength but a pure number, the same in all units and at any width.
+    lean: float = 0.0  # Of a strength beside a learned shape: its default is the law of value * exp(-lean / shape).
     argument: str = ""  # By which a user gives it, if not its name.
 
     @property
@@ -55,7 +57,8 @@ class ParameterTable:
     """The learned rows form the vector z. Each element is the transform of what that row's law describes.
 
     Group 0 is the family's, and group k + 1 holds block k's strengths. In absolute units, row i is
-    multipliers[i] * exp(exponents[i] @ z), and times its own element of z too if it is signed and learned.
+    multipliers[i] * exp(exponents[i] @ z), and times its own element of z too if it is signed and learned. A row
+    that leans on its block's shape is also multiplied by exp(leans[i] / shape), where shape = exp(z[shape_places[i]]).
     """
 
     def __init__(self, groups: Sequence[tuple[str, Sequence[Parameter]]]) -> None:
@@ -86,13 +89,24 @@ class ParameterTable:
                 self.signed_places[i] = place
             else:
                 self.exponents[i, place] += 1
+        self.leans, self.shape_places = np.array([row.lean for row in self.rows]), np.full(len(names), -1)
+        for group in self.groups:
+            leaning = [i for i in group.values() if self.rows[i].lean]
+            for shape in (i for i in group.values() if leaning and self.rows[i].is_shape):
+                self.shape_places[leaning] = self.learned.index(shape)
+
+    def leaning(self, z: Array) -> Array:
+        """What each row's lean adds to its logarithm, along the last axis."""
+        added, rows = np.zeros((*z.shape[:-1], len(self.rows))), np.flatnonzero(self.leans)
+        added[..., rows] = self.leans[rows] * np.exp(-z[..., self.shape_places[rows]])
+        return added
 
     def log_sigma(self, z: Array) -> Array:
         return self.fixed_log_sigma + z @ self.in_sigma
 
     def values(self, z: Array) -> Array:
         """Every row in absolute units, along the last axis."""
-        values = self.multipliers * np.exp(z @ self.exponents.T)
+        values = self.multipliers * np.exp(z @ self.exponents.T + self.leaning(z))
         for place, i in enumerate(self.learned):
             if self.rows[i].signed:
                 values[..., i] *= z[..., place]
@@ -117,6 +131,7 @@ class ParameterTable:
     def to_user(self, z: Array) -> dict[str, Array]:
         """The learned parameters by name, in the user's units."""
         log_sigma, found = self.log_sigma(z), {}
+        z = z + self.leaning(z)[..., self.learned]
         for place, (name, row) in enumerate(self.sampled.items()):
             held = z[..., place] if row.signed else np.exp(z[..., place])
             found[name] = held * np.exp((row.sigma_power - row.law_power) * log_sigma)
@@ -130,7 +145,8 @@ class ParameterTable:
         for name, row in rows:
             held = values[name] * np.exp((row.law_power - row.sigma_power) * log_sigma)
             z.append(held if row.signed else np.log(held))
-        return np.stack(z, axis=-1) if z else np.zeros(0)
+        leaned = np.stack(z, axis=-1) if z else np.zeros(0)
+        return leaned - self.leaning(leaned)[..., self.learned]
 
     def log_priors(self, values: Mapping[str, Any]) -> dict[str, Array]:
         """The log density of each learned parameter itself (not of its transform) given sigma, in the user's units."""

@@ -35,7 +35,8 @@ class Response(Enum):
 class Tally(NamedTuple):
     """What each row records: ``copies`` observations, each of ``total`` events in ``size`` trials or units of exposure.
 
-    So y = total / size and weight = copies * size. A measurement is its own ``total``, of size 1.
+    So y = total / size and weight = copies * size. A measurement's size is its precision: like a proportion or a rate,
+    it has the variance of a mean of so many units.
     """
 
     total: Array
@@ -48,6 +49,9 @@ class Family:
 
     ``weights``, ``size`` and ``parameters`` broadcast against eta, whose last axis runs over rows. With several
     ``predictors``, they have a further axis after that. A family that has no use for a method may leave it out.
+
+    ``weights`` multiply the rows' losses. Each is the product of a number of copies and of one copy's ``precision``,
+    which is 1 in a family whose ``weights_are_copies``.
     """
 
     name: ClassVar[str]
@@ -60,6 +64,8 @@ class Family:
     error_name: ClassVar[str] = "mean squared error"
     companions: ClassVar[tuple[str, ...]] = ()  # Arguments that may complete y. A second column of y is the first.
     ignores_level: ClassVar[bool] = False  # Whether a constant in eta cancels, so that there is no intercept.
+    # If not, a row is one observation whatever its weight, which divides its dispersion if the family has one.
+    weights_are_copies: ClassVar[bool] = True
     classes: tuple[Any, ...] = ()  # The labels of its predictors, if it has several.
 
     def __post_init__(self) -> None:
@@ -79,16 +85,23 @@ class Family:
         """With the defaults that depend on the data."""
         return self.parameters
 
+    def weighted_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+        """The same where rows have precisions. The defaults then describe a row of the mean precision.
+
+        So multiplying every weight by a constant rescales the dispersion, and changes nothing else.
+        """
+        return self.completed_parameters(response_sd * math.sqrt(mean_precision))
+
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         """Of one copy of a row, as in ``tally``. Written with the functions of ``xp``, it serves NumPy and PyTensor."""
         raise NotImplementedError
 
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
-        """The probability of at most so many ``events`` in ``size`` trials or units of exposure."""
+        """The probability of at most so many ``events`` in ``size`` trials or units, or that size * y is no more."""
         raise NotImplementedError
 
     def variance(self, mean: Array, parameters: Values) -> Array:
-        """Of a response with this mean, in one trial or unit of exposure."""
+        """Of a response with this mean, in one trial or unit of exposure, or at precision 1."""
         raise NotImplementedError
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
@@ -99,11 +112,15 @@ class Family:
         """The same, from PyMC's distributions."""
         raise NotImplementedError
 
-    def total_log_likelihood(self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any) -> Any:
+    def total_log_likelihood(
+        self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any, precision: Any = 1.0
+    ) -> Any:
         """Of one vector eta. A family that is no product over rows gives this in place of ``log_density``."""
-        return xp.sum(weights * self.log_density(y, eta, parameters, 1.0, xp))
+        return xp.sum(weights / precision * self.log_density(y, eta, parameters, precision, xp))
 
-    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
         """For a ``loss`` that has more fields, or that wants y in another form."""
         return self.loss(y, weights, parameters, total_weight, constant)
 
@@ -111,7 +128,7 @@ class Family:
         """One whose mode is a good start for this one's."""
         return self
 
-    def excess_curvature(self, eta: Array, y: Array, parameters: Values) -> Array:
+    def excess_curvature(self, eta: Array, y: Array, parameters: Values, precision: Any) -> Array:
         """For a loss that is not convex: what its compiled curvature adds to the second derivative, at weight 1."""
         return np.zeros(y.size)
 
@@ -153,7 +170,10 @@ class Family:
         raise NotImplementedError
 
     def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:
-        """An error and its variance, rescaled to sigma^2 times a row's score. Under a canonical link it is that."""
+        """An error and its variance, rescaled to sigma^2 times a row's score. Under a canonical link it is that.
+
+        The error is of the row's total. ``mean`` is that of y, and ``sigma`` the noise level of the total.
+        """
         return error, variance
 
     def as_numbers(self, y: Array) -> Array:
@@ -201,7 +221,10 @@ class Family:
         return total_weight
 
     def tally(self, y: Array, weights: Array) -> Tally:
-        """What the weights mean: copies, trials or exposures. Give all the rows, as they decide it together."""
+        """What the weights mean: copies, trials, exposures or precisions. All the rows decide it together."""
+        if self.weights_are_precisions:
+            precision = np.where(weights > 0, weights, 1.0)
+            return Tally(y * precision, precision, weights / precision)
         return Tally(y, np.ones(y.size), weights)
 
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
@@ -232,6 +255,10 @@ class Family:
     def has_dispersion(self) -> bool:
         return any(row.in_sigma for row in self.parameters)
 
+    @property
+    def weights_are_precisions(self) -> bool:
+        return self.has_dispersion and not self.weights_are_copies
+
     def mean(self, eta: Array) -> Array:
         return self.link.mean(eta)
 
@@ -255,14 +282,17 @@ class Family:
         """The square root of the dispersion."""
         return math.prod((parameters[row.name] ** row.in_sigma for row in self.parameters if row.in_sigma), start=1.0)
 
-    def log_likelihood(self, eta: Array, y: Array, weights: Array, parameters: Values) -> Array:
-        """Each row's log likelihood times its weight. A proportion stands for single trials, in a fixed order."""
-        return weights * self.log_density(y, eta, parameters, 1.0, numeric)
+    def log_likelihood(self, eta: Array, y: Array, copies: Any, parameters: Values, precision: Any = 1.0) -> Array:
+        """Each row's log likelihood times its copies. A proportion stands for single trials, in a fixed order."""
+        return copies * self.log_density(y, eta, parameters, precision, numeric)
 
-    def evaluate(self, eta: Array, y: Array, weights: Array, parameters: Array) -> tuple[float, Array, Array]:
+    def evaluate(
+        self, eta: Array, y: Array, weights: Array, parameters: Array, precision: Any = 1.0
+    ) -> tuple[float, Array, Array]:
         """The summed loss, and each row's weighted residual and curvature. ``parameters`` is one record."""
         y, weights = np.ascontiguousarray(y), np.ascontiguousarray(weights)
-        return evaluate(self.compiled_loss(y, weights, np.array(parameters.item(), dtype=float), math.nan, 0.0), eta)
+        values = np.array(parameters.item(), dtype=float)
+        return evaluate(self.compiled_loss(y, weights, values, math.nan, 0.0, precision), eta)
 
 
 def is_whole(values: Array) -> Array:

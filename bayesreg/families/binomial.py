@@ -119,6 +119,10 @@ class Binomial(Family):
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, ...] | None]:
         labels = plain_labels(y, rows)
+        if isinstance(event, tuple):  # An earlier fit's two classes, of which these rows may have only one.
+            if set(distinct_labels(labels).tolist()) <= set(event):
+                return (labels == event[1]).astype(float), event
+            event = None
         if labels.dtype.kind in "biuf" and event is None and labels.min() >= 0 and labels.max() <= 1:
             return labels.astype(float), None
         return _two_classes(labels, event)

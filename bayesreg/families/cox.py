@@ -3,6 +3,7 @@
 With risk = weight * exp(eta), S its sum over the rows that last until an event time, and D that over the events there,
 loss = sum over terms of mass * log(S - fraction * D), less the weighted sum of eta over the events.
 Breslow's rule has one term for each time, with fraction 0. Efron's has one for each of d tied events: 0, 1 / d, ...
+As in coxph, a row is one event whatever its weight, and tied events share their total weight equally as their masses.
 """
 
 import math
@@ -15,22 +16,27 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, copy, dot, fill
-from bayesreg.compiled.special import exp, log
+from bayesreg.compiled.special import exp, fused, log
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family, Response, Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
-from bayesreg.families.risk_sets import RiskSets
+from bayesreg.families.risk_sets import RiskSets, tie_near_times
+from bayesreg.families.running_sums import running_levels, running_sums
 from bayesreg.front_end import either, option
 
 OUTCOME = np.dtype([("time", float), ("status", float)])
+_NEAR = 150.0  # While every eta is this near their mean, one level serves all the risk sets and no square overflows.
 
 
 class PartialLoss(CoupledLoss):
     """``y`` is the status. Rows are summed by their slots in the ``RiskSets``, so they may be in any order.
 
     The Hessian is diag(risk * cumulative hazard), less mass * p p' for each term, where p are its shares of the risk.
+
+    A constant in eta cancels from each term. So a risk set's sums are relative to its own level of eta, and a row's
+    risk to the level of the last set that it is in.
     """
 
     slots: RowNumbers
@@ -38,7 +44,9 @@ class PartialLoss(CoupledLoss):
     fraction: Vector
     mass: Vector
     risk: Vector
+    relative: Vector  # Each row's eta, less that level.
     sums: Vector  # One for each slot.
+    carry: Vector  # For each event time, and one before them: exp(the next one's level - its own).
     inverse: Vector  # Of each term's S - fraction * D.
     terms: Vector  # This and the rest are work space.
     trial: Vector
@@ -47,39 +55,63 @@ class PartialLoss(CoupledLoss):
 
     def gather(self, values: Vector, out: Vector) -> None:
         """Each term's S - fraction * D, with these values for the risks."""
-        sums, slots = self.sums, self.slots
+        sums, slots, carry = self.sums, self.slots, self.carry
         fill(0.0, sums)
         for i in range(values.size):
             sums[slots[i]] += values[i]
         later = 0.0
         for slot in range(sums.size - 2, 0, -2):  # Even slots become S - D, which no subtraction has spoiled.
-            sums[slot] += later
-            later = sums[slot] + sums[slot + 1]
+            own, share = sums[slot], carry[slot >> 1]
+            sums[slot] = fused(later, share, own)
+            later = fused(later, share, own + sums[slot + 1])
         for k in range(out.size):
             out[k] = sums[2 * self.at[k] + 2] + (1.0 - self.fraction[k]) * sums[2 * self.at[k] + 3]
 
     def scatter(self, values: Vector, out: Vector) -> None:
         """The transpose of ``gather``, times each row's risk."""
-        sums, slots = self.sums, self.slots
+        sums, slots, carry = self.sums, self.slots, self.carry
         fill(0.0, sums)
         for k in range(values.size):
             sums[2 * self.at[k] + 2] += values[k]
             sums[2 * self.at[k] + 3] += (1.0 - self.fraction[k]) * values[k]
+        earlier = 0.0
         for slot in range(2, sums.size, 2):
-            sums[slot + 1] += sums[slot - 2]
-            sums[slot] += sums[slot - 2]
+            share = carry[(slot >> 1) - 1]
+            sums[slot + 1] = fused(earlier, share, sums[slot + 1])
+            earlier = fused(earlier, share, sums[slot])
+            sums[slot] = earlier
         for i in range(out.size):
             out[i] = self.risk[i] * sums[slots[i]]
 
-    def set_risks(self, eta: Vector) -> float:
-        """Returns the level of eta that they are relative to. Their range is capped so that no square overflows."""
-        level = dot(eta, self.weights, eta.size) / self.total_weight
+    def set_risks(self, eta: Vector) -> None:
+        weights, risk, relative = self.weights, self.risk, self.relative
+        level, far = dot(eta, weights, eta.size) / self.total_weight, 0
         for i in range(eta.size):
-            self.risk[i] = self.weights[i] * exp(min(max(eta[i] - level, -150.0), 150.0))
-        self.gather(self.risk, self.inverse)
+            relative[i] = eta[i] - level
+            far += abs(relative[i]) > _NEAR
+        if far:
+            self.set_levels(eta)
+        else:
+            fill(1.0, self.carry)
+        for i in range(eta.size):
+            risk[i] = weights[i] * exp(relative[i])
+        self.gather(risk, self.inverse)
         for k in range(self.inverse.size):
             self.inverse[k] = 1.0 / self.inverse[k]
-        return level
+
+    def set_levels(self, eta: Vector) -> None:
+        """Give each risk set the largest eta in it as its level."""
+        weights, slots, levels, carry = self.weights, self.slots, self.sums[: self.carry.size], self.carry
+        fill(-math.inf, levels)
+        for i in range(eta.size):
+            if weights[i] > 0.0:
+                levels[slots[i] >> 1] = max(levels[slots[i] >> 1], eta[i])
+        fill(0.0, carry)
+        for t in range(levels.size - 2, 0, -1):
+            levels[t] = max(levels[t], levels[t + 1])
+            carry[t] = math.exp(levels[t + 1] - levels[t])
+        for i in range(eta.size):  # The risk of a row that is in no set is never used.
+            self.relative[i] = eta[i] - levels[slots[i] >> 1] if weights[i] > 0.0 and slots[i] > 1 else 0.0
 
     def expect(self, out: Vector) -> None:
         """Each row's expected events."""
@@ -88,13 +120,13 @@ class PartialLoss(CoupledLoss):
         self.scatter(self.terms, out)
 
     def value(self, eta: Vector) -> float:
-        level, total, far = self.set_risks(eta), 0.0, 0.0
+        self.set_risks(eta)
+        total = 0.0
         for k in range(self.mass.size):
             total -= self.mass[k] * log(self.inverse[k])
-        for i in range(eta.size):
-            total -= self.weights[i] * self.y[i] * (eta[i] - level)
-            far += max(eta[i] - level - 150.0, 0.0)
-        return total + far * self.total_weight  # What the cap took from the risks must not pass for a gain.
+        for i in range(eta.size):  # The masses at a time sum to its events' weights, so its level cancels.
+            total -= self.weights[i] * self.y[i] * self.relative[i]
+        return total
 
     def derivatives(self, eta: Vector, residual: Vector, curvature: Vector) -> float:
         """The curvature leaves out the row's own small part of the coupling."""
@@ -182,17 +214,21 @@ class Cox(Family):
     offers = frozenset({Capability.CONVEX_LOSS, Capability.ONE_PREDICTOR_LOSS})
     ignores_level = True
     companions = ("status",)
+    weights_are_copies = False
 
     def __post_init__(self) -> None:
         arguments.choice("ties", self.ties, ("efron", "breslow"))
 
-    def risk_sets(self, y: Array, weights: Array) -> RiskSets:
-        return RiskSets.of(y, weights, self.ties)
+    def risk_sets(self, y: Array, weights: Array, copies: Any = 1.0) -> RiskSets:
+        return RiskSets.of(y, weights, self.ties, copies)
 
-    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
-        sets = self.risk_sets(y, weights)
-        status, slots, (risk, *row_work) = sets.events * 1.0, sets.slots.astype(np.uint32), np.empty((4, y.size))
-        work = risk, np.empty(2 * sets.times.size + 2), *np.empty((2, sets.at.size)), *row_work
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
+        sets = self.risk_sets(y, weights, weights / precision)
+        status, slots, by_row = sets.events * 1.0, sets.slots.astype(np.uint32), np.empty((5, y.size))
+        by_time = np.empty(2 * sets.times.size + 2), np.empty(sets.times.size + 1)
+        work = *by_row[:2], *by_time, *np.empty((2, sets.at.size)), *by_row[2:]
         return PartialLoss(
             status, weights, parameters, weights.sum(), 0.0, slots, sets.at, sets.fraction, sets.mass, *work
         )
@@ -206,8 +242,9 @@ class Cox(Family):
         if isinstance(first := next(iter(np.ravel(status)), 0), str):
             raise TypeError(f"status holds text, such as {str(first)!r}; give 1 for an event and 0 for a censored time")
         outcome = np.empty(rows, OUTCOME)
-        outcome["time"] = times = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
+        times = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
         arguments.require("y", times, times >= 0, "a survival time must be zero or positive")
+        outcome["time"] = tie_near_times(times)
         outcome["status"] = status = arguments.row_values("status", status, rows)
         rule = "a status is 1 for an event and 0 for a censored time"
         rule += ". If 2 marks an event here, subtract 1" * bool(np.isin(status, (1, 2)).all())
@@ -242,12 +279,21 @@ class Cox(Family):
     def information(self, total_weight: float, mean: float) -> float:
         return total_weight * mean
 
-    def total_log_likelihood(self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any) -> Any:
-        sets, events = self.risk_sets(y, weights), y["status"] * weights
+    def total_log_likelihood(
+        self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any, precision: Any = 1.0
+    ) -> Any:
+        sets = self.risk_sets(y, weights, weights / precision)
+        if not sets.times.size:
+            return 0.0 * xp.sum(eta)
         # Latest first, and at each time the events last. Then S and S - D are both running sums.
-        order = np.argsort(-(slots := 2 * sets.reach - (events > 0)), kind="stable")
-        before, after = (np.searchsorted(-slots[order], -2 * sets.at - k, "right") for k in (2, 1))
-        eta = eta - xp.max(eta)
-        sums = xp.concatenate([np.zeros(1), xp.cumsum((weights * xp.exp(eta))[order])])
-        denominators = sets.fraction * sums[before] + (1 - sets.fraction) * sums[after]
-        return xp.sum(events * eta) - xp.sum(sets.mass * xp.log(denominators))
+        slots, at_risk = 2 * sets.reach - sets.events, np.flatnonzero((sets.reach > 0) & (weights > 0))
+        order = at_risk[np.argsort(-slots[at_risk], kind="stable")]
+        before, after = (np.searchsorted(-slots[order], -2 * sets.at - k, "right") - 1 for k in (2, 1))
+        levels = running_levels(eta := eta[order])
+        sums = running_sums(weights[order] * xp.exp(eta - levels), levels)
+        denominators = (1 - sets.fraction) * sums[after]
+        if (fraction := sets.fraction * (before >= 0)).any():
+            before = np.maximum(before, 0)
+            denominators += fraction * sums[before] * xp.exp(levels[before] - levels[after])
+        events = (weights * sets.events)[order]
+        return xp.sum(events * eta) - xp.sum(sets.mass * (xp.log(denominators) + levels[after]))

@@ -1,8 +1,10 @@
 """The gamma likelihood with the log link: positive amounts of mean mu and variance mu^2 / shape.
 
 loss = y / mu - 1 - log(y / mu), which is half the deviance. The dispersion is 1 / shape.
+A row of weight w is like a mean of w amounts: its shape is w times as large.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.compiled import special
+from bayesreg.compiled import Vector, special
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
@@ -24,13 +26,39 @@ from bayesreg.front_end import option
 class GammaLoss(RowLoss):
     """Its ``y`` holds log(y)."""
 
+    precisions: Vector  # A few that stand for the rows' own in the normaliser.
+    counts: Vector  # The observations that each of those stands for.
+
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         ratio = special.exp(y - eta)
         return ratio - 1.0 - (y - eta), ratio - 1.0, ratio
 
     def log_normaliser(self) -> float:
-        """log Gamma(shape) + shape - shape log(shape), without the power of sigma and a constant."""
-        return self.total_weight * special.stirling_remainder(self.parameters[0])
+        """The sum of log Gamma(a) + a - a log(a) at a = shape * precision, less the power of sigma and a constant."""
+        total = 0.0
+        for k in range(self.counts.size):
+            total += self.counts[k] * special.stirling_remainder(self.parameters[0] * self.precisions[k])
+        return total
+
+
+def _pooled(precisions: Array, counts: Array) -> tuple[Array, Array]:
+    """A few precisions and counts that give the same normaliser, so that a step of the shape need not visit every row.
+
+    A row's term is analytic in log(precision) within pi of the real line. So it equals its Chebyshev interpolant to
+    within rounding, at a few dozen points, and its sum over the rows is a weighted sum over those points.
+    """
+    logs = np.log(precisions)
+    middle, reach = (logs.max() + logs.min()) / 2, np.ptp(logs) / 2
+    if reach < 1e-12:
+        return np.exp([middle]), counts.sum(keepdims=True)
+    points = math.ceil(32 / math.asinh(2.5 / reach)) + 1  # Each point divides the error by exp(asinh(pi / reach)).
+    x, moments = (logs - middle) / reach, np.empty(points)
+    polynomial, following = np.ones(x.size), x
+    for degree in range(points):
+        moments[degree] = counts @ polynomial * (2 if degree else 1) / points
+        polynomial, following = following, 2 * x * following - polynomial
+    nodes = np.polynomial.chebyshev.chebpts1(points)
+    return np.exp(middle + reach * nodes), np.polynomial.chebyshev.chebval(nodes, moments)
 
 
 @FAMILIES.register
@@ -41,7 +69,7 @@ class Gamma(Family):
     Parameters
     ----------
     shape : float or hyperprior, optional
-        One over the dispersion. By default it is learned, under ``LogNormal(1, 2.5)``.
+        One over the dispersion. By default it is learned, under ``LogNormal(1, 2.5)`` for a row of the mean weight.
 
     References
     ----------
@@ -61,13 +89,22 @@ class Gamma(Family):
     error_name = "deviance"
     link = LOG
     loss = GammaLoss
+    weights_are_copies = False
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("shape", self.shape, LogNormal(1, 2.5).law(), in_sigma=-0.5),)
+        return self.weighted_parameters(math.nan, 1.0)
 
-    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
-        return GammaLoss(np.log(y), weights, parameters, total_weight, constant)
+    def weighted_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+        return (Parameter("shape", self.shape, LogNormal(1 - math.log(mean_precision), 2.5).law(), in_sigma=-0.5),)
+
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
+        precisions, counts = np.ones(1), np.full(1, total_weight)
+        if not math.isnan(total_weight) and np.any(precision != 1):  # Without a total, no normaliser is wanted.
+            precisions, counts = _pooled(np.broadcast_to(precision, y.shape), weights / precision)
+        return GammaLoss(np.log(y), weights, parameters, total_weight, constant, precisions, counts)
 
     def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
         amounts = super().read_response(y, rows, event)[0]
@@ -84,7 +121,7 @@ class Gamma(Family):
         return float(logs.max() + np.log(shares @ np.exp(logs - logs.max())))
 
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
-        shape, log_ratio = parameters["shape"], xp.log(y) - eta
+        shape, log_ratio = parameters["shape"] * size, xp.log(y) - eta
         return shape * (xp.log(shape) + log_ratio - xp.exp(log_ratio)) - xp.gammaln(shape) - xp.log(y)
 
     def error(self, eta: Array, y: Array) -> Array:
@@ -94,7 +131,7 @@ class Gamma(Family):
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import gammainc
 
-        return gammainc(parameters["shape"], parameters["shape"] * np.maximum(events, 0) * self.mean(-eta))
+        return gammainc(parameters["shape"] * size, parameters["shape"] * np.maximum(events, 0) * self.mean(-eta))
 
     def variance(self, mean: Array, parameters: Values) -> Array:
         return np.minimum(mean, 1e150) ** 2 / parameters["shape"]
@@ -109,19 +146,20 @@ class Gamma(Family):
         shape = parameters["shape"][:, None]
 
         def cdf(log_y: Array) -> Array:
-            return self.cdf(np.ones(1), eta - log_y, {"shape": shape}, size).mean(axis=0)
+            return self.cdf(size, eta - log_y, {"shape": shape}, size).mean(axis=0)
 
-        typical, center = float(np.median(shape)), np.median(eta, axis=0)
-        starts = np.log(np.maximum(gammaincinv(typical, levels), 1e-300) / typical)
-        spread = np.full(center.size, min(typical**-0.5, 1))
+        typical, center = np.median(shape) * size, np.median(eta, axis=0)
+        starts = np.log(np.maximum(gammaincinv(typical, levels[:, None]), 1e-300) / typical)
+        spread = np.full(center.size, np.minimum(typical**-0.5, 1))
         logs = [
             continuous_quantile(cdf, center + start, spread, level) for start, level in zip(starts, levels, strict=True)
         ]
         return self.mean(np.column_stack(logs))
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
-        noise = rng.standard_gamma(np.broadcast_to(parameters["shape"], eta.shape)) / parameters["shape"]
+        shape = np.broadcast_to(parameters["shape"] * size, eta.shape)
+        noise = rng.standard_gamma(shape) / shape
         return np.maximum(self.mean(eta) * noise, np.finfo(float).tiny)
 
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
-        return xp.Gamma.dist(parameters["shape"], parameters["shape"] * xp.exp(-eta), size=shape)
+        return xp.Gamma.dist(parameters["shape"] * size, parameters["shape"] * size * xp.exp(-eta), size=shape)

@@ -1,4 +1,4 @@
-"""The Gaussian likelihood: loss = (y - eta)^2 / 2."""
+"""The Gaussian likelihood: loss = (y - eta)^2 / 2. A row of weight w has the variance sigma^2 / w."""
 
 import math
 from dataclasses import dataclass
@@ -46,6 +46,7 @@ class Gaussian(Family):
     link = IDENTITY
     loss = SquaredLoss
     offers = Family.offers | {Capability.QUADRATIC_LOSS}
+    weights_are_copies = False
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -55,13 +56,14 @@ class Gaussian(Family):
         return (noise_level(self.parameters[0], response_sd),)
 
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
-        return -0.5 * ((y - eta) / parameters["sigma"]) ** 2 - xp.log(parameters["sigma"] * math.sqrt(2 * math.pi))
+        sd = parameters["sigma"] / size**0.5
+        return -0.5 * ((y - eta) / sd) ** 2 - xp.log(sd * math.sqrt(2 * math.pi))
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
-        return eta + parameters["sigma"] * rng.standard_normal(eta.shape)
+        return eta + parameters["sigma"] / size**0.5 * rng.standard_normal(eta.shape)
 
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
-        return xp.Normal.dist(eta, parameters["sigma"], size=shape)
+        return xp.Normal.dist(eta, parameters["sigma"] / size**0.5, size=shape)
 
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import ndtr
@@ -72,16 +74,16 @@ class Gaussian(Family):
         return np.full(mean.shape, parameters["sigma"] ** 2)
 
     def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
-        return (events - eta) / parameters["sigma"]
+        return (events / size - eta) * size**0.5 / parameters["sigma"]
 
     def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
         from scipy.special import ndtri
 
         result, sigma = np.empty((eta.shape[1], levels.size)), np.array(parameters["sigma"], dtype=float)
-        _mixture_quantiles(
-            np.require(eta.T, float, ["C", "W"]), 1 / sigma, np.mean(sigma**2), levels, ndtri(levels), result
-        )
-        return result
+        roots = np.sqrt(size)[:, None]  # Every row's sqrt(size) * y has the noise level sigma.
+        scaled = np.multiply(eta.T, roots, order="C")
+        _mixture_quantiles(scaled, 1 / sigma, np.mean(sigma**2), levels, ndtri(levels), result)
+        return result / roots
 
 
 @kernel

@@ -24,7 +24,7 @@ class Loss(Interface):
     y: Vector
     weights: Vector
     parameters: Vector  # The family's, in its order. A sampler changes them in place.
-    total_weight: float
+    total_weight: float  # The number of observations. A row's precision is part of its weight, but not of this.
     constant: float  # Added to the loss, where these rows stand for others.
     _: KW_ONLY
     predictor: int = 0  # Of several: the one that a column is in.
@@ -96,6 +96,56 @@ class RowLoss(Loss):
             loss += weights[i] * value
             g += weights[i] * first * entry
             h += weights[i] * second * entry**2
+        return loss, g, h
+
+
+class LocationLoss(RowLoss):
+    """Of y - eta alone, and not quadratic. A row's precision w narrows its scale, so its loss is L(sqrt(w) (y - eta)).
+
+    ``terms`` gives L, with its residual and curvature. By the chain rule, the row's are sqrt(w) and w times those.
+    """
+
+    copies: Vector
+    roots: Vector  # Of the precisions. So weights = copies * roots^2.
+
+    def value(self, eta: Vector) -> float:
+        y, copies, roots, total = self.y, self.copies, self.roots, self.constant
+        for i in range(eta.size):
+            total += copies[i] * self.terms(0.0, roots[i] * (y[i] - eta[i]))[0]
+        return total
+
+    def derivatives(self, eta: Vector, residual: Vector, curvature: Vector) -> float:
+        y, weights, copies, roots, total = self.y, self.weights, self.copies, self.roots, 0.0
+        for i in range(eta.size):
+            value, first, second = self.terms(0.0, roots[i] * (y[i] - eta[i]))
+            total += copies[i] * value
+            residual[i], curvature[i] = copies[i] * roots[i] * first, weights[i] * second
+        return total + self.constant
+
+    def residuals(self, first: int, eta: Vector, out: Vector) -> None:
+        y, copies, roots = self.y[first:], self.copies[first:], self.roots[first:]
+        for i in range(eta.size):
+            out[i] = copies[i] * roots[i] * self.terms(0.0, roots[i] * (y[i] - eta[i]))[1]
+
+    def along_dense(self, eta: Vector, column: Vector, shift: float) -> tuple[float, float, float]:
+        y, copies, roots, loss, g, h = self.y, self.copies, self.roots, 0.0, 0.0, 0.0
+        for i in range(eta.size):
+            entry = roots[i] * column[i]
+            value, first, second = self.terms(shift * entry, roots[i] * (y[i] - eta[i]))
+            loss += copies[i] * value
+            g += copies[i] * first * entry
+            h += copies[i] * second * entry**2
+        return loss, g, h
+
+    def along_sparse(self, eta: Vector, rows: RowNumbers, values: Vector, shift: float) -> tuple[float, float, float]:
+        y, copies, roots, loss, g, h = self.y, self.copies, self.roots, 0.0, 0.0, 0.0
+        for k in range(rows.size):
+            i = rows[k]
+            entry = roots[i] * (values[k] if values.size else 1.0)
+            value, first, second = self.terms(shift * entry, roots[i] * (y[i] - eta[i]))
+            loss += copies[i] * value
+            g += copies[i] * first * entry
+            h += copies[i] * second * entry**2
         return loss, g, h
 
 

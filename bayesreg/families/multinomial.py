@@ -169,7 +169,9 @@ class Multinomial(Family):
     def with_classes(self, classes: tuple[Any, ...] | None) -> Self:
         return replace(self, classes=classes or ())
 
-    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
         """``weights`` are repeated for each class."""
         marks = (y == np.arange(len(self.classes))[:, None]).astype(float).ravel()
         return SoftmaxLoss(

@@ -81,7 +81,9 @@ class NegativeBinomial(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("shape", self.shape, LogNormal(1, 2.5).law()),)
 
-    def compiled_loss(self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float) -> Loss:
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
         counts, places = np.unique(y, return_inverse=True)
         return NegativeBinomialLoss(
             y, weights, parameters, total_weight, constant, counts, np.bincount(places, weights).astype(float)

@@ -1,6 +1,6 @@
 """Who is at risk at each event, and the sums over them that a partial likelihood needs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,8 +8,26 @@ from scipy import sparse
 from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, kernel
 from bayesreg.families.base import is_whole
+from bayesreg.families.running_sums import BAND, running_levels, running_sums
 
 _MOST_TERMS = 1000  # For the copies that are tied at one time. Beyond it, neighbouring terms are pooled.
+_ROUNDING = np.finfo(float).eps ** 0.5
+
+
+def tie_tolerance(times: Array) -> float:
+    """The widest gap among these distinct times that is put down to rounding.
+
+    As in coxph (aeqSurv), it is sqrt(eps) times their mean, or times 1 if that is more. But the scale is at most 1,000
+    times their median, so that neither tiny units nor one enormous time can tie all the rest.
+    """
+    return _ROUNDING * min(max(float(times.mean()), 1.0), 1000 * float(np.median(times)))
+
+
+def tie_near_times(times: Array) -> Array:
+    """Each run of times that differ only by rounding takes its least value."""
+    distinct, places = np.unique(times, return_inverse=True)
+    starts = np.append(True, np.diff(distinct) > tie_tolerance(distinct))
+    return distinct[starts][np.cumsum(starts) - 1][places]
 
 
 class RiskSets(NamedTuple):
@@ -23,42 +41,62 @@ class RiskSets(NamedTuple):
     mass: Array
 
     @classmethod
-    def of(cls, y: Array, weights: Array, ties: str) -> "RiskSets":
+    def of(cls, y: Array, weights: Array, ties: str, copies: Any = 1.0) -> "RiskSets":
+        """A row's weight is that of all its ``copies``, which are tied with each other."""
         events = (y["status"] == 1) & (weights > 0)
         times, places, rows = np.unique(y["time"][events], return_inverse=True, return_counts=True)
         deaths, reach = np.bincount(places, weights[events], times.size), np.searchsorted(times, y["time"], "right")
         if ties == "breslow":
             return cls(times, reach, events, np.arange(times.size), np.zeros(times.size), deaths.astype(float))
-        # Whole weights are copies, and so tied with each other. Others share out the rows' terms, as in coxph.
-        tied = np.round(deaths) if is_whole(weights).all() else rows
-        steps = np.minimum(tied, np.maximum(rows, _MOST_TERMS)).astype(int)
+        tied = np.bincount(places, np.maximum(np.broadcast_to(copies, events.shape)[events], 1), times.size)
+        tied = np.where(is_whole(tied), np.round(tied), tied)
+        steps = np.minimum(np.ceil(tied), np.maximum(rows, _MOST_TERMS)).astype(int)
         at = np.repeat(np.arange(times.size), steps)
-        step = np.arange(at.size) - (np.cumsum(steps) - steps)[at]
-        return cls(times, reach, events, at, (step + 0.5) / steps[at] - 0.5 / tied[at], (deaths / steps)[at])
+        # Each term stands for the events from ``first`` to ``last``: one, unless they are pooled. A fraction of a copy
+        # gets that fraction of a term, so the loss is continuous in the copies.
+        width = (np.ceil(tied) / steps)[at]
+        first = width * (np.arange(at.size) - (np.cumsum(steps) - steps)[at])
+        last = np.minimum(first + width, tied[at])
+        return cls(times, reach, events, at, (first + (width - 1) / 2) / tied[at], (deaths / tied)[at] * (last - first))
 
     @property
     def slots(self) -> Array:
         """Rows in one slot enter every sum alike."""
         return 2 * self.reach + self.events
 
-    def totals(self, values: Array) -> Array:
-        """Each term's S - fraction * D, where the rows have these values. Both arrays have a column for each draw."""
+    def relative_risks(self, eta: Array, weights: Array) -> tuple[Array, Array]:
+        """Each row's weight * exp(eta - level), at the level of its last risk set; and the level of each time's set.
+
+        A level lies near the largest eta in its set. Here and below, arrays have a column for each draw.
+        """
+        top = eta.max(axis=0)
+        if (top - eta.min(axis=0)).max() < BAND:
+            return weights[:, None] * np.exp(eta - top), np.broadcast_to(top, (self.times.size, top.size))
+        at_risk = (self.reach > 0) & (weights > 0)
+        largest, risk = np.full((self.times.size, top.size), -np.inf), np.zeros(eta.shape)
+        np.maximum.at(largest, self.reach[at_risk] - 1, eta[at_risk])
+        levels = running_levels(largest[::-1])[::-1]
+        risk[at_risk] = weights[at_risk, None] * np.exp(eta[at_risk] - levels[self.reach[at_risk] - 1])
+        return risk, levels
+
+    def totals(self, values: Array, levels: Array) -> Array:
+        """Each term's S - fraction * D, where the rows have these values. All are relative to their ``levels``."""
         rows = self.reach.size
         sums = (
             sparse.csc_array((np.ones(rows), self.slots, np.arange(rows + 1)), (2 * self.times.size + 2, rows)) @ values
         )
-        dying = sums[3::2].copy()
-        sums[2:-2:2] += dying[1:]
-        return np.cumsum(sums[-2:0:-2], axis=0)[::-1][self.at] + (1 - self.fraction[:, None]) * dying[self.at]
+        # Efron's fraction is at most 1 - 1 / d for d tied events, so the subtraction loses little.
+        whole = running_sums((sums[2::2] + sums[3::2])[::-1], levels[::-1])[::-1]
+        return whole[self.at] - self.fraction[:, None] * sums[3::2][self.at]
 
     def by_time(self, values: Array) -> Array:
         """Sums of the terms' values."""
         return np.add.reduceat(values, np.searchsorted(self.at, np.arange(self.times.size)))
 
-    def accumulated(self, values: Array) -> Array:
+    def accumulated(self, values: Array, levels: Array) -> Array:
         """The transpose of ``totals``: for each row, the sum of the values of the terms in which it is at risk."""
         none = np.zeros((1, values.shape[1]))
-        whole = np.vstack([none, np.cumsum(self.by_time(values), axis=0)])
+        whole = np.vstack([none, running_sums(self.by_time(values), -levels)])
         spared = np.vstack([none, self.by_time(self.fraction[:, None] * values)])
         return whole[self.reach] - self.events[:, None] * spared[self.reach]
 

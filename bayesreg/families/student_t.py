@@ -1,6 +1,7 @@
 """Student's t likelihood: loss = sigma^2 (df + 1) / 2 log(1 + z^2 / df), with z = (y - eta) / sigma.
 
 Beyond z^2 = df it bends downwards, which is why a far row loses its pull, and why there may be several modes.
+A row of weight w has the scale sigma / sqrt(w), so its z is sqrt(w) times as large.
 """
 
 import math
@@ -17,7 +18,7 @@ from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family, Values, normal_quantile
 from bayesreg.families.links import IDENTITY
-from bayesreg.families.loss import Loss, RowLoss
+from bayesreg.families.loss import LocationLoss, Loss
 from bayesreg.families.noise import noise_level
 from bayesreg.families.quantiles import continuous_quantile
 
@@ -25,7 +26,7 @@ _LEAST_SHARE = 0.02
 _MAD = 1.4826  # A normal's sd, in median absolute deviations.
 
 
-class StudentLoss(RowLoss):
+class StudentLoss(LocationLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         """Where the second derivative is negative, a small share of the row's weight in least squares stands in."""
         variance, df = self.parameters[0] ** 2, self.parameters[1]
@@ -42,7 +43,7 @@ class StudentLoss(RowLoss):
         return self.total_weight * (0.5 - half * math.log1p(0.5 / half) + remainders)
 
 
-class PseudoHuberLoss(RowLoss):
+class PseudoHuberLoss(LocationLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         """sigma^2 (sqrt(1 + z^2) - 1). The curvature is the row's weight in least squares, which never overshoots."""
         weight = 1.0 / math.sqrt(1.0 + ((y - eta) / self.parameters[0]) ** 2)
@@ -79,9 +80,10 @@ class StudentT(Family):
     name, aliases = "student_t", ("student", "t")
     error_name = "mean absolute error"
     link = IDENTITY
-    loss: ClassVar[type[Loss]] = StudentLoss
+    loss: ClassVar[type[LocationLoss]] = StudentLoss
     loss_has_parameters = True
     offers = frozenset(ROW_BY_ROW)
+    weights_are_copies = False
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -92,11 +94,17 @@ class StudentT(Family):
     def completed_parameters(self, response_sd: float) -> tuple[Parameter, ...]:
         return noise_level(self.parameters[0], response_sd), self.parameters[1]
 
+    def compiled_loss(
+        self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
+    ) -> Loss:
+        roots = np.sqrt(np.broadcast_to(precision, y.shape))
+        return self.loss(y, weights, parameters, total_weight, constant, weights / precision, roots)
+
     def convex_stand_in(self) -> Family:
         return _PseudoHuber(self.df, self.sigma)
 
-    def excess_curvature(self, eta: Array, y: Array, parameters: Values) -> Array:
-        kept = 1 / (1 + ((y - eta) / parameters["sigma"]) ** 2 / parameters["df"])
+    def excess_curvature(self, eta: Array, y: Array, parameters: Values, precision: Any) -> Array:
+        kept = 1 / (1 + precision * ((y - eta) / parameters["sigma"]) ** 2 / parameters["df"])
         return (1 + 1 / parameters["df"]) * kept * np.maximum(_LEAST_SHARE + 1 - 2 * kept, 0)
 
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
@@ -108,7 +116,7 @@ class StudentT(Family):
         return _MAD * _median(deviations, shares) or super().spread(y, shares, offset)
 
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
-        sigma, df = parameters["sigma"], parameters["df"]
+        sigma, df = parameters["sigma"] / size**0.5, parameters["df"]
         constant = xp.gammaln((df + 1) / 2) - xp.gammaln(df / 2) - xp.log(df / 2) / 2
         constant = xp.where(df < 1e5, constant, -0.25 / df) - xp.log(sigma * math.sqrt(2 * math.pi))
         return constant - (df + 1) / 2 * xp.log1p(((y - eta) / sigma) ** 2 / df)
@@ -120,10 +128,11 @@ class StudentT(Family):
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import stdtr
 
-        return stdtr(parameters["df"], (events - eta) / parameters["sigma"])
+        return stdtr(parameters["df"], (events / size - eta) * size**0.5 / parameters["sigma"])
 
     def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
-        return np.sign(eta - events) * normal_quantile(self.cdf(-np.abs(events - eta), 0 * eta, parameters, size))
+        error = events - size * eta
+        return -np.sign(error) * normal_quantile(self.cdf(-np.abs(error), 0 * eta, parameters, size))
 
     def variance(self, mean: Array, parameters: Values) -> Array:
         df = np.asarray(parameters["df"], dtype=float)
@@ -135,17 +144,17 @@ class StudentT(Family):
 
     def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
         def cdf(y: Array) -> Array:
-            return self.cdf(y, eta, parameters[:, None], size).mean(axis=0)
+            return self.cdf(size * y, eta, parameters[:, None], size).mean(axis=0)
 
         center = np.median(eta, axis=0)
-        spread = np.full(center.size, np.median(parameters["sigma"]))
+        spread = np.full(center.size, np.median(parameters["sigma"])) / size**0.5
         return np.column_stack([continuous_quantile(cdf, center, spread, level) for level in levels])
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
-        return eta + parameters["sigma"] * rng.standard_t(np.broadcast_to(parameters["df"], eta.shape))
+        return eta + parameters["sigma"] / size**0.5 * rng.standard_t(np.broadcast_to(parameters["df"], eta.shape))
 
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
-        return xp.StudentT.dist(parameters["df"], mu=eta, sigma=parameters["sigma"], size=shape)
+        return xp.StudentT.dist(parameters["df"], mu=eta, sigma=parameters["sigma"] / size**0.5, size=shape)
 
 
 class _PseudoHuber(StudentT):

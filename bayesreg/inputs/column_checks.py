@@ -1,4 +1,4 @@
-"""Columns that make a fit mislead: constant ones, copies of the response, and those of very unequal sizes.
+"""Columns that make a fit mislead: constant ones, and copies of the response.
 
 Also a response of proportions or rates whose sizes are missing.
 """
@@ -14,36 +14,7 @@ from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.labels import listing
 
-_LOPSIDED = 50  # A ratio of standard deviations.
 _ROWS_TO_JUDGE = 20  # Fewer may agree with the response by chance.
-
-
-def warn_if_lopsided(data: Dataset | PartitionedDataset, factor: Array, learned: bool) -> None:
-    """For a model that does not standardise.
-
-    A level or a 0/1 column counts only where the strength is ``learned``: wide columns then set it, and crush the rest.
-    """
-    mean, variance, _ = data.weighted_rows().column_moments()
-    with np.errstate(all="ignore"):
-        binary = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)  # As for every column of 0s and 1s.
-    binary |= data.encoding.indicators
-    usable = (factor > 0) & (variance > 0) & np.isfinite(variance)
-    sd = np.sqrt(np.where(binary, 0.25, variance))  # However rare a level is, its effect is that of a step of 1.
-    widest = sd[usable & ~binary].max(initial=0)
-    judged = np.flatnonzero(usable & (~binary | (learned and widest > 0.5 * _LOPSIDED)))
-    if judged.size < 2:
-        return
-    sd = sd[judged]
-    # Factors in proportion to the sd or the variance are standardising by hand.
-    if min(np.ptp(np.log(sd) - power * np.log(factor[judged])) for power in (0, 0.5, 1)) > np.log(_LOPSIDED):
-        names, narrow = data.encoding.names, judged[sd.argmin()]
-        other = f"a 0/1 column such as {names[narrow]!r} (taken as 0.5)" if binary[narrow] else repr(names[narrow])
-        warn(
-            f"The penalty is lopsided: column {names[judged[sd.argmax()]]!r} has {sd.max() / sd.min():,.0f} times the "
-            f"standard deviation of {other}, so its effect is shrunk far less, and the other may be shrunk to nothing. "
-            f"{either('Give standardize=True', 'Leave out --no-standardize')}, or rescale the columns.",
-            ModelWarning,
-        )
 
 
 def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, intercept: bool) -> None:
@@ -83,7 +54,7 @@ def warn_if_response_is_a_column(data: Dataset) -> None:
 
 
 def warn_if_unsized(data: Dataset) -> None:
-    if (data.weights == 1).all() and not is_whole(data.y).all():
+    if (data.weighted_rows().copy_weights == 1).all() and not is_whole(data.y).all():
         given, size, one, other = "rates", "exposures", "one unit of exposure", ""
         if data.family.response is Response.PROPORTION:
             given, size, one = "proportions", "trials", "one trial"

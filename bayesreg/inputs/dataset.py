@@ -1,8 +1,8 @@
 """The user's data, checked and copied."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,23 +10,42 @@ from scipy import sparse
 from bayesreg import arguments, front_end
 from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.families.base import Tally
 from bayesreg.families.links import SOFTMAX
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.origin import Origin
 from bayesreg.inputs.responses import class_offsets
-from bayesreg.inputs.roles import warn_of_declared_order
+from bayesreg.inputs.roles import Roles, read_frequency, read_weights, repeats_of, warn_of_declared_order
 from bayesreg.inputs.sources import HeldColumns
+from bayesreg.inputs.status import warn_if_status_is_reversed
 from bayesreg.inputs.tables import read_table
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
 
-NO_WEIGHT = "weights are all 0; at least one row needs a positive weight"
+NO_WEIGHT = "weights are all 0; at least one row needs a positive weight, and a positive frequency"
+
+
+class Copies(NamedTuple):
+    """So many copies of each of these rows."""
+
+    rows: Array
+    frequency: Array
+
+
+Part = Array | Copies  # Of a dataset. Rows that are only numbered come with all their copies.
+
+
+def rows_of(part: Part) -> Array:
+    return part.rows if isinstance(part, Copies) else part
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` are as in ``read_response``."""
+    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` are as in ``read_response``.
+
+    ``weights`` multiply the rows' losses: each is the user's weight, times any trials, times the row's ``frequency``.
+    """
 
     X: Matrix
     y: Array
@@ -38,14 +57,17 @@ class Dataset:
     places: Array | None = None  # Of these rows among those that the user gave, if some were dropped.
     held: HeldColumns | None = None  # The columns behind transforms and interactions.
     origin: Origin | None = None
+    frequency: Array | None = None  # None if each row is there once.
+    weight_columns: dict[str, str] = field(default_factory=dict)  # By role, the named columns that weigh the rows.
 
     @classmethod
     def read(
         cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise",
-        **companions: Any,
+        frequency: Any = None, **companions: Any,
     ) -> "Dataset":  # fmt: skip
         """``companions`` complete y, as its status or trials."""
         given = {"y": y, "weights": weights, "offset": None if family.link is SOFTMAX else offset} | companions
+        given["frequency"] = frequency
         encoding, matrix, roles, places, order, held = read_table(X, given, missing)
         rows, origin = matrix.shape[0], Origin.of(X, *given.values())
         if encoding.labels is None:  # A frame has been checked, and a formula may ask for the intercept alone.
@@ -53,26 +75,38 @@ class Dataset:
         with arguments.numbering_rows(places):
             y, sizes = family.join_response(roles["y"], {role: roles[role] for role in companions}, rows)
             response, classes = family.read_response(y, rows, event)
-            weights, family = read_weights(roles["weights"], rows) * sizes, family.with_classes(classes)
+            weights, frequency = read_row_weights(roles["weights"], roles["frequency"], rows)
+            weights, family = weights * sizes, family.with_classes(classes)
             if roles["offset"] is not None:
                 offset = arguments.row_values("offset", roles["offset"], rows)
         if offset is not None and family.predictors:
             offset = class_offsets(family, origin, offset, origin.rows)[slice(None) if places is None else places]
         if not weights.any():
             raise ValueError(NO_WEIGHT)
+        if "status" in companions:
+            warn_if_status_is_reversed(X, companions["status"], response)
         if event is None and not family.predictors:
             warn_of_declared_order(order, classes)
-        return cls(matrix, response, weights, offset, family, encoding, classes, places, held, origin)
+        return cls(
+            matrix, response, weights, offset, family, encoding, classes, places, held, origin,
+            frequency=frequency, weight_columns=weight_columns(given),
+        )  # fmt: skip
 
     @property
     def offset_or_zeros(self) -> Array:
         return np.zeros((self.y.size, *self.family.predictors)) if self.offset is None else self.offset
 
-    def take(self, rows: Array) -> "Dataset":
+    def take(self, part: Part) -> "Dataset":
+        rows, weights = rows_of(part), self.weights_of(part)
+        frequency = None if self.frequency is None else self.frequency[rows]
+        frequency = part.frequency if isinstance(part, Copies) else frequency
         offset = None if self.offset is None else self.offset[rows]
         places = (np.arange(self.y.size) if self.places is None else self.places)[rows]
         rest: dict[str, Any] = {"offset": offset, "places": places, "held": self.held and self.held.take(rows)}
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], **rest)
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, frequency=frequency, **rest)
+
+    def weights_of(self, part: Part) -> Array:
+        return self.copy_weights[part.rows] * part.frequency if isinstance(part, Copies) else self.weights[part]
 
     def with_family(self, family: Family) -> "Dataset":
         return replace(self, family=family)
@@ -84,7 +118,7 @@ class Dataset:
     def joined(self, later: "Dataset") -> "Dataset":
         """Two parts of one table, which both know their ``places``."""
         X = sparse.vstack([self.X, later.X], "csc") if sparse.issparse(self.X) else np.vstack([self.X, later.X])
-        names = ["y", "weights", "places", *["offset"] * (self.offset is not None)]
+        names = [name for name in ("y", "weights", "places", "offset", "frequency") if getattr(self, name) is not None]
         by_row: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(later, name)]) for name in names}
         return replace(self, X=X, held=self.held and later.held and self.held.joined(later.held), **by_row)
 
@@ -108,6 +142,66 @@ class Dataset:
     @property
     def weighted_count(self) -> int:
         return int(np.count_nonzero(self.weights))
+
+    @property
+    def copy_weights(self) -> Array:
+        """The weight of one copy of each row."""
+        return self.weights if self.frequency is None else self.weights / np.where(self.weights > 0, self.frequency, 1)
+
+    @property
+    def counts(self) -> Array:
+        """The observations, or single trials, that each row stands for."""
+        if self.family.weights_are_copies:
+            return self.weights
+        return (self.weights > 0) * (1.0 if self.frequency is None else self.frequency)
+
+    @property
+    def mean_precision(self) -> float:
+        return float(self.weights.sum() / self.counts.sum())
+
+    @cached_property
+    def precision(self) -> Array:
+        """The weight of each of those observations: weights = counts * precision. A row of weight 0 gets the mean."""
+        if self.family.weights_are_copies:
+            return np.ones(self.y.size)
+        return np.where(self.weights > 0, self.copy_weights, self.mean_precision if self.weights.any() else 1.0)
+
+    def tally(self) -> Tally:
+        """The family's, with the copies that the frequency adds."""
+        weights = self.precision if self.family.weights_are_precisions else self.copy_weights
+        total, size, copies = self.family.tally(self.y, weights)
+        return Tally(total, size, copies * (self.weights > 0) * (1.0 if self.frequency is None else self.frequency))
+
+    @property
+    def repeats(self) -> Array:
+        """How often a table without frequencies would repeat each row of positive weight."""
+        return (self.weights > 0) * (1.0 if self.frequency is None else repeats_of(self.frequency))
+
+    @property
+    def repeated_count(self) -> int:
+        """The rows of that table."""
+        return int(self.repeats.sum())
+
+    @property
+    def differ_in_weight(self) -> bool:
+        """Whether the rows of that table do, beyond rounding."""
+        weights = self.weights[self.weights > 0] / self.repeats[self.weights > 0]
+        return bool(np.ptp(weights) > 1e-12 * weights.max())
+
+    def repeated_rows(self, places: Array) -> Part:
+        """The rows at these ``places`` in that table."""
+        repeats = self.repeats
+        rows = np.searchsorted(np.cumsum(repeats), places, side="right")
+        return rows if self.frequency is None else Copies(rows, np.where(repeats[rows] > 1, 1.0, self.frequency[rows]))
+
+    def remainder(self, part: Part) -> Part:
+        """What is left of the rows of positive weight without it."""
+        if not isinstance(part, Copies):
+            return np.flatnonzero((self.weights > 0) & (np.bincount(part, minlength=self.y.size) == 0))
+        assert self.frequency is not None
+        left = self.frequency - np.bincount(part.rows, part.frequency, self.y.size)
+        rows = np.flatnonzero((self.weights > 0) & (left > 1e-6 * np.minimum(self.frequency, 1)))
+        return Copies(rows, left[rows])
 
     def in_memory(self, purpose: str, instead: str = "") -> "Dataset":
         """For a ``purpose`` that partitioned rows cannot serve."""
@@ -141,7 +235,14 @@ def require_some(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has shape {shape}; it needs at least one row and one column")
 
 
-def read_weights(weights: Any, rows: int) -> Array:
-    weights = arguments.row_values("weights", 1 if weights is None else weights, rows)
-    arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
-    return weights
+def read_row_weights(weights: Any, frequency: Any, rows: int) -> tuple[Array, Array | None]:
+    """Each row's weight times its frequency, and the frequency if there is one."""
+    if frequency is None:
+        return read_weights(weights, rows), None
+    frequency = read_frequency(frequency, rows)
+    return read_weights(weights, rows) * frequency, frequency
+
+
+def weight_columns(roles: Roles) -> dict[str, str]:
+    weighing = ("weights", "frequency", "trials", "failures")
+    return {role: roles[role] for role in weighing if isinstance(roles.get(role), str)}

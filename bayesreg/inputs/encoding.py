@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from bayesreg.arguments import Array
 from bayesreg.front_end import option
 from bayesreg.inputs.arrays import Matrix, read_matrix
 from bayesreg.inputs.frames import Frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
-from bayesreg.inputs.terms import Reader, Term, Variable, assemble, read_term, sparse_columns
+from bayesreg.inputs.terms import Reader, Term, Variable, assemble, level_order, read_term, sparse_columns
 from bayesreg.labels import listing
 
 
@@ -45,6 +45,8 @@ class Encoding:
     offset: str | None = None
     response: str | None = None  # Its name, if it had one.
     references: dict[str, str] = field(default_factory=dict, hash=False)  # The levels that have no column.
+    # The levels that an earlier fit showed the others as differences from, so that effects keep their meaning.
+    earlier_references: dict[str, str] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of_terms(cls, terms: Sequence[Term], *rest: Any) -> "Encoding":
@@ -67,6 +69,32 @@ class Encoding:
         """Where each term's columns lie."""
         ends = np.cumsum([term.size for term in self.terms]).tolist()
         return [slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)]
+
+    @cached_property
+    def reference_names(self) -> frozenset[str]:
+        """Of the features that reference levels would have had."""
+        return frozenset(name for term in self.terms for name in term.names(term.omitted))
+
+    def apart(self, parameter: str) -> str:
+        """A parameter's label in a table of features: in parentheses if a feature has its name, as R's (Intercept)."""
+        while parameter in (self.labels or ()):
+            parameter = f"({parameter})"
+        return parameter
+
+    def ordered(self, by_level: Mapping[str, Mapping[str, float]]) -> dict[str, dict[str, float]]:
+        """These figures for the levels of each category, with the levels in that category's order."""
+        orders = {variable.text: variable.order for term in self.terms for variable in term.categories}
+        return {
+            name: {level: own[level] for level in level_order(own, orders.get(name, ()))}
+            for name, own in by_level.items()
+        }
+
+    def refuse_references(self, argument: str, names: Iterable[str]) -> None:
+        for name in sorted(self.reference_names.intersection(names)):
+            raise ValueError(
+                f"{argument} names {name!r}, which the model lacks: it is a reference level, so its coefficient is 0; "
+                f"name the other levels, or choose another with {option('reference')}"
+            )
 
     @property
     def indicators(self) -> Array:
@@ -145,6 +173,7 @@ class Encoding:
         groups = [(term.name, span) for term, span in zip(self.terms, self.spans, strict=True) if _is_group(term)]
         known = places.keys() | dict(groups).keys()
         if unknown := [name for name in given if name not in known]:
+            self.refuse_references(argument, unknown)
             options = list(dict.fromkeys(term.name for term in self.terms)) or self.names
             raise ValueError(f"{argument} names {listing(unknown)}, which the model lacks; it has {listing(options)}")
         values = np.full(self.count, default)
@@ -164,9 +193,11 @@ class Encoding:
         return self.by_column(argument, dict(zip(own, array, strict=True)), 0.0)
 
     def with_prior(self, center: Any, factor: Any) -> "Encoding":
-        """With the center and factor that a level not seen in training gets."""
+        """With the center and factor that a level not seen in training gets, unless an earlier fit settled them."""
         terms = [
-            replace(term, center=_for_unseen(center, term, span, 0.0), factor=_for_unseen(factor, term, span, 1.0))
+            term
+            if term.inherited
+            else replace(term, center=_for_unseen(center, term, span, 0.0), factor=_for_unseen(factor, term, span, 1.0))
             for term, span in zip(self.terms, self.spans, strict=True)
         ]
         return replace(self, terms=tuple(terms))
@@ -175,13 +206,14 @@ class Encoding:
         """Plain data that JSON can hold."""
         terms = [
             {
-                "variables": [copy.deepcopy(vars(variable)) for variable in term.variables],
+                "variables": list(map(_plain_variable, term.variables)),
                 "cells": [list(cell) for cell in term.cells],
                 "center": term.center,
                 "factor": term.factor,
                 "omitted": [list(cell) for cell in term.omitted],
             }
             | ({"pooled": True} if term.pooled else {})
+            | ({} if term.sd is None else {"sd": term.sd})
             for term in self.terms
         ]
         labels = None if self.labels is None or terms else list(self.labels)
@@ -191,6 +223,7 @@ class Encoding:
             "offset": self.offset,
         }
         rest |= {"response": self.response, "references": dict(self.references)}
+        rest |= {"earlier_references": dict(self.earlier_references)} if self.earlier_references else {}
         return {"count": self.count, "labels": labels, "terms": terms} | rest
 
     @classmethod
@@ -199,9 +232,12 @@ class Encoding:
         try:
             fills, offset = stored["fills"], stored["offset"]
             fills = None if fills is None else {name: arguments.number("a mean", v) for name, v in fills.items()}
-            references = {name: _texts([level])[0] for name, level in stored.get("references", {}).items()}
+            references = (
+                {name: _texts([level])[0] for name, level in stored.get(key, {}).items()}
+                for key in ("references", "earlier_references")
+            )
             names = (None if name is None else _texts([name])[0] for name in (offset, stored.get("response")))
-            rest: tuple[Any, ...] = _texts(stored["categorical"]), fills, *names, references
+            rest: tuple[Any, ...] = _texts(stored["categorical"]), fills, *names, *references
             count, labels = arguments.whole_number("count", stored["count"], 0), stored["labels"]
             if terms := [_stored_term(term) for term in stored["terms"]]:
                 if sum(term.size for term in terms) != count:
@@ -240,6 +276,12 @@ def _texts(values: Any) -> tuple[str, ...]:
     return tuple(values)
 
 
+def _plain_variable(variable: Variable) -> dict[str, Any]:
+    fields = copy.deepcopy(vars(variable))
+    order = fields.pop("order", ())
+    return fields | ({"order": list(order)} if order else {})
+
+
 def _stored_term(stored: Mapping[str, Any]) -> Term:
     variables = tuple(
         Variable(
@@ -248,6 +290,7 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
             arguments.flag("categorical", v["categorical"]),
             arguments.whole_number("width", v["width"], 0),
             [{key: arguments.finite_array(key, x).tolist() for key, x in state.items()} for state in v["states"]],
+            _texts(v.get("order", [])),
         )
         for v in stored["variables"]
     )
@@ -256,4 +299,5 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
     if not variables or any(len(cell) != levels for cell in cells + omitted):
         raise ValueError("a term's levels do not match its variables")
     center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
-    return Term(variables, cells, center, factor, omitted, arguments.flag("pooled", stored.get("pooled", False)))
+    sd = arguments.positive("sd", stored["sd"]) if "sd" in stored else None
+    return Term(variables, cells, center, factor, omitted, arguments.flag("pooled", stored.get("pooled", False)), sd)

@@ -1,6 +1,7 @@
 """A formula's factors, worked out from their syntax trees by the tables below. No text is ever run as code."""
 
 import ast
+import keyword
 import re
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,7 @@ _OPERATORS: dict[type, Any] = {
     ast.Gt: np.greater, ast.GtE: np.greater_equal,
 }  # fmt: skip
 _QUOTED = re.compile(r"""`([^`]*)`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_GUARD = " (a column)"
 _LONGEST, _DEEPEST = 1000, 50
 _LOGIC = (ast.BitAnd, ast.BitOr, ast.Invert)
 _OTHER_SPELLINGS = {  # R's and patsy's.
@@ -37,6 +39,26 @@ _OTHER_SPELLINGS = {  # R's and patsy's.
     **dict.fromkeys(["factor", "as.factor", "ordered"], "write C(x)"),
     **dict.fromkeys(["ns", "cr", "rcs", "te", "ti"], "write s(x), or bs(x, df=5)"),
 }
+
+
+def guard_keywords(formula: str) -> str:
+    """formulaic strips the backticks from a name like `yield` inside a call, and Python then reads it as its keyword.
+
+    So there such a name gets a mark that makes it no identifier, which ``unguarded`` takes off again.
+    """
+    from formulaic.parser.algos import tokenize
+
+    def marked(found: re.Match[str]) -> str:
+        return f"`{found[1]}{_GUARD}`" if found[1] and keyword.iskeyword(found[1]) else found[0]
+
+    for token in list(tokenize(formula)):
+        if token.kind and token.kind.value == "python":
+            formula = formula.replace(token.token, _QUOTED.sub(marked, token.token))
+    return formula
+
+
+def unguarded(text: str) -> str:
+    return text.replace(f"{_GUARD}`", "`")
 
 
 class Expression:
@@ -64,6 +86,14 @@ class Expression:
     @property
     def is_smooth(self) -> bool:
         return isinstance(self._root, ast.Call) and _dotted(self._root.func) == "s"
+
+    @property
+    def lacks_first_spline(self) -> bool:
+        """Whether it is a B-spline basis whose first function is left to the intercept, as bs does by default."""
+        if not (isinstance(self._root, ast.Call) and _dotted(self._root.func) == "bs"):
+            return False
+        given = [*self._root.args[4:5], *(o.value for o in self._root.keywords if o.arg == "include_intercept")]
+        return not any(getattr(node, "value", True) for node in given)
 
     @property
     def stepped(self) -> set[str]:

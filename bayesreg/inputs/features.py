@@ -1,5 +1,6 @@
 """A model's columns by name, as a prior asks for them."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,16 +10,21 @@ from functools import cached_property
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.changes import HELD
+from bayesreg.inputs.chains import term_chains
 from bayesreg.inputs.encoding import Encoding, columns_of
 from bayesreg.labels import listing
+
+_ELSEWHERE = -2  # The place of a column that is in another block.
 
 
 @dataclass(frozen=True, eq=False)
 class NamedColumns:
-    """Some of an encoding's columns, or all if ``places`` is None."""
+    """Some of an encoding's columns, or all if ``places`` is None. ``listed`` has the names that chose them."""
 
     encoding: Encoding
     places: Array | None = None
+    listed: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:
@@ -38,8 +44,38 @@ class NamedColumns:
         sizes = [term.size for term in self.encoding.terms] or np.ones(self.encoding.count, dtype=int)
         return self._own(np.repeat(np.arange(len(sizes)), sizes))
 
-    def take(self, columns: Array) -> "NamedColumns":
-        return NamedColumns(self.encoding, self._own(np.arange(self.encoding.count))[columns])
+    @property
+    def reference_names(self) -> frozenset[str]:
+        return self.encoding.reference_names
+
+    def take(self, columns: Array, listed: tuple[str, ...] = ()) -> "NamedColumns":
+        return NamedColumns(self.encoding, self._own(np.arange(self.encoding.count))[columns], listed)
+
+    def chains(self) -> list[list[Array]]:
+        """See ``inputs.chains``. They hold places among these columns, and those of one term come together."""
+        encoding, found, single = self.encoding, [], np.ones(self.count, dtype=bool)
+        place = np.full(encoding.count + 1, _ELSEWHERE)
+        place[self._own(np.arange(encoding.count))], place[HELD] = np.arange(self.count), HELD
+        for term, span in zip(encoding.terms, encoding.spans, strict=True):
+            own = place[span][place[span] != _ELSEWHERE]
+            if own.size and (term.cells != ((),) or term.width > 1):
+                one_by_one = (np.diff(own) < 0).any() or not set(self.listed).isdisjoint(encoding.names[span])
+                if not one_by_one:
+                    chains = (place[chain] for chain in term_chains(encoding, term, span))
+                    found.append([chain[chain != _ELSEWHERE] for chain in chains])
+                    single[own] = False
+        rest = np.flatnonzero(single)
+        if not self.reference_names.isdisjoint(self.listed):
+            named = ([HELD] if name in self.reference_names else self.places_of("Blocks", name) for name in self.listed)
+            rest = np.array([k for k in dict.fromkeys(itertools.chain(*named)) if k == HELD or single[k]])
+        return [*found, [rest]]
+
+    def as_new_levels(self) -> tuple[Array, Array]:
+        center, factor = np.full((2, self.encoding.count), np.nan)
+        for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True):
+            if term.inherited:
+                center[span], factor[span] = term.center, term.factor if term.sd is None else term.sd**-2
+        return self._own(center), self._own(factor)
 
     def _own(self, values: Array) -> Array:
         return values if self.places is None else values[self.places]
@@ -62,12 +98,26 @@ class NamedColumns:
                     by_column[read[0]] += range(span.start, span.stop)
         return {**by_column, **by_term, **{name: [j] for j, name in enumerate(self.encoding.names)}}
 
+    @cached_property
+    def _pooled(self) -> dict[str, list[int]]:
+        """The random effects, with their groups spelled as columns."""
+        return {
+            _spelling(":".join(v.columns[0] if v.categorical else v.text for v in term.variables)): [
+                *range(span.start, span.stop)
+            ]
+            for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True)
+            if term.pooled
+        }
+
     def places_of(self, argument: str, name: str) -> Array:
         exact = [span for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True) if term.name == name]
         found = self._covered.get(name, self._covered.get(_spelling(name)))
+        if "|" in name:  # Groups are called C(year) where year is an ordinary term too.
+            found = self._pooled.get(_spelling(name), found)
         if exact and self.encoding.terms[self.encoding.spans.index(exact[0])].variables[0].source != "gaps":
             found = list(range(exact[0].start, exact[0].stop))
         if found is None:
+            self.encoding.refuse_references(argument, [name])
             options = list(dict.fromkeys(term.name for term in self.encoding.terms)) or self.encoding.names
             raise ValueError(f"{argument} names {name!r}, which the model lacks; it has {listing(options, 10)}")
         if self.places is None:

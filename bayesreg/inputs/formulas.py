@@ -1,9 +1,10 @@
 """Formulas. formulaic splits the text into terms; ``expressions`` alone works them out."""
 
+import keyword
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bayesreg.inputs.expressions import Expression
+from bayesreg.inputs.expressions import Expression, guard_keywords, unguarded
 from bayesreg.inputs.formula_checks import check_right_side, tokens_of
 from bayesreg.inputs.frames import KINDS, Frame, is_frame, refuse_lazy_frame
 from bayesreg.inputs.partitions import example_of, is_in_parts
@@ -44,7 +45,8 @@ class Formula:
         kept = [term for term in right if not _is_intercept(term)]
         if not right and not pooled:
             raise ValueError(f"formula={text!r} leaves nothing to fit; add a column, or keep the intercept")
-        terms = (*(Term(tuple(map(_variable, term.factors))) for term in kept), *pooled)
+        ordinary = [Term(tuple(map(_variable, term.factors))) for term in kept]
+        terms = (*ordinary, *(_apart_from(ordinary, term, frame) for term in pooled))
         _refuse_clashes(terms)
         _refuse_leak(text, response, terms)
         return cls(frame, response, terms, len(kept) < len(right), parts)
@@ -60,7 +62,8 @@ def _sides(text: str, frame: Frame, reserved: list[str]) -> tuple[Variable, list
     import formulaic
     from formulaic.parser import DefaultFormulaParser
 
-    tree: Any = DefaultFormulaParser().get_ast(text, context={})
+    guarded = guard_keywords(text)
+    tree: Any = DefaultFormulaParser().get_ast(guarded, context={})
     if (
         getattr(tree, "operator", None) is None
         or tree.operator.symbol != "~"
@@ -81,7 +84,7 @@ def _sides(text: str, frame: Frame, reserved: list[str]) -> tuple[Variable, list
     left_out = {*reserved, *response.columns}
     check_right_side(text, right, frame, left_out)
     available = [name for name in frame.labels if name not in left_out]
-    parsed: Any = formulaic.Formula(text, _context={"__formulaic_variables_available__": available})
+    parsed: Any = formulaic.Formula(guarded, _context={"__formulaic_variables_available__": available})
     return response, list(parsed.rhs)
 
 
@@ -89,6 +92,13 @@ def _pooled_terms(effect: RandomEffect, left: str, frame: Frame) -> list[Term]:
     """One for the intercept and each slope, in each set of groups."""
     right = _sides(f"{left} ~ {effect.slopes}", frame, [])[1]
     slopes = [() if _is_intercept(term) else tuple(map(_variable, term.factors)) for term in right]
+    for variable in (variable for slope in slopes for variable in slope if _is_category(variable, frame)):
+        groups = ":".join(effect.groups[-1])
+        raise ValueError(
+            f"{effect.text} gives each level of {variable.text!r} its own variance and correlations, and correlated "
+            f"random effects are not available. For one variance, write (1 | {groups}) + (1 | {groups}:"
+            f"{variable.columns[0]}); for a level's own, write (0 + I({variable.columns[0]} == 'level') | {groups})"
+        )
     if len(slopes) > 1 and not effect.independent:
         raise ValueError(
             f"{effect.text} asks for correlated random effects, which are not available; for independent ones write "
@@ -101,6 +111,26 @@ def _pooled_terms(effect: RandomEffect, left: str, frame: Frame) -> list[Term]:
         for names in effect.groups
         for slope in slopes
     ]
+
+
+def _is_category(variable: Variable, frame: Frame) -> bool:
+    if variable.source == "expression":
+        return Expression(variable.text).categorical
+    return variable.categorical or frame.kind(variable.text) in ("text", "category")
+
+
+def _apart_from(ordinary: list[Term], pooled: Term, frame: Frame) -> Term:
+    """In year + (1 | year) one column is both a number and a set of groups. The groups are then called C(year)."""
+    texts = {variable.text for variable in pooled.variables}
+    twin = next((term for term in ordinary if {variable.text for variable in term.variables} == texts), None)
+    numbers = {variable.text for variable in twin.variables if not _is_category(variable, frame)} if twin else ()
+
+    def as_groups(name: str) -> Variable:
+        plain = name.isidentifier() and not keyword.iskeyword(name)
+        return Variable(f"C({name})" if plain else f"C(`{name}`)", "expression", categorical=True)
+
+    variables = (as_groups(v.text) if v.categorical and v.text in numbers else v for v in pooled.variables)
+    return replace(pooled, variables=tuple(variables))
 
 
 def _refuse_clashes(terms: tuple[Term, ...]) -> None:
@@ -135,7 +165,7 @@ def _is_intercept(term: Any) -> bool:
 def _variable(factor: Any) -> Variable:
     if factor.eval_method.value == "lookup":
         return Variable(factor.expr)
-    expression = Expression(factor.expr)
+    expression = Expression(unguarded(factor.expr))
     if expression.column is not None:
         return Variable(expression.column, categorical=expression.categorical)
-    return Variable(factor.expr, "expression")
+    return Variable(expression.text, "expression")

@@ -144,10 +144,25 @@ class Frame:
 
     def declared_order(self, name: str) -> list[str] | None:
         """The levels of an ordered category, from the lowest."""
-        series = self.series(name)
-        if self.kind(name) != "category" or not nw.is_ordered_categorical(series):
+        if self.kind(name) != "category" or not nw.is_ordered_categorical(series := _typed(self.series(name))):
             return None
-        return list(map(level_name, series.cat.get_categories().to_list()))
+        return _categories(series)
+
+    def listed_levels(self, name: str) -> tuple[str, ...]:
+        """The levels in the order that the column's type gives them. Empty where that order is only an accident.
+
+        A pandas category lists its levels even if it is not ordered, as a factor in R does, and so does an Arrow column
+        that was made from one. But pandas sorts them as text unless it is told otherwise, and other unordered types
+        list them as the rows happen to bring them.
+        """
+        if self.kind(name) != "category":
+            return ()
+        if (ordered := self.declared_order(name)) is not None:
+            return tuple(dict.fromkeys(ordered))
+        if not (_has_pandas_type(self.series(name), "CategoricalDtype") or name in _pandas_categories(self.native)):
+            return ()
+        levels = list(dict.fromkeys(_categories(self.series(name))))
+        return () if levels == sorted(levels) else tuple(levels)
 
     def gaps(self, name: str) -> Array:
         """Where a value is null or NaN."""
@@ -207,6 +222,28 @@ class Frame:
         """Codes, with -1 in the gaps, and the values that they stand for."""
         codes, values = _factorise(self.series(name))
         return Levels.present(np.where(self.gaps(name), -1, self._kept(codes)), values)
+
+
+def _has_pandas_type(series: Any, dtype: str) -> bool:
+    return _is_a(getattr(series.to_native(), "dtype", None), "pandas", dtype)
+
+
+def _typed(series: Any) -> Any:
+    """pandas knows neither the levels nor the order of a column that has an Arrow type, so Arrow is asked."""
+    if _has_pandas_type(series, "ArrowDtype"):
+        return nw.from_native(sys.modules["pyarrow"].chunked_array(series.to_arrow()), series_only=True)
+    return series
+
+
+def _categories(series: Any) -> list[str]:
+    """Every level that a categorical type lists, used or not."""
+    return list(map(level_name, series.cat.get_categories().to_list()))
+
+
+def _pandas_categories(table: Any) -> set[str]:
+    """The columns of an Arrow table that were categories in the pandas frame that it came from."""
+    described = (table.schema.pandas_metadata or {}) if _is_a(table, "pyarrow", "Table") else {}
+    return {each["field_name"] for each in described.get("columns", ()) if each["pandas_type"] == "categorical"}
 
 
 def _nulls(series: Any) -> Array:

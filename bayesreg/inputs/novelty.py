@@ -9,6 +9,7 @@ from bayesreg.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
 from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.terms import as_number
+from bayesreg.inputs.transforms import s
 from bayesreg.labels import listing
 
 _FAR = 10  # Training ranges. A long-tailed column often has a new row a few beyond its range.
@@ -54,9 +55,11 @@ def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, h
 
 def warn_if_beyond_curves(encoding: Encoding, matrix: Matrix) -> None:
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if term.is_smooth:  # The outermost splines rise to 1/6 at the ends, and go on rising past them.
-            beyond = (as_dense(matrix[:, [span.start, span.stop - 1]]) > 1 / 6 + 1e-9).any(axis=1)
-            low, high = term.variables[0].states[-1]["range"]
+        if term.is_smooth:  # The outermost splines rise towards the ends, and go on rising past them.
+            state = term.variables[0].states[-1]
+            low, high = state["range"]
+            at_ends = s(state, np.array([low, high]), term.size)[[0, 1], [0, -1]]
+            beyond = (as_dense(matrix[:, [span.start, span.stop - 1]]) > at_ends + 1e-9).any(axis=1)
             if beyond.any():
                 warn(
                     f"{beyond.sum():,} of {beyond.size:,} rows lie beyond the range of {term.name} in training, "

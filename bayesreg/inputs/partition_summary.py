@@ -15,7 +15,7 @@ from bayesreg.inputs.profile import Profile, merge_profiles, profile_of_rows
 MOST_LABELS = 100
 
 
-class Summary(NamedTuple):
+class PartitionSummary(NamedTuple):
     """Of some rows of positive weight. The moments are of X's columns, then y, then y - offset."""
 
     counts: dict[int, int]  # The rows of each partition, by its first.
@@ -28,19 +28,23 @@ class Summary(NamedTuple):
     sparse: bool
     entries: int
     profile: Profile | None
+    frequency: float  # The copies of all the rows.
+    repeated: int  # As ``Dataset.repeated_count``.
+    log_weight: float  # Summed over those copies.
 
     @property
     def rows(self) -> int:
         return sum(self.counts.values())
 
 
-def summarise(profiled: bool, data: Dataset, first_row: int) -> Summary:
+def summarise(profiled: bool, data: Dataset, first_row: int) -> PartitionSummary:
     weight, offset = float(data.weights.sum()), data.offset_or_zeros
     shares = data.weights / weight
     mean, variance, _ = data.column_moments()
     responses = np.column_stack([data.y, data.y - offset])
+    frequency = np.ones(data.y.size) if data.frequency is None else data.frequency
     level = responses[0] + shares @ (responses - responses[0])  # Exact when constant.
-    return Summary(
+    return PartitionSummary(
         {first_row: data.y.size},
         weight,
         np.append(mean, level),
@@ -51,6 +55,9 @@ def summarise(profiled: bool, data: Dataset, first_row: int) -> Summary:
         sparse.issparse(data.X),
         data.X.size,
         profile_of_rows(data) if profiled else None,
+        frequency=float(frequency.sum()),
+        repeated=data.repeated_count,
+        log_weight=float(frequency @ np.log(data.copy_weights)),
     )
 
 
@@ -58,11 +65,11 @@ def _typical_offset(family: Family, shares: Array, offset: Array) -> float:
     return family.link.predictor(0.5) - family.null_intercept(np.full(shares.size, 0.5), shares, offset)
 
 
-def merge_summaries(family: Family, a: Summary, b: Summary) -> Summary:
+def merge_summaries(family: Family, a: PartitionSummary, b: PartitionSummary) -> PartitionSummary:
     """Centred moments merge without cancellation: variance = mean of variances + variance of means."""
     weight, gap = a.weight + b.weight, b.mean - a.mean
     shares = np.array([a.weight, b.weight]) / weight
-    return Summary(
+    return PartitionSummary(
         a.counts | b.counts,
         weight,
         a.mean + shares[1] * gap,
@@ -72,7 +79,10 @@ def merge_summaries(family: Family, a: Summary, b: Summary) -> Summary:
         _typical_offset(family, shares, np.array([a.offset, b.offset])),
         a.sparse or b.sparse,
         a.entries + b.entries,
-        a.profile and b.profile and merge_profiles(a.profile, b.profile, a.rows + b.rows),
+        a.profile and b.profile and merge_profiles(a.profile, b.profile, a.repeated + b.repeated),
+        frequency=a.frequency + b.frequency,
+        repeated=a.repeated + b.repeated,
+        log_weight=a.log_weight + b.log_weight,
     )
 
 

@@ -1,7 +1,7 @@
 """The user's data when X is on Dask: checked and summarised in a pass or two, and left where it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -13,12 +13,12 @@ from bayesreg.arguments import Array
 from bayesreg.families.base import Family, Response
 from bayesreg.front_end import option
 from bayesreg.inputs.arrays import read_matrix
-from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights, require_some
+from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_row_weights, require_some, weight_columns
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.partition_summary import (
     MOST_LABELS,
-    Summary,
+    PartitionSummary,
     merge_labels,
     merge_summaries,
     some_labels,
@@ -70,15 +70,19 @@ class _Reader:
         else:
             matrix, roles, places, held = part
         rows, y, weights, offset = matrix.shape[0], *(roles.pop(role, None) for role in ("y", "weights", "offset"))
+        frequency = roles.pop("frequency", None)
         with arguments.numbering_rows(places):
             y, sizes = self.family.join_response(y, roles, rows)
             if self.classes is None:
                 y = self.family.read_response(y, rows, self.event)[0]
             else:
                 y = (y == self.classes[1]).astype(float)
-            weights = read_weights(weights, rows) * sizes
+            weights, frequency = read_row_weights(weights, frequency, rows)
+            weights = weights * sizes
             offset = None if offset is None else arguments.row_values("offset", offset, rows)
-        data = Dataset(matrix, y, weights, offset, self.family, self.encoding, self.classes, places, held)
+        data = Dataset(
+            matrix, y, weights, offset, self.family, self.encoding, self.classes, places, held, frequency=frequency
+        )
         return function(data.weighted_rows(), first_row) if weights.any() else None
 
 
@@ -92,16 +96,18 @@ class PartitionedDataset:
     classes: tuple[Any, ...] | None
     partitions: Partitions
     reader: _Reader
-    summary: Summary
+    summary: PartitionSummary
     route: Pass | None = None  # To the rows, if they are only some of the partitions'.
+    weight_columns: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str, **companions: Any
-    ) -> "PartitionedDataset":
+        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str,
+        frequency: Any = None, **companions: Any,
+    ) -> "PartitionedDataset":  # fmt: skip
         if not family.row_by_row:
             raise needs_rows(option("family", family.name))
-        roles = {"y": y, "weights": weights, "offset": offset} | companions
+        roles = {"y": y, "weights": weights, "frequency": frequency, "offset": offset} | companions
         labelled, recipe = family.response is Response.PROPORTION and not companions, None
         with Progress("Reading the rows"):
             if isinstance(X, Formula) or is_in_parts(X):
@@ -117,7 +123,8 @@ class PartitionedDataset:
             )
         if summary is None:
             raise ValueError(NO_WEIGHT)
-        return cls(offset, family, encoding, classes, partitions, replace(reader, sparse=summary.sparse), summary)
+        reader, columns = replace(reader, sparse=summary.sparse), weight_columns(roles)
+        return cls(offset, family, encoding, classes, partitions, reader, summary, weight_columns=columns)
 
     def total(self, function: OfRows, merge: Callable[[Any, Any], Any]) -> Any:
         """One pass."""
@@ -169,6 +176,18 @@ class PartitionedDataset:
     @property
     def weighted_count(self) -> int:
         return self.summary.rows
+
+    @property
+    def repeated_count(self) -> int:
+        return self.summary.repeated
+
+    @property
+    def observation_count(self) -> float:
+        return self.summary.weight if self.family.weights_are_copies else self.summary.frequency
+
+    @property
+    def mean_precision(self) -> float:
+        return self.summary.weight / self.observation_count
 
     def check_varies(self) -> None:
         self.family.check_varies(np.array([self.summary.lowest, self.summary.highest]))

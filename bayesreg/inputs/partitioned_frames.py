@@ -18,8 +18,17 @@ from bayesreg.inputs.partitions import FrameParts, Partitions, example_of, requi
 from bayesreg.inputs.roles import Roles
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.suspects import warn_of_suspects
-from bayesreg.inputs.tables import Needs, encoding_of, gap_terms, mean_of, refuse_gaps, require_columns
-from bayesreg.inputs.terms import Cell, Reader, Term, Variable, learn_term, with_cells
+from bayesreg.inputs.tables import (
+    Needs,
+    encoding_of,
+    frequency_in,
+    gap_terms,
+    mean_of,
+    refuse_gaps,
+    require_columns,
+    sum_and_count,
+)
+from bayesreg.inputs.terms import Cell, Reader, Term, Variable, common_order, learn_term, with_cells
 from bayesreg.labels import listing
 
 _HEAD_ROWS = 10_000  # Looked at for suspect columns.
@@ -36,6 +45,7 @@ class Survey(NamedTuple):
     cells: list[set[Cell]]
     labels: Array | None
     head: Any
+    orders: frozenset[tuple[str, tuple[str, ...]]] = frozenset()  # Columns, with their levels as some part lists them.
 
 
 @dataclass(frozen=True)
@@ -72,8 +82,9 @@ class Recipe:
         if not len(X := self.load(X) if self.load else X):
             return Survey((0,), 0, Counter(), np.zeros((len(self.filled), 2)), [], [], None, None)
         frame, gaps = self._complete(X)
-        present = [values[np.isfinite(values)] for values in map(frame.numbers, self.filled)]
-        sums = np.reshape([(values.sum(), values.size) for values in present], (-1, 2))
+        with numbering_rows(frame.places):
+            frequency = frequency_in(frame, self.needs.named_roles)
+        sums = np.reshape([sum_and_count(frame.numbers(name), frequency) for name in self.filled], (-1, 2))
         # These means serve only to find the terms' shapes.
         fills = {name: total / count if count else 1.0 for name, (total, count) in zip(self.filled, sums, strict=True)}
         reader, response = Reader(frame, set(self.categorical).__contains__, fills), self.needs.response
@@ -84,7 +95,8 @@ class Recipe:
         labels = some_labels(self.needs.values(frame)["y"]) if self.labelled and frame.rows else None
         counts = Counter({name: int(rows.sum()) for name, rows in gaps.items()})
         found = [term.variables for term in learned], [set(term.cells) for term in learned]
-        return Survey((len(X),), frame.rows, +counts, sums, *found, labels, X[:_HEAD_ROWS].copy())
+        orders = frozenset((name, frame.listed_levels(name)) for name in self.categorical)
+        return Survey((len(X),), frame.rows, +counts, sums, *found, labels, X[:_HEAD_ROWS].copy(), orders)
 
     def read(self, encoding: Encoding, X: Any) -> tuple[Any, Roles, Array | None, HeldColumns] | None:
         """A part's matrix, its roles' values, its kept rows' places and its held columns. None if it keeps none."""
@@ -112,7 +124,7 @@ def _merge_surveys(a: Survey, b: Survey) -> Survey:
     labels = b.labels if a.labels is None else a.labels if b.labels is None else merge_labels(a.labels, b.labels)
     return Survey(
         a.heights + b.heights, a.kept + b.kept, a.gaps + b.gaps, a.sums + b.sums, a.variables or b.variables, cells,
-        labels, b.head if a.head is None else a.head,
+        labels, b.head if a.head is None else a.head, a.orders | b.orders,
     )  # fmt: skip
 
 
@@ -134,7 +146,8 @@ def survey_frame(X: Any, roles: Roles, missing: str, labelled: bool) -> tuple[Pa
     means = zip(recipe.filled, survey.sums.tolist(), strict=True)
     fills = {name: mean_of(name, *sums) for name, sums in means} if missing == "indicate" else None
     learned = zip(recipe.terms, survey.variables, survey.cells, strict=False)
-    terms = [with_cells(replace(term, variables=variables), cells) for term, variables, cells in learned]
+    orders = {name: common_order(own for column, own in survey.orders if column == name) for name in categorical}
+    terms = [with_cells(replace(term, variables=own).with_orders(orders), cells) for term, own, cells in learned]
     _warn_of_head(survey, recipe, terms, parts)
     return (
         partitions.numbered(survey.heights),

@@ -69,9 +69,42 @@ def checked_references(reference: Any, levels: Mapping[str, Mapping[str, float]]
 
 def with_references(data: Rows, reference: Any) -> Rows:
     """Without the columns of the levels that the user chose, whether or not there is an intercept."""
-    profile = training_profile(data)
-    references = checked_references(reference, profile.levels)
+    references = checked_references(reference, training_profile(data).levels)
     return _without(data, differenced(data.encoding.terms, True), references)[0] if references else data
+
+
+def require_references_for_bounds(encoding: Encoding, bounded: Array, has_level: bool) -> None:
+    """Refuse a bound that would bind nothing, because what it holds back could pass to other columns.
+
+    A category's levels all move together at no cost in fit, so a bound on one of them, or on the term whose columns
+    they add up to, has a meaning only once a level is held at 0. Which level that is changes the bound's meaning, so
+    the user must say.
+    """
+    terms = [(term, span) for term, span in zip(encoding.terms, encoding.spans, strict=True) if not term.pooled]
+    groups = differenced([term for term, _ in terms], has_level)
+    for k in (k for k, (term, span) in enumerate(terms) if bounded[span].any() and not term.inherited):
+        term, span = terms[k]
+        for (other, _), own in zip(terms[k:], groups[k:], strict=True):
+            shares = _numbers(other) == _numbers(term) and (not groups[k] or _levels(term) <= _levels(other))
+            names = [other.categories[j].text for group in own if shares for j in group]
+            if term.variables[0].source == "gaps" or not (open_ := [n for n in names if n not in encoding.references]):
+                continue
+            name, feature = open_[0], encoding.names[span.start + int(bounded[span].argmax())]
+            free = ~bounded[span][:: term.width] if other is term else [True]
+            level = other.cells[int(np.argmax(free))][[v.text for v in other.categories].index(name)]
+            raise ValueError(
+                f"the bound on {feature!r} would not bound its effect, as every level of {name!r} has a column and "
+                f"the others can take that effect up. Say which level the bound is measured from, as in "
+                f"reference={{{name!r}: {level!r}}}, or give bounds by name to other columns only"
+            )
+
+
+def _numbers(term: Term) -> set[str]:
+    return {variable.text for variable in term.variables if not variable.categorical}
+
+
+def _levels(term: Term) -> set[str]:
+    return {variable.text for variable in term.categories}
 
 
 def identified(data: Rows, flat: Array, flat_intercept: bool) -> tuple[Rows, Array]:

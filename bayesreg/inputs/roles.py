@@ -1,4 +1,4 @@
-"""The arguments with one value for each row (y, weights, offset, trials), as arrays that keep their gaps."""
+"""The arguments with one value for each row (y, weights, frequency, offset, trials), as arrays that keep their gaps."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from bayesreg import arguments, front_end
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.alignment import align
 from bayesreg.arguments import Array
+from bayesreg.families.base import is_whole
 from bayesreg.inputs.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.labels import level_name
 
@@ -28,6 +29,23 @@ def _as_array(role: str, values: Any) -> Any:
     filled = np.array(values.data, dtype=float if values.dtype.kind in "biuf" else object)
     filled[np.ma.getmaskarray(values)] = np.nan if filled.dtype == float else None
     return filled
+
+
+def read_weights(weights: Any, rows: int) -> Array:
+    weights = arguments.row_values("weights", 1 if weights is None else weights, rows)
+    arguments.require("weights", weights, weights >= 0, "weights must be zero or positive")
+    return weights
+
+
+def read_frequency(frequency: Any, rows: int) -> Array:
+    frequency = arguments.row_values("frequency", frequency, rows)
+    arguments.require("frequency", frequency, frequency >= 0, "a frequency counts copies, so it is zero or positive")
+    return frequency
+
+
+def repeats_of(frequency: Array) -> Array:
+    """How often a table without frequencies would repeat each row. One whose frequency is not whole stays once."""
+    return np.where(is_whole(frequency), np.round(frequency), 1.0)
 
 
 def gaps_in(role: str, values: Any, rows: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.frames import Levels
-from bayesreg.inputs.terms import Columns, Reader, Term, Variable, as_number
+from bayesreg.inputs.terms import FrameLike, Reader, Term, Variable, as_number
 
 
 class Source(NamedTuple):
@@ -62,7 +62,7 @@ class HeldColumns:
         self.values, self.rows = values, rows
 
     @classmethod
-    def of(cls, frame: Columns, encoding: Encoding) -> "HeldColumns":
+    def of(cls, frame: FrameLike, encoding: Encoding) -> "HeldColumns":
         """Those that transforms and interactions read."""
         values: dict[str, Array | Levels] = {}
         sources, uses = sources_of(encoding) if encoding.terms else (), defaultdict(list)

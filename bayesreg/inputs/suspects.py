@@ -1,4 +1,4 @@
-"""Warnings of columns and rows that are fitted as they stand, but are seldom meant so."""
+"""A frame's columns and rows that are seldom meant as data. Exact sums are an error, and the rest get warnings."""
 
 import itertools
 import re
@@ -14,12 +14,11 @@ from bayesreg.arguments import Array
 from bayesreg.front_end import either
 from bayesreg.inputs import text
 from bayesreg.inputs.frames import Frame, Levels
-from bayesreg.inputs.summary_rows import find_summary_rows, titled_rows
+from bayesreg.inputs.summary_rows import SUMMED_COLUMNS, SummaryRow, find_summary_rows, titled_rows
 from bayesreg.labels import listing
 
 _FEWEST_ROWS = 10  # In fewer, values differ or count up by chance.
 _OUTER_COLUMNS = 200  # Row labels stand within this many of either side.
-_SUMMED_COLUMNS = 8  # A row of totals shows in the first few.
 
 # What pandas, Polars, R and Spark call the row labels that they wrote.
 _WRITTEN_LABELS = re.compile(r"|unnamed: 0(\.\d+)?|row[._ ]?names?|\.\.\.1|level_0|__index_level_\d+__", re.IGNORECASE)
@@ -51,7 +50,8 @@ def warn_of_suspects(
     }
     numeric = [name for name in features if kinds[name] == "number"]
     outer = dict.fromkeys(numeric[:_OUTER_COLUMNS] + numeric[-_OUTER_COLUMNS:])
-    labels = [name for name in outer if name not in declared and _counts_rows(frame, name, len(features))]
+    named = (name for name in outer if name not in declared and may_label_rows(name))
+    labels = [name for name in named if numbers_rows(name, frame.numbers(name), alone=len(features) == 1)]
     doubts: dict[str, dict[str, str]] = defaultdict(dict)  # For each kind of doubt, the columns and their evidence.
     doubts["labels"] = dict.fromkeys(labels, "")
     titled: dict[int, str] = {}
@@ -65,20 +65,33 @@ def warn_of_suspects(
         if doubt != "stray words" and (marks := _missing_marks(levels)):
             doubts["missing marks"][name] = marks
     for doubt, columns in doubts.items():
-        if columns:
-            warn(_message(doubt, columns), ModelWarning)
+        if columns and (message := _message(doubt, columns)):
+            warn(message, ModelWarning)
 
-    summed = itertools.islice((name for name in numeric if name not in labels), _SUMMED_COLUMNS)
-    found = find_summary_rows(_response_numbers(frame, response), [frame.numbers(name) for name in summed])
-    reasons = {row: f"is labelled {label!r}" for row, label in titled.items()}
-    reasons |= {row: f"holds the {kind} of the other rows" for row, kind in found.items()}
-    for row, reason in sorted(reasons.items()):
-        if missing != "drop" or not any(frame.gaps(name)[row] for name in kinds):
-            warn(
-                f"{front_end.row(row).capitalize()} {reason}, but is fitted as an observation. If it is a summary, "
-                "remove it: one such row can reverse a slope.",
-                ModelWarning,
-            )
+    summed = itertools.islice((name for name in numeric if name not in labels), SUMMED_COLUMNS)
+    found = find_summary_rows(_response_numbers(frame, response), [frame.numbers(name) for name in summed], titled)
+    rows = sorted(found.keys() | titled.keys())
+    rows = [row for row in rows if missing != "drop" or not any(frame.gaps(name)[row] for name in kinds)]
+    if any(row in found and found[row].exact for row in rows):
+        raise _refusal({row: found[row] for row in rows if row in found})
+    for row in rows:
+        reason = f"holds {found[row].holds}" if row in found else f"is labelled {titled[row]!r}"
+        warn(
+            f"{front_end.row(row).capitalize()} {reason}, but is fitted as an observation. If it is a summary, "
+            "remove it.",
+            ModelWarning,
+        )
+
+
+def _refusal(found: dict[int, SummaryRow]) -> ValueError:
+    """The rows are not left out, as arrays that the user pairs with the frame would then be too long."""
+    first, *others = sorted(found, key=lambda row: not found[row].exact)
+    also = f", and there are more summaries ({', '.join(map(front_end.row, others[:8]))})" if others else ""
+    example = f", as by frame.drop(frame.index[{sorted(found)}]) in pandas" if len(found) <= 9 else ""
+    return ValueError(
+        f"{front_end.row(first)} holds {found[first].holds}{also}. A total is no observation, and one can reverse a "
+        f"slope; remove {'them' if others else 'it'}{either(example, '')}"
+    )
 
 
 def _response_numbers(frame: Frame, response: Any) -> Array | None:
@@ -88,14 +101,26 @@ def _response_numbers(frame: Frame, response: Any) -> Array | None:
     return values.astype(float).ravel() if values.dtype.kind in "iuf" and values.size == frame.rows else None
 
 
-def _counts_rows(frame: Frame, name: str, features: int) -> bool:
-    """It takes the name as well as the values, since a year or a dose may also step by one."""
+def may_label_rows(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_WRITTEN_LABELS, _IDENTIFIER, _COUNTER))
+
+
+def names_rows(name: str, rows: int, distinct: int, is_text: bool) -> bool:
+    """Whether a column that is called so, and has so many distinct values, gives each row a name."""
+    called_so = _WRITTEN_LABELS.fullmatch(name) or (is_text and rows >= _FEWEST_ROWS and may_label_rows(name))
+    return bool(called_so) and distinct == rows
+
+
+def numbers_rows(name: str, values: Array, alone: bool = False) -> bool:
+    """It takes the name as well as the values, since a year or a dose may also step by one.
+
+    A column that is ``alone``, as the only feature, is meant to be fitted unless its name leaves no doubt.
+    """
     written, identifier = _WRITTEN_LABELS.fullmatch(name), _IDENTIFIER.fullmatch(name)
-    if not written and (frame.rows < _FEWEST_ROWS or not (identifier or _COUNTER.fullmatch(name))):
+    if not written and (values.size < _FEWEST_ROWS or not (identifier or _COUNTER.fullmatch(name))):
         return False
-    if not written and not identifier and (features == 1 or _ORDER.search(name)):
+    if not written and not identifier and (alone or _ORDER.search(name)):
         return False
-    values = frame.numbers(name)
     values = values[np.isfinite(values)]
     if not values.size or (values % 1).any():
         return False
@@ -140,7 +165,10 @@ def _missing_marks(levels: Levels) -> str:
 
 
 def _message(doubt: str, columns: dict[str, str]) -> str:
-    """One for all the columns with this doubt, so that a wide table does not give thousands."""
+    """One for all the columns with this doubt, so that a wide table does not give thousands.
+
+    The command line has none for row numbers, which it fits only when they are asked for by name.
+    """
     (name, evidence), others = next(iter(columns.items())), list(columns)[1:]
     leave_out = either("leave it out", "name it in --ignore")
     declare = either("give it a categorical type", "name it in --categorical")
@@ -172,4 +200,5 @@ def _message(doubt: str, columns: dict[str, str]) -> str:
         ),
     }[doubt]
     also = f" The same goes for {listing(others)}." if others else ""
-    return f"Column {name!r} {finding}. {remedy}.{also}"
+    message = f"Column {name!r} {finding}. {remedy}.{also}"
+    return either(message, "") if doubt == "labels" else message

@@ -23,16 +23,27 @@ from bayesreg.inputs.frames import (
     refuse_lazy_frame,
 )
 from bayesreg.inputs.partitions import is_in_parts
-from bayesreg.inputs.roles import Roles, as_arrays, gaps_in
+from bayesreg.inputs.roles import Roles, as_arrays, gaps_in, read_frequency, read_weights, repeats_of
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.suspects import warn_of_suspects
-from bayesreg.inputs.terms import Reader, Term, Variable, assemble, learn_term, require_room
+from bayesreg.inputs.terms import (
+    Reader,
+    Term,
+    TermMatrix,
+    Variable,
+    assemble,
+    common_order,
+    learn_term,
+    read_term,
+    require_room,
+)
 from bayesreg.labels import listing
 
 _FEWEST_TO_JUDGE = 10  # Fewer rows may be in the same order by chance.
+_MOST_REPEATED = 2 * 10**6  # Of more repeated rows than this, so many evenly spaced ones set a term's constants.
 
 
-class Table(NamedTuple):
+class EncodedTable(NamedTuple):
     """The rows that are kept: ``places`` has their positions in X, or is None if that is all of them."""
 
     encoding: Encoding
@@ -71,9 +82,9 @@ class Needs(NamedTuple):
                 f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row "
                 "and one column besides the response"
             )
-        if (leaked := named.get("status", named.get("failures"))) in needs.features:
+        if leaked := [name for name in (named.get("status"), named.get("failures"), *taken) if name in needs.features]:
             raise ValueError(
-                f"{leaked!r} is part of the response, so it would predict itself; remove it from the formula"
+                f"{leaked[0]!r} is part of the response, so it would predict itself; remove it from the formula"
             )
         return needs
 
@@ -110,18 +121,20 @@ def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
         raise TypeError(f"{asked[0]} needs X to be {KINDS}, got {type(X).__name__}")
 
 
-def read_table(X: Any, roles: Roles, missing: str) -> Table:
+def read_table(X: Any, roles: Roles, missing: str) -> EncodedTable:
     given, title = column_frame(roles["y"], "y"), _title(roles["y"])
-    titles = {role: _title(values) for role, values in roles.items() if role not in ("weights", "offset")}
+    titles = {role: _title(values) for role, values in roles.items() if role not in ("weights", "frequency", "offset")}
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
         matrix = read_matrix(X)
-        return Table(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
+        return EncodedTable(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
     frame = formula.frame if formula else Frame(X)
     roles = as_arrays(frame.native, roles)
     taken = {name for role, own in titles.items() for name in _own_column(frame, own, roles[role])}
     needs = Needs.of(frame, formula, roles, taken)
+    for name in () if formula else taken:
+        warn(f"X holds the response's own column {name!r}, which was left out. Drop it from X to say so.", ModelWarning)
     features, response = needs.features, needs.response
     plain = None if formula or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
@@ -133,11 +146,15 @@ def read_table(X: Any, roles: Roles, missing: str) -> Table:
         encoding, matrix = Encoding(len(features), features), np.array(plain, order="C")
     else:
         with numbering_rows(frame.places):
-            encoding, matrix = _learn(frame, needs.terms, missing == "indicate")
+            encoding, matrix = _learn(
+                frame, needs.terms, missing == "indicate", frequency_in(frame, roles), _weighted_rows(frame, roles)
+            )
     if response is not None:
         order = frame.declared_order(response.text) if response.source == "column" else None
     encoding = needs.named(encoding, title)
-    return Table(encoding, matrix, roles | needs.values(frame), frame.places, order, HeldColumns.of(frame, encoding))
+    return EncodedTable(
+        encoding, matrix, roles | needs.values(frame), frame.places, order, HeldColumns.of(frame, encoding)
+    )
 
 
 def _title(y: Any) -> str | None:
@@ -152,10 +169,7 @@ def _own_column(frame: Frame, name: str | None, y: Any) -> list[str]:
         return []
     present = ~frame.gaps(name)
     column, y = frame.values(name)[present], np.asarray(y)[present]
-    if not np.array_equal(column, y) and not _is_function(column, y):
-        return []
-    warn(f"X holds the response's own column {name!r}, which was left out. Drop it from X to say so.", ModelWarning)
-    return [name]
+    return [name] if np.array_equal(column, y) or _is_function(column, y) else []
 
 
 def _is_function(column: Array, y: Array) -> bool:
@@ -203,17 +217,58 @@ def _without_gaps(frame: Frame, columns: list[str], roles: Roles, missing: str) 
     return frame.take(kept), roles | {role: values[kept] for role, values in arrays.items()}
 
 
-def _learn(frame: Frame, terms: tuple[Term, ...], indicate: bool) -> tuple[Encoding, Matrix]:
+def frequency_in(frame: Frame, roles: Roles) -> Array | None:
+    """From its values, or the name of its column."""
+    if (frequency := roles.get("frequency")) is None:
+        return None
+    return read_frequency(frame.numbers(frequency) if isinstance(frequency, str) else frequency, frame.rows)
+
+
+def _weighted_rows(frame: Frame, roles: Roles) -> Array:
+    """Which rows have a positive weight."""
+    weights = roles.get("weights")
+    return read_weights(frame.numbers(weights) if isinstance(weights, str) else weights, frame.rows) > 0
+
+
+def _learn(
+    frame: Frame, terms: tuple[Term, ...], indicate: bool, frequency: Array | None, weighted: Array
+) -> tuple[Encoding, Matrix]:
+    """A row of weight 0 has no say in the means, centres, scales and knots."""
+    if weighted.any() and not weighted.all():
+        frequency = weighted * (1.0 if frequency is None else frequency)
     require_room(len(terms), frame.rows)
     categorical = tuple(name for name in columns_of(terms) if frame.is_categorical(name))
     marks, fills = gap_terms(terms, categorical) if indicate else (), {}
     for name in (term.name for term in marks):
-        present = (values := frame.numbers(name))[np.isfinite(values)]
-        fills[name] = mean_of(name, present.sum(), int(np.count_nonzero(~np.isnan(values))))
+        fills[name] = mean_of(name, *sum_and_count(frame.numbers(name), frequency))
     reader = Reader(frame, set(categorical).__contains__, fills)
-    learned = [learn_term(term, reader) for term in terms + marks]
+    orders = {name: common_order([frame.listed_levels(name)]) for name in categorical}
+    learned = [learn_term(term.with_orders(orders), reader) for term in terms + marks]
+    if frequency is not None and frequency.any():
+        learned = [_as_if_repeated(frame, reader, repeats_of(frequency), *each) for each in learned]
     encoding = encoding_of([term for term, _ in learned], categorical, fills if indicate else None)
     return encoding, read_matrix(assemble([own for _, own in learned], frame.rows), encoding.labels, copy=False)
+
+
+def _as_if_repeated(
+    frame: Frame, reader: Reader, repeats: Array, term: Term, matrix: TermMatrix
+) -> tuple[Term, TermMatrix]:
+    """With the centres, scales and knots that the term would learn from a table in which the rows are repeated."""
+    if not any(variable.states for variable in term.variables):
+        return term, matrix
+    ends = np.cumsum(repeats)
+    rows = np.searchsorted(ends, np.linspace(0, ends[-1] - 1, int(min(ends[-1], _MOST_REPEATED))).round(), "right")
+    table = Frame(frame.native, rows if frame.places is None else frame.places[rows])
+    variables = tuple(replace(variable, states=[]) for variable in term.variables)
+    for variable in variables:
+        Reader(table, reader.is_categorical, reader.fills).read(variable, learning=True)
+    repeated = replace(term, variables=variables)
+    try:
+        return repeated, read_term(repeated, reader)[0]
+    except ValueError:  # A row of frequency 0 lies outside the range of a B-spline, which must then take it in.
+        if repeats.all():
+            raise
+        return _as_if_repeated(frame, reader, np.maximum(repeats, 1), term, matrix)
 
 
 def gap_terms(terms: Sequence[Term], categorical: Collection[str]) -> tuple[Term, ...]:
@@ -227,6 +282,12 @@ def encoding_of(terms: Sequence[Term], categorical: tuple[str, ...], fills: dict
     encoding = Encoding.of_terms(terms, categorical, fills)
     needs_terms = fills is not None or encoding.derived or encoding.indicators.any()
     return encoding if needs_terms else Encoding(encoding.count, encoding.labels)
+
+
+def sum_and_count(values: Array, frequency: Array | None) -> tuple[float, float]:
+    """Of those that are not missing. An infinite one adds nothing here, as it is refused later by name."""
+    copies, finite = np.ones(values.size) if frequency is None else frequency, np.isfinite(values)
+    return float((copies[finite] * values[finite]).sum()), float(copies[~np.isnan(values)].sum())
 
 
 def mean_of(name: str, total: float, count: float) -> float:

@@ -1,8 +1,10 @@
 """Terms: products of a frame's columns, or of expressions in them, and the matrix columns that they become."""
 
+import graphlib
+import heapq
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -26,7 +28,8 @@ Cell = tuple[str, ...]  # One level of each categorical variable in a term.
 class Variable:
     """``text`` is a "column", an "expression", or the column whose "gaps" it marks, as ``source`` says.
 
-    ``width`` counts the columns of a basis such as poly, and is otherwise 0.
+    ``width`` counts the columns of a basis such as poly, and is otherwise 0. ``order`` has a category's levels as its
+    type declares them, and is empty if that is the order that they would get anyway.
     """
 
     text: str
@@ -34,6 +37,7 @@ class Variable:
     categorical: bool = False
     width: int = 0
     states: list[State] = field(default_factory=list)
+    order: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def columns(self) -> list[str]:
@@ -46,6 +50,9 @@ class Term:
 
     ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
     reference level and have no column. A ``pooled`` term is a random effect.
+
+    An ``inherited`` term has its constants, its first cells, and that center and factor from an earlier fit. Where
+    that fit's posterior is the prior, a cell that was not seen is normal, with this ``sd``.
     """
 
     variables: tuple[Variable, ...]
@@ -54,6 +61,8 @@ class Term:
     factor: float = 1.0
     omitted: tuple[Cell, ...] = ()
     pooled: bool = False
+    sd: float | None = None
+    inherited: bool = field(default=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -81,6 +90,18 @@ class Term:
     def size(self) -> int:
         return len(self.cells) * self.width
 
+    def in_order(self, cells: Iterable[Cell]) -> list[Cell]:
+        keys = [level_key(variable.order) for variable in self.variables if variable.categorical]
+        return sorted(cells, key=lambda cell: [key(level) for key, level in zip(keys, cell, strict=True)])
+
+    def with_orders(self, orders: Mapping[str, tuple[str, ...]]) -> "Term":
+        """``orders`` has the declared levels of some columns."""
+        variables = (
+            replace(v, order=orders[v.text]) if v.source == "column" and orders.get(v.text) else v
+            for v in self.variables
+        )
+        return replace(self, variables=tuple(variables))
+
     def names(self, cells: Sequence[Cell]) -> list[str]:
         names: list[str] = []
         for cell in cells:
@@ -101,7 +122,7 @@ class TermMatrix(NamedTuple):
     values: Array
 
 
-class Columns(Protocol):
+class FrameLike(Protocol):
     """What a ``Reader`` needs of a frame."""
 
     rows: int
@@ -116,7 +137,7 @@ class Columns(Protocol):
 class Reader:
     """Reads a frame's columns as they were read in training. ``fills`` stand in for missing numbers."""
 
-    def __init__(self, frame: Columns, is_categorical: Callable[[str], bool], fills: dict[str, float]) -> None:
+    def __init__(self, frame: FrameLike, is_categorical: Callable[[str], bool], fills: dict[str, float]) -> None:
         self.frame, self.is_categorical, self.fills = frame, is_categorical, fills
 
     def _levels(self, name: str) -> Levels:
@@ -158,13 +179,34 @@ def as_number(text: str) -> float | None:
     return value if abs(value) < np.inf else None
 
 
-def _sort_key(cell: Cell) -> list[tuple[float, str]]:
-    """Numbers by size, then text: the same whatever the order of the rows and the kind of frame."""
-    return [(np.inf if (value := as_number(level)) is None else value, level) for level in cell]
+def level_key(declared: Sequence[str]) -> Callable[[str], tuple[int, float, str]]:
+    """Declared levels first, then numbers by size, then text: the same whatever the order of the rows."""
+    ranks = {level: rank for rank, level in enumerate(declared)}
+    return lambda level: (ranks.get(level, len(ranks)), np.inf if (value := as_number(level)) is None else value, level)
 
 
-def level_order(levels: Iterable[str]) -> list[str]:
-    return sorted(levels, key=lambda level: _sort_key((level,)))
+def level_order(levels: Iterable[str], declared: Sequence[str] = ()) -> list[str]:
+    return sorted(levels, key=level_key(declared))
+
+
+def common_order(orders: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    """One that agrees with each of these, such as the parts of a table declare. Empty if they contradict each other,
+    or if the levels would come in that order anyway."""
+    graph, found = graphlib.TopologicalSorter[str](), list[str]()
+    for order in orders:
+        for k, level in enumerate(order):
+            graph.add(level, *order[max(k - 1, 0) : k])
+    try:
+        graph.prepare()
+    except graphlib.CycleError:
+        return ()
+    ready, key = list[Any](), level_key(())
+    while graph.is_active():
+        for level in graph.get_ready():
+            heapq.heappush(ready, key(level))
+        found.append(heapq.heappop(ready)[-1])
+        graph.done(found[-1])
+    return () if found == level_order(found) else tuple(found)
 
 
 def _combine(values: list[Any], rows: int) -> tuple[Array, list[Cell], Array]:
@@ -189,8 +231,8 @@ def require_room(terms: int, rows: int) -> None:
 
 
 def learn_term(term: Term, reader: Reader) -> tuple[Term, TermMatrix]:
-    variables = [replace(variable, states=[]) for variable in term.variables]
-    values = [reader.read(variable, learning=True) for variable in variables]
+    variables = [variable if term.inherited else replace(variable, states=[]) for variable in term.variables]
+    values = [reader.read(variable, learning=not term.inherited) for variable in variables]
     learned = tuple(
         replace(variable, categorical=True)
         if isinstance(value, Levels)
@@ -209,12 +251,19 @@ def with_cells(term: Term, cells: Collection[Cell]) -> Term:
     columns = len(cells) * term.width
     what = f"the term {term.name!r}, with {columns:,} columns,"
     limits.require_at_most(what, columns, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
-    if term.pooled and len(cells) < 2:
+    if term.pooled and term.width > 1 and not term.inherited:
+        groups = ":".join(variable.text for variable in term.categories)
+        raise ValueError(
+            f"the random effect {term.name!r} has {term.width} slopes in each group, which need variances and "
+            "correlations of their own, and correlated random effects are not available; for independent ones write "
+            f"each as a term, as in (0 + x + I(x**2) || {groups}), with x centred"
+        )
+    if term.pooled and len(cells) < 2 and not term.inherited:
         raise ValueError(
             f"the random effect {term.name!r} has only the level {':'.join(min(cells))!r}, so there is no spread "
             "between groups to learn; leave it out"
         )
-    return Term(term.variables, tuple(sorted(cells, key=_sort_key)), pooled=term.pooled)
+    return Term(term.variables, tuple(term.in_order(cells)), pooled=term.pooled)
 
 
 def read_term(term: Term, reader: Reader) -> tuple[TermMatrix, TermMatrix | None, list[str]]:

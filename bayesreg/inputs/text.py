@@ -30,10 +30,8 @@ _DATE_FORMS = (
     rf"{_MONTH_NAME}[- ]({_DAY},? )?{_YEAR}|{_YEAR}[- ]{_MONTH_NAME}",
 )
 _DATE = re.compile(rf"({'|'.join(_DATE_FORMS)})(,?[ t]{_TIME})?", re.IGNORECASE)
-_SUMMARY = re.compile(
-    r"((grand|sub|overall|column)[- ]?)?(total[se]?|totaal|summe|gesamt|insgesamt|sum|mean|average|avg)\W?",
-    re.IGNORECASE,
-)
+SUMMARY_LABEL = r"((grand|sub|overall|column)[- ]?)?(total[se]?|totaal|summe|gesamt|insgesamt|sum|mean|average|avg)\W?"
+_SUMMARY = re.compile(SUMMARY_LABEL, re.IGNORECASE)
 
 
 def is_missing_mark(text: str) -> bool:

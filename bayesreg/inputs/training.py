@@ -16,7 +16,8 @@ from bayesreg.inputs.sources import sources_of
 def training_profile(data: Dataset | PartitionedDataset) -> Profile:
     if isinstance(data, Dataset):
         return profile_of_rows(data.weighted_rows())
-    return data.summary.profile or profile_of_rows(data.sample)
+    profile = data.summary.profile or profile_of_rows(data.sample)
+    return profile._replace(levels=data.encoding.ordered(profile.levels))
 
 
 class Training:

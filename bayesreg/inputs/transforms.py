@@ -8,6 +8,7 @@ from bayesreg.arguments import Array
 
 State = dict[str, Any]  # Numbers and lists of numbers.
 _MOST_COLUMNS = 1000
+_ORDINARY_DISTANCE = 0.25  # About that of a normal sample, for which even knots still do better.
 
 
 def _count(name: str, value: Any, least: int) -> int:
@@ -78,21 +79,33 @@ def bs(
 
 
 def s(state: State, x: Array, k: Any = 20) -> Array:
-    """``k`` cubic B-splines on even knots, for a P-spline (Eilers and Marx 1996). Past its ends each is a line."""
+    """``k`` cubic B-splines, for a P-spline (Eilers and Marx 1996). Past its ends each is a line."""
     from scipy.interpolate import BSpline
 
     k = _count("k", k, 4)
     if not state:
-        if np.unique(x).size < 3:
+        if (values := np.unique(x)).size < 3:
             raise ValueError("a curve needs at least 3 distinct values; use the column itself")
-        state["range"] = [float(x.min()), float(x.max())]
+        state.update(range=[float(values[0]), float(values[-1])], knots=_spread_knots(values, k - 2).tolist())
     low, high = state["range"]
-    place = (x - low) / (high - low) * (k - 3)
-    inside = np.clip(place, 0, k - 3)
-    basis = BSpline.design_matrix(inside, np.arange(-3.0, k + 1), 3).toarray() if x.size else np.empty((0, k))
-    for beyond, first in ((np.minimum(place, 0), 0), (np.maximum(place - inside, 0), k - 3)):
-        basis[:, first : first + 3] += np.outer(beyond, [-0.5, 0, 0.5])  # The splines' slopes at a knot.
-    return basis
+    inner = np.array(state.get("knots") or np.linspace(low, high, k - 2))  # Saved formats 1 and 2 had even knots.
+    steps = np.arange(1, 4)
+    knots = np.concatenate([low - (inner[1] - low) * steps[::-1], inner, high + (high - inner[-2]) * steps])
+    inside, slopes = np.clip(x, low, high), BSpline(knots, np.eye(k), 3)([low, high], nu=1)
+    basis = BSpline.design_matrix(inside, knots, 3).toarray() if x.size else np.empty((0, k))
+    return basis + np.column_stack([np.minimum(x - low, 0), np.maximum(x - high, 0)]) @ slopes
+
+
+def _spread_knots(values: Array, count: int) -> Array:
+    """From the first of these sorted, distinct values to the last.
+
+    Even knots suit most columns, and leave a straight line unpenalised. But where values are skewed, or one lies far
+    out, nearly all fall between two such knots, and knots at quantiles do far better. So the knots are even in a blend
+    of the two scales, in which rank's share rises from 0 to 1 with the Kolmogorov distance between them.
+    """
+    by_rank, by_value = np.linspace(0, 1, values.size), (values - values[0]) / (values[-1] - values[0])
+    share = max(np.abs(by_rank - by_value).max() - _ORDINARY_DISTANCE, 0) / (1 - _ORDINARY_DISTANCE)
+    return np.interp(np.linspace(0, 1, count), share * by_rank + (1 - share) * by_value, values)
 
 
 # Not formulaic's: all but its smallest splines take twice as long or more, and a loaded fit would wait to import it.

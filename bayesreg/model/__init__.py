@@ -8,7 +8,7 @@ import math
 from typing import Any, Self
 
 from bayesreg import arguments, limits
-from bayesreg.analysis.new_rows import read_trials
+from bayesreg.analysis.new_rows import read_sizes
 from bayesreg.arguments import Immutable
 from bayesreg.compiled.threads import blas_threads_for
 from bayesreg.families import Family
@@ -16,21 +16,19 @@ from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.responses import split_left_side
 from bayesreg.labels import listing
 from bayesreg.model import sizes
-from bayesreg.model.chains import Plan
+from bayesreg.model.chains import DRAWS, Plan
 from bayesreg.model.density import log_density
 from bayesreg.model.modes import find_mode
 from bayesreg.model.paths import cross_validate, mode_within_budget, trace_path
 from bayesreg.model.posteriors import find_posterior
 from bayesreg.model.simulation import prior_predictive
 from bayesreg.model.specification import Specification, specify
-from bayesreg.priors import Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.priors import Gaussian, Hyperprior, Prior
 from bayesreg.progress import Progress
 from bayesreg.results.face import reads_from
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
 from bayesreg.results.posterior import Posterior
-
-LEARNED_LAPLACE = Laplace()
 
 
 @reads_from("specification")
@@ -50,12 +48,18 @@ class Model(Immutable):
         with ``trials`` or ``failures``, which may be a second column of y. For "multinomial": labels.
         For "cox": times, with ``status``, which may be a second column.
         For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
-    prior : Prior
+    prior : Prior, optional
+        By default ``AdaptiveLaplace()``, which learns from the data how sparse and how large the effects are.
     family : name, or an object from ``bayesreg.families``
         "gaussian", "student_t", "gamma", "binomial", "multinomial", "poisson", "negative_binomial" or "cox". An object
         can fix a parameter, as in ``NegativeBinomial(shape=2)``.
     weights : (n,) array or column name, optional
-        A weight of k counts as k copies of the row.
+        For "gaussian", "student_t" and "gamma" they are precisions, as in R's ``lm`` and ``glm``: a row is one
+        observation, whose variance is divided by its weight. Known standard errors are ``weights=1 / se**2, sigma=1``.
+        For "cox" they are ``coxph``'s case weights. Otherwise they are trials, exposures or copies.
+        A weight of 0 leaves the row out.
+    frequency : (n,) array or column name, optional
+        A frequency of k counts as k copies of the row, in any family.
     offset : (n,) array or column name, optional
         Predictions take a named offset from the same column. For "multinomial" it is (n, classes).
     event : optional
@@ -63,15 +67,18 @@ class Model(Immutable):
     intercept : bool
     intercept_prior : Gaussian, optional
         Such as ``Gaussian(scale=5, center=0)``. By default the intercept's prior is flat.
-    standardize : bool
-        Penalise each coefficient times its column's standard deviation. Results stay in the units of X.
+    standardize : bool, optional
+        Penalise each coefficient times its column's standard deviation. Results stay in the units of X. By default a
+        prior whose strength is left out is standardised, but for levels and 0/1 columns, and one with a given strength,
+        scale or hyperprior is not.
     sigma : float or hyperprior, optional
-        The noise level, for "gaussian" and "student_t". By default ``HalfStudentT(3, sd(y - offset))``.
+        The noise level at weight 1, for "gaussian" and "student_t". By default ``HalfStudentT(3, sd(y - offset))``,
+        times the square root of the mean weight.
     missing : {"raise", "drop", "indicate"}
         For a frame's missing values. "drop" leaves out their rows, with a warning. "indicate" makes a missing category
         a level, and a missing number the column's mean plus an indicator ``column[missing]``.
     reference : dict or "first", optional
-        Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first in sort order. The
+        Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first level. The
         other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
     status : (n,) array or column name
         For "cox": 1 where the time ended in an event, and 0 where it was censored.
@@ -83,7 +90,7 @@ class Model(Immutable):
     >>> import bayesreg as br
     >>> import pandas as pd
     >>> homes = pd.DataFrame({"town": list("ababab"), "area": [5, 6, 7, 8, 9, 10], "price": [9, 15, 14, 20, 17, 24]})
-    >>> br.Model(homes, "price", br.Laplace(1.0)).map().feature_names
+    >>> br.Model(homes, "price").map().feature_names
     ('town[a]', 'town[b]', 'area')
     """
 
@@ -92,22 +99,23 @@ class Model(Immutable):
     family: str
     intercept: bool
     intercept_prior: Gaussian | None
-    standardize: bool
+    standardize: bool | None
     sigma: float | Hyperprior | None
 
     def __init__(
         self,
         X: Any,
         y: Any,
-        prior: Prior = LEARNED_LAPLACE,
+        prior: Prior | None = None,
         family: str | Family = "gaussian",
         *,
         weights: Any = None,
+        frequency: Any = None,
         offset: Any = None,
         event: Any = None,
         intercept: bool = True,
         intercept_prior: Gaussian | None = None,
-        standardize: bool = False,
+        standardize: bool | None = None,
         sigma: float | Hyperprior | None = None,
         missing: str = "raise",
         reference: Any = None,
@@ -115,10 +123,11 @@ class Model(Immutable):
         trials: Any = None,
         failures: Any = None,
     ) -> None:
+        roles = {"weights": weights, "frequency": frequency, "offset": offset}
+        roles |= {"status": status, "trials": trials, "failures": failures}
         specification = specify(
-            X, y, prior, family, weights=weights, offset=offset, event=event, intercept=intercept,
-            intercept_prior=intercept_prior, standardize=standardize, sigma=sigma, missing=missing, reference=reference,
-            companions={"status": status, "trials": trials, "failures": failures},
+            X, y, prior, family, event=event, intercept=intercept, intercept_prior=intercept_prior,
+            standardize=standardize, sigma=sigma, missing=missing, reference=reference, roles=roles,
         )  # fmt: skip
         self._set(specification=specification)
 
@@ -132,7 +141,7 @@ class Model(Immutable):
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, prior: Prior = LEARNED_LAPLACE, family: str | Family = "gaussian", **options: Any
+        cls, formula: str, data: Any, prior: Prior | None = None, family: str | Family = "gaussian", **options: Any
     ) -> Self:
         """A model such as ``"y ~ a * group + log(b) + poly(c, 2)"`` of a data frame.
 
@@ -171,7 +180,7 @@ class Model(Immutable):
         if twice := paired.keys() & options.keys():
             raise ValueError(f"{twice.pop()} is given both in the formula and as an argument; leave one of them out")
         options |= paired
-        roles = "weights", "offset", "status", "trials", "failures"
+        roles = "weights", "frequency", "offset", "status", "trials", "failures"
         reserved = [options[role] for role in roles if isinstance(options.get(role), str)]
         parsed = Formula.parse(formula, data, reserved)
         if options.setdefault("intercept", parsed.intercept) and not parsed.intercept:
@@ -181,8 +190,8 @@ class Model(Immutable):
     def map(self, *, budget: float | None = None, seed: Any = 0) -> Mode:
         """The posterior mode: the penalised fit, with its exact zeros.
 
-        If it depends on a sigma or strength that is sampled, it is the mode at their posterior medians, which a
-        short run estimates from ``seed``.
+        If it depends on a sigma or strengths that are sampled, it is the mode at their posterior medians, which a
+        short run estimates from ``seed``. So under the default prior it is a weighted lasso, ``mode.prior``.
 
         With ``budget``, the least loss among coefficients of at most that size, whatever the prior's strength;
         ``mode.prior`` has the strength that gives it. Size is the prior's norm, or the penalty at l1 + l2 = 1 for an
@@ -213,6 +222,7 @@ class Model(Immutable):
         array([   0., -158.,  518.,  276.,  -56.,    0., -211.,    0.,  486.,
                  35.])
         """
+        sizes.check_fit(self.specification)
         with blas_threads_for(math.prod(self.specification.data.shape)), Progress("Finding the mode"):
             if budget is None:
                 return Mode(find_mode(self.specification, seed))
@@ -220,7 +230,7 @@ class Model(Immutable):
 
     def sample(
         self,
-        draws: int = 1000,
+        draws: int | None = None,
         *,
         chains: int = 4,
         warmup: int | None = None,
@@ -233,8 +243,10 @@ class Model(Immutable):
 
         Parameters
         ----------
-        draws, chains : int
-            Draws kept from each chain, and the number of chains.
+        draws : int, optional
+            Kept from each chain. By default 1,000 are kept, and chains that have not mixed by then go on, thinned, for
+            up to 8 times as long.
+        chains : int
         warmup : int, optional
             Iterations discarded first; by default what the chosen sampler needs.
         cores : int, optional
@@ -244,8 +256,9 @@ class Model(Immutable):
             By default a bar appears on a terminal after two seconds.
         method : {"auto", "nuts", "approx"}
             A compiled sampler chosen by the problem's shape, or PyMC's NUTS (through nutpie if it is installed).
-            "approx" is not exact: it draws from a normal fitted by expectation propagation, for when sampling is
-            too slow. It gives the same result every time, and ignores ``warmup`` and ``cores``.
+            "approx" is not exact: it draws from a mixture of normals fitted by expectation propagation, for when
+            sampling is too slow. It gives the same result every time, and ignores ``warmup`` and ``cores``.
+            Under it the default prior is ``Laplace()``.
             With a Dask X, "auto" means "approx" unless the family is "gaussian" with at most 2,000 columns.
 
         Returns
@@ -257,24 +270,27 @@ class Model(Immutable):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
-        >>> model.sample(500, seed=0).idata.posterior["coef"].shape
-        (4, 500, 10)
+        >>> model = br.Model(X, y)
+        >>> model.sample(seed=0).idata.posterior["coef"].shape
+        (4, 1000, 10)
         """
-        draws = sizes.count("draws", draws, 1, limits.MOST_DRAWS)
+        goes_on = draws is None
+        draws = sizes.count("draws", DRAWS if goes_on else draws, 1, limits.MOST_DRAWS)
         chains = sizes.count("chains", chains, 1, limits.MOST_CHAINS)
         warmup = None if warmup is None else sizes.count("warmup", warmup, 0, limits.MOST_DRAWS)
         cores = sizes.core_count(cores)
         progress = None if progress is None else arguments.flag("progress", progress)
         method = arguments.choice("method", method, ("auto", "nuts", "approx"))
         sizes.check_run(self.specification, draws, chains, warmup or 0, method)
-        plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True)
+        plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True, goes_on=goes_on)
         return Posterior(find_posterior(self.specification, plan))
 
     def path(
         self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0, block: Any = None
     ) -> Path:
         """The modes at many strengths, in penalty units, each solved from the last.
+
+        Under the default prior they are the plain lasso's, as are those of ``cv`` and of a budget.
 
         Parameters
         ----------
@@ -304,7 +320,7 @@ class Model(Immutable):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model = br.Model(X, y)
         >>> (model.path([15_000, 5000, 900]).coef != 0).sum(axis=1)
         array([2, 4, 7])
         """
@@ -323,7 +339,8 @@ class Model(Immutable):
         Parameters
         ----------
         folds : int, scikit-learn splitter, or pairs of training and test rows
-            A number of folds is dealt at random from ``seed``, stratified by class or status.
+            A number of folds is dealt at random from ``seed``, stratified by class, status or zeros. The copies that
+            ``frequency`` counts are dealt one by one; a splitter, pairs or ``groups`` keep them together.
         strengths : array or int, optional
             As for ``path``, on the scale of all the rows. Each fold gets its share of the weight times them.
         l1_ratio : float or sequence, optional
@@ -356,7 +373,7 @@ class Model(Immutable):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> model = br.Model(X, y, br.Laplace(900), standardize=True)
+        >>> model = br.Model(X, y)
         >>> cv = model.cv(5)
         >>> cv.one_se_strength > cv.best_strength
         True
@@ -416,14 +433,14 @@ class Model(Immutable):
         data = spec.data.in_memory("to_pymc", "use sample()")
         return export_model(data, spec.blocks, spec.problem, spec.intercept_prior)
 
-    def pymc_data(self, X: Any, *, offset: Any = None, trials: Any = 1) -> dict[str, Any]:
+    def pymc_data(self, X: Any, *, offset: Any = None, trials: Any = 1, weights: Any = None) -> dict[str, Any]:
         """New rows, as for ``predict``, in the form that ``pymc.set_data`` needs for the model from ``to_pymc``.
 
-        Each stands for one observation, of so many ``trials``. Its response, "y_observed", is set to 0.
+        Each stands for one observation, with its ``trials`` or weight. Its response, "y_observed", is set to 0.
 
         Parameters
         ----------
-        X, offset, trials
+        X, offset, trials, weights
             As for ``Posterior.predict_interval``.
 
         Returns
@@ -448,8 +465,8 @@ class Model(Immutable):
             raise ValueError(
                 f"the exported model has no coefficient for {listing(unseen.names)}; use Posterior.predict"
             )
-        trials = read_trials(spec.data.family, X, trials, matrix.shape[0])
-        return new_rows(spec.data.in_memory("pymc_data"), matrix, offset, trials)
+        row_sizes = read_sizes(spec.setting, X, matrix.shape[0], trials, weights)
+        return new_rows(spec.data.in_memory("pymc_data"), matrix, offset, row_sizes)
 
     def logp(self, coef: Any, intercept: Any = None, **scales: float) -> float:
         """The log posterior density, up to a constant that depends on the data alone.
@@ -480,7 +497,7 @@ class Model(Immutable):
         return log_density(self.specification, coef, intercept, scales)
 
     def __repr__(self) -> str:
-        options = {"intercept": True, "intercept_prior": None, "standardize": False, "sigma": None}
+        options = {"intercept": True, "intercept_prior": None, "standardize": None, "sigma": None}
         changed = [
             f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
         ]

@@ -1,5 +1,6 @@
-"""From a specification to draws in internal coordinates."""
+"""From a specification to draws."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.run import Draws, run_chains
 from bayesreg.sampling.samplers.choose import choose_sampler
 
+DRAWS = 1000  # Kept from each chain, unless the user chooses.
 _LEAST_LOG_SIGMA = -20
 
 
@@ -28,9 +30,12 @@ class Plan(NamedTuple):
     progress: bool | None = None
     method: str = "auto"
     keep_partial: bool = False  # Whether Ctrl-C gives the draws so far, or is raised again.
+    goes_on: bool = False  # Whether chains that have not mixed run for longer.
 
 
-def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Array]]:
+def run_plan(
+    spec: Specification, plan: Plan, has_mixed: Callable[[Draws], bool] = lambda draws: True
+) -> tuple[str, Draws, dict[str, Array]]:
     """The sampler's name, its draws, and the learned parameters in the user's units."""
     seed = arguments.seed_sequence(plan.seed)
     spec.prior.require_density()
@@ -38,17 +43,26 @@ def run_plan(spec: Specification, plan: Plan) -> tuple[str, Draws, dict[str, Arr
         spec.data.in_memory("method='nuts'", "use method='auto'")
     if not spec.problem.size:
         raise ValueError("the model has no column and no intercept, so there is nothing to sample; use map()")
-    require_proper(spec.problem)
+    spec.problem.heeding_ctrl_c(lambda: require_proper(spec.problem))
+
+    def require_some_noise(draws: Draws) -> None:
+        require_noise(spec.problem.parameters, np.median(draws.z, axis=(0, 1)) if draws.z.size else np.zeros(0))
+
+    def is_enough(draws: Draws) -> bool:
+        require_some_noise(draws)  # No length of chain mends an improper posterior.
+        return not plan.goes_on or has_mixed(draws)
+
     options: dict[str, Any] = {"draws": plan.draws, "cores": plan.cores, "progress": plan.progress}
+    options["is_enough"] = is_enough
     if plan.method == "nuts":
         from bayesreg.pymc.nuts import run_nuts
 
         name, draws = run_nuts(spec.target, chains=plan.chains, warmup=plan.warmup, seed=seed, **options)
     else:
-        sampler = choose_sampler(spec.target)
+        sampler = spec.problem.heeding_ctrl_c(lambda: choose_sampler(spec.target))
         name, warmup = sampler.name, sampler.warmup if plan.warmup is None else plan.warmup
         draws = run_chains(sampler, spec.problem, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
-    require_noise(spec.problem.parameters, np.median(draws.z, axis=(0, 1)) if draws.z.size else np.zeros(0))
+    require_some_noise(draws)
     if draws.interrupted and not plan.keep_partial:
         raise KeyboardInterrupt
     return name, draws, spec.problem.parameters.to_user(draws.z)

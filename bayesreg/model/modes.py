@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
-from bayesreg.analysis.checks.traps import interpolation
-from bayesreg.analysis.log_odds import one_predictor_views
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.core.capabilities import Capability
@@ -16,6 +14,7 @@ from bayesreg.families import Family
 from bayesreg.families.base import Response
 from bayesreg.front_end import either
 from bayesreg.inputs.references import identified
+from bayesreg.model.adaptive import at_median_strengths, for_approximation, has_adaptive_block
 from bayesreg.model.chains import Plan, medians, run_plan
 from bayesreg.model.specification import Specification
 from bayesreg.model.weights import warn_if_not_counts
@@ -26,27 +25,27 @@ from bayesreg.optimize.coding import Coding
 from bayesreg.optimize.existence import is_separated, require_optimum
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.priors import Laplace, Prior
-from bayesreg.priors.conventions import warn_if_unlike_source
 from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, solver_penalties, with_strengths
 from bayesreg.records import Baseline, ModeRecord
 from bayesreg.sampling.diagnostics import mixing
+from bayesreg.sampling.run import Draws
 
+_SHORT_RUN_RHAT, _SHORT_RUN_ESS = 1.1, 30  # A median needs far fewer draws than an interval does.
 _UNPENALISED_WORK = 1e11  # rows * columns^2, beyond which the comparison goes without the unpenalised fit.
 
 
 def find_mode(spec: Specification, seed: Any) -> ModeRecord:
     spec.prior.require_mode()
-    warn_if_unlike_source(spec.prior, spec.intercept, spec.standardize and spec.data.encoding.indicators.any())
+    spec.warn_if_unlike_source()
     needs_sigma = depends_on_sigma(spec) and math.isnan(spec.data.family.fixed_sigma)
-    if needs_sigma or spec.prior.is_learned or learns_in_loss(spec.data.family):
-        mode = mode_at(spec, short_run_medians(spec, seed))
-        warn_if_not_counts(spec, mode.coef, mode.intercept)
+    if needs_sigma or spec.prior.is_learned or has_adaptive_block(spec) or learns_in_loss(spec.data.family):
+        spec = for_approximation(spec) if spec.needs_passes else spec
+        mode = mode_at(spec, *short_run_medians(spec, seed))
+        warn_if_not_counts(spec)
     else:
         require_optimum(spec.problem)
         mode = mode_at(spec, {})
     warn_if_not_unique(mode)
-    for note in interpolation(next(one_predictor_views(mode))):
-        warn(note, ModelWarning)
     return mode
 
 
@@ -58,20 +57,44 @@ def learns_in_loss(family: Family) -> bool:
     return family.loss_has_parameters and any(row.learned for row in family.parameters)
 
 
-def mode_at(spec: Specification, learned: dict[str, float], after_draws: bool = False) -> ModeRecord:
+def mode_at(
+    spec: Specification, learned: dict[str, float], held: Prior | None = None, after_draws: bool = False
+) -> ModeRecord:
     """``learned`` holds a value for each learned parameter that the mode depends on, or "sigma" for a dispersion.
 
-    One mode alone is not worth compressing the rows for, but ``after_draws`` that has been done.
+    ``held`` is the prior from ``at_median_strengths``, which a model with an adaptive block needs. One mode alone is
+    not worth compressing the rows for, but ``after_draws`` that has been done.
     """
+    if held is not None and held is not spec.prior:
+        names = {row.name for row in held.strengths if not row.learned}
+        mode = mode_at(spec.replace(prior=held), {name: x for name, x in learned.items() if name not in names})
+        return replace(mode, setting=replace(spec.setting, family=mode.setting.family))
     family = spec.data.family
     sigma, spec = learned.get("sigma", family.given(learned).fixed_sigma), spec.holding(learned)
     prior, problem = with_strengths(spec.prior, learned), spec.problem
-    likelihood = problem.likelihood.for_many_passes if after_draws else problem.likelihood
     penalties = solver_penalties(prior, spec.data.encoding.count, sigma)
-    solver = choose_solver(problem, likelihood, problem.ridge(sigma), penalties)
-    solution = solver.solve(penalties)
+
+    def solve() -> tuple[Solver, Solution]:
+        likelihood = problem.likelihood.for_many_passes if after_draws else problem.likelihood
+        solver = choose_solver(problem, likelihood, problem.ridge(sigma), penalties)
+        return solver, solver.solve(penalties)
+
+    solver, solution = problem.heeding_ctrl_c(solve)
     restated = math.isnan(family.fixed_sigma) and not math.isnan(sigma) and depends_on_sigma(spec)
     return as_mode(spec, in_penalty_units(prior, sigma) if restated else prior, sigma, solver, solution)
+
+
+def refit_mode(spec: Specification, mode: ModeRecord, seed: Any) -> ModeRecord:
+    """A mode like this one from other rows, for testing on rows that neither has seen.
+
+    It keeps the same strengths, unless each coefficient has its own. Those would tell it which columns matter in the
+    rows that are held out, so they are learned again.
+    """
+    if has_adaptive_block(mode.setting):
+        return mode_at(spec, *short_run_medians(spec, seed))
+    spec = spec.replace(prior=mode.prior)
+    require_optimum(spec.problem)
+    return mode_at(spec.holding(vars(mode.setting.family)), {} if math.isnan(mode.sigma) else {"sigma": mode.sigma})
 
 
 def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, solution: Solution) -> ModeRecord:
@@ -121,28 +144,40 @@ def warn_if_not_unique(mode: ModeRecord) -> None:
         )
 
 
-def short_run_medians(spec: Specification, seed: Any) -> dict[str, float]:
+def short_run_medians(spec: Specification, seed: Any) -> tuple[dict[str, float], Prior]:
+    """Of the learned parameters; and the prior, with any coefficient's own strength at its median."""
     if spec.needs_passes:
         from bayesreg.model.approximation import approximate_scales
 
-        return approximate_scales(spec)
+        return approximate_scales(spec), spec.prior
+
+    def figures(draws: Draws) -> tuple[float, float]:
+        """The largest R-hat and the smallest effective size, among whatever the mode depends on."""
+        judged = [draws.z] + [draws.coef.reshape(*draws.diverged.shape, -1)] * has_adaptive_block(spec)
+        rhat, ess, _ = np.hstack([mixing(each, available_cores()) for each in judged if each.size])
+        return float(np.nanmax(rhat)), float(np.nanmin(ess))
+
+    def has_mixed(draws: Draws) -> bool:
+        rhat, ess = figures(draws)
+        return rhat <= _SHORT_RUN_RHAT and ess >= _SHORT_RUN_ESS
+
     with single_threaded_blas():
-        _, _, scales = run_plan(spec, Plan(500, 2, None, available_cores(), seed))
-    figures = mixing(np.stack(list(scales.values()), axis=-1))
-    if figures.rhat.max() > 1.1 or figures.ess.min() < 30:
+        _, draws, scales = run_plan(spec, Plan(500, 2, None, available_cores(), seed, goes_on=True), has_mixed)
+    if draws.lengthened > 1 and not has_mixed(draws):
+        rhat, ess = figures(draws)
         warn(
-            f"The short run that sets {' and '.join(scales)} for the mode did not mix (R-hat {figures.rhat.max():.2f}, "
-            f"effective sample size {figures.ess.min():.0f}). "
-            f"Use {either('sample(draws=4000).mode', 'the posterior with --draws 4000')}, or give the strength.",
+            f"The run that sets {' and '.join(scales) or 'the strengths'} for the mode did not mix (R-hat {rhat:.2f}, "
+            f"effective sample size {ess:.0f}). "
+            f"Use {either('cv().best.map()', '--strength cv')}, or give the strength.",
             ConvergenceWarning,
         )
-    return medians(scales)
+    return medians(scales), at_median_strengths(spec, draws.coef, draws.intercept, scales)
 
 
 def unpenalised_mode(spec: Specification) -> ModeRecord | None:
     """The maximum likelihood fit, if it exists and is unique."""
     plain = spec.replace(prior=Laplace(0.0), intercept_prior=None)
-    likelihood = (plain if spec.problem.coordinates.changes else spec).problem.likelihood
+    likelihood = (plain if spec.problem.coordinates.changes or spec.problem.prior_rows else spec).problem.likelihood
     rows, columns = likelihood.shape
     if rows * columns**2 > _UNPENALISED_WORK or not has_full_rank(likelihood) or is_separated(likelihood, quick=True):
         return None

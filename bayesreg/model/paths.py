@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.model.adaptive import for_approximation, has_adaptive_block, with_plain_lasso
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import (
     as_mode,
@@ -51,12 +53,18 @@ _MANY_COLUMNS = 1000  # From here, weak strengths are slow.
 def _on_path(spec: Specification, seed: Any, block: Any = None) -> tuple[Specification, PathDirection, float]:
     """The model as its paths hold it, their direction, and the sigma used to restate it (NaN if none was needed)."""
     spec.prior.require_mode()
+    spec = with_plain_lasso(spec, [spec.prior.moving(block)[1]])
+    spec = for_approximation(spec) if has_adaptive_block(spec) and spec.needs_passes else spec
     (prior, place), family, sigma = spec.prior.moving(block), spec.data.family, spec.data.family.fixed_sigma
     learned = {row.name for row in prior.strengths if row.learned} | ({"sigma"} if math.isnan(sigma) else set())
     needed = learned & (held_fixed(prior) | ({"sigma"} if spec.intercept_prior else set()))
-    if needed or learns_in_loss(family):
-        values = short_run_medians(spec, seed)
-        spec, prior = spec.holding(values), with_strengths(prior, {name: values[name] for name in needed - {"sigma"}})
+    if needed or has_adaptive_block(spec) or learns_in_loss(family):
+        values, held = short_run_medians(spec, seed)
+        spec = (spec if held is spec.prior else spec.replace(prior=held)).holding(values)
+        prior = held.moving(block)[0]
+        prior = with_strengths(
+            prior, {row.name: values[row.name] for row in prior.strengths if row.learned and row.name in needed}
+        )
         sigma = family.given(values).fixed_sigma if "sigma" in needed else spec.data.family.fixed_sigma
     direction = PathDirection.through(prior, sigma, spec.problem.ridge(sigma), place)
     if spec.blocks[place].prior.is_flat:  # Its problem has no penalised columns.
@@ -66,11 +74,10 @@ def _on_path(spec: Specification, seed: Any, block: Any = None) -> tuple[Specifi
 
 
 def _observations(spec: Specification) -> float:
-    """A row is at least one, however small its weight, and just one if its weight is an exposure."""
-    data, setting = spec.data, spec.setting
-    return max(
-        setting.rows, float(as_counts(data).weights.sum()) if isinstance(data, Dataset) else setting.total_weight
-    )
+    """A row is at least one, however small its weight, and just one if its weight is an exposure or a precision."""
+    data = spec.data
+    counted = float(as_counts(data).counts.sum()) if isinstance(data, Dataset) else data.observation_count
+    return max(spec.setting.rows, counted)
 
 
 def _grid(spec: Specification, solver: PathSolver, strengths: Any, count: int) -> Array:
@@ -86,7 +93,8 @@ def _grid(spec: Specification, solver: PathSolver, strengths: Any, count: int) -
 
 def _follow(spec: Specification, solver: PathSolver, grid: Array, bands: Iterable[Array] = ()) -> PathRecord:
     with Progress("Following the path", grid.size) as bar:
-        u, optimality, local = solver.follow(grid, Coding(spec.data, spec.problem), bar.advance)
+        follow = partial(solver.follow, grid, Coding(spec.data, spec.problem), bar.advance)
+        u, optimality, local = spec.problem.heeding_ctrl_c(follow)
     warn_if_unconverged(optimality.max())
     coef, intercept = spec.problem.coordinates.to_user(u)
     return PathRecord(spec.setting, grid, coef, intercept, optimality, optimality <= CONVERGED, local, *bands)
@@ -114,7 +122,7 @@ def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: in
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
         warn(where + troubled[strength], ConvergenceWarning)
     warn_if_not_exact(spec)
-    warn_if_not_counts(spec, posterior.flat.coef.mean(axis=0), posterior.flat.intercept.mean(axis=0))
+    warn_if_not_counts(spec)
     return bands.reshape(3, grid.size, *spec.problem.coordinates.shape)
 
 
@@ -180,7 +188,7 @@ def cross_validate(
     warn_if_unconverged(found.optimality)
     grid, nonzero = grids[mix], int(path.nonzero()[best])
     trend = f"{scoring.name} still {'rises' if scoring.larger_is_better else 'falls'}"
-    whole = data.weighted_count == spec.setting.rows
+    whole = data.repeated_count == spec.setting.rows
     edge = interpolates(data, grid, best, path.coef[best], path.intercept[best], nonzero) if whole else ""
     edge = edge or still_improves(grid, loss[mix], se[mix], best, trend, stronger=False)
     if nonzero and np.ndim(strengths):  # The default grid starts where nothing is left to shrink.
@@ -209,7 +217,7 @@ def cross_validate(
 def mode_within_budget(spec: Specification, budget: float, seed: Any) -> ModeRecord:
     spec, direction, sigma = _on_path(spec, seed)
     path = PathSolver(spec.problem, direction)
-    strength, solution, binds = meet_budget(path, budget)
+    strength, solution, binds = spec.problem.heeding_ctrl_c(partial(meet_budget, path, budget))
     if not binds and unpenalised_mode(spec) is not None:
         known = {"sigma": sigma} if math.isnan(spec.data.family.fixed_sigma) and not math.isnan(sigma) else {}
         return mode_at(spec.replace(prior=direction.prior_at(0.0)), known)

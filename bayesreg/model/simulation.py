@@ -22,6 +22,11 @@ def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
         )
     limits.require_room_for_responses(draws, *data.X.shape)
     problem = spec.problem
+    if problem.prior_rows is not None:
+        raise PairingError(
+            "sample_prior_predictive cannot draw from a sparse precision; use the predictions of the fit that the "
+            "prior comes from"
+        )
     if spec.intercept and spec.intercept_prior is None:
         raise ValueError(
             "a flat intercept cannot be drawn; give the Model intercept_prior=bayesreg.Gaussian(scale=...)"

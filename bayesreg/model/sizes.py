@@ -1,5 +1,6 @@
 """The size of what a model is asked to do, held against ``limits`` before any of it is done."""
 
+import math
 import numbers
 from collections.abc import Iterator, Sized
 from contextlib import suppress
@@ -15,6 +16,7 @@ from bayesreg.inputs.partitions import needs_rows
 from bayesreg.model.specification import Specification
 from bayesreg.sampling.storage import thinning
 
+_WORKING_VECTORS = 16  # As long as the linear predictor or the coefficients. A solver was measured at about 13.
 PATH_CHAINS = 4
 POINTS, POSTERIOR_POINTS = 100, 20  # Strengths on a path, by default.
 
@@ -29,11 +31,21 @@ def core_count(cores: Any) -> int:
     return available_cores() if cores is None else count("cores", cores, 1, limits.MOST_CORES)
 
 
+def check_fit(spec: Specification, at_once: int = 1) -> None:
+    """For a solver or sampler, or for so many of them. They share one copy of X, and each has its own work space."""
+    if isinstance(data := spec.data, Dataset):
+        rows, classes = data.shape[0], math.prod(data.family.predictors)
+        needed = 8 * (data.X.size + at_once * _WORKING_VECTORS * (rows * classes + spec.coefficients))
+        job = f"fitting {rows:,} rows by {data.shape[1]:,} columns" + f" for {classes:,} classes" * (classes > 1)
+        limits.require_memory(needed, job, "use fewer rows" + ", or merge rare classes" * (classes > 1))
+
+
 def check_run(spec: Specification, draws: int, chains: int, warmup: int, method: str = "auto") -> None:
     iterations = chains * (warmup + draws)
     what = f"a run of {iterations:,} iterations ({chains:,} chains of {warmup + draws:,})"
     limits.require_at_most(what, iterations, limits.MOST_ITERATIONS, f"use fewer {front_end.option('draws')}")
     size = spec.coefficients + spec.intercept
+    check_fit(spec, 1 if method == "approx" else chains)
     thinning(draws, chains, size)  # Refuses what cannot fit in memory.
     if method == "nuts":
         job = f"{front_end.option('method', 'nuts')}, which keeps every draw,"
@@ -43,6 +55,7 @@ def check_run(spec: Specification, draws: int, chains: int, warmup: int, method:
 def check_path(spec: Specification, strengths: Any, draws: int) -> None:
     """``draws`` is 0 for a path of modes alone."""
     points = _points(spec, strengths, POSTERIOR_POINTS if draws else POINTS, 5 if draws else 2)
+    check_fit(spec)
     if draws:
         iterations = points * PATH_CHAINS * draws
         what = f"a path of {iterations:,} iterations ({points:,} strengths, {PATH_CHAINS} chains of {draws:,})"
@@ -67,6 +80,7 @@ def checked_folds(
     limits.require_at_most(f"the number of folds, {number:,},", number, limits.MOST_FOLDS, fewer)
     limits.require_memory(16 * number * rows, f"splitting {rows:,} rows into {number:,} folds", fewer)
     points = _points(spec, strengths, POINTS, 2 * max(min(cores, number), 1))
+    check_fit(spec, 1 + max(min(cores, number), 1))
     fits = number * points * _length(l1_ratio)
     what = f"a cross-validation of {fits:,} fits (folds times strengths times mixes)"
     limits.require_at_most(what, fits, limits.MOST_FITS, "use fewer of them")

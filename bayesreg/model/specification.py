@@ -14,23 +14,19 @@ from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
-from bayesreg.families.base import Response
 from bayesreg.front_end import option
 from bayesreg.inputs.column_checks import (
-    warn_if_lopsided,
     warn_if_response_is_a_column,
-    warn_if_unsized,
     warn_of_constants,
 )
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.features import NamedColumns
-from bayesreg.inputs.partitioned import PartitionedDataset, is_partitioned
-from bayesreg.inputs.references import identified, with_references
-from bayesreg.inputs.responses import response_roles
-from bayesreg.inputs.tables import require_frame_for
-from bayesreg.inputs.training import Training
+from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.references import identified, require_references_for_bounds
+from bayesreg.model.carrying import knows_intercept, read_rows_for, settled_priors
 from bayesreg.optimize.coding import Coding
-from bayesreg.priors import Differences, Gaussian, Hyperprior, Laplace, Prior
+from bayesreg.priors import Differences, Gaussian, Hyperprior, Laplace, Prior, conventions
+from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.blocks import with_defaults
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.partitioned import PartitionedLikelihood
@@ -47,7 +43,7 @@ class Specification(Record):
     prior: Prior
     intercept: bool
     intercept_prior: Gaussian | None
-    standardize: bool
+    standardize: bool | None  # As the user gave it. Each block's prior holds what came of it.
     sigma: float | Hyperprior | None
 
     @property
@@ -70,11 +66,15 @@ class Specification(Record):
     def matched_to_columns(self) -> Self:
         """Values given by name become one per column, and the encoding notes those for unseen levels."""
         encoding, columns = self.data.encoding, NamedColumns(self.data.encoding)
-        prior = self.prior if encoding.count else Laplace(0.0)  # The intercept alone leaves no strength to learn.
-        own: dict[str, Prior] = {term.name: _RANDOM_EFFECT for term in encoding.terms if term.pooled}
-        own |= {term.name: _SMOOTH for term in encoding.terms if term.is_smooth}
+        # The intercept alone leaves no strength to learn.
+        prior = self.prior if encoding.count or self.prior.size == 0 else Laplace(0.0)
+        fresh = [term for term in encoding.terms if not term.inherited]
+        own: dict[str, Prior] = {term.name: _RANDOM_EFFECT for term in fresh if term.pooled}
+        own |= {term.name: _SMOOTH for term in fresh if term.is_smooth}
         prior = with_defaults(prior, own, columns)
-        spec = self.replace(prior=prior.matched(columns))
+        matched = prior.matched(columns)
+        scaled = [block.prior.with_scaling(self.standardize) for block in matched.blocks(encoding.count)]
+        spec = self.replace(prior=matched.with_blocks(scaled))
         if not encoding.terms:
             return spec
         # A value that was given by a term's name holds for its new levels, even if the old ones have their own.
@@ -94,9 +94,12 @@ class Specification(Record):
     def blocks(self) -> list[Block]:
         return self.prior.blocks(self.data.encoding.count)
 
+    def warn_if_unlike_source(self) -> None:
+        unscaled_indicators = bool(self.standardize and self.data.encoding.indicators.any())
+        conventions.warn_if_unlike_source(self.prior, self.family, self.intercept, unscaled_indicators)
+
     def restate(self, data: Dataset | PartitionedDataset) -> Problem:
-        options: dict[str, Any] = {"intercept_prior": self.intercept_prior, "standardize": self.standardize}
-        return Problem.build(data, self.blocks, intercept=self.intercept, **options)
+        return Problem.build(data, self.blocks, intercept=self.intercept, intercept_prior=self.intercept_prior)
 
     @cached_property
     def problem(self) -> Problem:
@@ -104,23 +107,7 @@ class Specification(Record):
 
     @cached_property
     def setting(self) -> Setting:
-        data, problem = self.data, self.problem
-        return Setting(
-            data.family,
-            data.encoding,
-            data.classes,
-            problem.completed(self.prior),
-            problem.coordinates.sd,
-            problem.column_variance,
-            self.intercept,
-            data.offset is not None,
-            data.weighted_count,
-            problem.likelihood.total_weight,
-            problem.response_sd,
-            isinstance(data, PartitionedDataset),
-            Training(data),
-            commonest_class=_commonest_class(data),
-        )
+        return Setting.of(self.data, self.problem, self.prior)
 
     @property
     def needs_passes(self) -> bool:
@@ -136,55 +123,51 @@ class Specification(Record):
 
 
 def specify(
-    X: Any, y: Any, prior: Prior, family: str | Family, *, weights: Any, offset: Any, event: Any, intercept: bool,
-    intercept_prior: Gaussian | None, standardize: bool, sigma: float | Hyperprior | None, missing: str, reference: Any,
-    companions: dict[str, Any],
+    X: Any, y: Any, prior: Prior | None, family: str | Family, *, event: Any, intercept: bool,
+    intercept_prior: Gaussian | None, standardize: bool | None, sigma: float | Hyperprior | None, missing: str,
+    reference: Any, roles: dict[str, Any],
 ) -> Specification:  # fmt: skip
-    """From the arguments of ``Model``."""
+    """From the arguments of ``Model``. ``roles`` has those with a value for each row, such as the weights."""
     likelihood, prior = _checked_family(family, sigma), _checked_prior(prior)
     sigma = sigma if sigma is None or isinstance(sigma, Hyperprior) else float(sigma)
     intercept = arguments.flag("intercept", intercept) and not likelihood.ignores_level
     intercept_prior = _checked_intercept_prior(intercept_prior, intercept, likelihood)
-    standardize = arguments.flag("standardize", standardize)
-    missing = arguments.choice("missing", missing, ("raise", "drop", "indicate"))
-    response = response_roles(likelihood, y, companions)
-    require_frame_for(X, response | {"weights": weights, "offset": offset}, missing)
-    read = PartitionedDataset.read if is_partitioned(X) else Dataset.read
-    data = read(X, response.pop("y"), likelihood, weights, offset, event, missing, **response)
-    if reference is not None:
-        data = with_references(data, reference)
+    standardize = None if standardize is None else arguments.flag("standardize", standardize)
+    data = read_rows_for(prior, X, y, likelihood, event=event, reference=reference, missing=missing, roles=roles)
     spec = Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns()
-    if intercept and intercept_prior is None and (level := spec.prior.provenance.level) is not None:
-        spec = spec.replace(intercept_prior=Gaussian(scale=level.sd, center=level.mean).marked(level=level))
-    if (spec := _identified(spec)).intercept_prior is None:
+    spec = _identified(spec)
+    priors, intercept_prior = settled_priors(spec.data, spec.blocks, intercept, intercept_prior)
+    spec = spec.replace(prior=spec.prior.with_blocks(priors), intercept_prior=intercept_prior)
+    if intercept_prior is None and not knows_intercept(spec.blocks):
         spec.data.check_varies()
-    warn_of_constants(spec.data, spec.prior.per_column(spec.data.encoding.count)[1], spec.has_level)
+    unknown = spec.prior.per_column(spec.data.encoding.count)[1]
+    for block in (block for block in spec.blocks if block.prior.provenance.earlier):
+        unknown[block.columns] = 0  # A column that these rows hold constant may have varied in the earlier ones.
+    warn_of_constants(spec.data, unknown, spec.has_level)
     if isinstance(spec.data, Dataset):
         warn_if_response_is_a_column(spec.data)
-        if likelihood.response is Response.PROPORTION and weights is None and not response:
-            warn_if_unsized(spec.data)
-    for block in () if standardize else spec.blocks:
-        if not block.prior.provenance.own_units and not block.prior.is_composite:
-            factor = np.zeros(spec.data.encoding.count)
-            factor[block.columns] = block.prior.per_column(block.columns.size)[1]
-            warn_if_lopsided(spec.data, factor * ~spec.data.encoding.has_own_prior, block.prior.is_learned)
     return spec
-
-
-def _commonest_class(data: Any) -> int:
-    return int(np.bincount(data.y.astype(int), data.weights).argmax()) if data.family.predictors else 0
 
 
 def _identified(spec: Specification) -> Specification:
     """With no prior to share it out, the effect common to a category's levels could not be told from the rest."""
     if not spec.data.encoding.terms:
         return spec
-    flat = spec.prior.per_column(spec.data.encoding.count)[1] == 0
+    encoding = spec.data.encoding
+    require_references_for_bounds(encoding, np.isfinite(spec.prior.limits(encoding.count)).any(axis=0), spec.has_level)
+    flat, chained = spec.prior.per_column(encoding.count)[1] == 0, np.zeros(encoding.count, dtype=bool)
+    for block in spec.blocks:
+        chained[block.columns] = isinstance(block.prior, Differences)
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if len(term.variables) > 1:  # A chain's level is flat too. That of a category alone is centred instead.
+            flat[span] |= chained[span]
     data, kept = identified(spec.data, flat, spec.has_level and spec.intercept_prior is None)
     return spec.replace(data=data, prior=spec.prior if kept.all() else spec.prior.take(np.flatnonzero(kept)))
 
 
 def _checked_prior(prior: Any) -> Prior:
+    if prior is None:
+        return default_prior()
     if not isinstance(prior, Prior):
         raise TypeError(f"prior must be a prior such as bayesreg.Laplace(1.0), got {prior!r}")
     if any(map(is_symbolic, [prior.center, prior.factor, *(strength.value for strength in prior.strengths)])):

@@ -1,16 +1,13 @@
-"""Whether the weights count observations, as a posterior takes them to."""
+"""Whether the weights count observations, in the families whose posterior takes them to."""
 
 import math
 import operator
-from typing import Any
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability
 from bayesreg.families.base import Response, is_whole
-from bayesreg.front_end import either
+from bayesreg.front_end import either, option
 from bayesreg.inputs.column_checks import warn_if_unsized
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.specification import Specification
@@ -20,30 +17,33 @@ _MANY_COPIES = 100
 _FEWEST_TO_JUDGE = 20
 
 
-def warn_if_not_counts(spec: Specification, coef: Array | None = None, intercept: Any = 0.0) -> None:
-    """For whatever depends on the number of observations. A fit, if there is one, can show weights to be precisions."""
-    data, rows, total = spec.data, spec.setting.rows, spec.setting.total_weight
-    if isinstance(data, Dataset) and data.family.response is Response.COUNT:
-        warn_if_unsized(data.weighted_rows())
+def warn_if_not_counts(spec: Specification) -> None:
+    """For whatever depends on the number of observations. With no dispersion to learn, the weights' sum sets it."""
+    data, total = spec.data, spec.setting.total_weight
+    if data.family.weights_are_precisions:
+        return
+    if isinstance(data, Dataset):
+        data = data.weighted_rows()
+        rows = data.y.size if data.frequency is None else float(data.frequency.sum())
+        if data.family.response is Response.COUNT:
+            warn_if_unsized(data)
+    else:
+        rows = data.summary.frequency
     if 1 / _NEAR_ONE <= total / rows <= _NEAR_ONE:
         return
-    if not isinstance(data, Dataset):
-        doubtful = data.total(_fractional, operator.or_)
-    else:
-        data = data.weighted_rows()
+    if isinstance(data, Dataset):
         doubtful = _fractional(data) or _too_many_copies(data)
-        if doubtful and coef is not None and Capability.QUADRATIC_LOSS in data.family.offers:
-            # With sigma given, weights of 1 / variance are right as they are: then w r^2 / sigma^2 averages 1.
-            residual = data.y - data.offset_or_zeros - intercept - data.X @ coef
-            doubtful = not 0.2 < data.weights @ residual**2 / rows / spec.data.family.fixed_sigma**2 < 5
+    else:
+        doubtful = data.total(_fractional, operator.or_)
     if doubtful:
         factor = math.sqrt(max(total / rows, rows / total))
         exposures = " If they are exposures, give their logarithm as the offset." * (
             data.family.response is Response.COUNT
         )
         warn(
-            f"A weight of k counts as k copies of its row, so these {rows:,} rows count as "
-            f"{total:,.{0 if total >= 100 else 3}{'f' if total >= 100 else 'g'}}. Unless the weights are such counts, "
+            f"Under {option('family', data.family.name)} a row of weight k tells as much as k rows, so these "
+            f"{rows:,.0f} rows count as {total:,.{0 if total >= 100 else 3}{'f' if total >= 100 else 'g'}}. If the "
+            f"weights count copies, give them as {either('frequency=', '--frequency')}. Otherwise "
             f"intervals are about {factor:.3g} times too {'narrow' if total > rows else 'wide'}, and a learned "
             "strength and leave-one-out scores are off too. For survey or relative weights, divide them by their "
             f"mean{either(', as in weights=w / w.mean()', '')}.{exposures}",
@@ -53,9 +53,10 @@ def warn_if_not_counts(spec: Specification, coef: Array | None = None, intercept
 
 def _fractional(data: Dataset, first_row: int = 0) -> bool:
     """Whether some weight is no count of copies or trials, and no exposure of a rate."""
-    if data.family.response is Response.COUNT and (not is_whole(data.y).all() or is_whole(data.y * data.weights).all()):
+    weights = data.copy_weights
+    if data.family.response is Response.COUNT and (not is_whole(data.y).all() or is_whole(data.y * weights).all()):
         return False
-    return not is_whole(data.weights).all()
+    return not is_whole(weights).all()
 
 
 def _too_many_copies(data: Dataset) -> bool:
@@ -63,7 +64,7 @@ def _too_many_copies(data: Dataset) -> bool:
 
     So in a table of frequencies the responses repeat, and so do the rows of X.
     """
-    if data.y.size < _FEWEST_TO_JUDGE or np.median(data.weights) < _MANY_COPIES:
+    if data.y.size < _FEWEST_TO_JUDGE or np.median(data.copy_weights) < _MANY_COPIES:
         return False
     if data.family.is_discrete and not is_whole(data.y).all():  # Trials or exposures.
         return False

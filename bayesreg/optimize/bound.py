@@ -15,7 +15,7 @@ from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
 from bayesreg.optimize.loss import summing_error
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
-from bayesreg.problem.likelihood import Likelihood, Point
+from bayesreg.problem.likelihood import Likelihood, LossAt
 
 _MOST_RANK = 2000
 
@@ -79,7 +79,7 @@ class BoundSolver(Solver):
         imbalance = abs((self.signs * self.inverse) @ score - strength) / max(strength, floor @ self.inverse)
         return max(imbalance, np.abs(relative[self.signs == 0]).max(initial=0)), -self.signs * relative
 
-    def _step(self, score: Array, point: Point, strength: float) -> bool:
+    def _step(self, score: Array, point: LossAt, strength: float) -> bool:
         """One Newton step, cut where a coefficient meets the bound. Returns whether anything was gained."""
         change, growth = self._newton(score, point, strength)
         inside = np.flatnonzero((self.signs == 0) & (self.factor > 0) & (self.norms > 0))
@@ -100,7 +100,7 @@ class BoundSolver(Solver):
         self.u = np.where(self.signs == 0, self.u + length * change, self.signs * self.inverse * self.bound)
         return bool(met.size) or after < before - rounding
 
-    def _newton(self, score: Array, point: Point, strength: float) -> tuple[Array, float]:
+    def _newton(self, score: Array, point: LossAt, strength: float) -> tuple[Array, float]:
         design, free = self.likelihood.design, np.flatnonzero((self.signs == 0) & (self.norms > 0))
         change = self.signs * self.inverse
         part, tied = self.likelihood.take(free), design.product(change)

@@ -17,7 +17,7 @@ from bayesreg.matrices.base import Columns, Design
 from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms, assess, smooth_part
-from bayesreg.problem.likelihood import Likelihood, Point
+from bayesreg.problem.likelihood import Likelihood, LossAt
 
 _ROUNDS = 50
 _SWEEPS = 5
@@ -25,7 +25,7 @@ _CG_STEPS = 100
 _CG_REDUCTION = 1e-2  # The signs may still change, so more would be wasted.
 
 
-class Quadratic(NamedTuple):
+class ImplicitHessian(NamedTuple):
     """The matrix left' diag(weights) right + diag(ridge), less any ``coupling``. It is never formed."""
 
     left: Design
@@ -36,7 +36,7 @@ class Quadratic(NamedTuple):
     coupling: Coupling | None = None
 
     @classmethod
-    def at(cls, rows: Likelihood, point: Point, ridge: Array) -> "Quadratic":
+    def at(cls, rows: Likelihood, point: LossAt, ridge: Array) -> "ImplicitHessian":
         """The loss's Hessian. Its residual is that of the rows."""
         design, coupling = rows.design, rows.coupling(point.eta)
         curvature = rows.floored(point.curvature if coupling is None else coupling.uncoupled)
@@ -47,7 +47,7 @@ class Quadratic(NamedTuple):
         return self.weights * moved - (0 if self.coupling is None else self.coupling.product(moved))
 
     @classmethod
-    def of_matrix(cls, hessian: Any, columns: Array, ridge: Array) -> "Quadratic":
+    def of_matrix(cls, hessian: Any, columns: Array, ridge: Array) -> "ImplicitHessian":
         """These columns and rows of a sparse H, as I' H. Its residual is the score of all H's columns."""
         hessian, ones = sparse.csc_array(hessian), np.ones(hessian.shape[0])
         hessian.sort_indices()
@@ -57,13 +57,13 @@ class Quadratic(NamedTuple):
         )
         return cls(left, ones, right, ridge, hessian.diagonal()[columns] + ridge)
 
-    def take(self, columns: Array) -> "Quadratic":
+    def take(self, columns: Array) -> "ImplicitHessian":
         left = self.left.take(columns)
         right = left if self.right is self.left else self.right.take(columns)
-        return Quadratic(left, self.weights, right, self.ridge[columns], self.diagonal[columns], self.coupling)
+        return ImplicitHessian(left, self.weights, right, self.ridge[columns], self.diagonal[columns], self.coupling)
 
 
-def minimise_with_cg(quadratic: Quadratic, residual: Array, u: Array, terms: Terms, tolerance: float) -> Array:
+def minimise_with_cg(quadratic: ImplicitHessian, residual: Array, u: Array, terms: Terms, tolerance: float) -> Array:
     (left, weights, right, ridge, diagonal, coupling), residual, u = quadratic, residual.copy(), u.copy()
     for _ in range(_ROUNDS):
         start = u.copy()
@@ -96,7 +96,7 @@ def _sweeps(
     return False
 
 
-def _newton_step(quadratic: Quadratic, residual: Array, u: Array, terms: Terms) -> Array:
+def _newton_step(quadratic: ImplicitHessian, residual: Array, u: Array, terms: Terms) -> Array:
     """Coefficients that would cross their kink stop at it, all at once; the step is halved until that pays."""
     left, _, right, ridge, diagonal, _ = quadratic
     slope, curvature, scratch = np.empty((3, u.size))
@@ -117,7 +117,7 @@ def _newton_step(quadratic: Quadratic, residual: Array, u: Array, terms: Terms) 
     return u
 
 
-def _solve(quadratic: Quadratic, added: Array, score: Array) -> Array:
+def _solve(quadratic: ImplicitHessian, added: Array, score: Array) -> Array:
     """Roughly the Newton step, with ``added`` on the diagonal in place of the ridge.
 
     Scaling by the diagonal preconditions the system, and frees the stopping rule of the columns' units.

@@ -3,7 +3,8 @@
 A category's columns add up to the intercept's, and an interaction's to those of the terms within it. Effect can pass
 between the two sides without changing any prediction or contrast, and often without changing an L1 penalty either.
 Of such modes, the one returned has as few nonzero coefficients as the ties allow, with zeros at the earlier levels.
-An effect that is common to all of a multinomial's classes is as idle, and is centred.
+An effect that is common to all of a multinomial's classes is as idle, and is centred. Under the max norm, which
+has no zeros, the mode returned is the one with the least sum of squares.
 """
 
 import itertools
@@ -16,11 +17,13 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.optimize.base import Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.corners import Corners
+from bayesreg.optimize.cube import shortest_in_cube
 from bayesreg.problem.problem import Problem
 
 _ROUNDING = 1e-11  # A column that moves eta by less than this share of y's spread is not in the fit.
@@ -117,6 +120,8 @@ class Coding:
 
     def canonical(self, solver: Solver, penalties: Penalties, solution: Solution) -> Solution:
         """The chosen mode among those as good as this one, without coefficients that are only rounding."""
+        if solver.needs is Capability.BOUND_PENALTY and self.sums.shape[1]:
+            return solution._replace(u=self._shortest(solver, solution.u))
         if not solver.is_convex:
             return solution._replace(u=self._later_twins(solution.u)) if solver.has_zeros else solution
         u = solution.u
@@ -164,6 +169,15 @@ class Coding:
         u[moving[zeros]] = 0.0
         return u
 
+    def _shortest(self, solver: Solver, u: Array) -> Array:
+        """Under the max norm, any change that stays within the bound is free. One of those modes is the shortest."""
+        u, pinned = self._unpenalised_references(u)
+        changes, own = self._changes((solver.ridge == 0) & ~pinned), solver.factor > 0
+        if changes is None or not changes.size or not u[own].any():
+            return u
+        steps = shortest_in_cube((solver.factor * u)[own], (solver.factor * self.sd)[own, None] * changes[own])
+        return self._moved(u, changes @ steps)
+
     def _twins(self) -> Iterator[tuple[int, int, Array]]:
         """Pairs of equally penalised columns that stand for each other, as a category's two levels do."""
         factor, sums = self.problem.factor * self.sd, self.sums.tocsc()
@@ -191,6 +205,8 @@ class Coding:
             spare = loose & (solution.u == 0) if has_zeros else loose.copy()
             spare[: self.first] = False  # With centred columns the intercept may be 0 too, by chance.
             changes = self._changes(loose)
+            if changes is None and solver.needs is Capability.BOUND_PENALTY:  # No choice was made among the modes.
+                return False
             pinned = spare if changes is None else _first_independent(changes, spare)
         return solver.is_unique(penalties, solution, pinned)
 

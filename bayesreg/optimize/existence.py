@@ -21,13 +21,18 @@ def require_optimum(problem: Problem) -> None:
     only_intercept = flat.size and flat[-1] < problem.coordinates.intercepts
     if only_intercept:
         problem.likelihood.check_varies()
-    elif flat.size and is_separated(problem.likelihood.take(flat)):
+    elif flat.size and is_separated(problem.likelihood.take(flat), sides=_open_sides(problem)[flat]):
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
             f"so the fit improves for ever as their coefficients grow. They are "
             f"{listing(problem.names_of(flat[problem.coordinates.intercepts :][:50]))}. Give them a positive "
             + either("strength and factor", "--strength")
         )
+
+
+def _open_sides(problem: Problem) -> Array:
+    """1 where u has only a lower bound, so that it can go on for ever only upwards; -1 for only an upper; else 0."""
+    return np.isfinite(problem.lower) * 1 - np.isfinite(problem.upper) if problem.lower.size else np.zeros(problem.size)
 
 
 def require_proper(problem: Problem) -> None:
@@ -47,23 +52,31 @@ def _confounded(problem: Problem) -> list[str]:
     norms = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
     weights = np.abs(np.linalg.eigh(gram / norms / norms[:, None])[1][:, 0])
     names = problem.names_of(flat[weights > 1e-6])
-    return names + ["intercept"] * (len(names) == 1 and problem.coordinates.has_intercept)
+    return names + [problem.encoding.apart("intercept")] * (len(names) == 1 and problem.coordinates.has_intercept)
 
 
-def is_separated(likelihood: Likelihood, quick: bool = False) -> bool:
+def is_separated(likelihood: Likelihood, quick: bool = False, sides: Array | None = None) -> bool:
     """Whether the loss falls for ever along some direction of u, so that it has no minimum.
 
-    With ``quick``, Newton's failure to find one is enough: the proof that there is none is slow on many rows.
-    So it is for partitioned rows, as that proof needs them in memory.
+    Where ``sides`` is not 0 there is a bound, and a direction must have that sign. With ``quick``, Newton's failure to
+    find a minimum is enough: the proof that there is none is slow on many rows. So it is for partitioned rows, as that
+    proof needs them in memory.
     """
     if likelihood.quadratic or not likelihood.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
     loss = smooth_loss(likelihood.take(kept))
-    return not _newton_finds_minimum(loss) and (quick or not loss.in_memory or _has_escape(loss.likelihood))
+    if (heading := _newton_runs_off(loss)) is None:
+        return False
+    sides = np.zeros(likelihood.shape[1]) if sides is None else sides
+    if loss.in_memory and not quick:  # A column that repeats a bounded one may be free to go the other way.
+        return _has_escape(likelihood, sides) if sides.any() else _has_escape(loss.likelihood, sides[kept])
+    # The coefficients that Newton's method takes through their bounds would stop there. The others may yet run off.
+    others = np.setdiff1d(np.arange(sides.size), kept[heading * sides[kept] < 0])
+    return others.size == sides.size or (others.size > 0 and is_separated(likelihood.take(others), True, sides[others]))
 
 
-def _newton_finds_minimum(loss: LossOverRows) -> bool:
-    """A quick proof that a minimum exists, in one pass a step.
+def _newton_runs_off(loss: LossOverRows) -> Array | None:
+    """None after a quick proof that a minimum exists, in one pass a step. Otherwise the point that it got to.
 
     The residuals after a Newton step d, r - h Z d, are orthogonal to every column. If they keep the sign of r on the
     rows that could escape, Stiemke's lemma rules out any direction that harms none of them.
@@ -74,15 +87,15 @@ def _newton_finds_minimum(loss: LossOverRows) -> bool:
     for _ in range(_MOST_PASSES):
         flipped, value, score, hessian = loss.total(partial(_try_step, u, step))
         if whole and not flipped:
-            return True
+            return None
         if not (whole := value <= least):
             step = step / 4
             continue
         try:
             u, least, step = u + step, value, np.linalg.solve(hessian / norms / norms[:, None], score / norms) / norms
         except np.linalg.LinAlgError:
-            return False
-    return False
+            break
+    return u
 
 
 def _try_step(u: Array, step: Array, rows: Likelihood) -> tuple[int, float, Array, Array]:
@@ -97,12 +110,13 @@ def _try_step(u: Array, step: Array, rows: Likelihood) -> tuple[int, float, Arra
         return flipped, trial.loss, rows.design.scores(trial.residual), rows.hessian(trial)
 
 
-def _has_escape(likelihood: Likelihood) -> bool:
+def _has_escape(likelihood: Likelihood, sides: Array) -> bool:
     """The linear programme: push rows the way they can escape, by at most 1 each, while the others stay put."""
     from scipy.optimize import LinearConstraint, milp
 
     columns, family = likelihood.design.transposed(), likelihood.family
-    columns = (columns / np.abs(columns).max(axis=1, keepdims=True)).T
+    sizes = np.abs(columns).max(axis=1, keepdims=True)
+    columns = (columns / np.where(sizes > 0, sizes, 1)).T
     if family.row_by_row:
         escape = family.escape_direction(likelihood.y)
         signed = columns * np.where(escape == 0, 1, escape)[:, None]
@@ -110,5 +124,6 @@ def _has_escape(likelihood: Likelihood) -> bool:
         ahead, behind = family.orderings(likelihood.y)
         signed, escape = columns[ahead] - columns[behind], np.ones(ahead.size)
     limits = LinearConstraint(signed, 0, np.abs(escape))
-    result = milp(-signed.sum(axis=0), constraints=limits, bounds=(-np.inf, np.inf))
+    bounds = np.where(sides > 0, 0, -np.inf), np.where(sides < 0, 0, np.inf)
+    result = milp(-signed.sum(axis=0), constraints=limits, bounds=bounds)
     return not result.success or -result.fun > 0.5  # An escape can be scaled until one row reaches 1.

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from bayesreg.arguments import Array
 from bayesreg.optimize.certificate import Terms
-from bayesreg.optimize.cg_step import Quadratic
+from bayesreg.optimize.cg_step import ImplicitHessian
 from bayesreg.optimize.gram_step import correct_hessian
 from bayesreg.optimize.loss import SmoothLoss, in_memory_policy
 from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
@@ -112,7 +112,7 @@ class FunctionLoss(SmoothLoss[Value]):
             terms.norms[:] = self.norms[self.working_set]
         if not sparse.issparse(self._hessian):
             return target_by_gram(self._hessian, score, u, terms, accuracy)
-        quadratic = Quadratic.of_matrix(self._hessian, np.arange(u.size), 0 * ridge)
+        quadratic = ImplicitHessian.of_matrix(self._hessian, np.arange(u.size), 0 * ridge)
         return target_by_columns(quadratic, score, u, terms, accuracy)
 
     def forget_hessian(self) -> None:

@@ -83,7 +83,8 @@ class PathSolver:
     """Solves at one strength after another, each from the last."""
 
     def __init__(self, problem: Problem, direction: PathDirection) -> None:
-        self.problem, self.direction, self.likelihood = problem, direction, problem.likelihood.for_many_passes
+        self.problem, self.direction = problem, direction
+        self.likelihood = problem.heeding_ctrl_c(lambda: problem.likelihood.for_many_passes)
         self.moving = problem.blocks[1 + direction.block]
         self._names = [(block.prior, [row.name for row in block.prior.strengths]) for block in problem.blocks[1:]]
         for place in set(other_than_convex(problem)) - {direction.block}:

@@ -17,12 +17,12 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.optimize.certificate import Terms
-from bayesreg.optimize.cg_step import Quadratic
+from bayesreg.optimize.cg_step import ImplicitHessian
 from bayesreg.optimize.gram_step import correct_hessian
 from bayesreg.optimize.loss import Policy, SmoothLoss, in_memory_policy, summing_error
 from bayesreg.optimize.rank import is_unique
 from bayesreg.optimize.structured_step import target_by_columns, target_by_gram
-from bayesreg.problem.likelihood import Likelihood, Point
+from bayesreg.problem.likelihood import Likelihood, LossAt
 from bayesreg.problem.partitioned import PartitionedLikelihood
 
 _GRAM_COLUMNS = 400  # In memory, beyond this a Gram matrix pays only for tall, dense columns.
@@ -71,32 +71,36 @@ class InMemoryLoss(LossOverRows):
         self._part = self.likelihood if working_set.size == self.norms.size else self.likelihood.take(working_set)
         self._hessian: Array | None = None  # With the ridge.
 
-    def at(self, u: Array) -> Point:
+    def at(self, u: Array) -> LossAt:
         return self.likelihood.at(u)
 
-    def at_working_set(self, u: Array) -> Point:
+    def at_working_set(self, u: Array) -> LossAt:
         return self._part.at(u)
 
-    def residual_norm(self, point: Point) -> float:
+    def residual_norm(self, point: LossAt) -> float:
         return self.likelihood.residual_norm(point)
 
-    def score(self, point: Point) -> Array:
+    def score(self, point: LossAt) -> Array:
         return self.likelihood.design.scores(point.residual)
 
-    def working_score(self, point: Point) -> Array:
+    def working_score(self, point: LossAt) -> Array:
         return self._part.design.scores(point.residual)
 
     def step_accuracy(self, violation: float, tolerance: float) -> float:
         return 0.3 * tolerance if self.quadratic else min(max(0.3 * tolerance, min(0.01, violation) * violation), 0.1)
 
-    def newton_target(self, point: Point, u: Array, score: Array, ridge: Array, terms: Terms, accuracy: float) -> Array:
+    def newton_target(
+        self, point: LossAt, u: Array, score: Array, ridge: Array, terms: Terms, accuracy: float
+    ) -> Array:
         design = self._part.design
         rows, width = design.shape
         if self._hessian is None:
             # Steps with groups or bounds need the Gram matrix to allow for a coupling of the rows.
             by_columns = self.likelihood.family.row_by_row or not terms.is_structured()
             if by_columns and width > _GRAM_COLUMNS and (width > 2 * rows or design.entries < rows * width / 10):
-                return target_by_columns(Quadratic.at(self._part, point, ridge), point.residual, u, terms, accuracy)
+                return target_by_columns(
+                    ImplicitHessian.at(self._part, point, ridge), point.residual, u, terms, accuracy
+                )
             self._hessian = np.ascontiguousarray(self._part.hessian(point))
             self._hessian.flat[:: width + 1] += ridge
         return target_by_gram(self._hessian, score, u, terms, accuracy)
@@ -169,7 +173,7 @@ class PartitionedLoss(LossOverRows):
         _, moving, places = np.intersect1d(self.working_set, point.columns, assume_unique=True, return_indices=True)
         target, terms = u.copy(), terms.take(moving)
         if sparse.issparse(point.hessian):
-            quadratic = Quadratic.of_matrix(point.hessian, places, ridge[moving])
+            quadratic = ImplicitHessian.of_matrix(point.hessian, places, ridge[moving])
             target[moving] = target_by_columns(quadratic, point.score[point.columns], u[moving], terms, accuracy)
         elif moving.size:
             hessian = point.hessian[np.ix_(places, places)]

@@ -17,7 +17,7 @@ from bayesreg.compiled import Indices, Interface, Matrix, Vector, inner, kernel
 from bayesreg.compiled.linalg import add_multiple
 from bayesreg.matrices.base import Columns
 from bayesreg.optimize.certificate import Terms, length_of
-from bayesreg.optimize.cg_step import Quadratic, minimise_with_cg
+from bayesreg.optimize.cg_step import ImplicitHessian, minimise_with_cg
 from bayesreg.optimize.gram_step import minimise_with_gram
 
 _ROUNDS, _SWEEPS, _HALVINGS = 200, 2, 30
@@ -30,7 +30,7 @@ def target_by_gram(hessian: Array, score: Array, u: Array, terms: Terms, toleran
     return _minimise(_Gram(np.diag(hessian).copy(), np.ascontiguousarray(hessian), score.copy()), u, terms, tolerance)
 
 
-def target_by_columns(quadratic: Quadratic, residual: Array, u: Array, terms: Terms, tolerance: float) -> Array:
+def target_by_columns(quadratic: ImplicitHessian, residual: Array, u: Array, terms: Terms, tolerance: float) -> Array:
     if not terms.is_structured():
         return minimise_with_cg(quadratic, residual, u, terms, tolerance)
     left, weights, right, ridge, diagonal, _ = quadratic
@@ -39,7 +39,7 @@ def target_by_columns(quadratic: Quadratic, residual: Array, u: Array, terms: Te
     return _minimise(form, u, terms, tolerance)
 
 
-class Form(Interface):
+class QuadraticForm(Interface):
     """A quadratic, at a point that moves one coefficient at a time."""
 
     diagonal: Vector
@@ -52,7 +52,10 @@ class Form(Interface):
 
 
 class _Newton(Protocol):
-    """The rest of a ``Form``, for Python. The system is H + diag(added) - normals' normals on the ``support``."""
+    """The operations of a ``QuadraticForm`` that run in Python, and not in compiled code.
+
+    The system is H + diag(added) - normals' normals on the ``support``.
+    """
 
     def solve(self, support: Array, added: Array, normals: Any, gradient: Array) -> Array: ...
 
@@ -60,7 +63,7 @@ class _Newton(Protocol):
         """change' H change"""
 
 
-class _Gram(Form):
+class _Gram(QuadraticForm):
     hessian: Matrix
     scores: Vector
 
@@ -92,7 +95,7 @@ def _fill_system(hessian: Matrix, support: Indices, added: Vector, group: Indice
         row[a] += added[a]
 
 
-class _ByColumns(Form):
+class _ByColumns(QuadraticForm):
     left: Columns
     weights: Vector
     right: Columns
@@ -138,7 +141,7 @@ def _minimise(form: Any, u: Array, terms: Terms, tolerance: float) -> Array:
 
 
 @kernel
-def _sweeps(form: Form, u: Vector, terms: Terms, tolerance: float, work: Matrix) -> bool:
+def _sweeps(form: QuadraticForm, u: Vector, terms: Terms, tolerance: float, work: Matrix) -> bool:
     """True once a sweep finds nothing to do."""
     scores = work[0]
     for _ in range(_SWEEPS):
@@ -163,14 +166,14 @@ def _sweeps(form: Form, u: Vector, terms: Terms, tolerance: float, work: Matrix)
 
 
 @inner
-def _set(form: Form, u: Vector, j: int, new: float) -> None:
+def _set(form: QuadraticForm, u: Vector, j: int, new: float) -> None:
     if new != u[j]:
         form.move(j, new - u[j])
         u[j] = new
 
 
 @inner
-def _group_step(form: Form, u: Vector, own: Indices, rate: float, work: Matrix) -> None:
+def _group_step(form: QuadraticForm, u: Vector, own: Indices, rate: float, work: Matrix) -> None:
     """Zero, if that is best. Otherwise the best point on a ray, then a sweep with the length's tangent quadratic."""
     scores, at_zero, ray = work[0], work[1], work[2]
     for j in own:
@@ -210,7 +213,7 @@ def _along_ray(own: Indices, ray: Vector, at_zero: Vector, at_ray: Vector, rate:
 
 
 @kernel
-def _smooth_part(form: Form, u: Vector, terms: Terms, work: Matrix) -> None:
+def _smooth_part(form: QuadraticForm, u: Vector, terms: Terms, work: Matrix) -> None:
     """Rows of ``work``: the score, the objective's negative gradient, its added curvature (NaN for a coefficient that
     is held), and n sqrt(rate / |u|) for a group."""
     scores, gradient, added, normal = work[0], work[1], work[2], work[3]
@@ -250,7 +253,7 @@ def _project(u: Vector, step: Vector, length: float, terms: Terms, trial: Vector
 
 
 @kernel
-def _move_to(form: Form, u: Vector, trial: Vector) -> None:
+def _move_to(form: QuadraticForm, u: Vector, trial: Vector) -> None:
     for j in range(u.size):
         _set(form, u, j, trial[j])
 

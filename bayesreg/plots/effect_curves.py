@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects.averages import averager_for, by_class
-from bayesreg.analysis.effects.counterfactuals import Features, features_at, stand_ins
+from bayesreg.analysis.effects.counterfactuals import FeatureValues, features_at, stand_ins
 from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, rows_needed, warn_of_unseen
 from bayesreg.arguments import Array
 from bayesreg.families.base import Response
@@ -36,12 +36,12 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
     setting, population = fit.setting, Population.of(fit.sampled() if X is None else fit, X, needs_offset=True)
     source = population.named("column", [column])[0]
     other = None if by is None else population.named("by", [by])[0]
-    if other == source:
+    if other is not None and other.name in (each.name for each in _together(population, source)):
         raise ValueError(f"by={by!r} is the column itself; name another, or leave it out")
     if setting.class_names and other is not None:
         raise ValueError(f"by={by!r} cannot be drawn, as there is a curve for each class; give some of the rows as X")
     if population.rows is None:
-        sources = [source, other] if other else [source]
+        sources = _together(population, source) + (_together(population, other) if other else [])
         unknown = any(np.isnan(population.spreads[each.name].low) for each in sources if not each.categorical)
         if unknown or setting.class_names or stand_ins(setting.encoding, sources, population.spreads) is None:
             raise rows_needed(f"the curve of {source.name!r}")
@@ -52,19 +52,23 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
     start = (setting.references[source.name] if source.categorical else values[0]) if rows is None else None
 
     for group in groups:
-        fixed = [] if other is None else [(other, group)]
-        features = [features_at(setting.encoding, held, [*fixed, (source, value)]) for value in values]
+        fixed = [] if other is None else _settings(population, other, group)
+        features = [
+            features_at(setting.encoding, held, fixed + _settings(population, source, value)) for value in values
+        ]
         unseen.update(*(each.unseen for each in features))
 
-        def heights(draws: Coefficients, features: list[Features] = features, fixed: Any = fixed) -> Array:
+        def heights(draws: Coefficients, features: list[FeatureValues] = features, fixed: Any = fixed) -> Array:
             step = -(-len(draws.intercept) // _MOST_DRAWS)
             coef, intercept = draws.coef[::step], draws.intercept[::step]
             if rows is not None:
                 return by_class(
                     averager_for(setting.family, coef, intercept, rows).at(features, rows.shares), setting.family
                 )
-            base = features_at(setting.encoding, held, [*fixed, (source, start)])
-            return np.vstack([(each.values - base.values) @ coef[:, base.places].T for each in features])
+            base = features_at(setting.encoding, held, fixed + _settings(population, source, start))
+            return np.vstack(
+                [(each.values - base.values) @ coef[:, base.places].T + each.offset - base.offset for each in features]
+            )
 
         if setting.class_names:
             curves, by_note = _class_curves(
@@ -72,15 +76,27 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
             )
             continue
         label = None if other is None else f"{short_label(other.name, 20)} = {_spelled(group)}"
+        label = _spelled(group) if other is not None and other.name in population.dummies else label
         band = None if fit.draws is None else describe([heights(fit.draws)], 0.95)
         curves.append(Curve(label, None if fit.mode is None else heights(fit.mode)[:, 0], band))
     warn_of_unseen(unseen)
-    discrete = source.categorical or len(values) == 2
+    discrete = isinstance(values[0], str) or len(values) == 2
+    name = "the column that is 1" if source.name in population.dummies else short_label(source.name, 60)
     title = "Averaged over the other columns" if rows else "With the other columns held fixed"
     return _draw(
         [_spelled(value) for value in values] if discrete else np.array(values), curves,
-        column=short_label(source.name, 60) + note, height=_height(setting, start), title=title + by_note, ax=ax,
+        column=name + note, height=_height(setting, start), title=title + by_note, ax=ax,
     )  # fmt: skip
+
+
+def _together(population: Population, source: Source) -> list[Source]:
+    """The columns that change when this one does."""
+    return population.dummies[source.name].members if source.name in population.dummies else [source]
+
+
+def _settings(population: Population, source: Source, value: Any) -> list[tuple[Source, Any]]:
+    """A dummy is drawn with the rest of its set, as a category whose levels are their names."""
+    return list(population.dummies[source.name].at(value)) if source.name in population.dummies else [(source, value)]
 
 
 def _class_curves(names: list[str], mode: Any, draws: Any) -> tuple[list[Curve], str]:
@@ -100,8 +116,11 @@ def _class_curves(names: list[str], mode: Any, draws: Any) -> tuple[list[Curve],
 
 def _values(population: Population, source: Source, most: int, few: bool = False) -> tuple[list[Any], str]:
     """Where to predict, and a note if that leaves levels out. ``few`` numbers are the mean and one sd either side."""
-    if source.categorical:
-        weights = population.profile.levels[source.name]
+    weights = population.profile.levels[source.name] if source.categorical else None
+    if (dummies := population.dummies.get(source.name)) is not None:
+        weights = {"none of these": np.inf} if dummies.reference is None else {}
+        weights |= {member.name: population.spreads[member.name].mean for member in dummies.members}
+    if weights is not None:
         shown = set(sorted(weights, key=lambda level: -weights[level])[:most])
         note = f" (the {most} commonest of {len(weights):,} levels)" if len(weights) > most else ""
         return [level for level in weights if level in shown], note

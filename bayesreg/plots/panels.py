@@ -79,4 +79,7 @@ def _three_priors(model: Any) -> dict[str, Any]:
 
 
 def _under(model: Any, prior: Any) -> Any:
-    return model.from_specification(model.specification.replace(prior=prior).matched_to_columns())
+    """Every panel scales the columns as the model's own prior does, so that they differ in the penalty alone."""
+    spec = model.specification
+    prior = prior.marked(scaling=spec.blocks[-1].prior.provenance.scaling)
+    return model.from_specification(spec.replace(prior=prior).matched_to_columns())

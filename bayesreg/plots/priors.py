@@ -139,7 +139,7 @@ def unit_balls(priors: Any = None, *, ax: "Axes | None" = None) -> "Axes":
 def _unit_ball(prior: Prior) -> Array:
     if not prior.has_mode:
         raise ValueError(f"{prior!r} has no mode, and so no unit ball; see penalty_and_density for its shape")
-    if prior.is_learned:
+    if (prior := prior.as_lasso()).is_learned:
         moving = {row.name: row.name not in prior.held_on_paths for row in prior.strengths}
         prior = with_penalty(prior, {name: moves / sum(moving.values()) for name, moves in moving.items()})
     (center, factor), density = prior.per_column(2), prior.density(**prior.absolute_strengths())

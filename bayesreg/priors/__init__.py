@@ -6,6 +6,7 @@ that solvers and samplers use (``interfaces``). ``units`` turns strengths from o
 """
 
 from bayesreg.core.hyperpriors import Gamma, HalfStudentT, Hyperprior, LogNormal
+from bayesreg.priors.adaptive_laplace import AdaptiveLaplace
 from bayesreg.priors.base import Prior
 from bayesreg.priors.blocks import Blocks
 from bayesreg.priors.bridge import Bridge
@@ -17,6 +18,7 @@ from bayesreg.priors.max_norm import MaxNorm
 from bayesreg.priors.spike_slab import SpikeSlab
 
 __all__ = [
+    "AdaptiveLaplace",
     "Blocks",
     "Bridge",
     "Differences",

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -13,9 +14,11 @@ from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array, Immutable
 from bayesreg.core.blocks import Block, Variables
 from bayesreg.core.capabilities import PENALTIES, Capability, PairingError
-from bayesreg.core.hyperpriors import LogDensity
+from bayesreg.core.changes import Centring
+from bayesreg.core.hyperpriors import Hyperprior, LogDensity
 from bayesreg.core.parameters import Parameter
 from bayesreg.labels import listing
+from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.checks import checked_per_column
 from bayesreg.priors.defaults import Signal, log_normal_in_scale
 from bayesreg.priors.density import Density
@@ -30,6 +33,16 @@ class Level(NamedTuple):
     mean: float
     sd: float
     slopes: Array
+
+
+class EarlierFit(NamedTuple):
+    """What the next model needs of the fit that its prior comes from, to read its rows in the same way."""
+
+    encoding: Any
+    classes: tuple[Any, ...] | None
+    gap_sd: float | None = None  # The prior sd for the mark of a column's gaps, if the encoding has no term for it.
+    family: str = ""
+    parameters: Mapping[str, Hyperprior] = {}  # What it learned of that family's.
 
 
 class Features(Protocol):
@@ -53,7 +66,26 @@ class Features(Protocol):
     def places_of(self, argument: str, name: str) -> Array:
         """Of the columns that a column's or term's name covers."""
 
-    def take(self, columns: Array) -> "Features": ...
+    @property
+    def reference_names(self) -> frozenset[str]:
+        """Of the columns that reference levels would have had."""
+
+    def take(self, columns: Array, listed: tuple[str, ...] = ()) -> "Features":
+        """``listed`` has the names by which the user chose them."""
+
+    def chains(self) -> list[list[Array]]:
+        """For each term, the runs of columns that are neighbours."""
+
+    def as_new_levels(self) -> tuple[Array, Array]:
+        """The center and factor that an earlier fit would give each column. NaN where that fit lacked its term."""
+
+
+class Scaling(Enum):
+    """Which of a prior's columns are standardised. A saved file holds these values."""
+
+    NONE = "none"
+    MEASUREMENTS = "measurements"  # All but those that hold only 0 and one other value, and so mark a level.
+    ALL = "all"
 
 
 class Provenance(NamedTuple):
@@ -64,6 +96,15 @@ class Provenance(NamedTuple):
     features: tuple[str, ...] | None = None  # The named columns that center and factor are for, if it came from a fit.
     source: Any = None  # What another library's fit assumes of the model, if it came from ``conventions``.
     level: Level | None = None
+    earlier: EarlierFit | None = None
+    carried: CarriedNormal | None = None  # What a Gaussian's center, precision and level were worked out from.
+    scaling: Scaling | None = None  # As the model that it came from settled it, so that it gives the same fit again.
+    is_default: bool = False  # The user gave no prior, so another may stand in where this one cannot work.
+
+    def lasting(self) -> dict[str, Any]:
+        """What still holds when the prior's arguments change."""
+        lasting = {"own_units": self.own_units, "scaling": self.scaling, "is_default": self.is_default}
+        return lasting if self.earlier is None else lasting | {"earlier": self.earlier, "features": self.features}
 
 
 class Prior(Immutable, ABC):
@@ -126,6 +167,13 @@ class Prior(Immutable, ABC):
         alone = self.density(**{row.name: float(row.name == strength.name) for row in self.strengths})
         return log_normal_in_scale(alone.variance(factor), strength.degree, len(self.strengths), signal)
 
+    def completed_strengths(self, factor: Array, signal: Signal) -> tuple[Parameter, ...]:
+        """With a default hyperprior for each that was left out."""
+        return tuple(
+            row._replace(default=self.default_hyperprior(row, factor, signal)) if row.value is None else row
+            for row in self.strengths
+        )
+
     def completed(self, factor: Array, signal: Signal) -> Self:
         """With any fixed setting that defaults to something in the data filled in."""
         return self
@@ -140,7 +188,22 @@ class Prior(Immutable, ABC):
                 "post = model.sample(), and post.select() for a sparse fit"
             )
 
+    def as_lasso(self, strengths: Array | None = None) -> "Prior":
+        """For an ADAPTIVE_PENALTY: the Laplace prior with these strengths in penalty units, one for each column, or
+        else with one strength for them all. Any other prior stays as it is."""
+        return self
+
     # How it applies to a model's columns.
+
+    def with_scaling(self, standardize: bool | None) -> Self:
+        """With its scaling settled. Left out, that is standardising unless the user gave a number that has units."""
+        if standardize is not None:
+            return self.marked(scaling=Scaling.ALL if standardize else Scaling.NONE)
+        literal = self.is_composite or any(
+            row.degree and row.active and row.value is not None for row in self.strengths
+        )
+        unasked = Scaling.NONE if literal or not self.is_learned else Scaling.MEASUREMENTS
+        return self.marked(scaling=self.provenance.scaling or unasked)
 
     @property
     def is_composite(self) -> bool:
@@ -161,10 +224,14 @@ class Prior(Immutable, ABC):
             raise ValueError(f"block={block!r} chooses among the priors of Blocks, but {self!r} is one; leave it out")
         return self, 0
 
-    def variables(self, sd: Array, level: Array | None = None) -> Variables:
-        """For columns with these sds. ``level`` is given if adding one number to every u would only move the
-        intercept, and is then the weights under which u should average 0."""
+    def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
+        """For columns with these sds. There is a centring for each of its ``flat_shifts`` that would only move the
+        intercept."""
         return Variables.unbounded(self.per_column(sd.size)[1])
+
+    def flat_shifts(self, count: int) -> list[Array]:
+        """The sets of coefficients to which one number can be added without changing a prior on their differences."""
+        return []
 
     def of_variables(self, variables: Variables, places: Array) -> "Prior":
         """The prior whose density is that of these among its variables."""
@@ -179,12 +246,13 @@ class Prior(Immutable, ABC):
         prior, old, new = self, self.provenance.features, columns.labels
         if old and new and old != new:
             places = {name: j for j, name in enumerate(old)}
-            if unknown := [name for name in new if name not in places]:
+            source, (center, factor) = np.array([places.get(name, -1) for name in new]), columns.as_new_levels()
+            if unknown := [new[j] for j in np.flatnonzero((source < 0) & np.isnan(factor))]:
                 raise ValueError(
                     f"prior comes from a fit without the feature {listing(unknown)}, or its precision lacks it; use "
-                    "the same columns and levels, or give center and factor by name"
+                    "the same columns, or give a new one its own prior with Blocks({name: ...}, rest=prior)"
                 )
-            prior = self.take(np.array([places[name] for name in new]))
+            prior = self.take(source) if source.min() >= 0 else self.extended(source, center, factor, columns)
         changes = {}
         for name, default in self.by_column.items():
             value = getattr(prior, name)
@@ -194,12 +262,26 @@ class Prior(Immutable, ABC):
                 changes[name] = columns.by_column(name, value, default)
         prior = prior.replace(**changes) if changes else prior
         prior.per_column(columns.count)
-        return prior
+        return prior if self.provenance.earlier is None else prior.marked(features=new)
 
     def take(self, columns: Array) -> Self:
         """For these of its columns, in this order."""
         fewer = {name: values[columns] for name in self.by_column if np.ndim(values := getattr(self, name))}
-        return self.replace(**fewer) if fewer else self
+        prior, names = self.replace(**fewer) if fewer else self, self.provenance.features
+        return prior.marked(features=names and tuple(names[j] for j in columns))
+
+    def extended(self, source: Array, center: Array, factor: Array, columns: Features) -> Self:
+        """Column j is its old ``source[j]`` or, where that is -1, a new level with this center and factor.
+
+        In all else, such as its bounds, a new level is like an old one of its term.
+        """
+        old, terms = source >= 0, columns.term_numbers
+        sibling = np.zeros(terms.max() + 1, dtype=int)
+        sibling[terms[old]] = source[old]
+        prior = self.take(np.where(old, source, sibling[terms]))
+        given = {"center": center, "factor": factor}
+        names = given.keys() & self.by_column.keys()
+        return prior.replace(**{name: np.where(old, getattr(prior, name), given[name]) for name in names})
 
     def _strength(self, name: str, value: Any, degree: float) -> Parameter:
         power = {"penalty": 2.0, "absolute": 0.0, "noise": degree}[self.units]
@@ -232,7 +314,7 @@ class Prior(Immutable, ABC):
             given |= {row.name: row.value for row in self.strengths}
         given |= {"center": self.center, "factor": self.factor, "units": self.units} | changes
         level = None if "center" in changes else self.provenance.level
-        return type(self)(**given).marked(own_units=self.provenance.own_units, level=level)
+        return type(self)(**given).marked(**self.provenance.lasting(), level=level)
 
     def marked(self, **provenance: Any) -> Self:
         prior = copy.copy(self)
@@ -395,10 +477,16 @@ class Prior(Immutable, ABC):
     def __eq__(self, other: Any) -> bool:
         if type(other) is not type(self) or self._options().keys() != other._options().keys():
             return False
-        return all(np.array_equal(value, other._options()[name]) for name, value in self._options().items())
+        return all(_same(value, other._options()[name]) for name, value in self._options().items())
 
     def __hash__(self) -> int:
         return hash((type(self), self.units))
+
+
+def _same(first: Any, second: Any) -> bool:
+    """A sparse precision is compared without filling it in."""
+    sparse = isinstance(first, CarriedNormal) or isinstance(second, CarriedNormal)
+    return type(first) is type(second) and first == second if sparse else np.array_equal(first, second)
 
 
 def _brief(value: Any) -> str:

@@ -11,11 +11,12 @@ from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import PENALTIES, Capability, PairingError
 from bayesreg.core.parameters import Parameter
 from bayesreg.labels import listing
+from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.base import Features, Prior, Provenance
 from bayesreg.priors.density import Density
-from bayesreg.priors.elastic_net import Laplace
+from bayesreg.priors.differences import Differences
 
-_CONVEX = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY}
+_CONVEX = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.ADAPTIVE_PENALTY}
 _OF_ANY_BLOCK = {Capability.SELECTION, Capability.POINT_MASS}
 _LONGEST_NAME = 40
 
@@ -31,7 +32,7 @@ class Blocks(Prior):
         A key is a column's or term's name, a tuple of them, or a range of column numbers. A category's name covers
         its levels. The random effects ``(1 | g)`` and ``(x || g)`` are the terms "g" and "x:g".
     rest : Prior, optional
-        For the other columns; by default ``Laplace()``.
+        For the other columns; by default ``AdaptiveLaplace()``.
 
     Examples
     --------
@@ -51,7 +52,7 @@ class Blocks(Prior):
     def __init__(self, priors: Mapping[Any, Prior], rest: Prior | None = None) -> None:
         if not isinstance(priors, Mapping):
             raise TypeError(f"Blocks takes a dict, as in Blocks({{'site': Gaussian()}}); got {priors!r}")
-        rest = Laplace() if rest is None else rest
+        rest = default_prior() if rest is None else rest
         for key, prior in [*priors.items(), ("rest", rest)]:
             if not isinstance(prior, Prior) or isinstance(prior, Blocks):
                 raise TypeError(f"the block {key!r} needs one prior, such as Gaussian() or Flat(); got {prior!r}")
@@ -151,7 +152,9 @@ class Blocks(Prior):
         owner, found, keys = np.full(count, -1), [], list(self.priors)
         for number, key in enumerate(keys):
             if (own := _numbers(key)) is None:
-                names = key if isinstance(key, tuple) else [key]
+                names = _names_in(key)
+                if isinstance(self.priors[key], Differences):  # A reference level has its place in a chain.
+                    names = tuple(name for name in names if name not in features.reference_names) or names
                 own = np.concatenate([features.places_of("Blocks", name) for name in names])
             elif not own.size or own.min() < 0 or own.max() >= count:
                 raise ValueError(f"the key {key!r} of Blocks must be among the column numbers 0 to {count - 1}")
@@ -167,7 +170,8 @@ class Blocks(Prior):
 
     def matched(self, columns: Features) -> Prior:
         blocks = self.at_columns(self._find_columns(columns.count, columns))
-        return blocks.with_blocks([_matched(part, columns) for part in blocks._parts])
+        listed = [*map(_names_in, self.priors), ()]
+        return blocks.with_blocks([_matched(*each, columns) for each in zip(blocks._parts, listed, strict=False)])
 
     def take(self, columns: Array) -> Self:
         place = np.full(self.size or 0, -1)
@@ -220,6 +224,7 @@ class Blocks(Prior):
             given = "give block=, the one" if block is None else f"block={block!r} is not one"
             raise ValueError(f"{given} whose strength a path can move; the blocks with a strength are {options}")
         part, prior = parts[chosen[0]], copy.copy(self)
+        part.prior.moving(None)  # It may refuse.
         moves = {part.named(row.name) for row in part.prior.strengths if row.name not in part.prior.held_on_paths}
         vars(prior).update(held_on_paths=tuple(row.name for row in self.strengths if row.name not in moves))
         return prior, chosen[0]
@@ -246,9 +251,13 @@ def with_defaults(prior: Prior, defaults: Mapping[str, Prior], columns: Features
     return Blocks(own.priors | added, own.rest)
 
 
-def _matched(part: Block, columns: Features) -> Prior:
+def _names_in(key: Any) -> tuple[str, ...]:
+    return tuple(part for part in (key if isinstance(key, tuple) else [key]) if isinstance(part, str))
+
+
+def _matched(part: Block, listed: tuple[str, ...], columns: Features) -> Prior:
     try:
-        return part.prior.matched(columns.take(part.columns))
+        return part.prior.matched(columns.take(part.columns, listed))
     except ValueError as error:
         raise ValueError(f"in the block {part.name or 'rest'!r}, {error}") from None
 

@@ -221,7 +221,7 @@ class Bridge(Prior):
             )
         self._set(strength=checked_strength("strength", strength), power=float(power))
         offers = {Capability.SCALE_MIXTURE, Capability.INDEPENDENT, Capability.SCALE_FAMILY}
-        offers.add(Capability.CONVEX_PENALTY if power >= 1 else Capability.CONCAVE_PENALTY)
+        offers |= {Capability.CONVEX_PENALTY} if power >= 1 else {Capability.CONCAVE_PENALTY, Capability.HEAVY_TAILS}
         self._set(offers=frozenset(offers | {Capability.NORMAL} if power == 2 else offers))
         super().__init__({"strength": self.strength, "power": self.power}, center, factor, units)
 

@@ -23,6 +23,13 @@ def checked_strength(name: str, value: Any) -> Any:
     return arguments.non_negative(name, value)
 
 
+def checked_slab_scale(value: Any) -> Any:
+    """Infinity stands for no slab."""
+    if value is None or is_symbolic(value) or np.array_equal(value, math.inf):
+        return value
+    return arguments.positive("slab_scale", value)
+
+
 def strength_from_scale(scale: Any, degree: float) -> Any:
     if isinstance(scale, Hyperprior):
         return Powered(scale, -degree)

@@ -1,5 +1,6 @@
 """Priors that reproduce other libraries' penalties."""
 
+import inspect
 import numbers
 from typing import Any, NamedTuple
 
@@ -11,15 +12,32 @@ from bayesreg.alignment import align, column_labels
 from bayesreg.priors.base import Prior
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
 
+GLMNET_FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "negative_binomial", "multinomial", "cox")
 
-class Source(NamedTuple):
+# scikit-learn's estimators whose fit is a prior's mode.
+_SKLEARN_ESTIMATORS = (
+    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"),
+    *("LogisticRegression", "LogisticRegressionCV", "PoissonRegressor", "GammaRegressor"),
+)
+# Their parameters that the conversion reads, or that only steer the search for the optimum or for a strength. Any
+# other must be at its default, so that one which a later scikit-learn adds cannot change the model unnoticed.
+_SKLEARN_UNDERSTOOD = {
+    *("alpha", "C", "l1_ratio", "penalty", "fit_intercept", "positive", "class_weight", "refit", "intercept_scaling"),
+    *("solver", "dual", "tol", "max_iter", "precompute", "selection", "warm_start", "random_state", "copy_X", "n_jobs"),
+    *("verbose", "alphas", "n_alphas", "Cs", "l1_ratios", "eps", "cv", "scoring", "gcv_mode", "alpha_per_target"),
+    *("store_cv_results", "use_legacy_attributes"),
+}
+
+
+class PeerFit(NamedTuple):
     """What another library's fit assumes that is the model's to say, and not the prior's."""
 
     library: str
     intercept: bool | None  # None if the prior is right either way.
+    scales_y: bool | None = None  # Whether glmnet's ridge term was taken for a Gaussian y's. None if it has none.
 
 
-def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: Any) -> None:
+def warn_if_unlike_source(prior: Prior, family: str, intercept: bool, unscaled_indicators: Any) -> None:
     """``unscaled_indicators`` says that the model standardises, and has columns that mark levels, which it does not."""
     if (source := prior.provenance.source) is None:
         return
@@ -35,6 +53,12 @@ def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: An
             "glmnet's. Give from_glmnet intercept=False too.",
             ModelWarning,
         )
+    if source.scales_y not in (None, family == "gaussian"):
+        warn(
+            "glmnet scales only a Gaussian y, which changes its ridge term, so this fit differs from glmnet's. Give "
+            f"from_glmnet family={family!r} too.",
+            ModelWarning,
+        )
     if source.library == "glmnet" and unscaled_indicators:
         warn(
             "glmnet standardises the columns that mark a category's levels, and standardize=True here does not, so "
@@ -44,10 +68,10 @@ def warn_if_unlike_source(prior: Prior, intercept: bool, unscaled_indicators: An
         )
 
 
-def _mixed(l1: float, l2: float, factor: Any = 1) -> Prior:
+def _mixed(l1: float, l2: float, **options: Any) -> Prior:
     if l2 == 0:
-        return Laplace(l1, factor=factor)
-    return Gaussian(l2, factor=factor) if l1 == 0 else ElasticNet(l1, l2, factor=factor)
+        return Laplace(l1, **options)
+    return Gaussian(l2, **options) if l1 == 0 else ElasticNet(l1, l2, **options)
 
 
 def _mix(name: str, value: Any) -> float:
@@ -60,7 +84,8 @@ def _chosen(estimator: Any, name: str, default: Any = None) -> Any:
     """A setting, or the value that a fitted cross-validating estimator chose for it."""
     value = getattr(estimator, f"{name}_", None)
     value = getattr(estimator, name, default) if value is None else value
-    return np.ravel(value)[0].item() if np.size(value) == 1 and isinstance(value, np.ndarray) else value
+    # LogisticRegressionCV repeats its choice for each class.
+    return value.item(0) if isinstance(value, np.ndarray) and len(set(value.flat)) == 1 else value
 
 
 def _logistic_strengths(estimator: Any) -> tuple[float, float]:
@@ -77,8 +102,9 @@ def _logistic_strengths(estimator: Any) -> tuple[float, float]:
             "solver, or give the Model intercept=False and a column of ones.",
             ModelWarning,
         )
-    inverse = _chosen(estimator, "C")
-    if not isinstance(inverse, numbers.Real):  # scikit-learn is replacing C with alpha = 1 / C.
+    # scikit-learn is replacing C with alpha = 1 / C.
+    inverse = None if hasattr(estimator, "alpha_") else _chosen(estimator, "C")
+    if not isinstance(inverse, numbers.Real):
         alpha = _chosen(estimator, "alpha")
     else:
         alpha = 0.0 if inverse == np.inf else 1 / arguments.positive("the estimator's C", inverse)
@@ -99,7 +125,7 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
         ``Lasso``, ``ElasticNet``, ``Ridge``, ``LogisticRegression`` or ``LinearRegression``, or a fitted
         cross-validating version of one; ``PoissonRegressor`` or ``GammaRegressor``.
     n_samples : float
-        The number of rows, or their total weight. scikit-learn's lasso and elastic net average the loss.
+        The number of rows, or their total weight. All but ``Ridge`` and ``LogisticRegression`` average the loss.
 
     Returns
     -------
@@ -108,6 +134,7 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
     Notes
     -----
     For an estimator with ``fit_intercept=False``, give the Model ``intercept=False``; it warns otherwise.
+    ``positive=True`` becomes the bound ``lower=0``.
 
     Examples
     --------
@@ -116,31 +143,29 @@ def from_sklearn(estimator: Any, n_samples: float) -> Prior:
     >>> br.from_sklearn(Lasso(alpha=0.1), n_samples=200)
     Laplace(l1=20)
     """
-    prior = _sklearn_prior(estimator, arguments.positive("n_samples", n_samples))
-    return prior.marked(source=Source("scikit-learn", None if estimator.fit_intercept else False))
-
-
-def _sklearn_prior(estimator: Any, total: float) -> Prior:
-    kinds = {cls.__name__ for cls in type(estimator).__mro__ if cls.__module__.startswith("sklearn.")}
-    if getattr(estimator, "positive", False):
-        raise ValueError("positive=True constrains the coefficients, which no prior here does; leave it out")
-    if type(estimator).__name__.endswith("CV") and not hasattr(estimator, "n_features_in_"):
+    total, kind = arguments.positive("n_samples", n_samples), _sklearn_class(estimator).__name__
+    if kind.endswith("CV") and not hasattr(estimator, "n_features_in_"):
         raise ValueError(f"{type(estimator).__name__} has not chosen a strength yet; fit it first")
-    if "LogisticRegression" in kinds:
-        return _mixed(*_logistic_strengths(estimator))
-    if kinds & {"PoissonRegressor", "GammaRegressor"}:
-        return Gaussian(total * arguments.non_negative("the estimator's alpha", estimator.alpha))
-    if "LinearRegression" in kinds:
-        return Laplace(0.0)
-    if kinds & {"Ridge", "RidgeCV"}:
-        return Gaussian(arguments.non_negative("the estimator's alpha", _chosen(estimator, "alpha")))
-    if kinds & {"ElasticNet", "ElasticNetCV", "LassoCV"} and "MultiTaskElasticNet" not in kinds:
-        alpha = arguments.non_negative("the estimator's alpha", _chosen(estimator, "alpha"))
-        ratio = _mix("l1_ratio", _chosen(estimator, "l1_ratio", 1.0))
-        return _mixed(total * alpha * ratio, total * alpha * (1 - ratio))
-    raise TypeError(
-        f"estimator must be scikit-learn's Lasso, ElasticNet, Ridge or LogisticRegression, got {estimator!r}"
-    )
+    if kind.startswith("LogisticRegression"):
+        l1, l2 = _logistic_strengths(estimator)
+    else:
+        alpha = arguments.non_negative("the estimator's alpha", _chosen(estimator, "alpha", 0.0))
+        ratio = _mix("l1_ratio", _chosen(estimator, "l1_ratio", float(kind.startswith("Lasso"))))
+        strength = alpha if kind.startswith("Ridge") else total * alpha
+        l1, l2 = strength * ratio, strength * (1 - ratio)
+    source = PeerFit("scikit-learn", None if estimator.fit_intercept else False)
+    return _mixed(l1, l2, lower=0 if getattr(estimator, "positive", False) else None).marked(source=source)
+
+
+def _sklearn_class(estimator: Any) -> type:
+    """The nearest of its classes that is scikit-learn's own, once it is known to fit a model that is understood."""
+    own = next((cls for cls in type(estimator).__mro__ if cls.__module__.startswith("sklearn.linear_model")), object)
+    if own.__name__ not in _SKLEARN_ESTIMATORS:
+        raise TypeError(f"estimator must be one of scikit-learn's {', '.join(_SKLEARN_ESTIMATORS)}; got {estimator!r}")
+    for name, parameter in inspect.signature(own).parameters.items():
+        if name not in _SKLEARN_UNDERSTOOD and not np.array_equal(getattr(estimator, name), parameter.default):
+            raise ValueError(f"no prior is known to equal {name}={getattr(estimator, name)!r}; leave it at its default")
+    return own
 
 
 def from_glmnet(
@@ -161,6 +186,7 @@ def from_glmnet(
     lambda_, alpha : float
     y : (n,) array
     family : str
+        The Model's. "gamma" is glmnet's ``Gamma("log")``, and "negative_binomial" its ``negative.binomial(theta)``.
     weights : (n,) array, optional
     penalty_factor : (p,) array, optional
     intercept : bool
@@ -181,7 +207,7 @@ def from_glmnet(
     Laplace(l1=2)
     """
     lambda_, alpha = arguments.non_negative("lambda_", lambda_), _mix("alpha", alpha)
-    arguments.choice("family", family, ("gaussian", "binomial", "poisson", "gamma", "multinomial", "cox"))
+    arguments.choice("family", family, GLMNET_FAMILIES)
     intercept = arguments.flag("intercept", intercept)
     if np.ndim(y) == 2 and np.shape(y)[1] > 1 and family != "cox":
         raise ValueError(
@@ -198,7 +224,8 @@ def from_glmnet(
     factor = 1 if penalty_factor is None else _glmnet_factor(penalty_factor, lambda_)
     if column_labels(penalty_factor):
         factor = penalty_factor * 0 + factor  # It keeps its labels.
-    return _mixed(l1, l2, factor).marked(source=Source("glmnet", intercept if scales_y or not intercept else None))
+    source = PeerFit("glmnet", intercept if scales_y or not intercept else None, scales_y if l2 else None)
+    return _mixed(l1, l2, factor=factor).marked(source=source)
 
 
 def _glmnet_factor(penalty_factor: Any, lambda_: float) -> Any:

@@ -10,11 +10,13 @@ from bayesreg.core.hyperpriors import LogDensity, LogNormal
 
 DEFAULT_LOG_SD = 1.5  # Of the prior's scale: 95% of the default hyperprior lies within a factor 19 of its median.
 EXPECTED_COUNT = 10  # Of nonzero effects, under a sparse prior.
+SLAB = 2.5  # In standard deviations of the linear predictor, per standard deviation of a typical column.
 
 
 class Signal(NamedTuple):
     shares: Array  # Each penalised column's variance, over the variance that the linear predictor is expected to have.
     information: float  # About an intercept alone, at sigma = 1, times that expected variance.
+    link_sd: float | None = None  # That of one linear predictor, unless it is in the units of the response.
 
     def typical(self, multiples: Array) -> float:
         """The median of shares * multiples, over the columns that vary."""

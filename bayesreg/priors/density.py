@@ -75,6 +75,13 @@ class Density(ABC):
         kink = self.solver_penalty().kink
         return float(np.max(score / factor)) / kink if kink else np.inf
 
+    def median_strengths(self, u: Array, factor: Array, multiplier: Array) -> Array:
+        """For an ADAPTIVE_PENALTY: the posterior median of each coefficient's own strength times ``multiplier``.
+
+        ``u`` is (draws, p). The multiplier and this density's strengths may have a value for each draw.
+        """
+        raise NotImplementedError
+
     # For PyMC. The fields are then tensors, and ``xp`` is ``bayesreg.pymc.symbolic``.
 
     def symbolic_log_density(self, u: Any, factor: Any, xp: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array
 from bayesreg.core.blocks import Variables
-from bayesreg.core.capabilities import Capability
-from bayesreg.core.changes import Whitening
+from bayesreg.core.capabilities import Capability, PairingError
+from bayesreg.core.changes import Centring, Whitening
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
 from bayesreg.priors.base import Features, Level, Prior
+from bayesreg.priors.carried import CarriedNormal, suits_dense
 from bayesreg.priors.checks import checked_bound, checked_precision, checked_strength, strength_or_scale
 from bayesreg.priors.density import Density
 from bayesreg.priors.l1_l2 import ElasticNetDensity, NormalDensity
@@ -68,7 +69,7 @@ class _ElasticNetFamily(Prior):
             prior.limits(columns.count, columns.names)
         return prior
 
-    def variables(self, sd: Array, level: Array | None = None) -> Variables:
+    def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
         center, factor = self.per_column(sd.size)
         lower, upper = self.limits(sd.size)
         return Variables(factor, (lower - center) * sd, (upper - center) * sd)
@@ -195,7 +196,7 @@ class Gaussian(_ElasticNetFamily):
     """
 
     scale: Any
-    precision: Array | None
+    precision: Any  # An array, a CarriedNormal that stands for a sparse one, or None.
     name, aliases = "gaussian", ("ridge", "l2")
     offers = _ElasticNetFamily.offers | {Capability.NORMAL}
 
@@ -203,7 +204,8 @@ class Gaussian(_ElasticNetFamily):
         self, l2: Any = None, *, scale: Any = None, center: Any = 0, factor: Any = 1, units: str | None = None,
         lower: Any = None, upper: Any = None, precision: Any = None,
     ) -> None:  # fmt: skip
-        matrix, labels = (None, None) if precision is None else checked_precision(precision)
+        carried = precision if isinstance(precision, CarriedNormal) else None
+        matrix, labels = (carried, None) if precision is carried else checked_precision(precision)
         self._set(l1=0.0, l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale, precision=matrix)
         given = ({"l2": self.l2} if scale is None else {"scale": scale}) | {"precision": matrix}
         super().__init__(given, center, factor, units, lower=lower, upper=upper)
@@ -215,7 +217,7 @@ class Gaussian(_ElasticNetFamily):
                 "columns a prior of their own"
             )
         self._set(offers=self.offers - {Capability.ELASTIC_NET, Capability.INDEPENDENT})
-        self._set(provenance=self.provenance._replace(features=labels))
+        self._set(provenance=self.provenance._replace(features=labels, carried=carried))
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
@@ -237,31 +239,69 @@ class Gaussian(_ElasticNetFamily):
             )
         return super().per_column(count)
 
+    def replace(self, **changes: Any) -> Self:
+        prior, carried = super().replace(**changes), self.provenance.carried
+        if carried is None or "precision" in changes:
+            return prior
+        if "center" not in changes:
+            return prior.marked(carried=carried)
+        if isinstance(prior.center, dict):  # It has yet to be matched to the columns.
+            return prior
+        moved = carried.centred_on(prior.per_column(len(carried))[0])
+        return with_normal(prior, moved, isinstance(self.precision, CarriedNormal))
+
     def take(self, columns: Array) -> Self:
+        """The other coefficients are integrated out, and so is their part in an earlier fit's intercept."""
         if self.precision is None:
             return super().take(columns)
-        # The other coefficients are integrated out, and so is their part in an earlier fit's intercept.
-        covariance, level = np.linalg.inv(self.precision), self.provenance.level
-        precision = np.linalg.inv(covariance[np.ix_(columns, columns)])
+        if self.provenance.carried is not None:
+            return with_normal(self, self.provenance.carried.marginal(columns))
+        precision = np.linalg.inv(np.linalg.inv(self.precision)[np.ix_(columns, columns)])
         center = self.center[columns] if np.ndim(self.center) and not self.provenance.labels else self.center
-        prior = self.replace(precision=(precision + precision.T) / 2, center=center)
-        if level is None:
-            return prior
-        shared = covariance @ level.slopes
-        slopes = precision @ shared[columns]
-        variance = level.sd**2 + max(level.slopes @ shared - slopes @ shared[columns], 0)
-        return prior.marked(
-            level=Level(level.mean - level.slopes @ self.center + slopes @ center, variance**0.5, slopes)
-        )
+        return self.replace(precision=(precision + precision.T) / 2, center=center)
 
-    def variables(self, sd: Array, level: Array | None = None) -> Variables:
+    def extended(self, source: Array, center: Array, factor: Array, columns: Features) -> Self:
+        if self.precision is None:
+            return super().extended(source, center, factor, columns)
+        carried = self.provenance.carried or _as_normal(self)
+        return with_normal(self, carried.extended(source, center, np.nan_to_num(factor)))
+
+    def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
         variables = super().variables(sd)
         if self.precision is None or not variables.factor.any():
             return variables
-        return variables._replace(change=Whitening(self.precision))
+        return variables._replace(change=Whitening(np.asarray(self.precision)))
 
     def of_variables(self, variables: Variables, places: Array) -> Prior:
         return super().of_variables(variables, places) if self.precision is None else self.replace(precision=None)
+
+    def moving(self, block: Any) -> tuple[Prior, int]:
+        if isinstance(self.precision, CarriedNormal):
+            raise PairingError(
+                "a path cannot move the strength of a prior from a fit, where its precision is sparse or the rows are "
+                "on Dask; use map() or sample(), or as_prior(correlated=False)"
+            )
+        return super().moving(block)
+
+
+def with_normal(prior: Any, normal: CarriedNormal, sparse: bool = False) -> Any:
+    """The Gaussian ``prior`` with this center and precision. The precision is dense where that is cheap, unless it must
+    be ``sparse``. A sparse one holds what is known of the intercept, and beside a dense one that is the ``Level``."""
+    precision: Any = normal
+    level = None
+    if not sparse and suits_dense(len(normal), normal.entries):
+        root = normal.total.root()  # Its first row is the intercept's equation, given the coefficients.
+        precision = root[1:, 1:].T @ root[1:, 1:] if len(normal) else None
+        if normal.has_intercept:
+            slopes = root[0, 1:] / root[0, 0]
+            level = Level(float(normal.mean[0] + slopes @ normal.mean[1:]), float(1 / abs(root[0, 0])), slopes)
+    return prior.replace(center=normal.mean[1:], precision=precision).marked(carried=normal, level=level)
+
+
+def _as_normal(prior: Gaussian) -> CarriedNormal:
+    """Of its precision alone."""
+    root = np.pad(np.linalg.cholesky(prior.precision).T, [(0, 0), (1, 0)])
+    return CarriedNormal.of_root(np.append(0.0, prior.per_column(len(root))[0]), root)
 
 
 class Flat(_ElasticNetFamily):

@@ -7,13 +7,12 @@ chi-squared with k + 1 degrees of freedom.
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from bayesreg.alignment import column_labels
 from bayesreg.arguments import Array
@@ -21,6 +20,7 @@ from bayesreg.compiled import Indices, Vector
 from bayesreg.compiled.random import Random
 from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability
+from bayesreg.core.changes import Centring
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
 from bayesreg.labels import level_name
@@ -95,6 +95,8 @@ class GroupDensity(Density):
 
     def _log_volumes(self) -> Array:
         """Each coefficient's share of its group's log Z, at rate 1."""
+        from scipy.special import gammaln  # It is slow to import, and most fits never need it.
+
         k = self._sizes[self.group]
         return (math.log(2) + k / 2 * math.log(math.pi) + gammaln(k) - gammaln(k / 2)) / k
 
@@ -219,7 +221,9 @@ class GroupLaplace(Prior):
         prior.variables(np.ones(columns.count), names=columns.names)
         return prior
 
-    def variables(self, sd: Array, level: Array | None = None, names: tuple[str, ...] | None = None) -> Variables:
+    def variables(
+        self, sd: Array, centrings: Sequence[Centring] = (), names: tuple[str, ...] | None = None
+    ) -> Variables:
         if self.numbers is None:
             raise ValueError(f"outside a Model, {self!r} needs groups=, a label for each coefficient")
         if self.numbers.size != sd.size:

@@ -20,12 +20,11 @@ from bayesreg.core.hyperpriors import LogDensity, LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
 from bayesreg.priors.base import Prior
-from bayesreg.priors.checks import is_symbolic, strength_from_scale
-from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, Signal
+from bayesreg.priors.checks import checked_slab_scale, strength_from_scale
+from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, SLAB, Signal
 from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 
-_SLAB = 2.5  # In standard deviations of the linear predictor, per standard deviation of a typical column.
 _BLOCK_NUMBERS = 2**20
 
 
@@ -254,8 +253,7 @@ class Horseshoe(Prior):
             raise ValueError(f"give expected_nonzero or scale, not both; got {expected_nonzero!r} and {scale!r}")
         if expected_nonzero is not None:
             expected_nonzero = arguments.positive("expected_nonzero", expected_nonzero)
-        if slab_scale is not None and not is_symbolic(slab_scale) and not np.array_equal(slab_scale, math.inf):
-            slab_scale = arguments.positive("slab_scale", slab_scale)
+        slab_scale = checked_slab_scale(slab_scale)
         given = {"expected_nonzero": expected_nonzero, "slab_scale": slab_scale, "scale": scale}
         self._set(**given, strength=None if scale is None else strength_from_scale(scale, 1.0))
         super().__init__(given, center, factor, units)
@@ -281,7 +279,7 @@ class Horseshoe(Prior):
             raise ValueError(
                 f"expected_nonzero={self.expected_nonzero:g} must be below the {factor.size} penalised columns"
             )
-        return self.replace(slab_scale=_SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
+        return self.replace(slab_scale=SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
 
     def default_hyperprior(self, strength: Parameter, factor: Array, signal: Signal) -> LogDensity:
         """Centred on tau = expected / (p - expected) * sigma / (sqrt(n) sd(x)), as Piironen and Vehtari have it.

@@ -94,5 +94,25 @@ class PriorState(Interface):
         """
         return -math.inf
 
+    # The next four are for QUANTILES.
+
+    def hazard(self, j: int) -> float:
+        """-log P(|u| > |u[j]|), the cumulative hazard of its size."""
+        return 0.0
+
+    def size_at(self, j: int, hazard: float) -> float:
+        """The inverse of that."""
+        return 0.0
+
+    def hold_quantiles(self) -> None:
+        """Note where each u that is too small for the data to see lies among such values."""
+
+    def follow_quantiles(self) -> float:
+        """Put each of those at the same quantile under the present strengths, and leave the larger ones alone.
+
+        Returns the log density of the quantiles and the larger ones, up to a constant.
+        """
+        return 0.0
+
     def add_gradient(self, out: Vector) -> None:
         """For GRADIENT: add that of ``log_density``."""

@@ -92,7 +92,7 @@ class ElasticNetState(PriorState):
 
     def draw(self, j: int, h: float, g: float, rng: Random) -> float:
         l1, h = self.l1[0] * self.factor[j], h + self.l2[0] * self.factor[j]
-        return _overrelax(self.u[j], h, g, l1, rng) if 0.0 < l1 * l1 < 1.5 * h else _draw_two_sided(h, g, l1, rng)
+        return _overrelax(self.u[j], h, g, l1, rng) if 0.0 < l1 * l1 < 1.5 * h else draw_two_sided(h, g, l1, rng)
 
 
 @inline
@@ -139,7 +139,7 @@ def _mixed_variances(factor: Array, latent: Array, l1: float, l2: float, out: Ar
 
 
 @inner
-def _draw_two_sided(h: float, g: float, l1: float, rng: Random) -> float:
+def draw_two_sided(h: float, g: float, l1: float, rng: Random) -> float:
     """Draw from exp(-h u^2 / 2 + g u - l1 |u|): a truncated normal on each side of zero."""
     if h == 0.0:
         size = rng.exponential()

@@ -11,7 +11,8 @@ from bayesreg.priors.density import Density
 def penalty_strengths(prior: Prior, sigma: float) -> dict[str, float]:
     """In penalty units: those in absolute units, times sigma^2."""
     sigma = 1.0 if math.isnan(sigma) or prior.units == "penalty" else sigma
-    return {name: value * sigma**2 for name, value in prior.absolute_strengths(sigma).items()}
+    absolute = prior.absolute_strengths(sigma)
+    return {row.name: absolute[row.name] * (1.0 if row.is_shape else sigma**2) for row in prior.strengths}
 
 
 def penalty_at(prior: Prior, sigma: float) -> Density:
@@ -41,4 +42,4 @@ def in_penalty_units(prior: Prior, sigma: float) -> Prior:
 
 
 def mode_depends_on_sigma(prior: Prior) -> bool:
-    return any(row.sigma_power != 2 for row in prior.strengths if row.active)
+    return any(row.sigma_power != 2 for row in prior.strengths if row.active and not row.is_shape)

@@ -57,9 +57,10 @@ class Coordinates:
             logs[columns] += change.log_diagonal
         return np.append(np.zeros(int(self.has_intercept)), logs[self.order])
 
-    def column_of(self, place: int) -> int:
-        """Of an element of u; -1 for an intercept."""
-        return int(np.append([-1] * self.has_intercept, self.order)[place])
+    @property
+    def columns(self) -> Array:
+        """Of each element of u; -1 for an intercept."""
+        return np.append(np.full(int(self.has_intercept), -1), self.order)
 
     def to_user(self, u: Array) -> tuple[Array, Array]:
         """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""
@@ -136,8 +137,9 @@ class StackedCoordinates(Coordinates):
     def log_jacobians(self) -> Array:
         return super().log_jacobians[self.source]
 
-    def column_of(self, place: int) -> int:
-        return super().column_of(self.source[place])
+    @property
+    def columns(self) -> Array:
+        return super().columns[self.source]
 
     def _spread(self, u: Array) -> Array:
         spread = np.zeros((*u.shape[:-1], self.count, self.flat.size))

@@ -26,7 +26,7 @@ _MOST_COMPRESSED = 2000
 FLOOR = 1e-14  # Of a curvature. It keeps a step finite where the fit is certain, and wrong.
 
 
-class Point(NamedTuple):
+class LossAt(NamedTuple):
     """The loss somewhere, with each row's weighted negative first and second derivative."""
 
     loss: float
@@ -40,6 +40,7 @@ class Likelihood:
     """loss(u) = constant + sum_i weights_i * row_loss(eta_i, y_i), standing for ``total_weight`` observations.
 
     Several predictors lie end to end in eta. Then ``weights`` and ``offset`` are as long as that, and ``y`` is not.
+    Where weights are not copies, each is a number of copies times the row's ``precision``.
     """
 
     design: Design
@@ -50,6 +51,12 @@ class Likelihood:
     offset: Array
     total_weight: float
     constant: float = 0.0
+    precision: Array | float = 1.0
+    mean_precision: float = 1.0  # Over the observations.
+
+    @property
+    def weight_sum(self) -> float:
+        return self.total_weight * self.mean_precision
 
     @property
     def quadratic(self) -> bool:
@@ -62,7 +69,7 @@ class Likelihood:
     def compiled(self, parameters: Array) -> Loss:
         """The loss, which reads the family's parameters from this vector."""
         y, weights = np.ascontiguousarray(self.y), np.ascontiguousarray(self.weights)
-        return self.family.compiled_loss(y, weights, parameters, self.total_weight, self.constant)
+        return self.family.compiled_loss(y, weights, parameters, self.total_weight, self.constant, self.precision)
 
     @cached_property
     def _losses(self) -> dict[int, Loss]:
@@ -75,11 +82,11 @@ class Likelihood:
             self._losses[thread] = self.compiled(np.array(self.parameters.item(), dtype=float))
         return self._losses[thread]
 
-    def at(self, u: Array) -> Point:
+    def at(self, u: Array) -> LossAt:
         return self.at_eta(self.offset + self.design.product(u))
 
-    def at_eta(self, eta: Array) -> Point:
-        return Point(*evaluate(self._loss, eta), eta)
+    def at_eta(self, eta: Array) -> LossAt:
+        return LossAt(*evaluate(self._loss, eta), eta)
 
     def floored(self, curvature: Array) -> Array:
         return np.maximum(curvature, FLOOR * self.weights)
@@ -88,25 +95,27 @@ class Likelihood:
         """None if the Hessian in eta is diagonal."""
         return Coupling.of(self._loss, eta) if isinstance(self._loss, CoupledLoss) else None
 
-    def hessian(self, point: Point) -> Array:
+    def hessian(self, point: LossAt) -> Array:
         """Of the loss in u or, where that is not positive definite, one near it that is."""
         if (coupling := self.coupling(point.eta)) is not None:
             return coupling.hessian(self.design, FLOOR)
         hessian = self.design.gram(self.floored(point.curvature))
         if Capability.CONVEX_LOSS in self.family.offers or not hessian.size:
             return hessian
-        excess = self.design.gram(self.weights * self.family.excess_curvature(point.eta, self.y, self.parameters))
+        by_row = self.family.excess_curvature(point.eta, self.y, self.parameters, self.precision)
+        excess = self.design.gram(self.weights * by_row)
         margin = np.diag(1e-10 * np.diag(hessian) + 1e-300)  # Lets redundant columns pass.
         share = next((each for each in (1, 0.9, 0.5) if not lapack.dpotrf(hessian - each * excess + margin)[1]), 0)
         return hessian - share * excess
 
-    def residual_norm(self, point: Point) -> float:
+    def residual_norm(self, point: LossAt) -> float:
         return math.sqrt(point.residual @ (point.residual / self.weights) + 2 * self.constant)
 
     def log_likelihood(self, u: Array, parameters: Values) -> float:
         eta = self.offset + self.design.product(u)
         eta = eta.reshape(*self.family.predictors, -1).T
-        return float(self.family.total_log_likelihood(eta, self.y, self.weights[: self.y.size], parameters, numeric))
+        weights = self.weights[: self.y.size]
+        return float(self.family.total_log_likelihood(eta, self.y, weights, parameters, numeric, self.precision))
 
     def gram(self) -> Array:
         """Z' W Z. For a coupled loss it is a Hessian, which is also singular where the coupling hides a change."""
@@ -154,7 +163,8 @@ class Likelihood:
             least_squares = np.zeros(len(root))  # The difference has cancelled, so take it from the residuals.
             least_squares[pivots] = solve_triangular(root[pivots], target, lower=True, trans="T")
             unexplained = self.at(least_squares).loss
-        return replace(self, design=DenseDesign(root), y=target, weights=ones, offset=0 * ones, constant=unexplained)
+        rows: dict[str, Any] = {"y": target, "weights": ones, "offset": 0 * ones, "precision": 1.0}
+        return replace(self, design=DenseDesign(root), constant=unexplained, **rows)
 
 
 def gram_root(gram: Array, tolerance: float = 1e-14) -> tuple[Array, Array]:
@@ -197,7 +207,11 @@ def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: Any) -
         y, offset = data.y - level - offset, 0 * offset
     else:
         y, offset = data.y, offset + level
-    return Likelihood(design, data.family, parameters, y, data.weights, offset, total), level
+    precision = data.precision if (data.precision != 1).any() else 1.0
+    return Likelihood(
+        design, data.family, parameters, y, data.weights, offset, float(data.counts.sum()),
+        precision=precision, mean_precision=data.mean_precision,
+    ), level  # fmt: skip
 
 
 def stack_predictors(rows: Likelihood, coordinates: StackedCoordinates) -> Likelihood:

@@ -54,6 +54,15 @@ class PartitionedLikelihood:
 
     @property
     def total_weight(self) -> float:
+        """The number of observations."""
+        return self.data.observation_count
+
+    @property
+    def mean_precision(self) -> float:
+        return self.data.mean_precision
+
+    @property
+    def weight_sum(self) -> float:
         return self.data.summary.weight
 
     @property
@@ -89,7 +98,7 @@ class PartitionedLikelihood:
         self.data.check_varies()
 
     def summarised(self) -> Likelihood:
-        """A few rows in memory with the same quadratic loss and total weight, hence the same posterior.
+        """A few rows in memory with the same quadratic loss and number of observations, hence the same posterior.
 
         They are the compressed rows, then empty ones whose responses carry what no u can explain. With three rows
         a column, the algorithms treat them as the tall data that they stand for.
@@ -97,12 +106,18 @@ class PartitionedLikelihood:
         small, (rows, width) = self.total(_compress, _merge_compressed), self.shape
         rank = small.y.size
         height = max(rank + 1, min(rows, 3 * width))
-        weight = self.total_weight / height
+        # At the geometric mean of the precisions, the likelihood has the same constant too.
+        log_precision = self.data.summary.log_weight / self.total_weight if self.family.weights_are_precisions else 0
+        precision = math.exp(log_precision)
+        weight = precision * self.total_weight / height
         values = np.zeros((width, height))
         values[:, :rank] = small.design.transposed()
         y = np.append(small.y, np.full(height - rank, math.sqrt(2 * small.constant / (height - rank))))
         design, y = DenseDesign(values / math.sqrt(weight)), y / math.sqrt(weight)
-        return Likelihood(design, self.family, self.parameters, y, np.full(height, weight), 0 * y, self.total_weight)
+        return Likelihood(
+            design, self.family, self.parameters, y, np.full(height, weight), 0 * y, self.total_weight,
+            precision=precision, mean_precision=self.mean_precision,
+        )  # fmt: skip
 
 
 def restate_partitions(

@@ -1,14 +1,15 @@
 """A model restated for the algorithms: a likelihood, blocks of coefficients, and a table of parameters."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.compiled.background import Result, heeding_ctrl_c
 from bayesreg.core.blocks import Block, PlacedBlock, Variables
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.parameters import ParameterTable
@@ -22,6 +23,8 @@ from bayesreg.priors.density import Density
 from bayesreg.problem.coordinates import Coordinates, stack
 from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_predictors
 from bayesreg.problem.partitioned import restate_partitions
+from bayesreg.problem.prior_rows import PriorRows, split_prior_rows, with_prior_rows
+from bayesreg.problem.scaling import column_units
 from bayesreg.problem.variables import block_variables, changed_rows
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
@@ -48,14 +51,16 @@ class Problem:
     response_mean: float
     response_sd: float
     encoding: Encoding
+    prior_rows: PriorRows | None = None  # The likelihood ends with them, and a block has only their prior's diagonal.
 
     @classmethod
     def build(
         cls, data: Dataset | PartitionedDataset, blocks: Sequence[Block], *, intercept: bool = True,
-        intercept_prior: Gaussian | None = None, standardize: bool = False,
+        intercept_prior: Gaussian | None = None,
     ) -> "Problem":  # fmt: skip
         """Each column is in one of the ``blocks``."""
         data, count = data.weighted_rows(), data.encoding.count
+        blocks, prior_rows = split_prior_rows(blocks, data.family, count)
         mean, variance, worth_centring = data.column_moments()
         if not np.isfinite(variance).all():
             column = data.encoding.names[np.argmin(np.isfinite(variance))]
@@ -70,11 +75,7 @@ class Problem:
                 values[block.columns] = own
             return values
 
-        sd, levelless = np.ones(count), data.family.ignores_level
-        if standardize:
-            fixed = by_column(block.prior.provenance.own_units for block in blocks) > 0
-            fixed |= data.encoding.indicators | data.encoding.has_own_prior | (variance == 0)
-            sd = np.sqrt(np.where(fixed, 1.0, variance))
+        sd, levelless = column_units(data, blocks), data.family.ignores_level
         variables = block_variables(data, blocks, sd, intercept or levelless)
         factor, lower, upper = (by_column(own[:3][k] for own in variables) for k in range(3))
         center = by_column(block.prior.per_column(block.columns.size)[0] for block in blocks)
@@ -90,13 +91,18 @@ class Problem:
         if intercept_prior is not None:
             level, precision = intercept_prior.center, intercept_prior.l2 * intercept_prior.factor
             shift = shift if intercept_prior.provenance.level is None else intercept_prior.provenance.level.slopes
+        if prior_rows is not None and (prior_rows.has_intercept or intercept_prior is None):
+            shift = shift * (prior_rows.columns & (mean**2 > 4 * variance))  # Each shifted column fills those rows in.
+            level = prior_rows.mean[0] + shift @ center if prior_rows.has_intercept else level
         rows, layout = data, Layout(order, shift, sd, center, intercept)
         if changes:
             rows, layout = changed_rows(data.in_memory("a change of variables"), changes, layout)
         response_sd = data.response_sd()
-        held = data.family.values(_typical_parameters(data.family, response_sd))
+        held = data.family.values(_typical_parameters(data.family, response_sd, data.mean_precision))
         restate: Any = restate_rows if isinstance(data, Dataset) else restate_partitions
         likelihood, level = restate(rows, layout, held, level)
+        if prior_rows is not None:
+            likelihood = with_prior_rows(likelihood, prior_rows, layout)
 
         shift, bounded = mean if levelless else shift, np.isfinite(lower) | np.isfinite(upper)
         limits = zip(*(block.prior.limits(block.columns.size) for block in blocks), strict=True)
@@ -127,13 +133,13 @@ class Problem:
         design_variance = internal(rows.column_moments()[1] / layout.sd**2)
         return cls(
             likelihood, coordinates, tuple(placed), tuple(variables), factor, free_precision, lower, upper,
-            design_variance, variance, data.response_mean(), response_sd, data.encoding,
+            design_variance, variance, data.response_mean(), response_sd, data.encoding, prior_rows,
         )  # fmt: skip
 
     def names_of(self, places: Iterable[int]) -> list[str]:
         """Of these elements of u, for a message."""
-        columns = dict.fromkeys(self.coordinates.column_of(place) for place in places)
-        return [self.encoding.names[j] if j >= 0 else "intercept" for j in columns]
+        columns = dict.fromkeys(self.coordinates.columns[list(places)].tolist())
+        return [self.encoding.names[j] if j >= 0 else self.encoding.apart("intercept") for j in columns]
 
     @property
     def free(self) -> int:
@@ -147,8 +153,9 @@ class Problem:
         """What a block's default settings may know of the data."""
         expected_variance = (self.family.link.typical_sd or self.response_sd or 1.0) ** 2
         expected_variance *= math.prod(self.family.predictors)  # The block has the columns of them all.
-        information = self.family.information(self.likelihood.total_weight, self.response_mean)
-        return Signal(self.variance[self.blocks[number].span] / expected_variance, information * expected_variance)
+        information = self.family.information(self.likelihood.weight_sum, self.response_mean)
+        shares = self.variance[self.blocks[number].span] / expected_variance
+        return Signal(shares, information * expected_variance, self.family.link.typical_sd)
 
     def completed(self, prior: Prior) -> Prior:
         """The model's own, with the settings that default to something in the data filled in."""
@@ -162,11 +169,9 @@ class Problem:
 
     @cached_property
     def parameters(self) -> ParameterTable:
-        groups = [("", self.family.completed_parameters(self.response_sd))]
+        groups = [("", self.family.weighted_parameters(self.response_sd, self.likelihood.mean_precision))]
         for number, (block, prior) in enumerate(zip(self.blocks, self.priors, strict=True)):
-            default = partial(prior.default_hyperprior, factor=block.factor, signal=self.signal(number))
-            rows = (row._replace(default=default(row)) if row.value is None else row for row in prior.strengths)
-            groups.append((block.name, tuple(rows)))
+            groups.append((block.name, prior.completed_strengths(block.factor, self.signal(number))))
         return ParameterTable(groups)
 
     def densities(self, z: Array) -> list[Density]:
@@ -195,6 +200,12 @@ class Problem:
     def size(self) -> int:
         return self.factor.size
 
+    def heeding_ctrl_c(self, function: Callable[[], Result]) -> Result:
+        """For long numerical work on it. Passes over rows on Dask hear Ctrl-C by themselves."""
+        if not isinstance(self.likelihood, Likelihood):
+            return function()
+        return heeding_ctrl_c(function, self.likelihood.design.entries, self.size)
+
     def ridge(self, sigma: float) -> Array:
         """``free_precision`` in penalty units. Sigma may be NaN if all free coefficients are flat."""
         return self.free_precision * sigma**2 if self.free_precision.any() else self.free_precision
@@ -206,9 +217,9 @@ class Problem:
         return np.flatnonzero((self.factor == 0) & (self.free_precision == 0) & ~np.asarray(boxed))
 
 
-def _typical_parameters(family: Family, response_sd: float) -> dict[str, float]:
+def _typical_parameters(family: Family, response_sd: float, mean_precision: float) -> dict[str, float]:
     """Where chains would start, for those that the loss cannot do without."""
     if not family.loss_has_parameters:
         return {}
-    table = ParameterTable([("", family.completed_parameters(response_sd))])
+    table = ParameterTable([("", family.weighted_parameters(response_sd, mean_precision))])
     return table.group(0, table.center)

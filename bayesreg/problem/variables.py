@@ -1,6 +1,6 @@
 """The variables that the blocks' priors are of, one in the place of each column, and the design in terms of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,8 @@ from scipy import sparse
 from bayesreg import limits
 from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block, Variables
-from bayesreg.core.changes import Change
-from bayesreg.inputs.arrays import as_dense, read_matrix
+from bayesreg.core.changes import Centring, Change
+from bayesreg.inputs.arrays import Matrix, as_dense, read_matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.problem.likelihood import Layout
@@ -21,17 +21,41 @@ Changes = Sequence[tuple[Array, Change]]  # Each with the columns that it acts o
 def block_variables(
     data: Dataset | PartitionedDataset, blocks: Sequence[Block], sd: Array, has_level: bool
 ) -> list[Variables]:
-    found = []
-    for block in blocks:
-        level = None
-        if block.prior.is_composite:
-            rows = data.in_memory(f"the prior {block.prior!r}")
-            sums = rows.X[:, block.columns] @ (1 / sd[block.columns])
-            if np.ptp(sums) < 1e-9 * abs(sums[0]):  # The block can stand in for an intercept, and does if it is first.
-                level = (data.column_moments()[0] / sd)[block.columns] / sums[0] if has_level else None
-                has_level = True
-        found.append(block.prior.variables(sd[block.columns], level))
-    return found
+    centrings: list[list[Centring]] = [[] for _ in blocks]
+    if composite := [block.prior for block in blocks if block.prior.is_composite]:
+        for number, centring in _centrings(data.in_memory(f"the prior {composite[0]!r}"), blocks, has_level):
+            centrings[number].append(centring)
+    return [block.prior.variables(sd[block.columns], own) for block, own in zip(blocks, centrings, strict=True)]
+
+
+def _centrings(data: Dataset, blocks: Sequence[Block], has_level: bool) -> Iterator[tuple[int, Centring]]:
+    """With their blocks' places, for the terms whose columns add up to a constant that their prior leaves flat.
+
+    Such a term can stand in for an intercept. It does so only if nothing else can, and a smooth term is the last to be
+    asked, so that in y ~ g + s(x) - 1 the levels of g are the groups' means.
+    """
+    mean, variance, _ = data.column_moments()
+    is_curve, factor, shifts = data.encoding.has_own_prior, np.zeros(mean.size), []
+    # Only columns that are constant, or that hold 0 and 1, are looked at as possible parts of an intercept.
+    marks = ~is_curve & (mean != 0) & ((variance == 0) | np.isclose(variance, mean * (1 - mean)))
+    for number, block in enumerate(blocks):
+        factor[block.columns] = block.prior.per_column(block.columns.size)[1]
+        for places in block.prior.flat_shifts(block.columns.size):
+            marks[columns := block.columns[places]] = False
+            shifts.append((number, places, columns))
+    for number, places, columns in sorted(shifts, key=lambda shift: bool(is_curve[shift[2]].all())):
+        sums = data.X[:, columns] @ np.ones(columns.size)
+        if np.ptp(sums) < 1e-9 * abs(sums[0]):
+            if has_level or _span_a_constant(data.X[:, np.flatnonzero(marks & (is_curve[columns[0]] | (factor == 0)))]):
+                yield number, Centring(places, mean[columns] / sums[0])
+            has_level = True
+
+
+def _span_a_constant(X: Matrix) -> bool:
+    from scipy.sparse.linalg import lsmr
+
+    ones = np.ones(X.shape[0])
+    return bool(X.shape[1]) and lsmr(X, ones, atol=1e-12, btol=1e-12, maxiter=10 * X.shape[1])[3] < 1e-4
 
 
 def changed_rows(data: Dataset, changes: Changes, layout: Layout) -> tuple[Dataset, Layout]:
@@ -45,12 +69,12 @@ def changed_rows(data: Dataset, changes: Changes, layout: Layout) -> tuple[Datas
         parts.append(change.design(centred / sd[own]))
         offset += centred @ center[own]
         shift[own], sd[own], center[own] = 0.0, 1.0, 0.0
-    if sparse.issparse(data.X):
+    if sparse.issparse(data.X) and 2 * changed.size < sd.size:  # Otherwise it is mostly filled in, and dense is faster.
         place = np.arange(sd.size)
         place[changed] = sd.size + np.arange(changed.size)
         X = read_matrix(sparse.hstack([data.X, *map(sparse.csc_array, parts)], format="csc")[:, place])
     else:
-        X = data.X.copy()
+        X = np.array(as_dense(data.X), order="C")
         X[:, changed] = np.hstack(parts)
     rows = replace(data, X=X, offset=(data.offset_or_zeros.T + offset).T)
     return rows, layout._replace(shift=shift, sd=sd, center=center)

@@ -2,7 +2,8 @@
 
 ``priors`` puts a prior in any PyMC model, and ``families`` a likelihood. ``export`` restates a whole
 model in the user's units. ``internal`` restates it in the coordinates that suit NUTS, and ``nuts`` samples that.
-``mode`` finds the mode of a user's own model, which ``inspection``, ``holding`` and ``objective`` read.
+``mode`` finds the mode of a user's own model: ``inspection`` and ``scales`` read its graph, ``holding`` and
+``adaptive`` fix what is not maximised, ``objective`` states the rest, and ``search`` and ``starts`` minimise it.
 """
 
 import warnings

@@ -1,7 +1,8 @@
 """A model as a PyMC model, in the user's units and with the variable names of ``Posterior.idata``."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,10 @@ from bayesreg.labels import level_name
 from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
 from bayesreg.pymc.families import observe, observe_fixed_rows, row_sizes
+from bayesreg.pymc.forms import mark
 from bayesreg.pymc.gathered import Gathered
 from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
-from bayesreg.pymc.priors import absolute_strengths, coefficients
+from bayesreg.pymc.priors import absolute_strengths, add_prior_rows, coefficients
 from bayesreg.pymc.rows import containers, predictor, row_values
 from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
 
@@ -34,28 +36,33 @@ def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, inter
     with pm.Model(coords=coords, model=None) as model:
         parameters = _group(problem.parameters, 0, 1.0)
         coef = _coefficients(data, blocks, problem, real(family.sigma_at(parameters)))
+        if coef in model.free_RVs:
+            mark(coef, dispersion=partial(_dispersion, problem.parameters))
         level = _intercept(intercept_prior, bool(family.predictors), coef) if problem.coordinates.has_intercept else 0
+        if problem.prior_rows is not None:
+            add_prior_rows(problem.prior_rows, coef, level, real(family.sigma_at(parameters)))
         if Capability.ROW_SUM_LOSS not in family.offers:  # Its rows are tied together, and cannot be replaced.
-            observe_fixed_rows(family, data.y, product(data.X, coef) + data.offset_or_zeros, parameters, data.weights)
+            eta = product(data.X, coef) + data.offset_or_zeros
+            observe_fixed_rows(family, data.y, eta, parameters, data.weights, data.precision)
             return model
-        held = containers(row_values(data.X, data.offset) | row_sizes(family, data.y, data.weights))
+        held = containers(row_values(data.X, data.offset) | row_sizes(*data.tally()[1:]))
         eta = predictor(held, coef) + level + held.get("offset", 0)
         observe(family, pm.Data("y_observed", np.array(data.y)), eta, parameters, held, dims="obs")
     return model
 
 
-def new_rows(data: Dataset, X: Any, offset: Array, trials: Array) -> dict[str, Array]:
+def new_rows(data: Dataset, X: Any, offset: Array, sizes: Array) -> dict[str, Array]:
     """A value for each container of the model that was exported with this ``data``."""
     require("pymc_data", [Capability.ROW_SUM_LOSS], data.family, "Use the posterior's survival()")
-    sizes = {name: trials if name == "sizes" else trials**0 for name in row_sizes(data.family, data.y, data.weights)}
+    held = {name: sizes if name == "sizes" else np.ones(sizes.size) for name in row_sizes(*data.tally()[1:])}
     for name, given in (
         ("offset", data.offset is None and offset.any()),
-        ("trials", (trials != sizes.get("sizes", 1)).any()),
+        ("weights" if data.family.weights_are_precisions else "trials", (sizes != held.get("sizes", 1)).any()),
     ):
         if given:
             raise ValueError(f"the exported model has no {name}, as its own rows had none; leave {name}= out")
     X = sparse.csr_array(X) if sparse.issparse(data.X) else as_dense(X)
-    return row_values(X, None if data.offset is None else offset) | sizes | {"y_observed": 0 * trials}
+    return row_values(X, None if data.offset is None else offset) | held | {"y_observed": np.zeros(sizes.size)}
 
 
 def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigma: Tensor) -> Tensor:
@@ -85,15 +92,24 @@ def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigm
 
 def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tensor]:
     """In the user's units. A default hyperprior is on other units, so there a strength moves with sigma."""
-    names, found = dict(zip(table.learned, table.sampled, strict=True)), {}
-    for name, i in table.groups[number].items():
+    names, found = dict(zip(table.learned, table.sampled, strict=True)), dict[str, Tensor]()
+    for name, i in sorted(table.groups[number].items(), key=lambda item: bool(table.rows[item[1]].lean)):
         row = table.rows[i]
         if row.learned:
             power, make = row.sigma_power - row.law_power, signed_variable if row.signed else positive_variable
-            found[name] = make(names[i], row.law, power * pt.log(sigma) if power else 0.0)
+            shift = power * pt.log(sigma) if power else 0.0
+            if row.lean:
+                shift += row.lean / found[table.rows[table.learned[table.shape_places[i]]].name]
+            found[name] = make(names[i], row.law, shift)
         else:
             found[name] = real(row.value)
     return found
+
+
+def _dispersion(table: ParameterTable, values: Mapping[str, Array]) -> Array:
+    """sigma^2, from the learned parameters by name. It takes a strength from absolute units to penalty units."""
+    rows = [(name, row.in_sigma) for name, row in table.sampled.items() if row.in_sigma and name in values]
+    return np.exp(2 * (table.fixed_log_sigma + sum(power * np.log(values[name]) for name, power in rows)))
 
 
 def _intercept(prior: Gaussian | None, by_class: bool, coef: Tensor) -> Tensor:

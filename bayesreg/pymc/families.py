@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pymc as pm
 
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.pymc import symbolic
+from bayesreg.pymc import running_sums, symbolic  # noqa: F401  (Importing it lets Cox's sums take tensors.)
 from bayesreg.pymc.forms import mark
 from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, real
 
 
-def row_sizes(family: Family, y: Array, weights: Array) -> dict[str, Array]:
-    """Each row's "sizes" (trials or exposure) and "copies", unless all are 1."""
-    _, sizes, copies = family.tally(y, weights)
+def row_sizes(sizes: Array, copies: Array) -> dict[str, Array]:
+    """Each row's "sizes" (trials, exposure or precision) and "copies", unless all are 1."""
     return {name: values for name, values in (("sizes", sizes), ("copies", copies)) if (values != 1).any()}
 
 
@@ -38,11 +38,17 @@ def observe(
     return mark(pm.CustomDist("y", *inputs, dist=draw, logp=logp, **options), family=family)
 
 
-def observe_fixed_rows(family: Family, y: Array, eta: Tensor, parameters: Mapping[str, Any], weights: Array) -> Tensor:
-    """A likelihood that is no product over rows is a potential of that name."""
-    if Capability.ROW_SUM_LOSS in family.offers:
-        return observe(family, y, eta, parameters, {k: collapsed(x) for k, x in row_sizes(family, y, weights).items()})
-    potential = pm.Potential("y", family.total_log_likelihood(eta, y, weights, parameters, symbolic))
+def observe_fixed_rows(
+    family: Family, y: Array, eta: Tensor, parameters: Mapping[str, Any], weights: Array, precision: Any
+) -> Tensor:
+    """A likelihood that is no product over rows, or that ends in a prior's rows, is a potential of that name."""
+    if Capability.ROW_SUM_LOSS in family.offers and isinstance(family, Family):
+        if family.weights_are_copies:
+            rows = row_sizes(*family.tally(y, weights)[1:])
+        else:
+            rows = row_sizes(np.broadcast_to(precision, y.shape), weights / precision)
+        return observe(family, y, eta, parameters, {name: collapsed(values) for name, values in rows.items()})
+    potential = pm.Potential("y", family.total_log_likelihood(eta, y, weights, parameters, symbolic, precision))
     if Capability.CONVEX_LOSS in family.offers and not parameters:
         potential.tag.convex_in = eta
     return potential

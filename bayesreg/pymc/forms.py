@@ -81,9 +81,17 @@ class Form:
 
 def mark(variable: Tensor, **facts: Any) -> Tensor:
     """For ``find_map``. They go on the class that PyMC made for this variable, so copies of the model keep them."""
-    type(variable.owner.op).bayesreg = facts
+    type(variable.owner.op).bayesreg = marks(variable) | facts
     return variable
 
 
 def marks(variable: Tensor) -> dict[str, Any]:
     return getattr(variable.owner.op, "bayesreg", {})
+
+
+def forms(variable: Tensor) -> list[Form]:
+    """The priors of ours that it has: one for each of its blocks."""
+    facts = marks(variable)
+    if "gathered" in facts:
+        return [leaf.form for leaf in facts["gathered"].leaves]
+    return [facts["form"]] if "form" in facts else []

@@ -1,18 +1,18 @@
-"""What a PyMC model's graph says of its variables: which have a kink, which set a scale, and whether it is convex."""
+"""What a PyMC model's graph says of its variables: which have a kink, and whether it is convex."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import pymc as pm
 from pytensor.graph.traversal import ancestors
 
 from bayesreg.core.capabilities import Capability
 from bayesreg.labels import listing
-from bayesreg.pymc.forms import marks
+from bayesreg.pymc.forms import forms, marks
 from bayesreg.pymc.symbolic import Tensor
 
-_TREATED = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.BOUND_PENALTY}
-_SCALE_IS_LAST = ("laplace", "normal", "t", "cauchy", "logistic", "multivariate_normal")
+_TREATED = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.BOUND_PENALTY, Capability.ADAPTIVE_PENALTY}
+PEAKED_AT_ZERO = ("halfnormal", "exponential", "halfcauchy", "halfstudentt", "half_flat")
+_BOUNDED_LOG_CONCAVE = ("halfnormal", "exponential", "half_flat", "uniform", "truncated_normal")
 _KINKED = ("laplace", "asymmetriclaplace", "asymmetric_laplace")
 _REARRANGING = (
     "DimShuffle", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", "Reshape", "SpecifyShape", "ViewOp",
@@ -22,7 +22,7 @@ _ADDING = (
     "Add", "Sub", "Neg", "Sum", "Join", "MakeVector", "CumOp", "IncSubtensor", "AdvancedIncSubtensor",
     "AdvancedIncSubtensor1", "Second", "Cast",
 )  # fmt: skip
-_MULTIPLYING = ("Mul", "Dot", "StructuredDot")
+_MULTIPLYING = ("Mul", "Dot", "StructuredDot", "Einsum")
 _NOT_SMOOTH = ("Abs", "Maximum", "Minimum", "ScalarMaximum", "ScalarMinimum", "Max", "Min", "Clip", "Switch", "Sign")
 _LINKS = {"normal": None, "bernoulli": "Sigmoid", "binomial": "Sigmoid", "poisson": "Exp"}
 
@@ -58,48 +58,13 @@ class Inspection:
     def parents(self, graphs: Iterable[Tensor]) -> list[Tensor]:
         return [each for each in self._behind(graphs) if each in self.free]
 
-    def scale_setters(self, rv: Tensor) -> list[Tensor]:
-        """The free variables that widen its prior: through its parameters, or by multiplying it."""
-        if marks(rv).keys() & {"form", "gathered"}:
-            found = self.parents(parameters(rv)[1:])
-        elif distribution(rv) in _SCALE_IS_LAST and not rv.name.endswith("_unobserved"):  # Those are missing data.
-            found = self.parents(parameters(rv)[-1:])
-        elif kind(rv) == "ZeroSumNormalRV":
-            found = self.parents(parameters(rv)[:1])
-        else:
-            return []
-        if is_penalised(rv) or (rv.ndim and not self.parents(rv.owner.inputs)):
-            for product in (each for each in self._generative() if kind(each) in ("Mul", "TrueDiv")):
-                others = [each for each in product.owner.inputs if not self._is_image(each, rv)]
-                if len(others) < len(product.owner.inputs):
-                    in_exp = self.parents(each for each in self._behind(others) if kind(each) in ("Exp", "Softplus"))
-                    positive = [each for each in self.parents(others) if self.model.rvs_to_transforms.get(each)]
-                    found += [each for each in in_exp + positive if each is not rv and not is_penalised(each)]
-        return list(dict.fromkeys(found))
-
     def _generative(self) -> list[Tensor]:
         inputs = [each for rv in self.model.basic_RVs for each in rv.owner.inputs]
         return self._behind(inputs + self.model.potentials)
 
-    def _is_image(self, variable: Tensor, rv: Tensor) -> bool:
-        """Whether it is ``rv``, rearranged or times a fixed matrix."""
-        while variable is not rv and variable not in self.free:
-            if kind(variable) in _REARRANGING:
-                variable = variable.owner.inputs[0]
-            elif (
-                kind(variable) in _MULTIPLYING
-                and len(varying := [x for x in variable.owner.inputs if self.parents([x])]) == 1
-            ):
-                variable = varying[0]
-            else:
-                return False
-        return variable is rv
-
     def refuse_spikes(self) -> None:
         for rv in self.model.free_RVs:
-            facts = marks(rv)
-            forms = [leaf.form for leaf in facts["gathered"].leaves] if "gathered" in facts else [facts.get("form")]
-            if hasattr(rv.tag, "latent_of") or any(form and not form.prior.offers & _TREATED for form in forms):
+            if hasattr(rv.tag, "latent_of") or any(not form.prior.offers & _TREATED for form in forms(rv)):
                 raise ValueError(
                     f"the prior of {getattr(rv.tag, 'latent_of', rv.name)!r} is not convex: it has a kink or a spike "
                     "that find_map cannot treat. Use bayesreg.Model(...).map() if it has a mode, or sample"
@@ -157,6 +122,8 @@ class Inspection:
             if rv in held or rv not in self.free:
                 if not any(map(degree, rv.owner.inputs)):
                     return True
+            elif name in _BOUNDED_LOG_CONCAVE:
+                return not any(map(degree, own))
             elif not (is_penalised(rv) or name in ("normal", "flat") or kind(rv) == "ZeroSumNormalRV"):
                 return False
             if name == "binomial":
@@ -176,13 +143,3 @@ class Inspection:
 
         losses = (getattr(each.tag, "convex_in", None) for each in self.model.potentials)
         return all(eta is not None and degree(eta) <= 1 for eta in losses) and all(map(is_known, self.model.basic_RVs))
-
-
-def open_model(model: Any) -> Any:
-    model = pm.Model.get_context(error_if_none=False) if model is None else model
-    if not isinstance(model, pm.Model):
-        raise TypeError(
-            f"find_map needs a PyMC model, as its argument or open in `with pm.Model():`; got {model!r}. For a "
-            "bayesreg.Model, use model.map()"
-        )
-    return model.root

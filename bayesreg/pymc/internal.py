@@ -54,7 +54,8 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
         offset = likelihood.offset.reshape(*likelihood.family.predictors, -1).T
         eta = design.symbolic_product(u, symbolic) + collapsed(offset)
         parameters = {name: pt.exp(value) for name, value in logs[0].items()}
-        observe_fixed_rows(likelihood.family, likelihood.y, eta, parameters, likelihood.weights[: likelihood.y.size])
+        weights = likelihood.weights[: likelihood.y.size]
+        observe_fixed_rows(likelihood.family, likelihood.y, eta, parameters, weights, likelihood.precision)
     return model
 
 
@@ -72,7 +73,9 @@ def _log_value(table: ParameterTable, i: int, z: list[Tensor]) -> Tensor | None:
     """Of row i, in absolute units; None for 0."""
     if not table.multipliers[i]:
         return None
-    terms = (power * element for power, element in zip(table.exponents[i], z, strict=True) if power)
+    terms = [power * element for power, element in zip(table.exponents[i], z, strict=True) if power]
+    if table.leans[i]:
+        terms.append(table.leans[i] * pt.exp(-z[table.shape_places[i]]))
     return sum(terms, real(math.log(table.multipliers[i])))
 
 
@@ -92,8 +95,8 @@ def _penalised(
     bounds: tuple[Array, Array],
 ) -> Tensor:  # fmt: skip
     """``start`` has the strengths where chains start, if the block is to be non-centred."""
-    degrees = {row.name: row.degree for row in prior.strengths if logs[row.name] is not None}
-    strengths, log_width = dict.fromkeys(logs, real(0)), real(0)
+    degrees = {row.name: row.degree for row in prior.strengths if logs[row.name] is not None and not row.is_shape}
+    strengths, log_width = {name: real(0) if log is None else pt.exp(log) for name, log in logs.items()}, real(0)
     non_centred = start is not None and Capability.SCALE_FAMILY in prior.offers
     if start is not None and non_centred:  # u / width follows the same prior, with each strength times width^degree.
         log_width = -0.5 * reduce(pt.logaddexp, [2 / degree * logs[name] for name, degree in degrees.items()])

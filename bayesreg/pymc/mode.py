@@ -1,36 +1,33 @@
 """The mode of a user's own PyMC model, by the solver and certificate of our own modes."""
 
-import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from scipy import sparse
 
+from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, warn
 from bayesreg.arguments import Array
 from bayesreg.labels import listing
-from bayesreg.optimize.base import Solution
-from bayesreg.optimize.certificate import CONVERGED, SHARE_OF_RESIDUAL, Structure
-from bayesreg.optimize.function_loss import FunctionLoss
-from bayesreg.optimize.working_set import WorkingSetSolver
-from bayesreg.priors.interfaces import BoundPenalty
-from bayesreg.priors.l1_l2 import ElasticNetPenalty
+from bayesreg.optimize.certificate import CONVERGED
+from bayesreg.pymc.adaptive import median_strengths, require_draws
 from bayesreg.pymc.bounds import Box
 from bayesreg.pymc.gathered import Gathered
-from bayesreg.pymc.holding import by_variable, held_values
-from bayesreg.pymc.inspection import Inspection, open_model
-from bayesreg.pymc.objective import Objective, Piece, evaluate
-
-_NO_CURVATURE = 1e3  # An sd in the logarithm or log odds of a variable, from which it has reached its boundary.
-_FAR = 25.0  # Likewise a distance in those, for a search that did not end.
+from bayesreg.pymc.graphs import evaluate, initial_values
+from bayesreg.pymc.holding import by_variable, held_values, posterior_of, stated_values
+from bayesreg.pymc.inspection import Inspection
+from bayesreg.pymc.objective import Objective
+from bayesreg.pymc.plain_model import plain_model
+from bayesreg.pymc.search import Ending, Search
+from bayesreg.pymc.starts import best_ending
 
 
 class PointRecord(NamedTuple):
     """``Point`` describes the fields that have no comment."""
 
     values: dict[str, Array]
-    centers: dict[str, Array]  # Of the penalised variables.
+    centers: dict[str, Array]  # Of the penalised variables, and of positive ones that have exact zeros.
     free: tuple[str, ...]
     held: tuple[str, ...]
     dims: dict[str, tuple[Any, ...]]
@@ -40,34 +37,83 @@ class PointRecord(NamedTuple):
     local: bool
 
 
-def find_point(model: Any, given: Any, start: Any) -> PointRecord:
-    inspection = Inspection(model := open_model(model))
+def find_point(model: Any, given: Any, hold: Any, start: Any, starts: int | None) -> PointRecord:
+    starts = None if starts is None else arguments.whole_number("starts", starts, 1)
+    inspection, posterior = Inspection(model := plain_model(model)), posterior_of(given)
     inspection.refuse_spikes()
-    held = held_values(inspection, given)
-    inspection.refuse_other_kinks(held)
+    stated = stated_values(model, given, hold)
+    require_draws(model, posterior, stated)
     derived = [each.name for each in model.deterministics + model.value_vars]
-    objective = Objective(model, held, by_variable("start", {} if start is None else start, model, derived))
-    u, optimality = objective.start, 0.0
-    search = _Search(objective)
-    if u.size:
-        solution = search.solve()
-        u, optimality = solution.u, search.judge(solution, inspection.steps_in(held))
+    started = by_variable("start", {} if start is None else start, model, derived)
+    initial = initial_values(model, start=started, given=stated)
+    with np.errstate(all="ignore"):
+        held = held_values(inspection, stated, posterior, initial)
+        inspection.refuse_other_kinks(held)
+        if len(held) > len(stated):
+            initial = initial_values(model, start=started, given=held)
+        objective = _objective(model, initial, held, started, median_strengths(inspection, posterior, held))
+        search = Search(objective, inspection.is_convex(held))
+        u, optimality = objective.start, 0.0
+        if u.size:
+            rough = inspection.steps_in(held)
+            ending = best_ending(search, 1 if starts is None and started else starts, bool(rough))
+            _report_failure(ending, rough)
+            u, optimality = ending.u, ending.optimality
     variables = model.free_RVs + model.deterministics
     graphs = objective.resolved(variables) + [objective.values[rv] - away for rv, away in objective.offsets.items()]
     found = evaluate(graphs, {objective.u: u})
     values = dict(zip((each.name for each in variables), found, strict=False))
     values |= _inside_bounds(objective, u, values)
+    centers = dict(zip((rv.name for rv in objective.offsets), found[len(variables) :], strict=True))
+    centers |= {rv.name: 0 * values[rv.name] for rv in objective.bounds if not values[rv.name].all()}
     return PointRecord(
         values,
-        dict(zip((rv.name for rv in objective.offsets), found[len(variables) :], strict=True)),
+        centers,
         tuple(rv.name for rv in model.free_RVs),
         tuple(rv.name for rv in held),
         {name: tuple(dims) for name, dims in model.named_vars_to_dims.items() if name in values},
         {dim: labels for dim, labels in model.coords.items() if labels is not None},
         float(optimality),
         bool(optimality <= CONVERGED),
-        not inspection.is_convex(held),
+        not search.is_convex,
     )
+
+
+def _objective(model: Any, initial: dict[Any, Array], held: Any, started: Any, lassos: Any) -> Objective:
+    """With plain bounds in place of each transform that would keep a variable from its mode."""
+    make = partial(Objective, model, held=held, started=started, lassos=lassos)
+    # A start may lie on such a bound, as an earlier point does, and no transform can take that.
+    unstarted = initial_values(model, given=held) if started else initial
+    bounds = (transformed := make(unstarted, bounds={})).reachable_bounds()
+    for rv, (lower, upper) in bounds.items():
+        if ((initial[rv] < lower) | (initial[rv] > upper)).any():
+            raise ValueError(f"the density is zero where {rv.name!r} starts, outside its bounds; give another start=")
+    return make(initial, bounds=bounds) if bounds or started else transformed
+
+
+def _report_failure(ending: Ending, rough: list[str]) -> None:
+    """``rough`` has the variables that pass through an operation that is not smooth."""
+    if names := ending.running_off:
+        raise ValueError(
+            f"there is no mode: {listing(names)} runs off to a boundary or to infinity, or the data cannot "
+            f"settle it. Give it a prior that falls to zero there, or hold it, with given={{{names[0]!r}: ...}}"
+        )
+    if ending.saddle:
+        raise ValueError(
+            f"the search ended at a saddle in {listing(ending.saddle)}, and could not leave it; give another start=, "
+            "or more starts="
+        )
+    if not ending.is_mode and rough:
+        raise ValueError(
+            f"the search stopped short of a mode, probably at a kink that find_map cannot treat: {listing(rough)} "
+            "passes through abs, maximum, clip or switch. Use a smooth function there, such as softplus"
+        )
+    if not ending.is_mode:
+        warn(
+            f"find_map did not converge: it stopped with an optimality violation of {ending.optimality:.1e}, above the "
+            f"{CONVERGED:.0e} that certifies a mode. Give a better start=, or stronger priors.",
+            ConvergenceWarning,
+        )
 
 
 def _inside_bounds(objective: Objective, u: Array, values: dict[str, Array]) -> dict[str, Array]:
@@ -76,135 +122,9 @@ def _inside_bounds(objective: Objective, u: Array, values: dict[str, Array]) -> 
     for rv in model.free_RVs:
         if isinstance(transform := model.rvs_to_transforms.get(rv), Box):
             values[rv.name] = transform.snapped(values[rv.name])
-        if isinstance(transform, Box | Gathered):
+        if isinstance(transform, Box | Gathered) or rv in objective.bounds:
             inputs = objective.resolved(list(rv.owner.inputs))
             (value,) = evaluate([transform.forward(pt.constant(values[rv.name]), *inputs)], {objective.u: u})
             if not np.isfinite(value).all():
                 found[model.rvs_to_values[rv].name] = np.nan_to_num(value, nan=-10, posinf=10, neginf=-10)
     return found
-
-
-class _Search:
-    def __init__(self, objective: Objective) -> None:
-        self.objective, pieces, zero = objective, objective.pieces, ElasticNetPenalty(0.0, 0.0)
-        terms = dict(zip(objective.terms, objective.at_start(list(objective.terms.values())), strict=True))
-        if impossible := [name for name, values in terms.items() if not np.isfinite(values).all()]:
-            raise ValueError(
-                f"the density is zero at the start: the log density of {listing(impossible)} is not finite. Give "
-                "start= values at which it is, and check the data and the values in given"
-            )
-        self.largest = [piece for piece in pieces if isinstance(piece.penalty, BoundPenalty)]
-        if len(self.largest) > 1:
-            raise ValueError(
-                f"find_map takes one MaxNorm prior, not those of {listing([p.rv.name for p in self.largest])}"
-            )
-        self.penalties = tuple(
-            zero if p.penalty is None or isinstance(p.penalty, BoundPenalty) else p.penalty for p in pieces
-        )
-        self.factor, self.ridge = objective.column("factor"), objective.column("ridge")
-        owner = np.repeat(np.arange(len(pieces)), [piece.factor.size for piece in pieces])
-        structure = Structure(owner, objective.column("group").astype(np.int64))
-        group = np.where(structure.sizes() > 1, structure.group, -1)
-        self.box = objective.column("lower"), objective.column("upper")
-        self.structure = Structure(owner, *[group] * bool((group >= 0).any()))
-        for piece in self.largest:
-            self.factor[piece.span] = 0
-        if owner.size:
-            observations = sum(terms[rv.name].size for rv in objective.model.observed_RVs) or owner.size
-            kinks = self.factor * np.array([penalty.kink for penalty in self.penalties])[owner]
-            norms = np.maximum(kinks / SHARE_OF_RESIDUAL / math.sqrt(observations), 1e-100)
-            self.loss = FunctionLoss(objective.loss_function(), norms, observations)
-
-    def _solver(self, u: Array) -> WorkingSetSolver:
-        bounded = np.isfinite(self.box).any()
-        structure = self.structure._replace(lower=self.box[0], upper=self.box[1]) if bounded else self.structure
-        self.solver = WorkingSetSolver(self.loss, self.factor, self.ridge, structure)
-        self.solver.start_at(np.clip(u, *self.box))
-        return self.solver
-
-    def solve(self) -> Solution:
-        with np.errstate(all="ignore"):
-            u = self.objective.start
-            if self.loss.at(u).loss == math.inf:
-                raise ValueError("the gradient of the log density is not finite at the start; give another start=")
-            if self.largest:
-                return self._bounding_the_largest(self.largest[0], u)
-            solver = self._solver(u)
-            if not u.any() and self.factor.any():  # As a path does, fit the rest first: a poor sigma lets all in.
-                solver.solve(tuple(ElasticNetPenalty(1e100 * each.kink, 0.0) for each in self.penalties), 1e-2)
-            return solver.solve(self.penalties)
-
-    def _bounding_the_largest(self, piece: Piece, u: Array) -> Solution:
-        """As a bound on factor |u| grows, the sum of |score| / factor falls. At the mode it is the strength."""
-        from scipy.optimize import brentq
-
-        tied, strength = piece.span.start + np.flatnonzero(piece.factor), piece.penalty.strength
-        tried: list[Any] = []
-        factor = piece.factor[piece.factor > 0]
-
-        def excess(bound: float) -> float:
-            self.box[0][tied], self.box[1][tied] = -bound / factor, bound / factor
-            tried.append(self._solver(tried[-1].u if tried else u).solve(self.penalties))
-            return float(np.abs(tried[-1].score[tied]) @ (1 / factor)) / strength - 1
-
-        if excess(0.0) <= 0:
-            return tried[-1]
-        low, high = 0.0, float(np.nanmax(self.loss.sds[tied] * factor, initial=1e-6))
-        while excess(high) > 0 and high < 1e100:
-            low, high = high, 4 * high
-        left = abs(excess(brentq(excess, low, high, xtol=1e-300, rtol=1e-11, disp=False)))
-        return tried[-1]._replace(optimality=max(tried[-1].optimality, left))
-
-    def judge(self, solution: Solution, rough: list[str]) -> float:
-        """The optimality, by the curvatures where the search ended. Raises if that is no mode at all."""
-        u, loss = solution.u, self.loss
-        inside = (self.box[0] < u) & (u < self.box[1]) & (self.factor == 0)
-        with np.errstate(all="ignore"):
-            hessian = loss.hessian(loss.at(u), smooth := np.flatnonzero(inside))
-            optimality = max(
-                self.solver.certify(self.penalties, u).optimality, solution.optimality * bool(self.largest)
-            )
-            if names := self._running_off(u, optimality <= CONVERGED, hessian, smooth):
-                raise ValueError(
-                    f"there is no mode: {listing(names)} runs off to a boundary or to infinity, or the data cannot "
-                    f"settle it. Give it a prior that falls to zero there, or hold it, with given={{{names[0]!r}: ...}}"
-                )
-        if not optimality <= CONVERGED and rough:
-            raise ValueError(
-                f"the search stopped short of a mode, probably at a kink that find_map cannot treat: {listing(rough)} "
-                "passes through abs, maximum, clip or switch. Use a smooth function there, such as softplus"
-            )
-        if not optimality <= CONVERGED:
-            warn(
-                f"find_map did not converge: it stopped with an optimality violation of {optimality:.1e}, above the "
-                f"{CONVERGED:.0e} that certifies a mode. Give a better start=, or stronger priors.",
-                ConvergenceWarning,
-            )
-        return optimality
-
-    def _running_off(self, u: Array, converged: bool, hessian: Any, smooth: Array) -> list[str]:
-        """The variables along which the density is level or still rises."""
-        pieces, loss, suspects = self.objective.pieces, self.loss, np.zeros(u.size, dtype=bool)
-        for piece in pieces:
-            if piece.penalty is None and self.objective.model.rvs_to_transforms.get(piece.rv) is not None:
-                moved = np.abs(u[piece.span])
-                suspects[piece.span] = ((moved > 5) & ~(loss.sds[piece.span] < _NO_CURVATURE)) | (moved > _FAR) & (
-                    not converged
-                )
-        if not suspects.any() and smooth.size and converged:
-            scale = np.sqrt(np.abs(hessian.diagonal()) + self.ridge[smooth] + 1e-300)
-            directions = [np.where(loss.sds > 1e3 * loss.first_sds, u, 0)[smooth]]
-            if not sparse.issparse(hessian):
-                values, vectors = np.linalg.eigh((hessian + np.diag(self.ridge[smooth])) / scale / scale[:, None])
-                if values[0] < -1e-3:
-                    raise ValueError(
-                        "the search ended at a saddle, as it may from a symmetric start; give another start="
-                    )
-                directions += [sign * 1e3 * vectors[:, 0] / scale for sign in (1, -1) if values[0] < 1e-6]
-            level = self.solver.certify(self.penalties, u).objective
-            for direction in filter(np.any, directions):
-                trial = u.copy()
-                trial[smooth] += direction
-                if self.solver.certify(self.penalties, np.clip(trial, *self.box)).objective < level + 1e-4:
-                    suspects[smooth] |= np.abs(direction * scale) > 0.01 * np.abs(direction * scale).max()
-        return list(dict.fromkeys(piece.rv.name for piece in pieces if suspects[piece.span].any()))

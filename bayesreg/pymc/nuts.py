@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,7 +14,7 @@ from bayesreg.compiled.interrupts import interruptible_compiling
 from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.front_end import option
 from bayesreg.pymc.internal import internal_model
-from bayesreg.sampling.run import Draws, run_chains
+from bayesreg.sampling.run import MOST_WORK, Draws, run_chains
 from bayesreg.sampling.samplers.base import Chain, Sampler
 from bayesreg.sampling.target import Target
 
@@ -24,7 +25,7 @@ _FUNNEL_ACCEPTANCE = 0.99  # Local scales make funnels, in which longer steps di
 
 def run_nuts(
     target: Target, *, draws: int, chains: int, warmup: int | None, cores: int, seed: np.random.SeedSequence,
-    progress: bool | None,
+    progress: bool | None, is_enough: Callable[[Draws], bool],
 ) -> tuple[str, Draws]:  # fmt: skip
     """The sampler's name, and its draws."""
     for prior in target.problem.priors:
@@ -37,11 +38,28 @@ def run_nuts(
         raise ValueError("warmup=0 leaves method='nuts' no way to tune its step size; leave it out, or give 1000")
     model = internal_model(target)
     acceptance = _FUNNEL_ACCEPTANCE if target.blocks_offering(Capability.SELECTION) else _ACCEPTANCE
-    options: dict[str, Any] = {"draws": draws, "warmup": warmup or _WARMUP, "progress": progress}
+    options: dict[str, Any] = {"warmup": warmup or _WARMUP, "progress": progress}
+
+    def by_nutpie(lengthened: int) -> Draws:
+        length = lengthened * draws
+        values, diverged = _run_nutpie(
+            model, acceptance, draws=length, chains=chains, cores=cores, seed=seed, **options
+        )
+        u, z = np.split(values[:, ::lengthened], [target.problem.size], axis=2)
+        coef, intercept = target.problem.coordinates.to_user(np.ascontiguousarray(u))
+        interrupted = diverged.shape != (chains, length)
+        return Draws(coef, intercept, z, diverged[:, ::lengthened], interrupted, lengthened=lengthened)
+
     if find_spec("nutpie") is not None:
-        values, diverged = _run_nutpie(model, acceptance, chains=chains, cores=cores, seed=seed, **options)
-        u, z = np.split(values, [target.problem.size], axis=2)
-        return "NUTS (nutpie)", Draws(np.ascontiguousarray(u), z, diverged, diverged.shape != (chains, draws))
+        found = by_nutpie(1)
+        if not found.interrupted and not is_enough(found):
+            # nutpie cannot resume a chain, so one longer run takes the rest of the work that is allowed.
+            try:
+                found = by_nutpie(MOST_WORK - 1)
+            except KeyboardInterrupt:
+                found = found._replace(interrupted=True)
+        return "NUTS (nutpie)", found
+    options |= {"draws": draws, "is_enough": is_enough}
     # One thread: the chains share their compiled density, and PyMC's NUTS holds the interpreter's lock anyway.
     with interruptible_compiling():
         sampler = _PymcSampler(model, target.problem.likelihood.design.entries, acceptance)

@@ -1,30 +1,32 @@
 """A PyMC model's negative log density as a smooth loss plus penalties, in one vector u.
 
-A penalised variable is centre + u / sd, so that its kink is at u = 0. Any other is start + u, under its transform.
+A penalised variable is centre + u / sd, so that its kink is at u = 0. One whose mode may lie on a bound is u
+itself. Any other is start + u, under its transform.
 """
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc import pytensorf
-from pymc.initial_point import make_initial_point_fn
-from pymc.logprob.basic import transformed_conditional_logp
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors
 
 from bayesreg.arguments import Array
 from bayesreg.priors import Laplace
 from bayesreg.priors.l1_l2 import ElasticNetPenalty
 from bayesreg.pymc.forms import Form, marks
+from bayesreg.pymc.graphs import evaluate, function_of, log_densities
 from bayesreg.pymc.inspection import is_penalised, parameters
 from bayesreg.pymc.symbolic import Tensor, real
 
 _SECONDS_TO_COMPILE = 15.0
+_BEYOND_UNDERFLOW = 1e4  # The exponential of minus this is exactly zero.
+_TRIED_ELEMENTS = 30  # Of a longer vector, some element is taken to be able to reach its bound.
 
 
 class Piece(NamedTuple):
@@ -41,50 +43,66 @@ class Piece(NamedTuple):
     start: Array
 
 
-def evaluate(graphs: list[Tensor], inputs: Mapping[Tensor, Array] | None = None) -> list[Array]:
-    """Once, in Python: compiling would take longer."""
-    inputs = inputs or {}
-    function = pytensor.function(list(inputs), graphs, mode=_interpreted(), on_unused_input="ignore")
-    with np.errstate(all="ignore"):
-        return [np.array(value) for value in function(*inputs.values())]
-
-
-def _interpreted() -> Any:
-    return pytensor.compile.mode.Mode("py", "fast_compile")
-
-
 class Objective:
-    def __init__(self, model: Any, held: Mapping[Tensor, Array], start: Mapping[Tensor, Array]) -> None:
-        self.model, self.u, self.pieces = model, pt.dvector("u"), list[Piece]()
+    def __init__(
+        self, model: Any, initial: Mapping[Tensor, Array], *, held: Collection[Tensor], started: Collection[Tensor],
+        lassos: Mapping[Form, Array], bounds: Mapping[Tensor, tuple[Array, Array]],
+    ) -> None:  # fmt: skip
+        """Of the penalised variables, only the ``started`` ones begin at their ``initial`` values.
+
+        ``lassos`` has the strengths that stand for each adaptive prior. A variable in ``bounds`` is kept within them,
+        in place of its transform.
+        """
+        self.model, self.lassos, self.bounds = model, lassos, bounds
+        self.u, self.pieces = pt.dvector("u"), list[Piece]()
         self.values: dict[Tensor, Tensor] = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         self.offsets: dict[Tensor, Tensor] = {}  # Each penalised variable's distance from its kink.
         self.pinning = real(0)
-        plain = self._initial_values({})
-        for argument, given in (("given", held), ("start", start)):
-            for rv, value in given.items():
-                if value.shape not in ((), plain[rv.name].shape):
-                    raise ValueError(
-                        f"{argument}[{rv.name!r}] has shape {value.shape}; give one number, or the variable's shape, "
-                        f"{plain[rv.name].shape}"
-                    )
-        given = {rv: np.broadcast_to(x, plain[rv.name].shape).astype(rv.dtype) for rv, x in {**start, **held}.items()}
-        initial = self._initial_values(given) | {rv.name: x for rv, x in given.items()} if given else plain
         for rv in model.free_RVs:
-            value = initial[rv.name]
+            value = initial[rv]
             if rv in held:
                 graph = pt.constant(value)
             elif is_penalised(rv):
-                graph = self._penalised(rv, value, rv in start or model.rvs_to_initial_values.get(rv) is not None)
+                graph = self._penalised(rv, value, rv in started or model.rvs_to_initial_values.get(rv) is not None)
+            elif rv in bounds:
+                graph = self._add(rv, value.size, lower=bounds[rv][0], upper=bounds[rv][1], start=value)
+                graph = graph.reshape(value.shape)
             else:
                 graph = self._smooth(rv, value)
             self.values[rv] = rv.type.filter_variable(pt.specify_shape(graph, value.shape).astype(rv.dtype))
         self.terms = self._log_densities([rv for rv in model.basic_RVs if rv not in self.offsets])
 
-    def _initial_values(self, given: Mapping[Tensor, Array]) -> dict[str, Array]:
-        with pytensor.config.change_flags(mode=_interpreted()), np.errstate(all="ignore"):
-            return make_initial_point_fn(model=self.model, overrides=given, jitter_rvs=set(), return_transformed=False)(
-                0
-            )
+    def is_transformed(self, piece: Piece) -> bool:
+        transform = self.model.rvs_to_transforms.get(piece.rv)
+        return piece.penalty is None and piece.rv not in self.bounds and transform is not None
+
+    def reachable_bounds(self) -> dict[Tensor, tuple[Array, Array]]:
+        """The range of each variable whose mode may lie at an end of it, since the density is positive there.
+
+        That is true of a half-normal coefficient, but not of a half-normal noise sd, which is better left to its
+        transform. The ends are where the transform takes a very large number.
+        """
+        found = {}
+        for piece in filter(self.is_transformed, self.pieces):
+            rv, name = piece.rv, self.model.rvs_to_transforms[piece.rv].name
+            has_fixed_ends = self.u not in ancestors(self.resolved(parameters(rv))) if name == "interval" else False
+            if not (has_fixed_ends or name in ("log", "logodds")):
+                continue
+            total = sum(term.sum() for term in self.terms.values())
+            function = function_of([self.u], [self.values[rv], self.terms[rv.name], total])
+
+            def at_end(places: Any, sign: int, function: Any = function) -> list[Array]:
+                u = self.start
+                u[places] = sign * _BEYOND_UNDERFLOW
+                return function(u)
+
+            ends = {sign: at_end(piece.span, sign) for sign in (-1, 1)}
+            signs = [sign for sign, (value, prior, _) in ends.items() if np.isfinite(value + prior).any()]
+            places = range(piece.span.start, piece.span.stop)[:_TRIED_ELEMENTS]
+            is_long = piece.factor.size > _TRIED_ELEMENTS
+            if any(is_long or np.isfinite(at_end(j, sign)[2]) for sign in signs for j in places):
+                found[rv] = np.minimum(ends[-1][0], ends[1][0]), np.maximum(ends[-1][0], ends[1][0])
+        return found
 
     @property
     def size(self) -> int:
@@ -100,9 +118,11 @@ class Objective:
     def resolved(self, graphs: list[Tensor]) -> list[Tensor]:
         """As functions of u."""
 
-        def one(graph: Tensor) -> Tensor:  # Before PyTensor 3, a variable that lies only behind another is an error.
-            nearest = {x: self.values[x] for x in ancestors([graph], blockers=self.values) if x in self.values}
-            return graph_replace(graph, nearest, strict=False) if nearest else graph
+        def one(graph: Tensor) -> Tensor:
+            """Through stand-ins, because PyTensor 2 cannot replace a variable and one of its parents at once."""
+            nearest = {x: x.type() for x in ancestors([graph], blockers=self.values) if x in self.values}
+            values = {stand_in: self.values[x] for x, stand_in in nearest.items()}
+            return graph_replace(clone_replace(graph, nearest), values, strict=False) if nearest else graph
 
         return [self.values[x] if x in self.values else one(x) for x in graphs]
 
@@ -152,7 +172,9 @@ class Objective:
         if not all((np.isfinite(x) & (x >= 0)).all() for x in (factor, *fields)):
             raise ValueError(f"the prior of {rv.name!r} has a scale that is not positive; check the values in given")
         by_element: dict[str, Any] = {"factor": factor}
-        if form.template.strengths.keys() == {"l1", "l2"}:  # They may differ between the elements.
+        if form in self.lassos:
+            penalty, by_element = ElasticNetPenalty(1.0, 0.0), {"factor": self.lassos[form]}
+        elif form.template.strengths.keys() == {"l1", "l2"}:  # They may differ between the elements.
             penalty, by_element = (
                 ElasticNetPenalty(1.0, 0.0),
                 {"factor": factor * fields[0], "ridge": factor * fields[1]},
@@ -173,17 +195,26 @@ class Objective:
 
     def _log_densities(self, rvs: list[Tensor]) -> dict[str, Tensor]:
         """By name, with the potentials."""
-        stand_ins = {rv: rv.type() if rv in self.model.free_RVs else self.values[rv] for rv in self.model.basic_RVs}
-        terms = transformed_conditional_logp(
-            rvs, rvs_to_values=stand_ins, rvs_to_transforms=dict.fromkeys(stand_ins), jacobian=False
-        )
-        values = {stand_ins[rv]: self.values[rv] for rv in self.model.free_RVs}
-        terms = graph_replace(list(terms), values, strict=False) + self.resolved(self.model.potentials)
+        stand_ins = {rv: rv.type() for rv in self.model.free_RVs}
+        values = {stand_in: self.values[rv] for rv, stand_in in stand_ins.items()}
+        terms = graph_replace(log_densities(self.model, rvs, stand_ins), values, strict=False)
+        terms += self.resolved(self.model.potentials)
         return dict(zip((each.name for each in rvs + self.model.potentials), terms, strict=True))
 
-    def loss_function(self) -> "_LossFunction":
+    def loss_function(self) -> Callable[[Array], Any]:
         loss = pytensorf.rewrite_pregrad(-sum((term.sum() for term in self.terms.values()), self.pinning))
-        return _LossFunction(self.u, [loss, pytensor.grad(loss, self.u, disconnected_inputs="ignore")])
+        function = _LossFunction(self.u, [loss, pytensor.grad(loss, self.u, disconnected_inputs="ignore")])
+        lower, upper = self.column("lower"), self.column("upper")
+        inward = 1e-12 * np.where(np.isfinite(upper - lower), upper - lower, 1.0)
+
+        def with_slopes_at_bounds(u: Array) -> Any:
+            """A formula such as 0 log(0) has a value on a bound but no derivative, which is then taken just inside."""
+            loss, gradient = function(u)
+            if np.isfinite(loss) and not np.isfinite(gradient).all():
+                gradient = function(u + inward * (u == lower) - inward * (u == upper))[1]
+            return loss, gradient
+
+        return with_slopes_at_bounds if self.bounds else function
 
 
 class _LossFunction:

@@ -13,6 +13,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.checks import is_symbolic
+from bayesreg.problem.prior_rows import PriorRows
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.forms import Form, mark
 from bayesreg.pymc.gathered import Gathered
@@ -154,3 +155,9 @@ def _check_lengths(prior: Prior, count: int | None) -> None:
             count = value.size if count is None else count
             if value.size != count:
                 raise ValueError(f"{name} has {value.size} values for {count} coefficients; give one, or one each")
+
+
+def add_prior_rows(rows: PriorRows, coef: Tensor, intercept: Any, sigma: Tensor) -> None:
+    """The part of a sparse precision that is off its diagonal, as a potential."""
+    eta = symbolic.product(rows.rows, pt.concatenate([real(intercept)[None], coef]) - rows.mean)
+    pm.Potential("earlier_rows", -0.5 * pt.sum(rows.weights * eta**2) / sigma**2 - rows.determined * pt.log(sigma))

@@ -1,30 +1,31 @@
 """The cumulative hazard of a row whose linear predictor is 0, as a value."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.core import numeric
+from bayesreg.families.risk_sets import tie_tolerance
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.records.base import Record
 
 _MOST_KNOTS = 200
 _BLOCK_NUMBERS = 2**19
+_SAFE_EXPONENT = 700
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline(Record):
-    """A step function with the values ``hazard`` at the event ``times``.
+    """A step function that rises at the event ``times``. It is held as logarithms, as one row can make it any size.
 
-    Each draw has its own values at some of those times, the ``knots``. Between them it rises in step with ``hazard``.
+    Each draw has its own values at some of those times, the ``knots``. Between them its hazard rises in step with
+    exp(``log_hazard``).
     """
 
     times: Array
-    hazard: Array
+    log_hazard: Array
     knots: Array
-    draws: Array  # (draws, knots)
+    draws: Array  # Of the log hazard: (draws, knots).
     follow_up: float  # The longest time of any row.
 
     @classmethod
@@ -34,39 +35,61 @@ class Baseline(Record):
         If ``uncertain``, its steps are drawn too: each is gamma distributed, of shape the events and rate the risk.
         """
         data, family = data.weighted_rows(), data.family
-        sets = family.risk_sets(data.y, data.weights)  # type: ignore[attr-defined]
+        sets = family.risk_sets(data.y, data.weights, data.counts)  # type: ignore[attr-defined]
 
         def steps(coef: Array, level: Array) -> tuple[Array, Array]:
-            """Each term's mean and variance."""
-            risk = data.weights[:, None] * numeric.exp(data.X @ coef.T + level + data.offset_or_zeros[:, None])
-            inverse = 1 / np.maximum(sets.totals(risk), 1e-150)
-            return sets.mass[:, None] * inverse, sets.mass[:, None] * inverse**2
+            """Each term is its mass times inverse * exp(-level)."""
+            eta = data.X @ coef.T + level + data.offset_or_zeros[:, None]
+            risk, levels = sets.relative_risks(eta, data.weights)
+            return 1 / sets.totals(risk, levels), levels
 
-        hazard = np.cumsum(sets.by_time(steps(coef.mean(axis=0)[None], level.mean()[None])[0])[:, 0])
+        inverse, levels = (each[:, 0] for each in steps(coef.mean(axis=0)[None], level.mean()[None]))
+        log_hazard, count = np.logaddexp.accumulate(np.log(sets.by_time(sets.mass * inverse)) - levels), sets.times.size
         follow_up = float(data.y["time"].max())
         if not uncertain:
-            return cls(sets.times, hazard, np.array([hazard.size - 1]), hazard[None, -1:], follow_up)
+            return cls(sets.times, log_hazard, np.array([count - 1]), log_hazard[None, -1:], follow_up)
         # Closer at the ends, where there are few events so far or few rows left.
         shares = np.sin(np.linspace(0, np.pi / 2, _MOST_KNOTS)) ** 2
-        knots = np.unique(np.round(shares * (hazard.size - 1))) if hazard.size > _MOST_KNOTS else np.arange(hazard.size)
+        knots = np.unique(np.round(shares * (count - 1))) if count > _MOST_KNOTS else np.arange(count)
         knots, rng, draws = knots.astype(int), np.random.default_rng(0), np.empty((len(coef), knots.size))
         starts, block = np.searchsorted(sets.at, np.append(0, knots[:-1] + 1)), max(1, _BLOCK_NUMBERS // data.y.size)
         for first in range(0, len(coef), block):
             some = slice(first, first + block)
-            mean, variance = (np.add.reduceat(each, starts).T for each in steps(coef[some], level[some]))
-            scale = np.maximum(variance / mean, 1e-150)
-            draws[some] = np.cumsum(rng.gamma(mean / scale, scale), axis=1)
-        return cls(sets.times, hazard, knots, draws, follow_up)
+            inverse, levels = steps(coef[some], level[some])
+            if (levels[0] != levels[-1]).any():  # The terms up to a knot are pooled at its level, the lowest of theirs.
+                inverse *= np.exp(levels[knots[np.searchsorted(knots, sets.at)]] - levels[sets.at])
+            mean, variance = (np.add.reduceat(sets.mass[:, None] * each, starts).T for each in (inverse, inverse**2))
+            rises = np.maximum(rng.gamma(mean**2 / variance, variance / mean), 1e-300)
+            draws[some] = np.logaddexp.accumulate(np.log(rises) - levels[knots].T, axis=1)
+        return cls(sets.times, log_hazard, knots, draws, follow_up)
 
-    def at(self, times: Array) -> Array:
+    @property
+    def tolerance(self) -> float:
+        """A time that falls short of an event's by no more than this is that time."""
+        return tie_tolerance(self.times)
+
+    def log_at(self, times: Array) -> Array:
         """(draws, times)."""
-        hazard = np.append(0, self.hazard)[np.searchsorted(self.times, times, "right")]
-        place = np.interp(hazard, np.append(0, self.hazard[self.knots]), np.arange(self.knots.size + 1))
-        values = np.column_stack([np.zeros(len(self.draws)), self.draws])
-        below, above = values[:, np.floor(place).astype(int)], values[:, np.ceil(place).astype(int)]
-        return below + (above - below) * (place % 1)
+        log_hazard = np.append(-np.inf, self.log_hazard)[np.searchsorted(self.times, times + self.tolerance, "right")]
+        return _interpolate_logs(log_hazard, self.log_hazard[self.knots], self.draws)
 
-    def reaching(self, levels: Any, values: Array) -> Array:
-        """When a cumulative hazard with these ``values`` at the knots reaches each level; infinite if it never does."""
-        hazard = np.interp(levels, np.append(0, values), np.append(0, self.hazard[self.knots]), right=np.inf)
-        return np.append(self.times, np.inf)[np.searchsorted(self.hazard, hazard)]
+    def reaching(self, targets: Array, values: Array) -> Array:
+        """When a log hazard with these ``values`` at the knots reaches each target; infinite if it never does."""
+        own = self.log_hazard[self.knots]
+        if np.abs([values[0], values[-1], own[0], own[-1]]).max() < _SAFE_EXPONENT:  # The same, several times faster.
+            x, y = (np.append(0, np.exp(each)) for each in (values, own))
+            reached = np.log(np.interp(np.exp(np.clip(targets, -_SAFE_EXPONENT, values[-1])), x, y) + 1e-320)
+        else:
+            reached = _interpolate_logs(np.minimum(targets, values[-1]), values, own)
+        places = np.searchsorted(self.log_hazard, np.minimum(reached, own[-1]))
+        return np.where(targets > values[-1], np.inf, self.times[places])
+
+
+def _interpolate_logs(x: Array, xs: Array, ys: Array) -> Array:
+    """log y at each log x, where y is linear in x between the origin and the points (xs, ys), also given as logs."""
+    above, origin = np.searchsorted(xs, x), np.full((*ys.shape[:-1], 1), -np.inf)
+    low, high, ys = np.append(-np.inf, xs)[above], xs[above], np.concatenate([origin, ys], axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # The share of the way from low to high is (e^x - e^low) / (e^high - e^low).
+        share = np.where(x > low, np.minimum(x - high + np.log(np.expm1(low - x) / np.expm1(low - high)), 0), -np.inf)
+        return np.logaddexp(ys[..., above] + np.log(-np.expm1(share)), ys[..., above + 1] + share)

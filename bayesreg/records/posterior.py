@@ -17,7 +17,9 @@ from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import needs_rows
 from bayesreg.priors import Gaussian
+from bayesreg.priors.carried import CarriedNormal
 from bayesreg.problem.coordinates import Coordinates
+from bayesreg.problem.prior_rows import PriorRows
 from bayesreg.problem.problem import Problem
 from bayesreg.records.base import Record
 from bayesreg.records.baseline import Baseline
@@ -57,11 +59,12 @@ class JointPrior(NamedTuple):
     coordinates: Coordinates
     blocks: tuple[PlacedBlock, ...]  # The penalised ones.
     intercept: Gaussian | None
+    rows: PriorRows | None = None
 
     @classmethod
     def of(cls, problem: Problem, intercept: Gaussian | None) -> "JointPrior":
         blocks = (replace(block, prior=prior) for block, prior in zip(problem.blocks, problem.priors, strict=True))
-        return cls(problem.parameters, problem.coordinates, tuple(blocks)[1:], intercept)
+        return cls(problem.parameters, problem.coordinates, tuple(blocks)[1:], intercept, problem.prior_rows)
 
     def log_densities(self, coef: Array, intercept: Array, sampled: dict[str, Array]) -> dict[str, Array]:
         """Each normalised factor by name, for draws of coef (draws, p) and the rest (draws,). Flat ones add 0."""
@@ -73,6 +76,9 @@ class JointPrior(NamedTuple):
                 # A coefficient that sits at a point mass has no Jacobian.
                 spread = (own != 0) | (Capability.POINT_MASS not in block.prior.offers)
                 found["coef"] += density.log_densities(own, block.factor) + spread @ jacobians[block.span]
+        if self.rows is not None:
+            sigma = np.exp(table.log_sigma(table.from_user(sampled)))
+            found["coef"] += self.rows.log_density(coef, intercept, sigma)
         if self.intercept is not None:
             level = (intercept + coef @ self.coordinates.shift).reshape(len(coef), -1)
             found["intercept"] = self.intercept.logpdf(level + self.intercept.center * (intercept.ndim - 1))
@@ -106,7 +112,7 @@ class PosteriorRecord(Record):
     data: Dataset | None = None
     refit: Refit | None = None
     joint_prior: JointPrior | None = None
-    find_normal: Callable[[], tuple[Array, Array] | None] | None = None  # The exact moments, if it is normal.
+    find_normal: Callable[["PosteriorRecord"], CarriedNormal] | None = None  # Better than the draws alone give.
     saved_findings: Findings | None = None  # A loaded fit's, which has no rows to check,
     saved_baseline: Baseline | None = None  # or to work out this
     saved_candidates: Candidates | None = None  # or this.
@@ -126,6 +132,11 @@ class PosteriorRecord(Record):
         return FlatDraws.of(self.setting.family, self.coef, self.intercept, self.scales)
 
     @cached_property
+    def normal(self) -> CarriedNormal | None:
+        """For the next fit."""
+        return None if self.find_normal is None else self.find_normal(self)
+
+    @cached_property
     def baseline(self) -> Baseline | None:
         """For survival times."""
         if self.data is None or self.setting.family.response is not Response.SURVIVAL:
@@ -143,7 +154,7 @@ class PosteriorRecord(Record):
 
     def labels(self) -> list[str]:
         """Of the intercept, the coefficients and the sampled scales."""
-        return self.setting.row_labels() + list(self.scales)
+        return self.setting.row_labels() + list(map(self.setting.encoding.apart, self.scales))
 
     def troubles(self) -> list[str]:
         return self.run.troubles(self.labels())

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.blocks import Block
 from bayesreg.families import Family
 from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding, Unseen
-from bayesreg.inputs.frames import is_frame
+from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.novelty import warn_if_beyond_curves, warn_if_far, warn_of_novelty
+from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.profile import Profile, guessed_profile
 from bayesreg.inputs.responses import new_offsets
 from bayesreg.inputs.training import Training
 from bayesreg.labels import level_name, short_label
 from bayesreg.priors import Prior
+from bayesreg.problem.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +35,35 @@ class Setting:
     column_variance: Array
     has_intercept: bool
     has_offset: bool
-    rows: int
-    total_weight: float
+    rows: int  # Of positive weight, each as often as its frequency repeats it.
+    total_weight: float  # The sum of the weights times the frequencies.
     response_sd: float
     partitioned: bool = False  # Whether X was on Dask.
     training: Training = field(default_factory=lambda: Training(None))
     commonest_class: int = 0  # Of several predictors: the one that the others are shown as differences from.
+    mean_weight: float = 1.0  # Of an observation. It is 1 where weights count copies.
+    weight_columns: dict[str, str] = field(default_factory=dict)  # Of "weights" and "frequency", if they were named.
+
+    @classmethod
+    def of(cls, data: Dataset | PartitionedDataset, problem: Problem, prior: Prior) -> "Setting":
+        return cls(
+            family=data.family,
+            encoding=data.encoding,
+            classes=data.classes,
+            prior=problem.completed(prior),
+            sd=problem.coordinates.sd,
+            column_variance=problem.column_variance,
+            has_intercept=problem.coordinates.has_intercept,
+            has_offset=data.offset is not None,
+            rows=data.repeated_count,
+            total_weight=problem.likelihood.weight_sum,
+            response_sd=problem.response_sd,
+            partitioned=isinstance(data, PartitionedDataset),
+            training=Training(data),
+            commonest_class=_commonest_class(data),
+            mean_weight=data.mean_precision,
+            weight_columns=data.weight_columns,
+        )
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:
         """New rows and their offsets, checked. Levels that training did not have add the prior's centre to those."""
@@ -54,6 +81,11 @@ class Setting:
             offset = (offset.T + unseen.matrix @ centers).T
         return matrix, offset, unseen
 
+    def column_in(self, X: Any, role: str) -> str | None:
+        """The column that held the weights or the frequency in training, if these new rows have it too."""
+        name = self.weight_columns.get(role)
+        return name if name is not None and is_frame(X) and name in Frame(X).labels else None
+
     @property
     def profile(self) -> Profile:
         return self.training.profile or guessed_profile(self.encoding, self.column_variance)
@@ -61,7 +93,11 @@ class Setting:
     @property
     def references(self) -> dict[str, str]:
         """For each category, the level that the others are shown as differences from."""
-        return self.profile.commonest() | self.encoding.references
+        return self.profile.commonest() | self.encoding.earlier_references | self.encoding.references
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self.prior.blocks(self.encoding.count)
 
     def centers_and_factors(self) -> tuple[Array, Array]:
         return self.prior.per_column(self.encoding.count)
@@ -81,7 +117,8 @@ class Setting:
 
     def row_labels(self) -> list[str]:
         """Of a table with the intercepts first."""
-        return self.for_each_class(["intercept"] * self.has_intercept) + self.for_each_class(self.encoding.names)
+        intercept = [self.encoding.apart("intercept")] if self.has_intercept else []
+        return self.for_each_class(intercept) + self.for_each_class(self.encoding.names)
 
     @property
     def coefficient_rows(self) -> slice:
@@ -92,6 +129,10 @@ class Setting:
     def with_intercept(self, intercept: Any, coef: Array) -> Array:
         """Values in the order of ``row_labels``."""
         return np.append(np.resize(intercept, self.coefficient_rows.start), coef)
+
+
+def _commonest_class(data: Any) -> int:
+    return int(np.bincount(data.y.astype(int), data.weights).argmax()) if data.family.predictors else 0
 
 
 def event_note(setting: Setting) -> str:

@@ -122,7 +122,7 @@ class Fit(Face[Fitting]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.plot_effect("bmi").get_xlabel()
         'bmi'
         """

@@ -65,7 +65,7 @@ def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
     >>> import bayesreg as br
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+    >>> post = br.Model(X, y).sample(seed=0)
     >>> small = br.Model(X[["age"]], y, br.Flat()).sample(seed=0)
     >>> br.compare_models({"age alone": small, "all": post}).index.tolist()
     ['all', 'age alone']

@@ -7,9 +7,8 @@ from bayesreg.analysis.new_rows import linear_predictor
 from bayesreg.analysis.printing import mode_text
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import mode_summary
-from bayesreg.analysis.updating import ONE_CENTER
+from bayesreg.analysis.updating import centred_on_mode
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability, require
 from bayesreg.inputs.partitions import is_dask, predict_lazily
 from bayesreg.priors import Prior
 from bayesreg.records import ModeRecord
@@ -69,6 +68,9 @@ class Mode(Fit[ModeRecord]):
     def as_prior(self) -> Prior:
         """The same prior, centred on these coefficients: the next model is shrunk towards this one.
 
+        That model reads its rows as this one did. Levels that they lack keep their coefficients, and a new level gets
+        the prior that this fit would have given it.
+
         Returns
         -------
         Prior
@@ -84,8 +86,7 @@ class Mode(Fit[ModeRecord]):
         array([   0., -158.,  518.,  276.,  -56.,    0., -211.,    0.,  486.,
                  35.])
         """
-        require("as_prior", [Capability.ONE_PREDICTOR_LOSS], self.record.setting.family, ONE_CENTER)
-        return self.prior.replace(center=self.coef).marked(features=self.record.setting.encoding.labels)
+        return centred_on_mode(self.record)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``: for "binomial", the probability of the event.

@@ -115,7 +115,9 @@ class Point(dict[str, Array]):
         return "\n".join(lines)
 
 
-def find_map(model: Any = None, *, given: Any = None, start: Any = None) -> Point:
+def find_map(
+    model: Any = None, *, given: Any = None, hold: Any = None, start: Any = None, starts: int | None = None
+) -> Point:
     """The exact mode of a PyMC model, with the zeros that its Laplace priors give.
 
     It is the mode of the density of the variables themselves, with no Jacobian, as for ``pm.find_MAP``. Variables from
@@ -123,14 +125,20 @@ def find_map(model: Any = None, *, given: Any = None, start: Any = None) -> Poin
 
     Parameters
     ----------
-    model : pymc.Model, optional
+    model : pymc.Model or bambi.Model, optional
         By default the one that is open.
     given : dict or idata, optional
         A variable that sets the scale of a prior is never maximised. A dict holds any variables at its values. From
-        an ``idata``, those that set scales are held at their posterior medians.
+        an ``idata``, those that set scales are held at their posterior medians, as is each coefficient's strength
+        under ``AdaptiveLaplace``. One of our posteriors serves as an ``idata``.
+    hold : name, list of names or dict, optional
+        Other variables to hold: at their posterior medians in ``given``, or at the dict's values.
     start : dict, optional
         Where the search begins, by variable. By default penalised variables start at their centres, and the others
         where PyMC would start them.
+    starts : int, optional
+        How many searches a model gets if it is not known to be convex. All but the first begin at seeded random points,
+        and the highest mode is returned. By default there are 4, or 12 if those disagree, or 1 if ``start`` is given.
 
     Returns
     -------
@@ -153,4 +161,4 @@ def find_map(model: Any = None, *, given: Any = None, start: Any = None) -> Poin
     array([2., 0.])
     """
     with single_threaded_blas():
-        return Point(find_point(model, given, start))
+        return Point(find_point(model, given, hold, start, starts))

@@ -68,9 +68,9 @@ class Posterior(Fit[PosteriorRecord]):
         Parameters
         ----------
         log_likelihood : bool
-            Add that group, with an entry for each observation that ``loo()`` leaves out: a row of whole weight k has
-            k, and ``obs`` numbers their rows. If some weight is not whole, each row has one entry, times its weight;
-            ``az.loo`` then differs from ``loo()``, and a warning says so.
+            Add that group, with an entry for each observation that ``loo()`` leaves out: a row of k copies or trials
+            has k, and ``obs`` numbers their rows. If some such number is not whole, each row has one entry, times its
+            number; ``az.loo`` then differs from ``loo()``, and a warning says so.
         log_prior : bool
             Add that group: the normalised log density of ``coef`` given the scales, of each sampled scale, and of the
             intercept if it has a prior. A loaded fit lacks its hyperpriors, and needs False.
@@ -84,7 +84,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.to_idata().log_likelihood["y"].shape
         (4, 1000, 442)
         """
@@ -108,7 +108,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> list(post.compare().table.columns)
         ['mode', 'exact_zero', 'mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'unpenalised']
         """
@@ -120,6 +120,7 @@ class Posterior(Fit[PosteriorRecord]):
         y: Any = None,
         *,
         weights: Any = None,
+        frequency: Any = None,
         offset: Any = None,
         status: Any = None,
         trials: Any = None,
@@ -134,8 +135,9 @@ class Posterior(Fit[PosteriorRecord]):
             New rows, as for ``predict``. By default the training rows are checked, allowing for having been fitted.
         y : array or column name, optional
             Their responses, on the scale that was fitted: for ``"log(price) ~ ..."``, the logarithms.
-        weights, offset, status, trials : array or column name, optional
-            Of the new rows, as for ``Model``.
+        weights, frequency, offset, status, trials : array or column name, optional
+            Of the new rows, as for ``Model``. Weights and frequencies that the model named are read from X if it has
+            them. Otherwise a row's precision is the mean training weight.
 
         Returns
         -------
@@ -151,12 +153,12 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> check = post.check()
         >>> list(check.table.columns)
         ['figure', 'expected', 'p_value', 'problem', 'meaning']
         """
-        return Check(check_posterior(self.record, X, y, weights, offset, status=status, trials=trials))
+        return Check(check_posterior(self.record, X, y, weights, frequency, offset, status=status, trials=trials))
 
     @cached_property
     def _findings(self) -> Findings | None:
@@ -176,16 +178,19 @@ class Posterior(Fit[PosteriorRecord]):
         """
         return strength_of(self.record)
 
-    def as_prior(self, *, correlated: bool = False) -> Gaussian:
-        """Normals with this posterior's means and standard deviations, for the next model.
+    def as_prior(self, *, correlated: bool = True) -> Gaussian:
+        """This posterior as a normal prior, with which a model of further rows continues this fit.
 
-        It is in the coefficients' own units, whatever that model's ``standardize``.
+        That model reads its rows as this one did, with the same knots, reference levels and so on. Levels that its rows
+        lack keep their coefficients, and a new level gets the prior that this fit would have given it. The prior is in
+        the coefficients' own units, whatever that model's ``standardize``.
 
         Parameters
         ----------
         correlated : bool
-            Keep the correlations too, and pass on what is known of the intercept, unless the next model has its own
-            ``intercept_prior``. Where the posterior is normal, two steps then give exactly what one fit would.
+            Keep the correlations, and pass on what is known of the intercept, sigma and the family's other parameters,
+            unless the next model gives its own. Where the posterior is normal, two steps then give exactly what one fit
+            would. With many columns the precision is sparse. False gives independent normals for the coefficients.
 
         Returns
         -------
@@ -196,8 +201,8 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
-        >>> later = br.Model(X[:50], y[:50], post.as_prior(correlated=True))
+        >>> post = br.Model(X, y).sample(seed=0)
+        >>> later = br.Model(X[:50], y[:50], post.as_prior())
         >>> later.prior.precision.shape
         (10, 10)
         """
@@ -229,7 +234,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X[["bmi", "age"]], y, br.SpikeSlab(), standardize=True).sample(seed=0)
+        >>> post = br.Model(X[["bmi", "age"]], y, br.SpikeSlab()).sample(seed=0)
         >>> post.credible_sets()["columns"].tolist()
         [('bmi',)]
         """
@@ -238,7 +243,8 @@ class Posterior(Fit[PosteriorRecord]):
     def loo(self) -> Loo:
         """Leave-one-out accuracy by Pareto-smoothed importance sampling.
 
-        A weight of k leaves out one of k copies or trials. A rate is left out whole, and scored as its count.
+        Of a row's k copies or trials, one is left out. A row whose weight is a precision is left out whole, and so is a
+        rate, which is scored as its count.
 
         Returns
         -------
@@ -254,7 +260,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> round(post.loo().elpd, -2)
         -2400.0
         """
@@ -288,7 +294,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> sorted(post.select(max_size=6).features[:2])
         ['bmi', 's5']
         """
@@ -322,7 +328,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.sample_posterior_predictive(50, seed=0).posterior_predictive["y"].shape
         (4, 50, 442)
         """
@@ -354,7 +360,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> list(post.summary().columns)
         ['mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'ess_bulk', 'r_hat', 'ess_tail']
         """
@@ -390,8 +396,9 @@ class Posterior(Fit[PosteriorRecord]):
         return mean_response(self.record.setting.family, self.record.flat, *new_rows(self.record, X, offset))
 
     def predict_interval(
-        self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1
-    ) -> Array:
+        self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1,
+        weights: Any = None,
+    ) -> Array:  # fmt: skip
         """Equal-tailed intervals, shape (rows, 2), on the scale of y. A given fit always gives the same ones.
 
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
@@ -409,6 +416,9 @@ class Posterior(Fit[PosteriorRecord]):
         offset : (rows,) array or column name, optional
             Needed if the model's own was an array.
         trials : int, (rows,) array or column name
+        weights : float, (rows,) array or column name, optional
+            The precision of each new observation, for "gaussian", "student_t" and "gamma". By default it is read from
+            the column that the model's ``weights`` named, and where X lacks that it is the mean training weight.
 
         Returns
         -------
@@ -420,23 +430,23 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.predict_interval(X[:1]).round(-2)
         array([[100., 300.]])
         """
         if is_dask(X):
             predict = partial(Posterior(self.record.without_rows()).predict_interval, prob=prob, kind=kind)
-            return predict_lazily(predict, X, offset=offset, trials=trials)
-        return prediction_intervals(self.record, X, prob, kind, offset, trials)
+            return predict_lazily(predict, X, offset=offset, trials=trials, weights=weights)
+        return prediction_intervals(self.record, X, prob, kind, offset, trials, weights)
 
     def predict_draws(
-        self, X: Any, *, kind: str = "mean", offset: Any = None, trials: Any = 1, seed: Any = None
+        self, X: Any, *, kind: str = "mean", offset: Any = None, trials: Any = 1, weights: Any = None, seed: Any = None
     ) -> Array:
         """A prediction of each row for each posterior draw, to work out any quantity with its uncertainty.
 
         Parameters
         ----------
-        X, offset, trials
+        X, offset, trials, weights
             As for ``predict_interval``.
         kind : {"mean", "link", "observation"}
             The mean response, the linear predictor, or a new response with its noise. A new class is given by its
@@ -454,14 +464,14 @@ class Posterior(Fit[PosteriorRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> draws = post.predict_draws(X[:2])
         >>> float((draws[:, 0] > draws[:, 1]).mean())  # The probability that the first patient's mean is higher.
         1.0
         """
-        return prediction_draws(self.record, X, kind, offset, trials, seed)
+        return prediction_draws(self.record, X, kind, offset, trials, weights, seed)
 
-    def save(self, path: str | os.PathLike[str], *, draws: int | None = None) -> None:
+    def save(self, path: str | os.PathLike[str], *, draws: int | None = None, sparse_rows: bool = False) -> None:
         """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing.
 
         Parameters
@@ -470,13 +480,16 @@ class Posterior(Fit[PosteriorRecord]):
         draws : int, optional
             Keep at most this many from each chain, evenly spaced, for a smaller file. Intervals and predictions are
             then rougher. The coefficients' means and sds, the mode and the diagnostics stay as they are.
+        sparse_rows : bool
+            Let the file hold rows of a sparse X with over 500 columns, without their y. Only with them is a loaded
+            fit's ``as_prior()`` this one's; otherwise it keeps the correlations of the commonest few hundred columns.
 
         Examples
         --------
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.save("posterior.nc", draws=100)
         >>> br.load("posterior.nc").predict_draws(X[:3]).shape
         (400, 3)
@@ -486,7 +499,7 @@ class Posterior(Fit[PosteriorRecord]):
         kept = (
             self.record if draws is None else with_fewer_draws(self.record, arguments.whole_number("draws", draws, 10))
         )
-        write_fit(kept, self._findings, path)
+        write_fit(kept, self._findings, path, arguments.flag("sparse_rows", sparse_rows))
 
     def __repr__(self) -> str:
         return posterior_text(self.record, problems(self.record.setting, self._findings))

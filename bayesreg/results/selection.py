@@ -63,7 +63,7 @@ class Selection(Face[SelectionRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.select(max_size=6).predict(X[:3]).shape
         (3,)
         """
@@ -86,7 +86,7 @@ class Selection(Face[SelectionRecord]):
         >>> import bayesreg as br
         >>> from sklearn.datasets import load_diabetes
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-        >>> post = br.Model(X, y, br.Laplace(900), standardize=True).sample(seed=0)
+        >>> post = br.Model(X, y).sample(seed=0)
         >>> post.select(max_size=6).plot().get_xlabel()
         'column added, and size'
         """

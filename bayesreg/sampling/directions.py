@@ -24,12 +24,14 @@ def directions(table: ParameterTable, priors: Sequence[Prior]) -> list[Direction
     axes = dict(zip(table.learned, np.eye(len(table.learned)), strict=True))
     active = [[i for i in group.values() if table.rows[i].active] for group in table.groups[1:]]
     scalable = [Capability.SCALE_FAMILY in prior.offers for prior in priors]
-    steps, widenings = [], np.zeros((len(priors), len(axes)))
+    steps, widenings = list[Array](), np.zeros((len(priors), len(axes)))
     for number, rows in enumerate(active):
-        learned = [i for i in rows if i in axes]
-        steps += [axes[i] for i in learned]
-        if learned and learned == rows and scalable[number]:
-            steps[-1] = widenings[number] = -np.sum([table.rows[i].degree * axes[i] for i in rows], axis=0)
+        along = {i: axes[i] for i in rows if i in axes}
+        strengths = [i for i in rows if not table.rows[i].is_shape]
+        if strengths and along.keys() >= {*strengths} and scalable[number]:
+            widenings[number] = -np.sum([table.rows[i].degree * axes[i] for i in strengths], axis=0)
+            along[strengths[-1]] = widenings[number]
+        steps += along.values()
     family = [i for i in table.groups[0].values() if i in axes]
     for i in family:
         steps.append(axes[i])
@@ -44,7 +46,9 @@ def directions(table: ParameterTable, priors: Sequence[Prior]) -> list[Direction
         blocks = [number for number, rows in enumerate(active) if change[rows].any()]
         log_widths: Any = np.zeros(len(priors))
         for number in blocks:
-            widths = {-change[i] / table.rows[i].degree for i in active[number]} if scalable[number] else set()
+            shapes = [i for i in active[number] if table.rows[i].is_shape]
+            strengths = {*active[number]} - {*shapes} if scalable[number] and not change[shapes].any() else set()
+            widths = {-change[i] / table.rows[i].degree for i in strengths}
             log_widths[number] = widths.pop() if len(widths) == 1 else np.nan
         log_widths = None if np.isnan(log_widths).any() else log_widths
         return Direction(step, bool(change[family].any()), blocks, log_widths, widenings[blocks])

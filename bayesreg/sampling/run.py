@@ -4,64 +4,80 @@ Each chain has its own generator and the blocks' lengths depend on the problem a
 on any number of cores. Chains take turns, so an interrupted run has about as many draws from each.
 """
 
+import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, wait
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.problem.coordinates import Coordinates
+from bayesreg.compiled.background import POLL_SECONDS, Background
 from bayesreg.problem.problem import Problem
 from bayesreg.progress import Progress
 from bayesreg.sampling.samplers.base import Chain, Sampler
-from bayesreg.sampling.storage import Moments, RunningSums, pooled, thinning
+from bayesreg.sampling.storage import Moments, RunningMoments, pooled, thinning
 
 _BLOCK_WORK = 5e8  # Some hundredths of a second.
 _BLOCK_NUMBERS = 2**20
+_GRACE_SECONDS = 0.5  # For the blocks that are under way to finish, after Ctrl-C.
+MOST_WORK = 8  # Chains that go on do so by doubling, up to this many times their first length.
 
 
 class Draws(NamedTuple):
-    u: Array  # (chains, draws, size)
+    coef: Array  # (chains, draws, ...), in the user's units, as is the intercept.
+    intercept: Array
     z: Array  # The learned parameters, as their table holds them.
     diverged: Array  # As ``Chain.advance`` marks it.
     interrupted: bool
-    thinning: int = 1  # One draw in this many was kept,
+    thinning: int = 1  # To bound memory, one draw in this many was kept,
     moments: Moments | None = None  # and then these describe all of them.
+    lengthened: int = 1  # The chains ran this many times as long as was planned, and were thinned as much more.
 
 
 class _Job:
-    """One chain's warm-up and draws, a block at a time. ``out`` gets every ``step``-th u, z and divergence."""
+    """One chain's warm-up and draws, a block at a time. ``out`` gets every ``step``-th of the arrays of ``Draws``."""
 
-    def __init__(self, sampler: Sampler, chain: Chain, out: list[Array], step: int, coordinates: Coordinates) -> None:
-        self.chain, self.out, self.step = chain, out, step
-        self.sums = RunningSums(coordinates) if step > 1 else None
-        self.iterations = self.kept = 0
-        self.block = int(max(1, min(_BLOCK_WORK / max(sampler.work, 1e4), _BLOCK_NUMBERS / out[0].shape[1])))
+    def __init__(self, sampler: Sampler, chain: Chain, out: list[Array], step: int, problem: Problem) -> None:
+        self.chain, self.out, self.step, self.problem = chain, out, step, problem
+        self.sums = RunningMoments(problem.coordinates) if step > 1 else None
+        self.iterations = self.drawn = self.kept = 0
+        self.block = int(max(1, min(_BLOCK_WORK / max(sampler.work, 1e4), _BLOCK_NUMBERS / problem.size)))
         self._advance(0, True)  # Compile now, in the thread that Ctrl-C reaches.
 
-    def blocks(self, windows: list[int], draws: int) -> Iterator[bool]:
+    def warm_up(self, windows: list[int]) -> Iterator[bool]:
         for window in windows:
             for start in range(0, window, self.block):
                 self._advance(min(self.block, window - start), True)
                 yield True
             self.chain.adapt()
-        for start in range(0, draws, self.block):
-            new = self._advance(min(self.block, draws - start), False)
-            chosen = slice(-start % self.step, None, self.step)
-            places = slice(self.kept, self.kept + len(new[0][chosen]))
-            for out, values in zip(self.out, new, strict=True):
+
+    def draw(self, length: int) -> Iterator[bool]:
+        """Until the chain has made this many draws in all."""
+        while self.drawn < length:
+            u, z, diverged = self._advance(min(self.block, length - self.drawn), False)
+            coef, intercept = self.problem.coordinates.to_user(u)
+            chosen = slice(-self.drawn % self.step, None, self.step)
+            places = slice(self.kept, self.kept + len(z[chosen]))
+            for out, values in zip(self.out, (coef, intercept, z, diverged), strict=True):
                 out[places] = values[chosen]
-            self.kept = places.stop
+            self.drawn, self.kept = self.drawn + len(z), places.stop
             if self.sums is not None:
-                self.sums.add(new[0])
+                self.sums.add(coef)
             yield True
 
+    def thin(self) -> None:
+        """Drop every other draw, which makes room for a chain twice as long."""
+        self.step, self.kept = 2 * self.step, -(-self.kept // 2)
+        for out in self.out:
+            out[: self.kept] = out[::2]
+
     def _advance(self, count: int, tuning: bool) -> tuple[Array, Array, Array]:
-        u, z, diverged = (np.empty((count, *out.shape[1:]), out.dtype) for out in self.out)
+        u, z = np.empty((count, self.problem.size)), np.empty((count, len(self.problem.parameters.sampled)))
+        diverged = np.empty(count, np.int64)
         self.chain.advance(u, z, diverged, tuning)
         self.iterations += count
         return u, z, diverged
@@ -77,36 +93,59 @@ def _work(waiting: deque[Iterator[bool]], stop: threading.Event) -> None:
             waiting.append(job)
 
 
+def _take_turns(jobs: list[_Job], blocks: Iterable[Iterator[bool]], cores: int, bar: Progress) -> bool:
+    """Run each job's ``blocks`` to their end. Returns whether Ctrl-C came first."""
+    waiting, stop = deque(blocks), threading.Event()
+    running: Any = {Background(partial(_work, waiting, stop)) for _ in range(min(cores, len(jobs)))}
+    try:
+        while running:
+            finished, running = wait(running, timeout=POLL_SECONDS, return_when=FIRST_EXCEPTION)
+            for future in finished:
+                future.result()
+            bar.advance(sum(job.iterations for job in jobs) - bar.done)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        stop.set()
+        for future in wait(running, timeout=_GRACE_SECONDS).not_done:  # One draw of a large model can take longer.
+            future.abandon()  # type: ignore[attr-defined]
+    return False
+
+
 def run_chains(
     sampler: Sampler, problem: Problem, *, draws: int, warmup: int, seeds: list[np.random.SeedSequence], cores: int,
-    progress: bool | None,
+    progress: bool | None, is_enough: Callable[[Draws], bool] = lambda draws: True,
 ) -> Draws:  # fmt: skip
-    step = thinning(draws, len(seeds), problem.size)
+    """While the draws are not enough, the chains go on to twice their length, and as many draws are kept as before."""
+    step, coordinates = thinning(draws, len(seeds), problem.size), problem.coordinates
     shape = len(seeds), -(-draws // step)
-    u, z = np.empty((*shape, problem.size)), np.empty((*shape, len(problem.parameters.sampled)))
-    diverged = np.empty(shape, np.int64)
-    chains = [sampler.chain(np.random.Generator(np.random.SFC64(seed))) for seed in seeds]
-    jobs = [
-        _Job(sampler, chain, [u[i], z[i], diverged[i]], step, problem.coordinates) for i, chain in enumerate(chains)
+    out = [
+        np.empty(shape + own) for own in (coordinates.shape, coordinates.shape[:-1], problem.parameters.center.shape)
     ]
-    waiting = deque(job.blocks(sampler.windows(warmup), draws) for job in jobs)
-    stop, interrupted = threading.Event(), False
-    with ExitStack() as stack:
-        bar = stack.enter_context(Progress(f"Sampling ({sampler.name})", len(jobs) * (warmup + draws), progress))
-        pool = stack.enter_context(ThreadPoolExecutor(cores))
-        stack.callback(stop.set)
-        try:
-            running = {pool.submit(_work, waiting, stop) for _ in range(min(cores, len(jobs)))}
-            while running:
-                finished, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
-                for future in finished:
-                    future.result()
-                bar.advance(sum(job.iterations for job in jobs) - bar.done)
-        except KeyboardInterrupt:
-            interrupted = True
-    kept = min(job.kept for job in jobs)
-    if not kept:
-        raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
-    sums = [job.sums for job in jobs if job.sums is not None]
-    interrupted = interrupted and kept < shape[1]
-    return Draws(u[:, :kept], z[:, :kept], diverged[:, :kept], interrupted, step, pooled(sums) if sums else None)
+    out.append(np.empty(shape, np.int64))
+    rngs = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
+    chains = problem.heeding_ctrl_c(lambda: [sampler.chain(rng) for rng in rngs])
+    jobs = [_Job(sampler, chain, [each[i] for each in out], step, problem) for i, chain in enumerate(chains)]
+
+    def so_far(interrupted: bool) -> Draws:
+        if not (kept := min(job.kept for job in jobs)):
+            raise KeyboardInterrupt  # Still warming up: there is nothing to keep.
+        coef, intercept, z, diverged = (each[:, :kept] for each in out)
+        moments = pooled([job.sums for job in jobs if job.sums is not None]) if step > 1 else None
+        return Draws(coef, intercept, z, diverged, interrupted, step, moments, jobs[0].step // step)
+
+    with Progress(f"Sampling ({sampler.name})", len(jobs) * (warmup + draws), progress) as bar:
+        blocks = [itertools.chain(job.warm_up(sampler.windows(warmup)), job.draw(draws)) for job in jobs]
+        found = so_far(_take_turns(jobs, blocks, cores, bar))
+        while not found.interrupted and found.lengthened < MOST_WORK:
+            try:
+                if is_enough(found):
+                    break
+            except KeyboardInterrupt:
+                return found._replace(interrupted=True)
+            length = 2 * found.lengthened * draws
+            bar.extend(f"Sampling on until the chains mix ({sampler.name})", len(jobs) * (warmup + length))
+            for job in jobs:
+                job.thin()
+            found = so_far(_take_turns(jobs, [job.draw(length) for job in jobs], cores, bar))
+    return found

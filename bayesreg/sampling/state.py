@@ -31,6 +31,8 @@ class ParameterState(Struct):
     multipliers: Vector
     exponents: Matrix
     signed_places: Indices
+    leans: Vector
+    shape_places: Indices
     log_sigma: float
     noise_precision: float  # 1 / sigma^2
     log_priors: Vector  # Of each element of z; NaN until it is first needed.
@@ -42,8 +44,8 @@ class ParameterState(Struct):
         changing = np.flatnonzero(table.exponents.any(axis=1) | (table.signed_places >= 0))
         return cls(
             z, table.values(z), z.copy(), laws, table.floors, table.in_sigma, table.fixed_log_sigma, changing,
-            table.multipliers, table.exponents, table.signed_places, log_sigma, math.exp(-2 * log_sigma),
-            np.full(z.size, np.nan), table.exponents @ z,
+            table.multipliers, table.exponents, table.signed_places, table.leans, table.shape_places, log_sigma,
+            math.exp(-2 * log_sigma), np.full(z.size, np.nan), table.exponents @ z + table.leaning(z),
         )  # fmt: skip
 
     def mark(self) -> None:
@@ -70,6 +72,8 @@ def _move(state: ParameterState, step: Vector, t: float) -> float:
         log, place = 0.0, state.signed_places[i]
         for k in range(z.size):
             log += state.exponents[i, k] * z[k]
+        if state.leans[i] != 0.0:
+            log += min(state.leans[i] * math.exp(-z[state.shape_places[i]]), _FURTHEST)
         if log != state.logs[i] or place >= 0:
             state.logs[i] = log
             state.values[i] = state.multipliers[i] * math.exp(log) * (z[place] if place >= 0 else 1.0)

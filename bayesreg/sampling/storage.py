@@ -7,10 +7,11 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.front_end import either
-from bayesreg.limits import require_memory
+from bayesreg.limits import SMALL_BYTES, memory_allowance, require_memory
 from bayesreg.problem.coordinates import Coordinates
 
 DRAWS_BYTES = 2**30
+_COPIES = 4  # The draws get this share of the memory, as threads, diagnostics, checks and the mode need the rest.
 _FEWEST_KEPT = 50  # From each chain, even if that takes more.
 _WORKING_VECTORS = 40  # Arrays as long as u that one chain needs.
 _BESIDE_A_DRAW = 16  # Numbers: its scales and statistics, and the diagnostics' work on it.
@@ -27,26 +28,27 @@ class Moments(NamedTuple):
 
 def thinning(draws: int, chains: int, size: int) -> int:
     """Keep one draw in this many. Refuses a run for which even the fewest would not fit."""
-    step = max(1, min(math.ceil(8 * draws * chains * size / DRAWS_BYTES), draws // _FEWEST_KEPT))
+    needed = 8 * draws * chains * size
+    room = min(DRAWS_BYTES, memory_allowance() / _COPIES) if needed > SMALL_BYTES else DRAWS_BYTES
+    step = max(1, min(math.ceil(needed / max(room, 1)), draws // _FEWEST_KEPT))
     kept = math.ceil(draws / step)
     require_memory(
-        8 * chains * (size * (kept + _WORKING_VECTORS) + kept * _BESIDE_A_DRAW),
+        8 * chains * (size * (2 * kept + _WORKING_VECTORS) + kept * _BESIDE_A_DRAW),
         f"sampling {size:,} coefficients in {chains} chains of {draws:,} draws",
         either("use fewer draws, chains or columns, or map()", "use fewer --draws or columns, or --mode-only"),
     )
     return step
 
 
-class RunningSums:
+class RunningMoments:
     """Of one chain's coefficients, about its first draw so that nothing cancels."""
 
     def __init__(self, coordinates: Coordinates) -> None:
         self.coordinates, self.count = coordinates, 0
         self.origin, self.first, self.second, self.positive, self.nonzero = np.zeros((5, *coordinates.shape))
 
-    def add(self, u: Array) -> None:
-        """``u`` is overwritten."""
-        coef = self.coordinates.to_user(u)[0]
+    def add(self, coef: Array) -> None:
+        """``coef`` is overwritten."""
         if not self.count:
             self.origin[:] = coef[0]
         self.count += len(coef)
@@ -57,7 +59,7 @@ class RunningSums:
         self.second += np.einsum("i...,i...->...", coef, coef)
 
 
-def pooled(chains: list[RunningSums]) -> Moments:
+def pooled(chains: list[RunningMoments]) -> Moments:
     count = sum(chain.count for chain in chains)
     mean = np.sum([chain.count * chain.origin + chain.first for chain in chains], axis=0) / count
     squares = np.sum(

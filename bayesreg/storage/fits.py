@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg import arguments
 from bayesreg.analysis.selection.credible_sets import find_candidates
 from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.profile import Profile, Spread
+from bayesreg.inputs.profile import Levels, Profile, Spread
 from bayesreg.inputs.sources import sources_of
 from bayesreg.inputs.training import Training
+from bayesreg.priors import Prior
 from bayesreg.records import (
     ApproximateRun,
     Baseline,
@@ -29,14 +31,14 @@ from bayesreg.records import (
 )
 from bayesreg.sampling.storage import Moments
 from bayesreg.storage import values
-from bayesreg.storage.netcdf import Variable, read_file, reporting_damage, write_file
+from bayesreg.storage.carried import read_normal, write_normal
+from bayesreg.storage.netcdf import StoredArray, read_file, reporting_damage, write_file
 
 Fields = dict[str, Any]
 Arrays = Mapping[str, Array]
 
 _FEATURE, _DRAWS = ("feature",), ("chain", "draw")
 _MODE_NUMBERS, _MODE_FLAGS = ("sigma", "objective", "optimality"), ("converged", "unique", "local")
-_FIRST_FAMILIES = ("gaussian", "binomial", "poisson")  # Those of version 1.
 _MOMENTS = {
     "mean": "moments/mean",
     "sd": "moments/sd",
@@ -45,24 +47,24 @@ _MOMENTS = {
 }
 
 
-def write_fit(fit: FitRecord, findings: Findings | None, path: str | os.PathLike[str]) -> None:
+def write_fit(
+    fit: FitRecord, findings: Findings | None, path: str | os.PathLike[str], sparse_rows: bool = False
+) -> None:
     """``findings`` are those of a posterior's training rows."""
-    variables: dict[str, Variable] = {}  # Each writer adds its arrays here, and returns its part of the description.
+    variables: dict[str, StoredArray] = {}  # Each writer adds its arrays here, and returns its part of the description.
     description: Fields = {"model": _write_setting(fit.setting, variables), "posterior": None, "unpenalised": None}
     labels = {}
     if isinstance(fit, ModeRecord):
         description["mode"] = _write_mode(fit, "mode", variables)
     else:
         description["posterior"] = _write_posterior(fit, findings, variables)
+        variables |= write_normal(fit, sparse_rows)
         description["mode"] = _write_mode(fit.mode, "mode", variables)
         description["unpenalised"] = _write_mode(fit.find_unpenalised(), "unpenalised", variables)
         if fit.run.approximate:
             labels["approximation"] = " ".join(fit.troubles() + fit.run.caveats())
-    # A reader of version 1 would take a level without a column for one that training lacked.
-    later = fit.setting.encoding.references or fit.setting.family.name not in _FIRST_FAMILIES
-    version = 2 if later or values.has_structure(fit.setting.prior) else 1
     coordinates = {"feature": fit.setting.encoding.names, "class": fit.setting.class_names}
-    write_file(path, description, variables, coordinates, labels, version)
+    write_file(path, description, variables, coordinates, labels)
 
 
 def read_fit(path: str | os.PathLike[str]) -> FitRecord:
@@ -89,13 +91,16 @@ def _shaped(arrays: Arrays, key: str, *shape: int) -> Array:
     return arrays[key]
 
 
-def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
-    variables["columns/prior_unit"] = Variable(_FEATURE, setting.sd)
-    variables["columns/variance"] = Variable(_FEATURE, setting.column_variance)
+def _write_setting(setting: Setting, variables: dict[str, StoredArray]) -> Fields:
+    variables["columns/prior_unit"] = StoredArray(_FEATURE, setting.sd)
+    variables["columns/variance"] = StoredArray(_FEATURE, setting.column_variance)
     if (profile := setting.training.profile) is not None:
-        variables["profile/numbers"] = Variable(("number", "statistic"), profile.numbers)
+        variables["profile/numbers"] = StoredArray(("number", "statistic"), profile.numbers)
+        if profile.overlaps is not None:
+            variables["profile/overlaps"] = StoredArray(("number",), profile.overlaps)
     return {
-        "profile": profile and {"levels": profile.levels, "total": profile.total, "per_weight": profile.per_weight},
+        "profile": profile
+        and {name: getattr(profile, name) for name in ("levels", "total", "per_weight", "level_rows")},
         **values.write_family(setting.family),
         "encoding": setting.encoding.to_dict(),
         "classes": None if setting.classes is None else [values.write_label(label) for label in setting.classes],
@@ -107,6 +112,8 @@ def _write_setting(setting: Setting, variables: dict[str, Variable]) -> Fields:
         "response_sd": values.write_number(setting.response_sd),
         "partitioned": bool(setting.partitioned),
         "commonest_class": setting.commonest_class,
+        "mean_weight": values.write_number(setting.mean_weight),
+        "weight_columns": setting.weight_columns,
     }
 
 
@@ -126,8 +133,10 @@ def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
         total_weight=float(stored["total_weight"]),
         response_sd=float(stored["response_sd"]),
         partitioned=bool(stored["partitioned"]),
-        training=Training(None, _read_profile(stored.get("profile"), arrays, encoding)),
-        commonest_class=int(stored.get("commonest_class", 0)),
+        training=Training(None, _read_profile(stored["profile"], arrays, encoding)),
+        commonest_class=int(stored["commonest_class"]),
+        mean_weight=arguments.positive("mean_weight", float(stored["mean_weight"])),
+        weight_columns={role: str(name) for role, name in stored["weight_columns"].items()},
     )
 
 
@@ -135,16 +144,22 @@ def _read_profile(stored: Fields | None, arrays: Arrays, encoding: Encoding) -> 
     if stored is None:
         return None
     count = sum(not source.categorical for source in sources_of(encoding))
-    levels = {name: {level: float(weight) for level, weight in own.items()} for name, own in stored["levels"].items()}
+    level_rows = None if stored["level_rows"] is None else _read_levels(stored["level_rows"])
     numbers = _shaped(arrays, "profile/numbers", count, len(Spread._fields))
-    return Profile(numbers, levels, float(stored["total"]), float(stored["per_weight"]))
+    total, per_weight = float(stored["total"]), float(stored["per_weight"])
+    overlaps = _shaped(arrays, "profile/overlaps", count).astype(int) if "profile/overlaps" in arrays else None
+    return Profile(numbers, _read_levels(stored["levels"]), total, per_weight, level_rows, overlaps)
 
 
-def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, Variable]) -> Fields | None:
+def _read_levels(stored: Fields) -> Levels:
+    return {name: {level: float(value) for level, value in sums.items()} for name, sums in stored.items()}
+
+
+def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, StoredArray]) -> Fields | None:
     if mode is None:
         return None
-    variables[f"{group}/coef"] = Variable(_class(mode.setting) + _FEATURE, mode.coef)
-    variables[f"{group}/intercept"] = Variable(_class(mode.setting), np.array(mode.intercept))
+    variables[f"{group}/coef"] = StoredArray(_class(mode.setting) + _FEATURE, mode.coef)
+    variables[f"{group}/intercept"] = StoredArray(_class(mode.setting), np.array(mode.intercept))
     return {
         "follow_up": _write_baseline(mode.baseline, f"{group}_baseline", variables),
         "prior": values.write_prior(mode.prior),
@@ -159,20 +174,29 @@ def _read_mode(stored: Fields, group: str, arrays: Arrays, setting: Setting) -> 
     figures: Fields = {name: float(stored[name]) for name in _MODE_NUMBERS}
     figures |= {name: bool(stored[name]) for name in _MODE_FLAGS}
     return ModeRecord(
-        replace(setting, family=setting.family.given(stored.get("fixed", {}))),
-        values.read_prior(stored["prior"]),
+        replace(setting, family=setting.family.given(stored["fixed"])),
+        _with_scaling(values.read_prior(stored["prior"]), setting),
         _shaped(arrays, f"{group}/coef", *setting.family.predictors, setting.encoding.count),
         intercept if intercept.ndim else float(intercept),
-        baseline=_read_baseline(stored.get("follow_up"), f"{group}_baseline", arrays, 1),
+        baseline=_read_baseline(stored["follow_up"], f"{group}_baseline", arrays, 1),
         **figures,
     )
 
 
-def _write_baseline(baseline: Baseline | None, group: str, variables: dict[str, Variable]) -> float | None:
+def _with_scaling(prior: Prior, setting: Setting) -> Prior:
+    """Where a stored prior does not say whether its model was standardised, the columns' units show it."""
+    if any(block.prior.provenance.scaling for block in prior.blocks(setting.encoding.count)):
+        return prior
+    return prior.with_scaling(bool(np.any(setting.sd != 1)))
+
+
+def _write_baseline(baseline: Baseline | None, group: str, variables: dict[str, StoredArray]) -> float | None:
     if baseline is None:
         return None
-    dims = {"times": ("event",), "hazard": ("event",), "knots": ("knot",), "draws": ("sample", "knot")}
-    variables |= {f"{group}/{name}": Variable(own, getattr(baseline, name)) for name, own in dims.items()}
+    variables[f"{group}/times"] = StoredArray(("event",), baseline.times)
+    variables[f"{group}/log_hazard"] = StoredArray(("event",), baseline.log_hazard)
+    variables[f"{group}/knots"] = StoredArray(("knot",), baseline.knots)
+    variables[f"{group}/log_draws"] = StoredArray(("sample", "knot"), baseline.draws)
     return baseline.follow_up
 
 
@@ -180,23 +204,25 @@ def _read_baseline(follow_up: float | None, group: str, arrays: Arrays, draws: i
     if follow_up is None:
         return None
     times, knots = arrays[f"{group}/times"], arrays[f"{group}/knots"].astype(int)
-    hazard, own = _shaped(arrays, f"{group}/hazard", times.size), _shaped(arrays, f"{group}/draws", draws, knots.size)
-    return Baseline(times, hazard, knots, own, float(follow_up))
+    hazard = _shaped(arrays, f"{group}/log_hazard", times.size)
+    return Baseline(times, hazard, knots, _shaped(arrays, f"{group}/log_draws", draws, knots.size), float(follow_up))
 
 
-def _write_posterior(posterior: PosteriorRecord, findings: Findings | None, variables: dict[str, Variable]) -> Fields:
+def _write_posterior(
+    posterior: PosteriorRecord, findings: Findings | None, variables: dict[str, StoredArray]
+) -> Fields:
     classes = _class(posterior.setting)
-    variables["posterior/coef"] = Variable(_DRAWS + classes + _FEATURE, posterior.coef)
+    variables["posterior/coef"] = StoredArray(_DRAWS + classes + _FEATURE, posterior.coef)
     if posterior.setting.has_level:
-        variables[_level_key(posterior.setting)] = Variable(_DRAWS + classes, posterior.intercept)
-    variables |= {f"posterior/{name}": Variable(_DRAWS, draws) for name, draws in posterior.scales.items()}
+        variables[_level_key(posterior.setting)] = StoredArray(_DRAWS + classes, posterior.intercept)
+    variables |= {f"posterior/{name}": StoredArray(_DRAWS, draws) for name, draws in posterior.scales.items()}
     if posterior.moments is not None:
         variables |= {
-            key: Variable(classes + _FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()
+            key: StoredArray(classes + _FEATURE, getattr(posterior.moments, name)) for name, key in _MOMENTS.items()
         }
     if (candidates := find_candidates(posterior)) is not None and candidates.columns.size:
-        variables["candidates/columns"] = Variable(("candidate",), candidates.columns)
-        variables["candidates/correlation"] = Variable(("candidate", "other"), candidates.correlation)
+        variables["candidates/columns"] = StoredArray(("candidate",), candidates.columns)
+        variables["candidates/correlation"] = StoredArray(("candidate", "other"), candidates.correlation)
     return {
         "candidates": candidates and int(candidates.columns.size),
         "scales": list(posterior.scales),
@@ -216,8 +242,6 @@ def _read_posterior(
 ) -> PosteriorRecord:
     shape, count = arrays["posterior/coef"].shape[:2], setting.encoding.count
     classes, parameters = setting.family.predictors, setting.coefficient_rows.stop + len(stored["scales"])
-    if "sigma" not in stored["scales"]:  # Some files give a fixed sigma here alone.
-        setting = replace(setting, family=setting.family.given({"sigma": float(stored["fixed_sigma"])}))
     moments = None
     if _MOMENTS["mean"] in arrays:
         moments = Moments(**{name: _shaped(arrays, key, *classes, count) for name, key in _MOMENTS.items()})
@@ -230,9 +254,10 @@ def _read_posterior(
         mode=mode,
         find_unpenalised=partial(already_found, unpenalised),
         moments=moments,
-        saved_findings=values.read_findings(stored.get("findings"), setting.family),
-        saved_baseline=_read_baseline(stored.get("follow_up"), "baseline", arrays, math.prod(shape)),
-        saved_candidates=_read_candidates(stored.get("candidates"), arrays),
+        find_normal=read_normal(arrays, count),
+        saved_findings=values.read_findings(stored["findings"], setting.family),
+        saved_baseline=_read_baseline(stored["follow_up"], "baseline", arrays, math.prod(shape)),
+        saved_candidates=_read_candidates(stored["candidates"], arrays),
     )
 
 
@@ -243,12 +268,12 @@ def _read_candidates(count: int | None, arrays: Arrays) -> Candidates | None:
     return Candidates(columns, _shaped(arrays, "candidates/correlation", count, count))
 
 
-def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
-    variables["sample_stats/diverging"] = Variable(_DRAWS, run.diverging)
-    variables["diagnostics/r_hat"] = Variable(("parameter",), run.rhat)
-    variables["diagnostics/ess_bulk"] = Variable(("parameter",), run.ess)
+def _write_run(run: Run, variables: dict[str, StoredArray]) -> Fields:
+    variables["sample_stats/diverging"] = StoredArray(_DRAWS, run.diverging)
+    variables["diagnostics/r_hat"] = StoredArray(("parameter",), run.rhat)
+    variables["diagnostics/ess_bulk"] = StoredArray(("parameter",), run.ess)
     if run.ess_tail is not None:
-        variables["diagnostics/ess_tail"] = Variable(("parameter",), run.ess_tail)
+        variables["diagnostics/ess_tail"] = StoredArray(("parameter",), run.ess_tail)
     approximation = None
     if isinstance(run, ApproximateRun):
         approximation = {
@@ -262,6 +287,7 @@ def _write_run(run: Run, variables: dict[str, Variable]) -> Fields:
         "interrupted": bool(run.interrupted),
         "thinning": int(run.thinning),
         "backed_up": int(run.backed_up),
+        "lengthened": int(run.lengthened),
         "whole": run.whole,
         "approximation": approximation,
     }
@@ -276,8 +302,9 @@ def _read_run(stored: Fields, arrays: Arrays, shape: tuple[int, ...], parameters
         "interrupted": bool(stored["interrupted"]),
         "thinning": int(stored["thinning"]),
         "ess_tail": _shaped(arrays, "diagnostics/ess_tail", parameters) if "diagnostics/ess_tail" in arrays else None,
-        "backed_up": int(stored.get("backed_up", 0)),
-        "whole": (int(whole[0]), int(whole[1])) if (whole := stored.get("whole")) else None,
+        "backed_up": int(stored["backed_up"]),
+        "lengthened": int(stored["lengthened"]),
+        "whole": (int(whole[0]), int(whole[1])) if (whole := stored["whole"]) else None,
     }
     if (approximation := stored["approximation"]) is None:
         return Run(**common)

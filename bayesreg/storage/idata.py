@@ -12,11 +12,12 @@ from bayesreg import arguments, limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
+from bayesreg.analysis.survival import censor_as_observed
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records import FlatDraws, PosteriorRecord, Setting
+from bayesreg.records import Baseline, FlatDraws, PosteriorRecord, Setting
 
 
 def draws_only(posterior: PosteriorRecord) -> Any:
@@ -28,24 +29,22 @@ def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) 
     """With posterior_predictive too, if the rows are at hand."""
     _require_parts(posterior, log_likelihood, log_prior)
     groups, data, flat = _groups_of(posterior, slice(None)), posterior.data, posterior.flat
-    added, rows = {}, None
+    added, entry_labels = {}, None
     if data is not None:
         counted = as_counts(data)
         copies = _whole_copies(counted) if log_likelihood else None
         entries = log_likelihood * (data.y.size if copies is None else copies.sum())
         _require_room(flat.draws, data.y.size, entries)
-        added["posterior_predictive"] = {
-            "y": simulate_responses(data, flat, np.random.default_rng(0), posterior.baseline)
-        }
+        added["posterior_predictive"] = _replicates(data, flat, np.random.default_rng(0), posterior.baseline)
         if log_likelihood:
-            rows, values = _log_likelihood(counted, flat, copies)
+            entry_labels, values = _log_likelihood(counted, flat, copies)
             added["log_likelihood"] = {"y": values}
     if log_prior and posterior.joint_prior is not None:
         scales = {name: values.ravel() for name, values in posterior.scales.items()}
         added["log_prior"] = posterior.joint_prior.log_densities(flat.coef, flat.intercept, scales)
     for group, variables in added.items():
         groups[group] = {name: v.reshape(posterior.intercept.shape[:2] + v.shape[1:]) for name, v in variables.items()}
-    return _labelled(container(groups, posterior.setting, rows), posterior)
+    return _labelled(container(groups, posterior.setting, entry_labels), posterior)
 
 
 def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) -> Any:
@@ -58,9 +57,20 @@ def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) ->
     places = np.add.outer(length * np.arange(chains), kept).ravel()
     flat = FlatDraws(*(values[places] for values in posterior.flat))
     baseline = posterior.baseline and replace(posterior.baseline, draws=posterior.baseline.draws[places])
-    y = simulate_responses(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
-    groups = _groups_of(posterior, kept) | {"posterior_predictive": {"y": y.reshape(chains, draws, -1)}}
+    new = _replicates(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
+    groups = _groups_of(posterior, kept)
+    groups["posterior_predictive"] = {name: values.reshape(chains, draws, -1) for name, values in new.items()}
     return _labelled(container(groups, posterior.setting), posterior)
+
+
+def _replicates(
+    data: Dataset, draws: FlatDraws, rng: np.random.Generator, baseline: Baseline | None
+) -> dict[str, Array]:
+    """Of each variable in observed_data. Survival times can be set beside those only if they are censored alike."""
+    y = simulate_responses(data, draws, rng, baseline)
+    if data.family.response is not Response.SURVIVAL:
+        return {"y": y}
+    return dict(zip(("y", "status"), censor_as_observed(y, data.y, data.counts, rng), strict=True))
 
 
 def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) -> None:
@@ -93,35 +103,39 @@ def _require_room(draws: int, rows: int, entries: float) -> None:
 
 def _whole_copies(data: Dataset) -> Array | None:
     """How often each of the family's ``observations`` occurs, if always a whole number of times."""
-    counts = data.family.observations(data.y, data.weights)[2]
+    counts = data.family.observations(data.y, data.counts)[2]
     whole = np.round(counts)
     # Rounding in a proportion grows with its trials.
     return whole if np.allclose(counts, whole, rtol=0, atol=min(1e-6 * counts.max(), 0.01)) else None
 
 
-def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tuple[Array, Array]:
-    """The row of each entry, and the entries (draws, entries), which sum to the model's log likelihood."""
+def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tuple[dict[str, Array], Array]:
+    """The labels of the entries, and the entries (draws, entries), which sum to the model's log likelihood.
+
+    "obs" has each one's row. The other labels let ``compare_models`` tell which observations the entries stand for.
+    """
     if copies is None:
         events = ", or the events that they imply," if data.family.response is Response.PROPORTION else ""
         warn(
-            f"The weights{events} are not whole numbers, so "
-            "log_likelihood holds each row's log density times its weight. az.loo then leaves out whole rows, and "
+            f"The {'weights' if data.frequency is None else 'frequencies'}{events} are not whole numbers, so "
+            "log_likelihood holds each observation's log density times that number. az.loo leaves them all out, and "
             "differs from loo(), which leaves out one observation at a time. Quote loo() and compare_models().",
             ModelWarning,
         )
-        rows = np.flatnonzero(data.weights)
-        y, weights = data.y[rows], data.weights[rows]
+        rows, y, counts = data.family.observations(data.y, data.counts)
     else:
-        rows, y = (np.repeat(each, copies.astype(int)) for each in data.family.observations(data.y, data.weights)[:2])
-        weights = np.ones(rows.size)
+        rows, y = (np.repeat(each, copies.astype(int)) for each in data.family.observations(data.y, data.counts)[:2])
+        counts = np.ones(rows.size)
     values = np.empty((draws.draws, rows.size))
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
         for start in range(first, last, eta.shape[1]):  # However many copies there are, no more at once than rows.
             part = slice(start, min(start + eta.shape[1], last))
-            own = eta[:, rows[part] - chunk.start]
-            values[:, part] = data.family.log_likelihood(own, y[part], weights[part], draws.parameters[:, None])
-    return rows, values
+            own, parameters = eta[:, rows[part] - chunk.start], draws.parameters[:, None]
+            values[:, part] = data.family.log_likelihood(
+                own, y[part], counts[part], parameters, data.precision[rows[part]]
+            )
+    return {"obs": rows, "response": y, "count": counts, "repeats": data.repeats[rows]}, values
 
 
 def _labelled(idata: Any, posterior: PosteriorRecord) -> Any:
@@ -142,33 +156,47 @@ def _groups_of(posterior: PosteriorRecord, kept: Any) -> dict[str, dict[str, Arr
     }
     if (data := posterior.data) is None:
         return groups
-    status = {"status": data.y["status"]} if data.family.response is Response.SURVIVAL else {}
+    status = {"status": data.y["status"].astype(np.int8)} if data.family.response is Response.SURVIVAL else {}
     return groups | {"observed_data": {"y": data.family.as_numbers(data.y)} | status}
 
 
-def container(groups: Mapping[str, Mapping[str, Array]], setting: Setting, rows: Array | None = None) -> Any:
+def _with_whole_responses(groups: Mapping[str, Mapping[str, Array]], setting: Setting) -> dict[str, Any]:
+    """ArviZ tells counts and classes from measurements by their type. Rates and proportions stay as they are."""
+    names = [name for name in ("observed_data", "posterior_predictive", "prior_predictive") if name in groups]
+    responses = (part for name in names for part in np.atleast_2d(groups[name]["y"]))
+    if not setting.family.is_discrete or not all(((y == np.rint(y)) & (y < 2.0**63)).all() for y in responses):
+        return dict(groups)
+    return {**groups, **{name: {"y": groups[name]["y"].astype(np.int64)} for name in names}}
+
+
+def container(
+    groups: Mapping[str, Mapping[str, Array]], setting: Setting, entry_labels: Mapping[str, Array] | None = None
+) -> Any:
     """From arrays by group and name. Outside observed_data their first two axes are chain and draw.
 
-    ``rows`` has the row of each entry of log_likelihood.
+    ``entry_labels`` are those of log_likelihood.
     """
     from arviz_base import dict_to_dataset, from_dict, rc_context
 
-    classes = {"class": setting.class_names} if setting.class_names else {}
+    classes: dict[Any, Any] = {"class": setting.class_names} if setting.class_names else {}
     dims: dict[Any, Any] = {"coef": [*classes, "feature"], "intercept": [*classes], "y": ["obs"], "status": ["obs"]}
     # The layout is known, so neither the user's ArviZ settings nor a run with more chains than draws may change it.
     with rc_context({"data.sample_dims": ("chain", "draw"), "data.index_origin": 0}):
         datasets: dict[str, Any] = {
             group: dict_to_dataset(
                 variables,
-                coords={"feature": list(setting.encoding.names)}
-                | classes
-                | ({"obs": rows} if group == "log_likelihood" and rows is not None else {}),
+                coords={"feature": list(setting.encoding.names)} | classes,
                 dims={} if group == "log_prior" else dims,
                 sample_dims=[] if group == "observed_data" else None,
                 check_conventions=False,
             )
-            for group, variables in groups.items()
+            for group, variables in _with_whole_responses(groups, setting).items()
         }
+    if entry_labels is not None:
+        labelled = datasets["log_likelihood"].assign_coords({name: ("obs", own) for name, own in entry_labels.items()})
+        datasets["log_likelihood"] = labelled.assign_attrs(
+            bayesreg_family=setting.family.name, bayesreg_discrete=int(setting.family.is_discrete)
+        )
     if not version("arviz").startswith("0."):
         tree = from_dict({})
         for group, dataset in datasets.items():

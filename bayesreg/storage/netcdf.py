@@ -17,19 +17,20 @@ from bayesreg.arguments import Array
 from bayesreg.files import replacing
 from bayesreg.labels import printable
 from bayesreg.limits import require_memory
+from bayesreg.storage.migration import migrate
 
-FORMAT_VERSION = 2  # The newest.
+FORMAT_VERSION = 3  # The one that is written. Every earlier one is read.
 _VERSION, _DESCRIPTION, _CHECKSUM = "bayesreg_format", "bayesreg_description", "bayesreg_sha256"
 
 
-class Variable(NamedTuple):
+class StoredArray(NamedTuple):
     dims: tuple[str, ...]
     values: Array
 
 
 def write_file(
-    path: Any, description: dict[str, Any], variables: Mapping[str, Variable], coordinates: Mapping[str, Sequence[str]],
-    labels: Mapping[str, str], version: int,
+    path: Any, description: dict[str, Any], variables: Mapping[str, StoredArray],
+    coordinates: Mapping[str, Sequence[str]], labels: Mapping[str, str],
 ) -> None:  # fmt: skip
     """``variables`` are keyed by "group/name". ``coordinates`` and the attributes ``labels`` are for other readers."""
     text = json.dumps(description | {"arrays": list(variables)}, allow_nan=False).encode("ascii")
@@ -43,7 +44,7 @@ def write_file(
     require_memory(size, f"saving to {str(path)!r}", "save the mode alone, or a run of fewer draws")
     image = io.BytesIO()  # HDF5 crashes the process after a write that fails, so it never meets the disk.
     with h5netcdf.File(image, "w") as file:
-        file.attrs.update({_VERSION: version, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
+        file.attrs.update({_VERSION: FORMAT_VERSION, _DESCRIPTION: np.bytes_(text), _CHECKSUM: np.bytes_(checksum)})
         file.attrs.update({"inference_library": "bayesreg", "inference_library_version": __version__, **labels})
         for key, variable in variables.items():
             group, name = key.split("/")
@@ -54,14 +55,14 @@ def write_file(
         draft.write_bytes(image.getvalue())
 
 
-def _write_variable(group: Any, name: str, variable: Variable, names: Mapping[str, Array]) -> None:
+def _write_variable(group: Any, name: str, variable: StoredArray, names: Mapping[str, Array]) -> None:
     dims, values = variable
     for dim, length in zip(dims, values.shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = length
             if dim in names:
                 group.create_variable(dim, (dim,), h5py.string_dtype(), data=names[dim])
-            else:
+            elif not dim.endswith("_place"):  # Numbering a bare array's places would double its size.
                 group.create_variable(dim, (dim,), data=np.arange(length))
     if values.dtype == bool:  # netCDF has no booleans; this is how xarray marks them.
         group.create_variable(name, dims, data=values.astype("i1")).attrs["dtype"] = "bool"
@@ -91,7 +92,7 @@ def reporting_damage(path: Any) -> Iterator[None]:
 
 
 def read_file(path: Any) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The description and the arrays, in memory and checked.
+    """The description and the arrays, in memory, checked, and in the current format.
 
     It reads through h5py, and only numbers and fixed-length text: strings of variable length and netCDF's links
     between dimensions lie in a heap without checksums, where damage can hang HDF5.
@@ -104,7 +105,9 @@ def read_file(path: Any) -> tuple[dict[str, Any], dict[str, Array]]:
                 version = int(np.asarray(file.attrs[_VERSION]).item()) if _VERSION in file.attrs else 0
             _require_known(version, path)
             with reporting_damage(path):
-                return _read_contents(file)
+                description, arrays = _read_contents(file)
+                migrate(version, description, arrays)
+    return description, arrays
 
 
 def _require_known(version: int, path: Any) -> None:

@@ -6,20 +6,29 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.profile import Profile, Spread
+from bayesreg.inputs.sources import sources_of
 from bayesreg.labels import listing
 from bayesreg.records import ModeRecord
 from bayesreg.serving import ClassScorer, Scorer
+
+# A frame's numbers stand for a sparse matrix if more columns than this have at most this share of nonzero entries.
+# These are the limits at which the columns of levels are stored sparse.
+_SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25
 
 
 def make_scorer(mode: ModeRecord) -> Any:
     setting, encoding = mode.setting, mode.setting.encoding
     _require_scorable(encoding)
+    needed = None if encoding.labels is None else _needed_columns(encoding, setting.training.profile)
 
     def scorer(coef: Array, intercept: float, link: str, **options: Any) -> Scorer:
         kept = np.flatnonzero(coef).tolist()
+        required = None if needed is None else list(dict.fromkeys(needed[j] for j in kept if j in needed))
         return Scorer(
             {encoding.names[j]: coef[j] for j in kept}, positions=kept, columns=coef.size, link=link,
-            intercept=intercept, named=encoding.labels is not None, takes_missing=encoding.fills is not None, **options,
+            intercept=intercept, named=encoding.labels is not None, takes_missing=encoding.fills is not None,
+            required=required, **options,
         )  # fmt: skip
 
     if setting.family.predictors:
@@ -28,6 +37,27 @@ def make_scorer(mode: ModeRecord) -> Any:
     return scorer(
         mode.coef, mode.intercept, setting.family.link.name, classes=setting.classes, needs_offset=setting.has_offset
     )
+
+
+def _needed_columns(encoding: Encoding, profile: Profile | None) -> dict[int, str]:
+    """For each feature's place, the column that a record must have, unless its absence means something.
+
+    An absent category is the level "missing" if gaps are indicated, and an absent sparse feature is 0.
+    """
+    sources = sources_of(encoding)
+    numbers = [source for source in sources if not source.categorical]
+    sparse = [False] * len(numbers) if profile is None else [_is_sparse(Spread(*row)) for row in profile.numbers]
+    many = sum(sparse) > _SPARSE_COLUMNS
+    needed = {source.place: source.name for source, own in zip(numbers, sparse, strict=True) if not (many and own)}
+    if encoding.fills is None:
+        for term, span in zip(encoding.terms, encoding.spans, strict=True):
+            needed |= dict.fromkeys(range(span.start, span.stop), term.name) if term.is_indicator else {}
+    return needed
+
+
+def _is_sparse(column: Spread) -> bool:
+    """Of a word count or an indicator, mean^2 / (mean^2 + sd^2) is about the share of rows that are not 0."""
+    return column.low == 0 and column.mean**2 <= _SPARSE_SHARE * (column.mean**2 + column.sd**2)
 
 
 def _require_scorable(encoding: Encoding) -> None:

@@ -15,7 +15,8 @@ from bayesreg.core.hyperpriors import Powered
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
 from bayesreg.priors import Hyperprior, Prior
-from bayesreg.priors.base import Level
+from bayesreg.priors.base import Level, Scaling
+from bayesreg.priors.carried import CarriedNormal
 from bayesreg.records import Finding, Findings
 
 # Kinds and argument names are part of the format: add to them, and never change one.
@@ -57,6 +58,8 @@ def _require_known(value: Any, classes: Collection[type]) -> None:
 def _write_argument(value: Any) -> Any:
     if isinstance(value, Prior):
         return {"kind": "prior", "prior": write_prior(value)}
+    if isinstance(value, CarriedNormal):
+        return {"kind": "sparse precision", "arrays": {name: x.tolist() for name, x in value.to_arrays().items()}}
     if isinstance(value, dict):
         return {
             "kind": "by name",
@@ -79,6 +82,8 @@ def _read_argument(stored: Any) -> Any:
     match stored["kind"]:
         case "prior":
             return read_prior(stored["prior"])
+        case "sparse precision":
+            return CarriedNormal.from_arrays({name: np.array(x, dtype=float) for name, x in stored["arrays"].items()})
         case "by name":
             return dict(stored["values"])
         case "array":
@@ -100,6 +105,8 @@ def write_prior(prior: Prior) -> dict[str, Any]:
         stored["group_numbers"] = prior.numbers.tolist()
     if (level := prior.provenance.level) is not None:
         stored["level"] = {"mean": level.mean, "sd": level.sd, "slopes": level.slopes.tolist()}
+    if (scaling := prior.provenance.scaling) is not None:
+        stored |= {"scaling": scaling.value, "is_default": prior.provenance.is_default}
     return stored | {"units": prior.units, "ignores_standardize": prior.provenance.own_units}
 
 
@@ -118,14 +125,9 @@ def read_prior(stored: Mapping[str, Any]) -> Prior:
     prior = prior.with_numbers(stored["group_numbers"]) if "group_numbers" in stored else prior
     if level := stored.get("level"):
         level = Level(mean=float(level["mean"]), sd=float(level["sd"]), slopes=np.array(level["slopes"], dtype=float))
+    if "scaling" in stored:
+        prior = prior.marked(scaling=Scaling(stored["scaling"]), is_default=bool(stored["is_default"]))
     return prior.marked(own_units=bool(stored["ignores_standardize"]), level=level)
-
-
-def has_structure(prior: Prior) -> bool:
-    """Whether it needs more than the first version of the format."""
-    return type(prior) in (*_STRUCTURED, priors.GroupLaplace) or bool(
-        prior.given.keys() & {"lower", "upper", "precision"}
-    )
 
 
 def _write_key(key: Any) -> Any:
@@ -149,7 +151,7 @@ def write_family(family: Family) -> dict[str, Any]:
 
 
 def read_family(stored: Mapping[str, Any]) -> Family:
-    return FAMILIES[stored["family"]](**stored.get("options", {})).given(stored.get("fixed", {}))
+    return FAMILIES[stored["family"]](**stored.get("options", {})).given(stored["fixed"])
 
 
 def write_label(label: Any) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def curved():
 def test_distribution_functions_and_variances_are_scipys():
     eta, events, size = np.array([[-1.0], [0.7]]), np.array([-1.0, 0, 1, 3, 7]), np.array([1.0, 1, 1, 5, 7])
     laws = {
-        "gaussian": stats.norm(eta, 2.0),
+        "gaussian": stats.norm(size * eta, 2.0 * np.sqrt(size)),
         "binomial": stats.binom(size.astype(int), 1 / (1 + np.exp(-eta))),
         "poisson": stats.poisson(size * np.exp(eta)),
     }
@@ -56,7 +56,7 @@ def test_distribution_functions_and_variances_are_scipys():
         family = FAMILIES[name]()
         np.testing.assert_allclose(family.cdf(events, eta, {"sigma": 2.0}, size), law.cdf(events))
         variance = family.variance(family.mean(eta), {"sigma": 2.0})
-        np.testing.assert_allclose(variance * size if family.is_discrete else variance, law.var())
+        np.testing.assert_allclose(variance * size, law.var())
         expected = np.clip(stats.norm.ppf(law.cdf(events)), -8, 8)
         np.testing.assert_allclose(family.normal_score(events, eta, {"sigma": 2.0}, size), expected)
 
@@ -150,14 +150,16 @@ def test_many_columns_hide_neither_a_wrong_sigma_nor_an_outlier(rng):
     assert "row 7" in " ".join(post.check().problems)
 
 
-def test_weights_as_copies_and_as_precisions(rng):
+def test_weights_are_precisions(rng):
     X, eta = linear(rng)
     weights = rng.gamma(1, 1, eta.size) + 0.02
     noise = rng.standard_normal(eta.size)
     for y, options in [(eta + noise / np.sqrt(weights), {}), (eta + noise / np.sqrt(weights), {"sigma": 1.0})]:
         assert fit(br.Model(X, y, weights=weights, **options))[0].check().problems == []
     weights = rng.integers(0, 4, eta.size)
-    assert fit(br.Model(X, eta + noise + 1000 * (weights == 0), weights=weights))[0].check().problems == []
+    assert fit(br.Model(X, eta + noise / np.sqrt(np.maximum(weights, 1e-6)), weights=weights))[0].check().problems == []
+    (said,) = fit(br.Model(X, eta + noise, weights=rng.lognormal(0, 1, eta.size)))[1]
+    assert said.startswith("The weights do not match the spread") and "frequency=" in said
 
 
 def test_sparse_rows_and_offsets_give_the_same_findings(rng):
@@ -270,7 +272,7 @@ def test_the_plot_shows_the_curved_column(curved):
 def test_a_gaussian_fit_imports_nothing_heavy_for_its_checks():
     program = (
         "import sys, numpy as np, bayesreg as br; X = np.random.default_rng(0).normal(size=(200, 40));"
-        "print(br.Model(X[:, 1:], X[:, 0] + X[:, 1] ** 2).sample(seed=0));"
+        "print(br.Model(X[:, 1:], X[:, 0] + X[:, 1] ** 2, br.Laplace()).sample(seed=0));"
         "assert not {'pandas', 'scipy.stats', 'scipy.special', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=300)

@@ -41,11 +41,11 @@ def for_arviz(posterior, X):
 
 
 @pytest.mark.filterwarnings("ignore:Pareto k")
-@pytest.mark.parametrize("weights", [np.ones(40), whole_weights(40)[0]])
-def test_loo_matches_exact_refits(weights):
-    runs = np.array([ridge(weights=weights).sample(seed=seed).loo().elpd_i for seed in range(12)])
+@pytest.mark.parametrize("frequency", [np.ones(40), whole_weights(40)[0]])
+def test_loo_matches_exact_refits(frequency):
+    runs = np.array([ridge(frequency=frequency).sample(seed=seed).loo().elpd_i for seed in range(12)])
     error = runs.std(axis=0, ddof=1) / np.sqrt(12)
-    assert (np.abs(runs.mean(axis=0) - weights * refitted_density(weights)) <= 5 * error).all()
+    assert (np.abs(runs.mean(axis=0) - frequency * refitted_density(frequency)) <= 5 * error).all()
 
 
 def test_loo_is_arvizs():

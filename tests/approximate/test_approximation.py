@@ -14,6 +14,7 @@ from bayesreg.approximate.rows import Belief, update_rows
 from bayesreg.approximate.sparse import SparseNormal
 from bayesreg.approximate.tilted import tilted_moments
 from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.model.approximation import fit_approximation
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -126,7 +127,7 @@ def assert_close_to_exact_draws(model):
     assert np.max(np.abs(table["mean"] - truth["mean"]) / truth["sd"]) < 0.25
     assert np.max(np.abs(table["sd"] / truth["sd"] - 1)) < 0.25
     for name, draws in exact.record.scales.items():
-        assert abs(np.log(found.record.scales[name][0, 0] / np.median(draws))) < 0.5 * np.log(draws).std()
+        assert abs(np.log(np.median(found.record.scales[name]) / np.median(draws))) < 0.5 * np.log(draws).std()
 
 
 # Each pairing compiles an exact sampler of its own.
@@ -150,10 +151,11 @@ def test_learned_strengths_are_close_to_exact_draws(prior, family):
     assert_close_to_exact_draws(br.Model(*simulate("dense", family), prior, family))
 
 
-def test_estimated_scales_maximise_the_ridge_evidence():
+def test_the_peak_maximises_the_ridge_evidence():
     X, y = simulate("wide", "gaussian")
     sigma_prior, l2_prior = br.LogNormal(0, 0.5), br.LogNormal(3, 1)
-    post = br.Model(X, y, br.Gaussian(l2_prior), sigma=sigma_prior, intercept=False).sample(method="approx")
+    spec = br.Model(X, y, br.Gaussian(l2_prior), sigma=sigma_prior, intercept=False).specification
+    found = spec.problem.parameters.to_user(fit_approximation(spec).z)
 
     def cost(logs):
         sigma, l2 = np.exp(logs)
@@ -161,7 +163,7 @@ def test_estimated_scales_maximise_the_ridge_evidence():
         return -(evidence + sigma_prior.logpdf(sigma) + l2_prior.logpdf(l2) + logs.sum())
 
     expected = np.exp(optimize.minimize(cost, [0, 3]).x)
-    np.testing.assert_allclose(post.summary().loc[["sigma", "l2"], "mean"], expected, rtol=2e-3)
+    np.testing.assert_allclose([found["sigma"], found["l2"]], expected, rtol=2e-3)
 
 
 def test_counts_far_from_the_start_converge():
@@ -219,8 +221,7 @@ def test_labelled_everywhere():
     assert post.summary()[["r_hat", "ess_bulk"]].isna().all().all()
     labels = [" ".join(post.compare().notes), post.idata.attrs["approximation"]]
     for text in [*labels, post.sample_posterior_predictive(5).posterior.attrs["approximation"]]:
-        assert "is an approximation" in text
-        assert "uncertainty of sigma and l1 is left out" in text
+        assert "is an approximation" in text and "uncertainty" not in text
     lower, upper = post.predict_interval(X, prob=0.8).T
     assert abs(np.mean((lower < y) & (y < upper)) - 0.8) < 0.1
 

@@ -11,11 +11,14 @@ from threadpoolctl import threadpool_limits
 from tests.benchmarks.moves import CASES
 
 PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves", "structure", "find_map"]
-PARTS += ["prediction", "parquet"]
+PARTS += ["prediction", "parquet", "defaults"]
 PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument(
+    "--against", metavar="REVISION", help="time this git revision beside the working tree, and no peers"
+)
 parser.add_argument("--only", nargs="+", choices=CASES, help="workloads to run (default: all)")
 parser.add_argument("--priors", nargs="+", choices=PRIORS, default=PRIORS)
 parser.add_argument("--cap", type=float, default=120, help="CPU seconds allowed to one run of a peer")
@@ -31,7 +34,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
 
     print(f"Python {platform.python_version()} on {platform.machine()}")
-    for part in options.parts:
+    for part in ["revision"] if options.against else options.parts:
         for measurement in import_module(f"tests.benchmarks.{part}").run(options):
             try:
                 with threadpool_limits(1):

@@ -6,13 +6,14 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+from scipy import sparse
 
 import bayesreg as br
 from bayesreg.sampling.moves.null_space import NullSpaceDraws
 from bayesreg.sampling.moves.swaps import Swaps
 from bayesreg.sampling.moves.sweeps import MetropolisSweep
 from bayesreg.sampling.moves.trajectory import Trajectory
-from bayesreg.sampling.samplers import base, hmc
+from bayesreg.sampling.samplers import base, hmc, hmc_warmup
 from tests.benchmarks.timing import figure, print_header, print_row
 from tests.benchmarks.workloads import WORKLOADS, Workload
 
@@ -20,7 +21,7 @@ BUDGET, MOST_RUNS = 2.0, 8  # Seconds and runs for each side. A run is one chain
 
 
 def replacing(name, value):
-    return partial(mock.patch.object, hmc, name, value)
+    return partial(mock.patch.object, hmc if hasattr(hmc, name) else hmc_warmup, name, value)
 
 
 def dropping(kind):
@@ -56,7 +57,12 @@ def twins():
     return X, X[:, 0] + rng.standard_normal(200)
 
 
-CASES = WORKLOADS | {"rare": Workload(rare_events, "binomial")}
+def levels():
+    """A count for each of 500 levels, so large that only the prior can tell their mean from the intercept."""
+    return sparse.eye_array(500, format="csr"), np.random.default_rng(0).negative_binomial(8, 0.1, 500)
+
+
+CASES = WORKLOADS | {"rare": Workload(rare_events, "binomial"), "levels": Workload(levels, "poisson")}
 CASES |= {"genes": Workload(genes, "gaussian"), "twins": Workload(twins, "gaussian")}
 LASSO, MAX, SPIKE, HORSESHOE = br.Laplace(1), br.MaxNorm(10), br.SpikeSlab(), br.Horseshoe()
 MOVES = {
@@ -66,7 +72,7 @@ MOVES = {
     "Swaps": (dropping(Swaps), [("cancer", SPIKE), ("twins", br.SpikeSlab(8, 0.5))]),
     "Selected head": (replacing("SelectHead", lambda *work: None), [("cancer", HORSESHOE)]),
     "Interweaving": (replacing("interweaving", nothing), [("cancer", br.Laplace())]),
-    "Null-space draws": (dropping(NullSpaceDraws), [("ipinyou", br.Laplace(3))]),
+    "Null-space draws": (dropping(NullSpaceDraws), [("ipinyou", br.Laplace(3)), ("levels", LASSO)]),
     "Lines for slow coefficients": (replacing("lines_along", nothing), [("spam", LASSO)]),
     "Slice steps at walls": (replacing("_SHORT_STEP", 1e-9), [("digits", LASSO)]),
     "Single-precision tiles": (replacing("tile_values", lambda rows: None), [("spam", LASSO)]),

@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 import bayesreg as br
 from bayesreg.analysis.held_out import HeldOut, sample_rows
-from bayesreg.cli.accuracy import measure_accuracy
 from bayesreg.cli.wording import percent, rounded
+from bayesreg.model.accuracy import measure_accuracy
 from tests.support.command_line import coefficients, homes, succeeds
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -48,7 +48,7 @@ def figures(pattern, text):
 
 def test_a_posteriors_answer_agrees_with_least_squares():
     printed, _ = fit(HOMES, "price", "--reference", "TOWN=east")
-    post = br.Model(HOMES, "price", standardize=True).sample(seed=0)
+    post = br.Model(HOMES, "price").sample(seed=0)
     expected = post.effects(reference={"town": "East"})
     assert list(effects()) == list(expected) and list(effects().index) == list(expected.index)
     np.testing.assert_allclose(effects().iloc[:, 1:], expected.iloc[:, 1:], rtol=1e-9)
@@ -182,3 +182,26 @@ def test_predict_names_a_fit_s_outlier_by_its_training_record(rng):
     frame[:3].to_csv("new.csv", index=False)
     assert "(line 152)" in succeeds("fit", "data.csv", "--target", "y", "--out", "out")[1]
     assert "(training record 151)" in succeeds("predict", "out", "new.csv")[1]
+
+
+def test_weights_are_precisions_in_the_report_and_in_predictions(rng):
+    size, x = rng.integers(1, 60, 300), rng.normal(size=300)
+    frame = pd.DataFrame({"x": x, "size": size, "y": x + 3 * rng.normal(size=300) / np.sqrt(size)})
+    printed, said = fit(frame, "y", "--weights", "size")
+    assert "300 weighted rows" in printed and "Warning" not in said
+    peer = smf.wls("y ~ x", frame, weights=size).fit()
+    assert effects().loc["x", "sd"] == pytest.approx(peer.bse["x"], rel=0.08)
+    for columns, weights, words in [(["x", "size"], size, "weight in 'size'"), (["x"], size.mean(), "mean training")]:
+        frame[columns].to_csv("new.csv", index=False)
+        assert words in succeeds("predict", "out", "new.csv", "--out", "new_y.csv")[1]
+        expected = peer.get_prediction(frame, weights=weights * np.ones(300)).conf_int(obs=True)
+        np.testing.assert_allclose(np.diff(pd.read_csv("new_y.csv")[["lower", "upper"]]), np.diff(expected), rtol=0.03)
+
+
+def test_a_frequency_is_so_many_rows():
+    cells = data("datasets", "Titanic").drop(columns="rownames")
+    printed = fit(cells, "Survived", "--frequency", "Freq", *MODE)[0]
+    counted = effects()
+    assert "2,201 rows" in printed
+    assert fit(cells.loc[cells.index.repeat(cells.Freq)].drop(columns="Freq"), "Survived", *MODE)[0] == printed
+    pd.testing.assert_frame_equal(effects(), counted, rtol=1e-4)

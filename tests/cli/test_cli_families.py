@@ -23,7 +23,7 @@ def saved(package, name, **changes):
 
 def test_overdispersed_counts_get_the_negative_binomial(capsys):
     saved("MASS", "quine")
-    said = run(capsys, "fit rows.csv --target Days --out out --draws 500")
+    said = run(capsys, "fit rows.csv --target Days --out out")
     assert "Family: negative_binomial, because" in said and "The model passed its checks" in said
     assert br.load("out/model.nc").summary().loc["shape", "median"] == pytest.approx(1.2, abs=0.1)  # glm.nb has 1.27.
 

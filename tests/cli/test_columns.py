@@ -117,16 +117,63 @@ def test_row_labels():
     assert_fit_of(HOMES)
     fitted("a.parquet", "--numeric", "plot")
     assert features("plot") == ["plot"]
-    labelled = HOMES.assign(**{"Unnamed: 0": range(40)})
-    assert re.search("'Unnamed: 0' numbers the rows.*--ignore", fitted(save(labelled, "a.csv")))
-    assert "Warning" not in fitted("a.csv", "--ignore", "Unnamed: 0")
 
 
-@pytest.mark.parametrize(("name", "place"), [("a.csv", "Line 42"), ("a.xlsx", "Row 42"), ("a.parquet", "Row 41")])
-def test_a_total_is_named_by_its_place_in_the_file(name, place):
-    frame = HOMES.drop(columns="town")
-    frame.loc[40] = frame.sum()
-    assert f"{place} holds the sums" in fitted(save(frame, name))
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet"])
+def test_row_numbers_and_a_total_are_left_out(name):
+    frame = pd.concat([HOMES, HOMES[["area", "price"]].sum().to_frame().T], ignore_index=True)
+    said = fitted(save(frame.assign(**{"Unnamed: 0": range(41)}), name))
+    place = {"a.csv": "line 42", "a.xlsx": "row 42", "a.parquet": "row 41"}[name]
+    assert f"Left out {place}, which holds the sums" in said and "Left out 'Unnamed: 0'" in said
+    assert "Warning" not in said
+    assert_fit_of(HOMES)
+
+
+def test_row_labels_are_fitted_only_if_asked_for_by_name():
+    save(HOMES.assign(X=range(1, 41), rownames=[f"home {i}" for i in range(40)]), "a.csv")
+    assert "Left out 'X', 'rownames'" in fitted("a.csv")
+    assert_fit_of(HOMES)
+    assert "Warning" not in fitted("a.csv", "--numeric", "x") and features("X") == ["X"]
+    for formula, found in ("price ~ .", []), ("price ~ area + X", ["X"]):
+        succeeds("fit", "a.csv", "--formula", formula, "--strength", 1, "--mode-only", "--out", "out")
+        assert features("X") == found
+
+
+def summed(part, label, how="sum"):
+    return pd.concat([part, part[["area", "price"]].agg([how]).assign(town=label)])
+
+
+BY_TOWN = [summed(part, f"{town} total") for town, part in HOMES.groupby("town")]
+SUMMARISED = {
+    "means": summed(HOMES, "Average", "mean"),
+    "a total on top": summed(HOMES, "All towns")[::-1],
+    "a total that sorting has moved": summed(HOMES, "Most").sort_values("town"),
+    "a label among numbers": pd.concat([HOMES, pd.DataFrame({"area": ["Total"], "price": [HOMES["price"].sum()]})]),
+    "a total of more rows": pd.concat([HOMES, pd.DataFrame({"town": ["Total"], "area": [9000], "price": [900_000]})]),
+    "subtotals": pd.concat([*BY_TOWN, summed(HOMES, "Grand total")[-1:]]),
+}
+
+
+@pytest.mark.parametrize("kind", SUMMARISED)
+def test_other_summaries_are_left_out(kind):
+    SUMMARISED[kind].to_csv("a.csv", index=False)
+    said = fitted("a.csv")
+    assert said.count("Left out line") == len(SUMMARISED[kind]) - 40 and "Warning" not in said
+    assert_fit_of(HOMES)
+
+
+def test_a_label_alone_leaves_no_row_out():
+    frame = HOMES.assign(town=[*HOMES["town"][:-1], "Total"])
+    assert "Left out" not in fitted(save(frame, "a.csv"))
+    assert_fit_of(frame)
+
+
+def test_folds_lack_a_total_but_predictions_keep_every_line():
+    save(summed(HOMES.assign(street=np.arange(40) % 5), "East"), "a.csv")
+    flags = "--target", "price", "--groups", "street", "--folds", 5, "--points", 3
+    assert "Left out line 42" in succeeds("cv", "a.csv", *flags)[1]
+    fitted("a.csv", "--ignore", "street")
+    assert len(predictions("out/model.nc", "a.csv")) == 41
 
 
 def test_dates_get_one_treatment():

@@ -5,10 +5,13 @@ import gzip
 import lzma
 import re
 import unicodedata
+import uuid
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
@@ -97,6 +100,13 @@ def test_parquet(clean):
     assert_same_fit("homes.parquet", clean)
 
 
+def test_parquet_keeps_a_declared_order():
+    towns = sorted(HOMES["town"].unique(), reverse=True)
+    HOMES.astype({"town": pd.CategoricalDtype(towns, ordered=True)}).to_parquet("homes.parquet")
+    succeeds("fit", "homes.parquet", *QUICK)
+    assert [name for name in coefficients().index if name.startswith("town[")] == [f"town[{town}]" for town in towns]
+
+
 def test_workbook_with_notes_before_an_indented_table(clean):
     with pd.ExcelWriter("homes.xlsx") as book:
         pd.DataFrame({"notes": ["from the registry"]}).to_excel(book, sheet_name="Notes")
@@ -172,3 +182,40 @@ def test_svmlight_indicators(rng):
         dump_svmlight_file(new, y, "new.svm")
         expected = mode.predict(X.multiply(np.arange(6) < width))
         np.testing.assert_allclose(predictions("out", "new.svm")["prediction"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["a.parq", "a.PARQUET", "a.parquet.gzip", "a.parquet.gz", "a.snappy.parquet"])
+def test_parquet_under_its_usual_names(name, clean):
+    HOMES.to_parquet(name, compression="gzip")
+    assert_same_fit(name, clean)
+
+
+def test_parquet_within_an_archive(clean):
+    with gzip.open("a.parquet.gz", "wb") as stream:
+        stream.write(HOMES.to_parquet())
+    assert_same_fit("a.parquet.gz", clean)
+
+
+@pytest.mark.parametrize("kind", ["uuid", "json_"])
+def test_uuid_and_json_columns_are_text(kind, clean):
+    if not hasattr(pa, kind):
+        pytest.skip("this pyarrow reads such columns as plain ones")
+    codes = HOMES["town"].astype("category").cat.codes
+    texts = [str(uuid.UUID(int=k)) if kind == "uuid" else f'{{"town": {k}}}' for k in codes]
+    column = pa.array([uuid.UUID(text).bytes for text in texts] if kind == "uuid" else texts, getattr(pa, kind)())
+    pq.write_table(pa.table(HOMES).set_column(2, "town", column), "a.parquet", store_schema=False)
+    succeeds("fit", "a.parquet", *QUICK)
+    found = predictions("out", "a.parquet", "--keep", "town")
+    np.testing.assert_allclose(found["prediction"], clean.predict(HOMES), rtol=1e-7)
+    assert found["town"].tolist() == texts
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(state, clean):
+    with pd.ExcelWriter("a.xlsx", engine="openpyxl") as writer:
+        HOMES.assign(price=-HOMES["price"]).to_excel(writer, sheet_name="old", index=False)
+        HOMES.to_excel(writer, sheet_name="new", index=False)
+        writer.book.active, writer.book["old"].sheet_state = 1, state
+    assert_same_fit("a.xlsx", clean)
+    succeeds("fit", "a.xlsx", *QUICK, "--sheet", "old")
+    np.testing.assert_allclose(coefficients()["mode"][1:], -clean.coef, rtol=1e-7)

@@ -26,7 +26,7 @@ def homes_file(in_tmp_path):
 
 def test_fit_needs_only_a_target_and_gives_the_librarys_answer():
     printed, said = succeeds(*FIT)
-    post = br.Model(HOMES, "price", standardize=True).sample(seed=0)
+    post = br.Model(HOMES, "price").sample(seed=0)
     assert printed.startswith("This model predicts 'price'") and printed.strip().endswith(repr(post.compare()))
     assert all(choice in said for choice in ("standardised", "Family: gaussian", "strength learned", "town (3)"))
     table = coefficients()
@@ -177,7 +177,7 @@ def test_errors_take_one_line(words, cause):
         ("prostate", "lpsa", ["--ignore", "train"]),
         ("criteo_tiny", "Label", ["--ignore", "Id", "--missing", "indicate", "--method", "approx"]),
         ("amazon_access", "ACTION", ["--categorical", "all", "--strength", "1", "--method", "approx"]),
-        ("car_claims", "numclaims", ["--exposure", "exposure", "--method", "approx"]),
+        ("car_claims", "numclaims", ["--exposure", "exposure", "--family", "poisson", "--method", "approx"]),
     ],
 )
 def test_public_data_go_from_file_to_predictions(name, target, flags):

@@ -1,10 +1,13 @@
 """A folder of Parquet files gives what one file of the same rows gives."""
 
+import os
+import signal
 import threading
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from bayesreg.cli import folder
@@ -27,7 +30,7 @@ def write(frame=FRAME, change=lambda k, part: part):
 
 
 def parts(path="predicted"):
-    return pd.concat(map(pd.read_csv, sorted(Path(path).glob("part-*.csv"))), ignore_index=True)
+    return pd.concat(map(pd.read_csv, sorted(Path(path).rglob("*.csv"))), ignore_index=True)
 
 
 def assert_as_one_file(*flags):
@@ -41,12 +44,8 @@ def test_fit_and_predict_match_one_file(monkeypatch):
     write(change=lambda k, part: part.astype({"rooms": float}).iloc[:, ::-1] if k == 2 else part)
     ours, theirs = assert_as_one_file(*FIT, "--reference", "town=West")
     assert ours.partition("optimality")[0] == theirs.partition("optimality")[0]
-    Path("predicted").mkdir()
-    Path("predicted/part-00099.csv").write_text("prediction\n1\n")
-    assert (
-        "300 rows to predicted, in 7 parts"
-        in succeeds("predict", "a", "data", "--out", "predicted", "--keep", "area")[1]
-    )
+    said = succeeds("predict", "a", "data", "--out", "predicted", "--keep", "area")[1]
+    assert "300 rows to predicted, in 3 files" in said and "also holds" not in said
     pd.testing.assert_frame_equal(parts(), predictions("a", "one.parquet", "--keep", "area"))
 
 
@@ -71,10 +70,64 @@ def test_counts_with_an_exposure_get_a_posterior_and_a_report():
     assert garden["lower"] < np.log(2) < garden["upper"]
 
 
-def test_folder_names_are_columns():
-    FRAME.to_parquet("data", partition_cols=["town"], index=False)
+SHOPS = FRAME.assign(town=FRAME["town"].map({"East": 1, "Süd Side": 7, "West": 2}))
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [FRAME, SHOPS, SHOPS.astype({"town": "category"}), FRAME.replace("West", "a/b=c%")],
+    ids=["text", "numbers", "codes", "escaped"],
+)
+def test_folder_names_are_categories_as_pyarrow_reads_them(frame):
+    frame.to_parquet("data", partition_cols=["town", "garden"], index=False)
+    pq.write_table(pq.read_table("data"), "one.parquet")
+    assert_as_one_file(*FIT)
+    assert {f"town[{level}]" for level in frame["town"]} <= set(coefficients("a").index)
+    succeeds("predict", "a", "data", "--out", "predicted", "--keep", "town")
+    pd.testing.assert_frame_equal(parts(), predictions("a", "one.parquet", "--keep", "town"))
+
+
+def test_a_folder_name_can_be_a_quantity_or_missing():
+    frame = FRAME.assign(rooms=FRAME["rooms"].astype("Int64").mask(FRAME.index < 9))
+    frame.to_parquet("data", partition_cols=["rooms"], index=False)
+    frame.to_parquet("one.parquet")
+    assert_as_one_file(*FIT, "--numeric", "rooms", "--missing", "drop")
+
+
+def test_a_partition_column_that_the_files_hold_too_keeps_their_type():
+    pytest.importorskip("polars").from_pandas(FRAME).write_parquet("data", partition_by=["rooms", "town"])
     FRAME.to_parquet("one.parquet")
     assert_as_one_file(*FIT)
+
+
+def test_the_files_are_those_that_pyarrow_finds_and_outputs_take_their_names():
+    names = ["part.2.parquet", "part.10.parquet", "a.parquet.gzip", "b.parq", "b.pq", "000_0", "more/c.data"]
+    for k, name in enumerate([*names, "_temporary/d.parquet", ".e.parquet"]):
+        Path("year=2024/data", name).parent.mkdir(exist_ok=True, parents=True)
+        FRAME[k::9].to_parquet(f"year=2024/data/{name}", index=False)
+    pq.write_table(pq.read_table("year=2024/data"), "one.parquet")
+    Path("data").symlink_to("year=2024/data")
+    assert_as_one_file(*FIT)
+    Path("predicted").mkdir()
+    Path("predicted/old.csv").touch()
+    assert "also holds 'old.csv'" in succeeds("predict", "a", "data", "--out", "predicted", "--keep", "area")[1]
+    outputs = ["part.2.csv", "part.10.csv", "a.csv", "b.parq.csv", "b.pq.csv", "000_0.csv", "more/c.data.csv"]
+    for k, name in enumerate(outputs):
+        assert pd.read_csv(f"predicted/{name}")["area"].tolist() == FRAME["area"][k::9].tolist()
+    Path("data/notes.txt").write_text("Not Parquet at all")
+    assert "notes.txt" in fails("fit", "data", *FIT, "--out", "a")
+
+
+@pytest.mark.parametrize("given", ["lake/table", "lake/table/data", "lake"])
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg"), (".hoodie/hoodie.properties", "Hudi")],
+)
+def test_a_table_with_a_log_of_its_files_is_refused_by_name(log, name, given):
+    for file in (Path("lake/table", log), Path("lake/table/data/0.parquet")):
+        file.parent.mkdir(parents=True)
+        FRAME.to_parquet(file)
+    assert name in fails("fit", given, *FIT, "--out", "a")
 
 
 def test_cv_and_path_take_a_folder():
@@ -141,7 +194,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
         victim = cluster.workers[0].process.process
 
         def killing(*args, **options):
-            seen.append(threading.Timer(0.05, victim.kill))
+            seen.append(threading.Timer(0.05, os.kill, (victim.pid, signal.SIGKILL)))
             if len(seen) == 5:
                 seen[-1].start()
             return total(*args, **options)

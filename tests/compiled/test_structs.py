@@ -131,7 +131,7 @@ def test_after_bayesreg_compile_no_fit_compiles(tmp_path):
 
     assert "compiling" in run("-c", "import bayesreg as br; br.Model([[0], [1]], [0, 1], br.Laplace(1)).map()").stderr
     built = run("-m", "bayesreg", "compile")
-    assert "100%" in built.stderr and "Everything is compiled" in built.stdout
+    assert "100%" in built.stderr and "Everything is compiled" in built.stderr
     assert "compiling" not in run("-c", EVERY_KIND_OF_FIT).stderr
 
 

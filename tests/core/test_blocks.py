@@ -44,8 +44,7 @@ def build(X, y, family, first, second, **options):
 def sample(problem, draws, chains, rng):
     sampler, seeds = choose_sampler(Target(problem)), np.random.SeedSequence(rng.integers(2**32)).spawn(chains)
     found = run_chains(sampler, problem, draws=draws, warmup=sampler.warmup, seeds=seeds, cores=1, progress=False)
-    coef, intercept = problem.coordinates.to_user(found.u)
-    return sampler.name, {"coef": coef, "intercept": intercept} | problem.parameters.to_user(found.z)
+    return sampler.name, {"coef": found.coef, "intercept": found.intercept} | problem.parameters.to_user(found.z)
 
 
 def simulate(X, family, first, second, rng):

@@ -23,16 +23,24 @@ def assert_close(found, expected):
     np.testing.assert_array_equal(np.equal(found, 0), np.equal(expected, 0))
 
 
-@pytest.mark.parametrize("case", ["efron", "breslow", "efron_weighted"])
+@pytest.mark.parametrize("case", ["efron", "breslow", "efron_weighted", "efron_whole"])
 def test_coxph(case):
     rows, answer = r_table("survival", "veteran"), R[case]
-    weights = 0.5 + np.arange(1, 138) % 4 / 3 if "weighted" in case else None
+    weights = {"efron_weighted": 0.5 + np.arange(1, 138) % 4 / 3, "efron_whole": 1 + np.arange(1, 138) % 3}.get(case)
     family = Cox(case.split("_")[0])
     mode = br.Model(rows[PATIENTS], rows.time, FLAT, family, status=rows.status, weights=weights).map()
     assert_close(mode.coef, answer["coef"])
     assert_close(mode.survival(rows[:2], [10, 100, 300]).curves, answer["survival"])
     assert_close(mode.predict(rows[:2]), answer["risk"])
     assert mode.objective == pytest.approx(-answer["loglik"]) and mode.intercept == 0
+
+
+@pytest.mark.parametrize("role", ["weights", "frequency"])
+def test_cox_does_not_jump_at_whole_numbers(role):
+    X, y, _ = simulated("cox", 30, 2)
+    whole = 1.0 + np.arange(30) % 4
+    below, at, above = (br.Model(X, y, FLAT, "cox", **{role: whole + step}).map().coef for step in (-1e-4, 0, 1e-4))
+    np.testing.assert_allclose([below, above], [at, at], atol=1e-4)
 
 
 @pytest.mark.parametrize(("case", "ties"), [("cox_lasso", "breslow"), ("cox_net", "efron")])

@@ -8,7 +8,7 @@ from scipy import sparse
 
 import bayesreg as br
 from bayesreg.sampling.moves.walls import wall_sweep
-from bayesreg.sampling.samplers import hmc
+from bayesreg.sampling.samplers import hmc_warmup
 from tests.support.calibration import SMALLEST_P_VALUE, p_value_of_ranks, rank
 from tests.support.datasets import PATIENTS, R_ANSWERS, r_table
 from tests.support.likelihoods import LAWS, every_law, simulated
@@ -181,7 +181,7 @@ def test_the_export_and_nuts_s_own_model_have_the_density(name, rng):
             (density, (*values, 0)[:2]),
             (inner, model.specification.problem.coordinates.to_user(u.copy())),
         ]:
-            expected = law.log_likelihood(intercept + X @ coef.T, y, weights, **law.parameters) - np.sum(coef**2) / 8
+            expected = law.weighted(intercept + X @ coef.T, y, 1, weights, **law.parameters) - np.sum(coef**2) / 8
             gaps += [found - expected, model.logp(coef, intercept if law.has_intercept else None) - expected]
     assert np.ptp(np.reshape(gaps, (3, 4)), axis=0).max() < 1e-8
 
@@ -230,8 +230,8 @@ def test_slice_steps_at_walls_keep_the_posterior(name, monkeypatch):
     X[:, 2] = 15 * (np.arange(40) == 3)
     model, made = br.Model(X, y, br.Laplace(1), name), []
     plain = model.sample(2500, seed=0).record.coef
-    monkeypatch.setattr(hmc, "_SHORT_STEP", 10)
-    monkeypatch.setattr(hmc, "wall_sweep", lambda *given: made.append(wall_sweep(*given)) or made[-1])
+    monkeypatch.setattr(hmc_warmup, "_SHORT_STEP", 10)
+    monkeypatch.setattr(hmc_warmup, "wall_sweep", lambda *given: made.append(wall_sweep(*given)) or made[-1])
     walled = model.sample(2500, seed=1).record.coef
     assert made[0][0].columns.size == plain[0, 0, ..., 2].size
     for power in (1, 2):

@@ -30,16 +30,24 @@ def _logarithms(x: float) -> tuple[float, float]:
     return special.log(x), special.log1p(x)
 
 
+@kernel
+def _remainder(x: float) -> float:
+    return special.stirling_remainder(x)
+
+
 def weighted(name, rng, family=None, form=np.asarray):
-    """A problem with weights, offsets and some zeros in X, and the total log likelihood at its u."""
+    """A problem with weights, frequencies, offsets and some zeros in X, and the total log likelihood at its u."""
     law, (X, y, _) = LAWS[name], simulated(name, 40, 3)
-    X, weights, offset = X * (X > -0.3), rng.integers(1, 4, 40), rng.normal(0, 0.3, (40, *law.predictors))
-    model = br.Model(form(X), y, br.Gaussian(1), family or law.fixed(), weights=weights, offset=offset)
+    X, frequency, offset = X * (X > -0.3), rng.integers(1, 4, 40), rng.normal(0, 0.3, (40, *law.predictors))
+    weights = 0.5 + np.arange(40) % 4 / 2
+    model = br.Model(
+        form(X), y, br.Gaussian(1), family or law.fixed(), weights=weights, frequency=frequency, offset=offset
+    )
     problem = model.specification.problem
 
     def log_likelihood(u, **options):
         coef, intercept = problem.coordinates.to_user(u.copy())
-        return law.log_likelihood(offset + intercept + X @ coef.T, y, weights, **law.parameters | options)
+        return law.weighted(offset + intercept + X @ coef.T, y, frequency, weights, **law.parameters | options)
 
     return problem, log_likelihood
 
@@ -88,6 +96,15 @@ def test_the_compiled_likelihood_follows_the_parameters(name, rng):
     assert np.ptp(gaps) < 1e-6
 
 
+@pytest.mark.parametrize("spread", [0, 1e-9, 0.3, 5])
+def test_the_gamma_s_normaliser_is_the_sum_over_rows_whatever_their_precisions(spread, rng):
+    precision, y = 3 * rng.lognormal(0, spread, 500), np.ones(500)
+    for shape in (1e-6, 0.1, 2.0, 50.0):
+        loss = br.families.Gamma().compiled_loss(y, 2 * precision, np.array([shape]), 1000.0, 0.0, precision)
+        expected = 2 * sum(map(_remainder, shape * precision))
+        assert _compiled(loss, 0 * y)[1] == pytest.approx(expected, rel=1e-10)
+
+
 @pytest.mark.parametrize("shape", [1e6, 1e10, 1e14, 1e80])
 def test_the_negative_binomial_tends_to_the_poisson(shape):
     (X, y, _), family = simulated("negative_binomial"), br.families.NegativeBinomial(shape)
@@ -121,11 +138,11 @@ def test_breslow_s_ties(rng):
 def test_many_tied_copies_cost_little_and_lose_little():
     X, y, _ = simulated("cox", 30, 2)
     pooled, copied = (
-        br.Model(*rows, br.Gaussian(1), "cox", weights=weights).map()
-        for rows, weights in [((X, y), 3000), ((np.repeat(X, 3000, axis=0), np.repeat(y, 3000, axis=0)), 1)]
+        br.Model(*rows, br.Gaussian(1), "cox", frequency=frequency).map()
+        for rows, frequency in [((X, y), 3000), ((np.repeat(X, 3000, axis=0), np.repeat(y, 3000, axis=0)), 1)]
     )
     np.testing.assert_allclose(pooled.coef, copied.coef, rtol=1e-5)
-    assert br.Model(X, y, br.Gaussian(1), "cox", weights=10**12).map().converged
+    assert br.Model(X, y, br.Gaussian(1), "cox", frequency=10**12).map().converged
 
 
 @pytest.mark.parametrize("name", BY_ROWS)

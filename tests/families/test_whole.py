@@ -1,6 +1,5 @@
 """What users do with a fit, for the families in tests.support.likelihoods."""
 
-import json
 import pickle
 from functools import cache
 
@@ -81,7 +80,6 @@ def test_saved_fits_pickles_and_scorers_give_the_same(name, tmp_path):
     assert scorer == post.mode.scorer() and repr(mode) == repr(post.mode)
     np.testing.assert_allclose(scorer.score(new), post.mode.predict(new))
     np.testing.assert_allclose(scorer.score(new.iloc[0].to_dict()), post.mode.predict(new)[0])
-    assert json.loads(scorer.to_json())["version"] == 1 + (name == "multinomial")
     if name == "cox":
         pd.testing.assert_frame_equal(br.load(tmp_path / "fit.nc").survival(new).table, post.survival(new).table)
         np.testing.assert_array_equal(mode.survival(new), post.mode.survival(new))

@@ -12,7 +12,6 @@ import bayesreg as br
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.encoding import Encoding
 
-pytestmark = pytest.mark.filterwarnings("ignore:The penalty is lopsided")
 NET = br.ElasticNet(0.1, 1.0)
 _rng = np.random.default_rng(0)
 COLUMNS = {"y": _rng.normal(size=80), "a": _rng.normal(size=80), "b": _rng.uniform(1, 5, 80)}

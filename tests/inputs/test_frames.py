@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -37,10 +36,10 @@ def restored(model):
         FRAME,
         FRAME.astype(object),
         FRAME.convert_dtypes(),
-        FRAME.astype({"g": pd.CategoricalDtype(["c", "unused", "b", "a"])}),
+        FRAME.astype({"g": pd.CategoricalDtype(["a", "unused", "b", "c"])}),
         pl.DataFrame(COLUMNS),
         pl.DataFrame(COLUMNS).cast({"g": pl.Categorical}),
-        pl.DataFrame(COLUMNS).cast({"g": pl.Enum(["c", "unused", "b", "a"])}),
+        pl.DataFrame(COLUMNS).cast({"g": pl.Enum(["a", "unused", "b", "c"])}),
     ],
 )
 def test_each_level_is_one_column(frame):
@@ -162,19 +161,6 @@ assert "pandas" not in sys.modules and "formulaic" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.filterwarnings("ignore:The error still falls")
-def test_a_lopsided_penalty_warns_once():
-    frame = FRAME.assign(big=FRAME["x"].to_numpy()[::-1] * 1000, rare=np.arange(90) == 0)
-    with pytest.warns(br.ModelWarning, match="'big' has 1,000 times .* of 'x'.*standardize=True") as caught:
-        br.Model(frame, Y, NET).cv(3, strengths=3).best.map()
-    assert sum("lopsided" in str(warning.message) for warning in caught) == 1
-    with warnings.catch_warnings(action="error"):
-        br.Model(frame, Y, NET, standardize=True)
-        br.Model(frame.drop(columns="x"), Y, NET)
-        br.Model(frame, Y, br.Laplace(1.0, factor={"big": 0}))
-        br.Model(frame, Y, br.Laplace(1.0, factor={"big": 1000}))
-
-
 NEW = pd.DataFrame({"x": 0.0, "on": False, "g": ["a", "new", "other", "new"]})
 
 
@@ -245,12 +231,3 @@ def test_real_tables_beat_a_constant_on_held_out_rows(name, response, drop, fami
     mode = br.Model(X[~held], y[~held], prior, family, standardize=True, missing="indicate", **options).map()
     assert mode.converged and mode.predict(X[~held]).sum() == pytest.approx(y[~held].sum())
     assert np.mean((y[held] - mode.predict(X[held])) ** 2) < np.mean((y[held] - y[~held].mean()) ** 2)
-
-
-def test_wide_columns_that_would_crush_a_level_s_learned_prior_are_warned_of():
-    frame = FRAME.assign(x=1000 * FRAME["x"])
-    with pytest.warns(br.ModelWarning, match="'x' has 1,9.. times .* 0/1 column such as 'on'.*standardize=True"):
-        br.Model(frame, Y)
-    with warnings.catch_warnings(action="error"):
-        br.Model(frame, Y, standardize=True)
-        br.Model(FRAME.assign(x=FRAME["x"] / 1000), Y)

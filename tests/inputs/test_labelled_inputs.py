@@ -252,9 +252,7 @@ def test_the_scorer_reads_levels_as_predict_does(levels):
             np.testing.assert_allclose(scores, expected)
 
 
-def test_estimators_and_conventions_match_labels_too():
-    estimator = br.estimators.BayesianRegressor(RIDGE, inference="mode").fit(X, shuffled(Y, 1), shuffled(WEIGHTS, 2))
-    np.testing.assert_allclose(estimator.coef_, fit(X, Y, weights=WEIGHTS).coef)
+def test_conventions_match_labels_too():
     by_label = br.from_glmnet(0.1, 0.5, Y, weights=shuffled(WEIGHTS, 2), penalty_factor=pd.Series({"z": 3, "x": 1}))
     in_order = br.from_glmnet(0.1, 0.5, Y, weights=WEIGHTS, penalty_factor=[1, 3])
     np.testing.assert_allclose(fit(X, Y, prior=by_label).coef, fit(X, Y, prior=in_order).coef)

@@ -22,7 +22,10 @@ both_libraries = pytest.mark.parametrize("make", [lambda frame: frame, pl.from_p
 def said(X, y="sales", build=br.Model, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        build(X, y, standardize=True, **options)
+        try:
+            build(X, y, standardize=True, **options)
+        except ValueError as error:
+            return f"Error: {error}"
     return "\n".join(str(warning.message) for warning in caught)
 
 
@@ -92,7 +95,7 @@ def test_a_formula_is_judged_by_the_columns_that_it_uses():
     assert said("sales ~ price", frame, br.Model.from_formula) == ""
     assert said("sales ~ price + C(id)", frame, br.Model.from_formula) == ""
     assert "'id' numbers the rows" in said("sales ~ .", frame, br.Model.from_formula)
-    assert "Row 60 holds the sums" in said("log(sales) ~ price", below(SHOPS.sum()), br.Model.from_formula)
+    assert "row 60 holds the sums" in said("log(sales) ~ price", below(SHOPS.sum()), br.Model.from_formula)
 
 
 def test_many_columns_share_one_warning():
@@ -104,20 +107,42 @@ def below(*rows, frame=SHOPS):
     return pd.concat([frame, pd.DataFrame(rows)], ignore_index=True)
 
 
+def with_subtotals():
+    parts = SHOPS[:7], SHOPS[7:8], SHOPS[8:30], SHOPS[30:]
+    return pd.concat([below(part.sum(), frame=part) for part in parts], ignore_index=True)
+
+
+def test_the_error_gives_a_fix_that_works():
+    frame = below(SHOPS.sum(), frame=with_subtotals())
+    with pytest.raises(ValueError, match=r"frame\.drop\(frame\.index\[\[7, 9, 32, 63, 64\]\]\)"):
+        br.Model(frame, "sales")
+    pd.testing.assert_frame_equal(frame.drop(frame.index[[7, 9, 32, 63, 64]]).reset_index(drop=True), SHOPS * 1.0)
+
+
 @both_libraries
 @pytest.mark.parametrize(
     ("frame", "findings"),
     [
-        (below(SHOPS.sum()), ["Row 60 holds the sums"]),
-        (below(SHOPS.sum())[::-1], ["Row 0 holds the sums"]),
+        (below(SHOPS.sum()), ["Error: row 60 holds the sums"]),
+        (below(SHOPS.sum())[::-1], ["Error: row 0 holds the sums"]),
+        (below(SHOPS.sum()).iloc[np.roll(range(61), 20)], ["Error: row 19 holds the sums"]),
+        (with_subtotals(), ["Error: row 7 holds the sums"]),
+        (with_subtotals()[::-1], ["Error: row 0 holds the sums"]),
         (below(SHOPS.sum() + [1, -0.7, 2]), ["Row 60 holds the sums"]),
         (below(SHOPS.mean()), ["Row 60 holds the means"]),
         (below(SHOPS.mean().round(1)), ["Row 60 holds the means"]),
-        (below(SHOPS.agg({"staff": "sum", "price": "mean", "sales": "sum"})), ["Row 60 holds the sums and means"]),
-        (below(SHOPS.sum(), SHOPS.mean()), ["Row 60 holds the sums", "Row 61 holds the means"]),
+        (
+            below(SHOPS.agg({"staff": "sum", "price": "mean", "sales": "sum"})),
+            ["Error: row 60 holds the sums and means"],
+        ),
+        (below(SHOPS.sum(), SHOPS.mean()), ["Error: row 60 holds the sums"]),
         (below(SHOPS.max()).assign(g=[*cycled("a", "b"), "TOTAL:"]), ["Row 60 is labelled 'TOTAL:'"]),
         (SHOPS.assign(g=cycled(*"aaaaa", "Subtotal")), ["Row 5 is labelled 'Subtotal'"]),
         (SHOPS, []),
+        (pd.concat([SHOPS, SHOPS]).sort_index().reset_index(drop=True), []),
+        (pd.DataFrame({"dose": [1, 2, 3] * 20, "sales": [1, 2, 3] * 20}).assign(dose=SHOPS["price"]), []),
+        (pd.DataFrame({"dose": range(8), "sales": [0, 0, 1, 0, 0, 1, 1, 3]}), []),
+        (pd.DataFrame({"dose": range(30), "sales": 2.0 ** np.arange(30)}), []),
         (below(SHOPS.mean() + [0, 0, 7]), []),
         (below(SHOPS.max() * 50), []),
         (pd.DataFrame({"dose": 2 ** np.arange(12), "sales": SHOPS["sales"][:12]}), []),
@@ -125,13 +150,13 @@ def below(*rows, frame=SHOPS):
 )
 def test_summary_rows_are_named(make, frame, findings):
     for found in said(make(frame)), said(make(frame.drop(columns="sales")), frame["sales"].to_numpy()):
-        assert [re.split(" of the other|, but", line)[0] for line in found.splitlines()] == findings
+        assert [re.split(" of the |, but", line)[0] for line in found.splitlines()] == findings
 
 
 def test_a_total_counts_dropped_rows_and_is_harmless_once_dropped_itself():
     frame = SHOPS.assign(price=SHOPS["price"].mask(SHOPS.index < 9))
-    assert "Row 60 holds the sums" in said(below(frame.sum(), frame=frame), missing="drop")
-    assert "Row 60" not in said(below(SHOPS.sum().drop("price")), missing="drop")
+    assert "row 60 holds the sums" in said(below(frame.sum(), frame=frame), missing="drop")
+    assert "60 holds" not in said(below(SHOPS.sum().drop("price")), missing="drop")
 
 
 def test_published_tables():

@@ -23,7 +23,7 @@ EXACT = {"tol": 1e-12, "max_iter": 10**6}
 def test_same_errors_and_choice_as_lasso_cv(folds, weights):
     X, y = regression(columns=12)
     total = 60 if weights is None else weights.sum()
-    cv = br.Model(X, y, weights=weights).cv(folds, strengths=GRID)
+    cv = br.Model(X, y, weights=weights, standardize=False).cv(folds, strengths=GRID)
     peer = LassoCV(alphas=GRID / total, cv=folds, **EXACT).fit(X, y, sample_weight=weights)
     assert_allclose(cv.fold_error, peer.mse_path_, rtol=1e-5)
     assert cv.best_strength == pytest.approx(total * peer.alpha_)
@@ -32,7 +32,7 @@ def test_same_errors_and_choice_as_lasso_cv(folds, weights):
 
 def test_same_mix_as_elastic_net_cv():
     X, y = regression(columns=12)
-    cv = br.Model(X, y, br.ElasticNet()).cv(KFold(5), strengths=GRID, l1_ratio=[0.2, 0.9, 0.5])
+    cv = br.Model(X, y, br.ElasticNet(), standardize=False).cv(KFold(5), strengths=GRID, l1_ratio=[0.2, 0.9, 0.5])
     peer = ElasticNetCV(alphas=GRID / 60, l1_ratio=[0.2, 0.9, 0.5], cv=KFold(5), **EXACT).fit(X, y)
     assert cv.l1_ratio == peer.l1_ratio_
     assert_allclose(cv.best.map().coef, peer.coef_, atol=1e-7)

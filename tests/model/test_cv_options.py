@@ -33,7 +33,8 @@ def errors(model, groups):
 @pytest.mark.parametrize("splitter", [GroupKFold(3), LeaveOneGroupOut()])
 def test_group_splitters_give_scikit_learns_errors(splitter):
     peer = LassoCV(alphas=GRID / 60, cv=list(splitter.split(X, Y, SITES)), tol=1e-12, max_iter=10**6).fit(X, Y)
-    assert_allclose(br.Model(X, Y).cv(splitter, strengths=GRID, groups=SITES).fold_error, peer.mse_path_, rtol=1e-5)
+    cv = br.Model(X, Y, standardize=False).cv(splitter, strengths=GRID, groups=SITES)
+    assert_allclose(cv.fold_error, peer.mse_path_, rtol=1e-5)
 
 
 def test_groups_are_dealt_whole_balanced_and_stratified(rng):
@@ -115,7 +116,9 @@ def double_log_loss(y, prediction, weights):
 def test_scores_are_scikit_learns(family, scoring, metric):
     y = {"gaussian": Y, "binomial": 1.0 * (Y > 0), "poisson": np.round(np.exp(Y / 3))}[family]
     folds, strengths = list(StratifiedKFold(3).split(X, Y > 0)), [1000, 5, 1]
-    cv = br.Model(X, y, family=family, weights=WEIGHTS).cv(folds, strengths=strengths, scoring=scoring)
+    cv = br.Model(X, y, family=family, weights=WEIGHTS, standardize=False).cv(
+        folds, strengths=strengths, scoring=scoring
+    )
     expected = np.empty((3, 3))
     for fold, (train, test) in enumerate(folds):
         for k, strength in enumerate(strengths):

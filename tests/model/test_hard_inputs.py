@@ -137,9 +137,9 @@ def test_copied_column(family):
 
 @every_family
 @pytest.mark.parametrize("prior", [NET, br.Gaussian(3)], ids=repr)
-def test_whole_weights_are_repeated_rows(family, prior, rng):
+def test_frequencies_are_repeated_rows(family, prior, rng):
     (X, y), weights = base_data(family), rng.integers(0, 4, 200)
-    weighted = br.Model(X, y, prior, family, weights=weights, standardize=True).sample(seed=0)
+    weighted = br.Model(X, y, prior, family, frequency=weights, standardize=True).sample(seed=0)
     repeated = br.Model(X.repeat(weights, 0), y.repeat(weights), prior, family, standardize=True).sample(seed=1)
     assert_same_fit(weighted.mode, repeated.mode)
     assert_same_posterior(weighted, repeated)

@@ -72,7 +72,7 @@ def test_predictive_intervals_cover_held_out_rows(prior, rows, columns, rng):
     [("riboflavin", "y", [], "gaussian"), ("leukemia", "aml", ["train"], "binomial")],
 )
 def test_strength_mixes_with_thousands_of_columns(name, response, drop, family, standardize):
-    model = br.Model(*read_table(name, response, drop), family=family, standardize=standardize)
+    model = br.Model(*read_table(name, response, drop), br.Laplace(), family, standardize=standardize)
     l1 = model.sample(seed=0).summary().loc["l1"]
     print(f"{name}, {standardize=}: R-hat {l1['r_hat']:.4f}, {l1['ess_bulk']:.0f} effective draws")
     assert l1["r_hat"] < 1.01 and l1["ess_bulk"] >= 400
@@ -81,10 +81,10 @@ def test_strength_mixes_with_thousands_of_columns(name, response, drop, family, 
 @pytest.mark.parametrize("prior", [*FIXED, br.Laplace(), br.ElasticNet(2, 3, units="noise")], ids=repr)
 def test_reported_arguments_give_scikit_learn_the_same_mode(prior):
     (X, y), (weights, _) = regression(), whole_weights(60)
-    mode = br.Model(X, y, prior, weights=weights).map()
+    mode = br.Model(X, y, prior, weights=weights, standardize=False).map()
     reported = mode.strength.sklearn
-    if "Ridge alpha" in reported:
-        peer = linear_model.Ridge(reported["Ridge alpha"])
+    if reported.estimator == "Ridge":
+        peer = linear_model.Ridge(**reported)
     else:
         peer = linear_model.ElasticNet(**reported, tol=1e-13, max_iter=10**5)
     assert_allclose(peer.fit(X, y, sample_weight=weights).coef_, mode.coef, atol=1e-7)
@@ -95,10 +95,8 @@ def test_reported_arguments_give_scikit_learn_the_same_mode(prior):
 def test_reported_arguments_give_logistic_regression_the_same_mode(prior):
     X, y = regression(family="binomial")
     mode = br.Model(X, y, prior, "binomial").map()
-    reported = mode.strength.sklearn
-    peer = linear_model.LogisticRegression(
-        C=reported["C"], l1_ratio=reported["l1_ratio"], solver="saga", tol=1e-10, max_iter=10**5, random_state=0
-    )
+    arguments = mode.strength.sklearn | {"solver": "saga"}
+    peer = linear_model.LogisticRegression(**arguments, tol=1e-10, max_iter=10**5, random_state=0)
     assert_allclose(peer.fit(X, y).coef_[0], mode.coef, atol=1e-6)
 
 
@@ -123,7 +121,7 @@ def test_report_gives_the_scale_and_claims_no_equivalent_that_is_not_one():
 def test_posterior_as_prior_is_a_normal_in_the_users_units(standardize):
     X, y = regression(rows=120)
     first = br.Model(X[:60], y[:60], br.Gaussian(2), standardize=standardize, sigma=2).sample(seed=0)
-    prior, summary = pickle.loads(pickle.dumps(first.as_prior())), first.summary()[1:]
+    prior, summary = pickle.loads(pickle.dumps(first.as_prior(correlated=False))), first.summary()[1:]
     second = br.Model(X[60:], y[60:], prior, standardize=standardize, sigma=2).map()
     centred, precision = X[60:] - X[60:].mean(axis=0), summary["sd"].to_numpy() ** -2
     information = centred.T @ y[60:] / 4 + precision * summary["mean"].to_numpy()
@@ -147,8 +145,10 @@ def test_a_fit_as_prior_is_matched_by_name(rng):
     first = br.Model(frame, y, br.Gaussian(1)).map()
     second = br.Model(frame[["town", "a"]], y, first.as_prior())
     np.testing.assert_array_equal(second.prior.center, first.coef[[1, 2, 0]])
-    with pytest.raises(ValueError, match=r"without the feature 'town\[south\]'"):
-        br.Model(frame.replace("west", "south"), y, first.as_prior())
+    third = br.Model(frame.replace("west", "south"), y, first.as_prior())
+    np.testing.assert_array_equal(third.prior.center, np.insert(first.coef, 2, 0.0))
+    with pytest.raises(ValueError, match="without the feature 'b'"):
+        br.Model(frame.assign(b=rng.standard_normal(40)), y, first.as_prior())
 
 
 def test_a_hyperprior_far_too_narrow_does_not_slow_the_chains_on_collinear_columns():

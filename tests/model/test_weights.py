@@ -50,7 +50,7 @@ def spellings(**options):
         ("poisson", [4, 2], [3, 5], ([4, 2], [1, 1], [3, 5])),
         ("poisson", [3, 2], [0.5, 1.2], ([3, 2], [1, 1], [0.5, 1.2])),
         ("binomial", [0.25, 1], [4, 0.5], ([1, 1], [4, 1], [1, 0.5])),
-        ("gaussian", [0.5, 1], [2, 3], ([0.5, 1], [1, 1], [2, 3])),
+        ("gaussian", [0.5, 1], [2, 3], ([1, 3], [2, 3], [1, 1])),
     ],
 )
 def test_tally_says_what_the_weights_count(family, y, weights, expected):
@@ -80,7 +80,7 @@ def test_replicates_of_rates_are_counts_over_exposure():
 
 
 def test_rates_are_cross_validated_as_their_counts():
-    rates, counts = (model.cv(4, strengths=20) for model in spellings(family="poisson"))
+    rates, counts = (model.cv(4, strengths=20) for model in spellings(family="poisson", standardize=False))
     for name in ("strengths", "error", "se", "best_strength", "one_se_strength"):
         assert_allclose(getattr(rates, name), getattr(counts, name), rtol=1e-5)
 
@@ -125,9 +125,9 @@ def test_folds_share_out_the_heavy_events():
 @pytest.mark.parametrize(
     ("family", "y", "weights", "message"),
     [
-        ("gaussian", Y, np.linspace(1500, 2500, 100), "100 rows count as 200,000.*narrow"),
-        ("gaussian", Y, np.full(100, 0.01), "count as 1\\..*10 times too wide"),
-        ("gaussian", Y, np.full(100, 2000), "count as 200,000"),
+        ("binomial", Y > 0, np.linspace(1500, 2500, 100), "100 rows count as 200,000.*frequency=.*narrow"),
+        ("binomial", Y > 0, np.full(100, 0.01), "count as 1\\..*10 times too wide"),
+        ("cox", np.column_stack([np.exp(Y), X[:, 1] < 1]), np.full(100, 2000), "count as 200,000"),
         ("binomial", Y > 0, 10 * TRIALS, "divide them by their mean"),
         ("poisson", COUNTS, EXPOSURE, "logarithm as the offset"),
         ("binomial", SHARES, None, "Give the trials"),
@@ -142,16 +142,16 @@ def test_weights_that_are_not_counts_are_named(family, y, weights, message):
 @pytest.mark.parametrize(
     ("family", "columns", "y", "weights"),
     [
-        ("gaussian", X, Y, TRIALS % 20),
-        ("gaussian", X, Y, EXPOSURE / EXPOSURE.mean()),
-        ("gaussian", X > 0, Y.round(), 10 * TRIALS),
+        ("gaussian", X, Y, 100 * EXPOSURE),
+        ("binomial", X, Y > 0, TRIALS % 20),
+        ("binomial", X, Y > 0, EXPOSURE / EXPOSURE.mean()),
         ("binomial", X > 0, Y > 0, 10 * TRIALS),
         ("binomial", X, SHARES.round(2), TRIALS),
         ("poisson", X, COUNTS / EXPOSURE, EXPOSURE),
         ("poisson", X, 1e4 * COUNTS / EXPOSURE, EXPOSURE / 1e4),
     ],
 )
-def test_counts_trials_and_exposures_pass(family, columns, y, weights):
+def test_counts_trials_exposures_and_precisions_pass(family, columns, y, weights):
     with warnings.catch_warnings(record=True) as said:
         warn_if_not_counts(br.Model(columns, y, family=family, weights=weights).specification)
     assert not said
@@ -159,13 +159,13 @@ def test_counts_trials_and_exposures_pass(family, columns, y, weights):
 
 def test_the_scale_of_weights_matters_only_where_rows_are_counted():
     survey = 100 * EXPOSURE
-    br.Model(X, Y, br.Laplace(1.0), weights=survey).map()
-    precise = X[:, 0] + (Y - X[:, 0]) / np.sqrt(survey)
-    br.Model(X, precise, br.Gaussian(1.0), weights=survey, sigma=1).sample(seed=0)
-    learned = br.Model(X, Y, br.Gaussian(), weights=survey)
+    br.Model(X, Y > 0, br.Laplace(1.0), "binomial", weights=survey).map()
+    br.Model(X, Y > 0, br.Gaussian(), "binomial", frequency=survey).map()
+    learned = br.Model(X, Y > 0, br.Gaussian(), "binomial", weights=survey)
     for ask in (learned.map, lambda: learned.sample(seed=0)):
-        with pytest.warns(br.ModelWarning, match="rows count as"):
+        with pytest.warns(br.ModelWarning) as said:
             ask()
+        assert any("rows count as" in str(each.message) for each in said)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_the_scale_of_weights_matters_only_where_rows_are_counted():
         ({"y": Y > 0, "family": "binomial"}, {"y": 1.0 * (Y > 0)}, "density"),
         ({"y": COUNTS, "family": "poisson"}, {"y": COUNTS}, "density"),
         ({"y": np.exp(Y)}, {"y": Y}, "logarithm"),
-        ({"y": Y}, {"y": Y, "weights": 2}, "same weights"),
+        ({"y": Y}, {"y": Y, "frequency": 2}, "same weights, frequency"),
         (*({"y": SHARES, "family": "binomial", "weights": k * TRIALS} for k in (1, 2)), "trials"),
     ],
 )

@@ -61,7 +61,6 @@ def test_scikit_learn_classification(estimator):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (linear_model.Lasso(positive=True), "positive"),
         (linear_model.LassoCV(), "fit it first"),
         (linear_model.LogisticRegression(class_weight="balanced"), "class_weight"),
         (linear_model.LogisticRegression(C=0), "C"),
@@ -180,7 +179,7 @@ def test_units_set_the_penalty_at_a_given_sigma(units, l1, l2):
 @pytest.mark.parametrize("prior", [br.Laplace(scale=0.1), br.Laplace(8, units="noise"), br.Gaussian()], ids=repr)
 def test_mode_is_taken_at_the_medians_of_sampled_scales(prior):
     X, y = base_data()
-    model = br.Model(X, 3 * y, prior)
+    model = br.Model(X, 3 * y, prior, standardize=False)
     post = model.sample(seed=0)
     for mode in (model.map(), post.mode):
         assert_optimal(mode, X, 3 * y, mode.prior)

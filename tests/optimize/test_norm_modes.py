@@ -168,7 +168,7 @@ SIZES = {
 def test_budget_bounds_the_size(name, family):
     (prior, size), (X, y) = SIZES[name], correlated(80, 8, family)
     budget = 0.3 if name in ("round", "max") else 2
-    mode = br.Model(X, y, prior, family).map(budget=budget)
+    mode = br.Model(X, y, prior, family, standardize=False).map(budget=budget)
     assert 0 < size(mode.coef) <= budget * (1 + 1e-7)
     if name != "root":
         assert size(mode.coef) == pytest.approx(budget)
@@ -181,7 +181,7 @@ def test_budget_bounds_the_size(name, family):
 @pytest.mark.parametrize("name", SIZES)
 def test_path_runs_from_nothing_to_the_unpenalised_fit(name, family):
     (prior, size), (X, y) = SIZES[name], correlated(80, 8, family)
-    path = br.Model(X, y, prior, family).path(12)
+    path = br.Model(X, y, prior, family, standardize=False).path(12)
     free = br.Model(X, y, br.Gaussian(0.1 * (name == "subset")), family).map().coef
     assert path.converged.all()
     assert path.local == (name == "root" or (name, family) == ("subset", "binomial"))

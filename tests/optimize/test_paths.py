@@ -27,14 +27,14 @@ FACTOR, CENTER = np.array([1, 0, 2, 0.5, 1, 1]), np.array([1, 0, 0, -0.5, 0, 2])
 
 def test_diabetes_columns_enter_in_the_published_order():
     X, y = read_table("diabetes", "y")
-    path = br.Model(X, y).path(np.geomspace(1000, 0.5, 1000))
+    path = br.Model(X, y, standardize=False).path(np.geomspace(1000, 0.5, 1000))
     active = path.coef != 0
     assert (np.argsort(active.argmax(axis=0)) + 1).tolist() == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1]
     assert np.diff(active, axis=0).sum(axis=0).tolist() == [1, 1, 1, 1, 1, 1, 3, 1, 1, 1]  # 7 leaves and returns.
 
 
 def test_diabetes_at_a_budget_of_1000():
-    mode = br.Model(*read_table("diabetes", "y")).map(budget=1000)
+    mode = br.Model(*read_table("diabetes", "y"), standardize=False).map(budget=1000)
     assert_allclose(mode.coef, [0, 0, 456.529, 113.637, 0, 0, -35.036, 0, 394.798, 0], atol=6e-4)
     assert np.count_nonzero(mode.coef) == 4
 
@@ -43,7 +43,7 @@ def test_diabetes_at_a_budget_of_1000():
 @pytest.mark.parametrize(("prior", "ratio"), [(br.Laplace(), 1), (br.ElasticNet(3, 1), 0.75), (br.ElasticNet(), 0.5)])
 def test_path_and_its_first_strength_are_scikit_learns(prior, ratio, columns):
     X, y = regression(columns=columns)
-    path, centred = br.Model(X, y, prior).path(20), (X - X.mean(axis=0), y - y.mean())
+    path, centred = br.Model(X, y, prior, standardize=False).path(20), (X - X.mean(axis=0), y - y.mean())
     _, coef, _ = enet_path(*centred, l1_ratio=ratio, alphas=path.strengths / 60, tol=1e-13, max_iter=10**6)
     assert_allclose(path.coef, coef.T, atol=1e-5)
     assert_allclose(path.intercept, y.mean() - path.coef @ X.mean(axis=0), atol=1e-9)
@@ -52,7 +52,7 @@ def test_path_and_its_first_strength_are_scikit_learns(prior, ratio, columns):
 
 def test_ridge_path_runs_from_nearly_nothing_to_nearly_least_squares():
     X, y = regression()
-    path = br.Model(X, y, br.Gaussian()).path(8)
+    path = br.Model(X, y, br.Gaussian(), standardize=False).path(8)
     assert_allclose(path.coef, [Ridge(strength).fit(X, y).coef_ for strength in path.strengths], atol=1e-6)
     least_squares = Ridge(0).fit(X, y).coef_
     assert np.abs(path.coef[0]).max() < 0.01 * np.abs(least_squares).max()
@@ -62,7 +62,7 @@ def test_ridge_path_runs_from_nearly_nothing_to_nearly_least_squares():
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_logistic_ridge_path_is_scikit_learns():
     X, y = regression(family="binomial")
-    path = br.Model(X, y, br.Gaussian(), "binomial").path([1, 30, 0.1])
+    path = br.Model(X, y, br.Gaussian(), "binomial", standardize=False).path([1, 30, 0.1])
     peers = [LogisticRegression(C=1 / s, solver="newton-cholesky", tol=1e-12).fit(X, y) for s in (1, 30, 0.1)]
     assert_allclose(path.coef, [peer.coef_[0] for peer in peers], atol=1e-5)
 
@@ -110,7 +110,7 @@ def test_weights_and_sparse_storage_change_neither_grid_nor_path(name, family):
 
 def test_posterior_path_of_a_ridge_is_the_closed_form():
     X, y = regression()
-    path = br.Model(X, y, br.Gaussian(), sigma=2, intercept=False).path([100, 1], posterior=True)
+    path = br.Model(X, y, br.Gaussian(), sigma=2, intercept=False, standardize=False).path([100, 1], posterior=True)
     for k, strength in enumerate(path.strengths):
         inverse = np.linalg.inv(X.T @ X + strength * np.eye(6))
         mean, sd = inverse @ X.T @ y, 2 * np.sqrt(np.diag(inverse))

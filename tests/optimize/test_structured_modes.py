@@ -53,6 +53,8 @@ CASES = {
         lambda w: [w[0] <= 0.1],
     ),
 }
+# The columns whose differences are penalised. They are never standardised.
+DIFFERENCED = {"fused": slice(None), "trend": slice(None), "spline": slice(None), "blocks": [1, 2, 3]}
 
 
 def solve(X, y, family, case, strength, standardize=False):
@@ -67,10 +69,12 @@ def solve(X, y, family, case, strength, standardize=False):
         "binomial": lambda: cp.sum(cp.logistic(eta)) - y @ eta,
         "poisson": lambda: cp.sum(cp.exp(eta)) - y @ eta,
     }[family]()
-    u = cp.multiply(w - center * 1.0, X.std(axis=0) if standardize else 1)
+    units = X.std(axis=0) if standardize else np.ones(X.shape[1])
+    units[DIFFERENCED.get(case, [])] = 1
+    u = cp.multiply(w - center * 1.0, units)
     problem = cp.Problem(cp.Minimize(loss + penalty(u, strength)), constraints(w) if constraints else [])
     # On these cones an interior point settles the objective, but not six digits of the solution.
-    if case == "group" or (case, family) == ("precision", "poisson"):
+    if case == "group" or (case, family) in (("precision", "poisson"), ("blocks", "gaussian")):
         problem.solve(cp.SCS, eps=1e-11)
     else:
         problem.solve(cp.CLARABEL, tol_gap_abs=1e-13, tol_gap_rel=1e-13, tol_feas=1e-13)
@@ -99,7 +103,7 @@ def test_modes_equal_cvxpy_s(case, family):
         if case == "box":
             at_bound = np.isclose(coef, LOWER, atol=1e-7) | np.isclose(coef, UPPER, atol=1e-7)
             assert at_bound.any() and ((mode.coef == LOWER) | (mode.coef == UPPER)).tolist() == at_bound.tolist()
-        if case == "fused" and not standardize:
+        if case == "fused":
             assert (np.diff(mode.coef) == 0).tolist() == (np.abs(np.diff(coef)) < 1e-7).tolist()
 
 

@@ -157,7 +157,7 @@ def test_contours_without_a_free_intercept(rng, options):
 
 def test_a_budget_sets_the_region_and_the_draws(rng):
     X, y = two_columns(rng)
-    ax = br.plots.loss_contours(br.Model(X, y, br.Gaussian(), sigma=1), budget=0.5, draws=4000)
+    ax = br.plots.loss_contours(br.Model(X, y, br.Gaussian(), sigma=1, standardize=False), budget=0.5, draws=4000)
     np.testing.assert_allclose(np.hypot(*region(ax).T), 0.5, rtol=1e-6)
     cloud, mode, centred = drawn(ax)["posterior draws"], drawn(ax)["mode"][0], X - X.mean(axis=0)
     l2 = (centred.T @ (y - centred @ mode))[0] / mode[0]
@@ -192,7 +192,7 @@ def test_separable_classes_have_no_unpenalised_point(rng):
 def test_paths_match_scikit_learn_and_share_colours_and_scale(rng):
     X = rng.normal(size=(40, 3))
     y, strengths = X @ [1, -3, 2] + rng.normal(size=40), np.array([90.0, 20, 1])
-    axes = br.plots.compare_paths(br.Model(X, y), strengths=strengths)
+    axes = br.plots.compare_paths(br.Model(X, y, standardize=False), strengths=strengths)
     peers = [lambda s: Lasso(s / 40, tol=1e-12), lambda s: ElasticNet(s / 40, l1_ratio=0.3 / 1.3, tol=1e-12), Ridge]
     assert axes[1].get_title("left") == "Elastic net (l1 / l2 = 0.3)"
     for ax, peer in zip(axes, peers, strict=True):

@@ -20,6 +20,12 @@ CASES = [
     (br.SpikeSlab, {"l0": -1.0, "l2": 2.0}, "SpikeSlab(l0=-1, l2=2)"),
     (partial(br.Horseshoe, slab_scale=2), {"scale": 0.4}, "Horseshoe(slab_scale=2, scale=0.4)"),
     (partial(br.Horseshoe, slab_scale=np.inf), {"scale": 0.4}, "Horseshoe(slab_scale=inf, scale=0.4)"),
+    (br.AdaptiveLaplace, {"l1": 1.7, "tail": 1.2}, "AdaptiveLaplace(l1=1.7, tail=1.2)"),
+    (
+        partial(br.AdaptiveLaplace, slab_scale=2),
+        {"l1": 3.0, "tail": 0.5},
+        "AdaptiveLaplace(l1=3, tail=0.5, slab_scale=2)",
+    ),
 ]
 every_prior = pytest.mark.parametrize("make", [pytest.param(partial(k, **given), id=text) for k, given, text in CASES])
 

@@ -128,4 +128,4 @@ def test_an_improper_model_names_its_columns(frame):
 @pytest.mark.parametrize("prior", [br.Laplace(1, lower=0), br.GroupLaplace(1)], ids=repr)
 def test_the_approximation_refuses_what_it_cannot_fit(frame, prior):
     with pytest.raises(ValueError, match="method='approx'.*method='auto'"):
-        br.Model(frame, "y", prior).sample(method="approx")
+        br.Model(frame, "y", prior, reference="first").sample(method="approx")

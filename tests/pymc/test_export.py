@@ -87,8 +87,9 @@ def test_pymc_functions_take_our_draws(name):
     new = predicted.posterior_predictive["y"]
     pointwise = pm.compute_log_likelihood(post.idata, compile_kwargs={"mode": FAST}, **options).log_likelihood["y"]
     if model.family == "gaussian":
-        mean, sd = eta, draws["sigma"].values[..., None]
-        expected = data.weights * stats.norm.logpdf(Y, mean, sd)
+        precision = np.where(data.weights, data.weights, data.weights[data.weights > 0].mean())
+        mean, sd = eta, draws["sigma"].values[..., None] / np.sqrt(precision)
+        expected = (data.weights > 0) * stats.norm.logpdf(Y, mean, sd)
     elif model.family == "poisson":
         mean, sd = np.exp(eta), np.exp(eta / 2)
         expected = data.weights * stats.poisson.logpmf(data.y, mean)

@@ -86,7 +86,6 @@ def diabetes(scale=lambda: 1 / 0.4, centre=lambda: 0):
     return model
 
 
-@pytest.mark.filterwarnings("ignore:The penalty is lopsided")
 def test_it_is_the_lasso_on_raw_columns_and_has_the_model_s_labels():
     with diabetes():
         point = br.find_map()
@@ -137,9 +136,7 @@ def regress(w, sigma=1.0):
 @pytest.mark.parametrize(
     ("build", "options", "message"),
     [
-        (lambda: pm.Normal("y", pm.HalfNormal("m"), 1, observed=[-1.0, -2.0]), {}, "'m' runs off to a boundary"),
         (lambda: pm.Normal("y", pm.Flat("m"), pm.HalfNormal("s"), observed=[1.0, 1.0]), {}, "'s' runs off"),
-        (lambda: pm.Bernoulli("y", pm.Uniform("p"), observed=[1, 1]), {}, "'p' runs off"),
         (separated, {}, "'w' runs off"),
         (lambda: pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[1.0, 2.0]), {}, "'a', 'b' runs off"),
         (lambda: regress(pm.Bernoulli("k", 0.5, shape=3)), {}, "'k' is discrete"),

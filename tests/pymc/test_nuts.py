@@ -99,8 +99,8 @@ def test_ctrl_c_keeps_the_draws_so_far(engine, monkeypatch, request):
     else:
         advance, calls = nuts._PymcChain.advance, iter(range(10**9))
 
-        def advance_then_interrupt(self, u, records, tuning):
-            advance(self, u, records, tuning)
+        def advance_then_interrupt(self, u, z, diverged, tuning):
+            advance(self, u, z, diverged, tuning)
             if not tuning and next(calls) == 40:
                 signal.raise_signal(signal.SIGINT)
 

@@ -111,16 +111,16 @@ def _fits() -> Iterator[tuple[str, str, object]]:
             yield f"mode_{name}.nc", "matrix", posterior.mode
 
 
-def write():
+def write(folder, fits, ask):
     """The answers are those of each fit before it is saved."""
-    SAVED.mkdir()
+    folder.mkdir()
     lines = []
-    for name, rows, fit in _fits():
-        fit.save(SAVED / name)
-        expected = {"rows": rows, "answers": answers(fit, NEW_ROWS[rows])}
+    for name, rows, fit in fits:
+        fit.save(folder / name)
+        expected = {"rows": rows, "answers": ask(fit, NEW_ROWS[rows])}
         lines.append(f"{json.dumps(name)}: {json.dumps(expected, default=lambda value: value.tolist())}")
-    (SAVED / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
-    write()
+    write(SAVED, _fits(), answers)

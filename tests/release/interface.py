@@ -1,6 +1,7 @@
 """The public interface as data, and the ways in which a later one can break programs written against an earlier one.
 
-``interface.json`` describes the first release, and is never written again.
+``interface.json`` describes the first release, and ``interface_2.json`` the second. Neither is written again. The
+first lists every public name; the second lists those that the manual documents, and only they are promised.
 """
 
 import inspect
@@ -15,8 +16,10 @@ import pandas as pd
 
 import bayesreg as br
 from bayesreg import cli
+from tests.release.fits import NEW_ROWS
+from tests.release.fits_2 import SAVED
 
-RECORD = Path(__file__).with_name("interface.json")
+FIRST, SECOND = Path(__file__).with_name("interface.json"), Path(__file__).with_name("interface_2.json")
 _BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -64,6 +67,10 @@ def examples():
         found = [model, post, post.mode, post.strength, post.compare(), post.loo(), post.select(), post.mode.scorer()]
         found += [model.path(3), model.cv(2, strengths=3), br.estimators.BayesianRegressor(draws=100).fit(X, y)]
         found += [br.estimators.BayesianClassifier(br.Laplace(1.0), inference="mode").fit(X, y > 0)]
+        found += [post.check(), br.find_map(br.Model(X, y, br.Laplace(2.0), sigma=1).to_pymc())]
+    found += [br.load(SAVED / "mode_cox.nc").survival(NEW_ROWS["frame"]["X"])]
+    found += [br.serving.Scorer.load(SAVED / "scorer_multinomial.json")]
+    found += [br.Flat(), br.GroupLaplace(), br.Differences(br.Laplace()), br.Blocks({"a": br.Flat()})]
     found += [br.Laplace(), br.Gaussian(), br.ElasticNet(), br.Bridge(power=1.5), br.MaxNorm(), br.SpikeSlab()]
     found += [br.Horseshoe(), br.LogNormal(0, 1), br.Gamma(1, 1), br.HalfStudentT(3, 1)]
     return {type(each).__name__: each for each in found}
@@ -76,6 +83,24 @@ def describe_members(value):
     methods = [name for name in sorted(names) if inspect.isroutine(inspect.getattr_static(value, name))]
     members = {name: getattr(value, name) for name in methods}  # A cached property passes for a routine.
     return dict.fromkeys(sorted(names)) | {name: parameters(m) for name, m in members.items() if callable(m)}
+
+
+def documented_members(value):
+    """Those that the API reference shows, or that the class's docstring lists as an attribute or a parameter."""
+    own = [cls for cls in type(value).__mro__ if cls.__module__.startswith("bayesreg")]
+    headings = re.findall(r"^ *(\w[\w, ]*?)(?: : .*)?$", "\n".join(cls.__doc__ or "" for cls in own), re.MULTILINE)
+    listed = {name for heading in headings for name in heading.split(", ")}
+    members = describe_members(value)
+    if type(value).__module__.startswith("bayesreg.estimators"):  # By scikit-learn's convention, all are public.
+        return members
+    if type(value).__module__.startswith(("bayesreg.priors", "bayesreg.core")):  # The reference shows these alone.
+        shown = {"penalty", "logpdf", "sample", "to_pymc"}
+    else:
+        shown = {
+            name for name in members if any(name in vars(cls) or name in inspect.get_annotations(cls) for cls in own)
+        }
+        shown -= {"specification", "from_specification", "record"}
+    return {name: signature for name, signature in members.items() if name in listed | shown}
 
 
 def member_breaks(old, new):
@@ -125,13 +150,13 @@ def flag_breaks(old, new):
 def write():
     manual = (Path(br.__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
     paths = [f"bayesreg.{name}" for name in dir(br)] + [f"bayesreg.plots.{name}" for name in br.plots.__all__]
-    paths += [*re.findall(r"^::: (\S+)", manual, re.MULTILINE), "bayesreg.model.LEARNED_LAPLACE", "bayesreg.cli.main"]
+    paths += [*re.findall(r"^::: (\S+)", manual, re.MULTILINE), "bayesreg.cli.main"]
     record = {
         "names": {path: describe_name(path) for path in sorted(paths)},
-        "members": {name: describe_members(value) for name, value in examples().items()},
+        "members": {name: documented_members(value) for name, value in examples().items()},
         "commands": describe_commands(),
     }
-    with RECORD.open("x", encoding="utf-8") as file:
+    with SECOND.open("x", encoding="utf-8") as file:
         file.write(_indented(record) + "\n")
 
 

@@ -46,6 +46,7 @@ def press_ctrl_c_after(monkeypatch, blocks):
 
     def interrupt(running, **options):
         wait(running)
+        monkeypatch.setattr(run, "wait", wait)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(run, "_BLOCK_NUMBERS", 600)
@@ -69,6 +70,7 @@ def test_ctrl_c_in_warm_up_is_passed_on(monkeypatch):
 
 def test_ctrl_c_stops_the_workers(monkeypatch):
     def interrupt(running, **options):
+        monkeypatch.setattr(run, "wait", wait)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(run, "wait", interrupt)

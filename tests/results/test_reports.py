@@ -53,7 +53,9 @@ def test_a_rate_without_a_mean_gives_its_median():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 def test_cauchy_tails_give_a_centre_and_a_robust_spread():
-    fit, new = BayesianRegressor(br.Horseshoe(slab_scale=np.inf)).fit(*sprays()), pd.DataFrame({"spray": ["G", "H"]})
+    with pytest.warns(br.ModelWarning, match="The spread grows"):  # They are counts.
+        fit = BayesianRegressor(br.Horseshoe(slab_scale=np.inf)).fit(*sprays())
+    new = pd.DataFrame({"spray": ["G", "H"]})
     with pytest.warns(br.ModelWarning) as said:
         mean, sd = fit.predict(new, return_std=True)
     assert any("no standard deviation" in str(warning.message) for warning in said)
@@ -104,6 +106,7 @@ def test_tail_ess_is_listed_and_saved(tmp_path):
 def test_divergences_are_kept_where_sweeps_back_the_chain_up(rng):
     X = rng.standard_normal((60, 3))
     X[:, 0] = X[:, 0] <= 0  # Its rows have no events, so its coefficient meets a wall on one side only.
-    post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
+    with pytest.warns(br.ModelWarning, match="The spread falls"):  # The counts have no noise at all.
+        post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
     assert post.idata.sample_stats["diverging"].sum() == post.record.run.backed_up > 4
     assert "diverged" not in " ".join(post.record.troubles())

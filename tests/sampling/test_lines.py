@@ -7,7 +7,7 @@ from scipy import signal, special
 
 import bayesreg as br
 from bayesreg.sampling.moves import lines
-from bayesreg.sampling.samplers import gram, hmc
+from bayesreg.sampling.samplers import gram, hmc, hmc_warmup
 from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
 from tests.support.reference import assert_moments, draws_of
 from tests.support.sampler_cases import SIGMA, assert_matches_quadrature, cases, has_sigma
@@ -56,7 +56,7 @@ def test_quadrature_catches_a_line_that_the_fit_does_not_follow(route, make_prio
         return found
 
     assert_matches_quadrature(route, make_prior(), 1)
-    monkeypatch.setattr(hmc, "lines_along", with_half_the_change)
+    monkeypatch.setattr(hmc_warmup, "lines_along", with_half_the_change)
     with pytest.raises(AssertionError):
         assert_matches_quadrature(route, make_prior(), 1)
 

@@ -17,7 +17,9 @@ from bayesreg.sampling.moves.swaps import Swaps
 from bayesreg.sampling.moves.sweeps import MetropolisSweep
 from bayesreg.sampling.samplers.choose import choose_sampler
 from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
+from tests.benchmarks.workloads import diabetes64
 from tests.support.calibration import SMALLEST_P_VALUE, smallest_p_value
+from tests.support.datasets import standardised
 from tests.support.quadrature import Quadrature
 from tests.support.reference import MOST_STANDARD_ERRORS, assert_mean
 from tests.support.sampler_cases import ROUTES, SIGMA, STRENGTH, Route, assert_matches_quadrature, tiny_data
@@ -154,7 +156,7 @@ class OneCoefficientShort(Line):
 
 
 def leave_a_coefficient_out_of_the_radial_move(chain):
-    chain.moves.append(SliceStep(OneCoefficientShort(1.0, first_of(SliceStep, chain).line)))
+    chain.kernel.conditionals.append(SliceStep(OneCoefficientShort(1.0, first_of(SliceStep, chain).line)))
 
 
 @slow
@@ -216,3 +218,17 @@ def test_truncated_normal_has_its_law(h, g, rng):
     else:
         draws, law = bound - draws, stats.truncexpon(2 * bound * g, scale=1 / g) if g else stats.uniform(0, 2 * bound)
     assert stats.kstest(draws, law.cdf).pvalue > 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_swaps_are_exact_beside_a_huge_count():
+    """Halfway through a swap the loss here is far too large to be added and taken off again."""
+    rng = np.random.default_rng(7)
+    X, truth = standardised(diabetes64()[0][:200]), np.zeros(64)
+    truth[rng.choice(64, 3, replace=False)] = rng.choice([-1, 1], 3)
+    y = rng.poisson(np.exp(1 + X @ truth / (X @ truth).std()))
+    post = br.Model(X, y, br.Horseshoe(), "poisson").sample(200, chains=1, seed=7)
+    # So large a count fixes its own rate, to within its square root.
+    rates = post.predict_draws(X[[y.argmax()]])
+    assert y.max() > 10_000 and np.abs(rates - y.max()).max() < 5 * y.max() ** 0.5

@@ -5,7 +5,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.sampling.moves.predictors import StretchedPredictors
-from bayesreg.sampling.samplers import hmc, row_slice
+from bayesreg.sampling.samplers import hmc_warmup, row_slice
 from tests.benchmarks.workloads import WORKLOADS
 from tests.support.quadrature import Quadrature
 from tests.support.reference import MOST_STANDARD_ERRORS
@@ -35,7 +35,7 @@ def test_stretched_predictors_keep_the_posterior_and_need_their_jacobian(monkeyp
 
 def test_further_rounds_for_a_slow_strength_keep_the_posterior(monkeypatch):
     asked = []
-    monkeypatch.setattr(hmc, "_any_is_slow", lambda draws: asked.append(draws) or True)
+    monkeypatch.setattr(hmc_warmup, "_any_is_slow", lambda draws: asked.append(draws) or True)
     assert error(ROUTES["hmc_sparse"], WIDE_LAPLACE) < MOST_STANDARD_ERRORS
     assert len(asked) == 4
 
@@ -44,7 +44,7 @@ def test_sweeps_that_seldom_visit_some_columns_keep_the_posterior(monkeypatch):
     def visit_rarely(sampler):
         sampler.rare_visits, sampler.mobile = 0.25, np.zeros_like(sampler.mobile)
 
-    monkeypatch.setattr(hmc, "_MOST_SELECTED", 1)
+    monkeypatch.setattr(hmc_warmup, "MOST_SELECTED", 1)
     prior = br.Horseshoe(scale=br.LogNormal(-0.7, 0.6), slab_scale=1.5)
     assert error(planted(ROUTES["hmc"], visit_rarely), prior, 2, intercept=False) < MOST_STANDARD_ERRORS
 

@@ -30,7 +30,7 @@ def truncated(rng, law, lower, upper):
 
 
 def net_above_zero(rng, l1, l2):
-    return stats.truncnorm.rvs(l1 / l2**0.5, np.inf, -l1 / l2, l2**-0.5, 6, rng)
+    return stats.truncnorm.rvs(l1 / l2**0.5, np.inf, -l1 / l2, l2**-0.5, size=6, random_state=rng)
 
 
 def dense(rng, rows=10):
@@ -128,7 +128,8 @@ def smallest_p_value(case, replicates, monkeypatch):
 
         def quantities(values, truth=truth):
             coef = values["coef"]
-            found = [coef[..., 0], coef[..., 2], coef[..., -1], np.abs(coef).sum(axis=-1), coef.sum(axis=-1)]
+            total = coef.sum(axis=-1).round(9)  # Where it must be 0, rounding errors would decide its rank.
+            found = [coef[..., 0], coef[..., 2], coef[..., -1], np.abs(coef).sum(axis=-1), total]
             return found + [values[name] for name in truth if name != "coef"]
 
         ranks.append([rank(*pair, rng) for pair in zip(quantities(draws), quantities(truth), strict=True)])
@@ -148,7 +149,7 @@ def test_it_catches_a_truncated_prior_with_the_whole_one_s_normaliser(monkeypatc
 @pytest.mark.slow
 def test_it_catches_groups_that_are_not_weighted_by_their_size(monkeypatch):
     monkeypatch.setattr("bayesreg.priors.group_laplace.GroupDensity._weights", lambda self, factor: 1.0 * factor)
-    assert smallest_p_value(CASES["group"], 250, monkeypatch) < SMALLEST_P_VALUE
+    assert smallest_p_value(CASES["group"], 500, monkeypatch) < SMALLEST_P_VALUE
 
 
 @pytest.mark.slow

@@ -60,7 +60,11 @@ def test_other_groups():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "code", ["import bayesreg.pymc", "from bayesreg.storage.idata import container; container({}, [])"]
+    "code",
+    [
+        "import bayesreg.pymc",
+        "import bayesreg as br; br.Model([[0], [1], [2]], [0, 2, 1]).sample(20).idata",
+    ],
 )
 def test_importing_arviz_is_quiet(code, tmp_path):
     fresh = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}  # ArviZ 0.23 notes there that it has warned today.

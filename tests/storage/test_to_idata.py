@@ -62,9 +62,32 @@ def test_arviz_ranks_models_as_we_do(post):
     assert list(theirs.index) == list(br.compare_models(fits).index) == ["all", "some"]
 
 
-def test_weights_that_are_not_whole_warn_and_still_sum_to_the_likelihood():
+@pytest.mark.filterwarnings("ignore:.*not whole numbers")
+@pytest.mark.parametrize("case", [*CASES, "frequencies", "fractions"])
+def test_a_fit_is_level_with_its_own_arviz_data(case):
+    frequency = WEIGHTS if case == "frequencies" else np.linspace(0.5, 2.5, 40)
+    y, family, options = CASES.get(case, (SHARES, "binomial", {"weights": TRIALS, "frequency": frequency}))
+    post = br.Model(X, y, br.Laplace(2), family, **options).sample(seed=0)
+    table = br.compare_models({"ours": post, "exported": post.to_idata()})
+    assert table.loc["exported", "elpd"] == pytest.approx(table.loc["ours", "elpd"], abs=1e-6)
+
+
+@pytest.mark.skipif(OLD, reason="these plots came with ArviZ 1")
+def test_arviz_draws_counts_and_survival_times():
+    counts = br.Model(X, COUNTS, br.Laplace(2), "poisson").sample(seed=0).to_idata()
+    assert counts.observed_data["y"].dtype.kind == counts.posterior_predictive["y"].dtype.kind == "i"
+    assert az.plot_ppc_rootogram(counts, backend="none").viz
+    status = EXPOSURE < 4
+    times = br.Model(X, np.exp(-Y / 3), br.Laplace(2), "cox", status=status).sample(seed=0)
+    idata = times.to_idata(log_likelihood=False)
+    assert az.plot_ppc_dist(idata, backend="none").viz
+    new = idata.posterior_predictive
+    assert np.isfinite(new["y"]).all() and float(new["status"].mean()) == pytest.approx(status.mean(), abs=0.1)
+
+
+def test_frequencies_that_are_not_whole_warn_and_still_sum_to_the_likelihood():
     weights = np.linspace(0.5, 1.5, 40)
-    post = br.Model(X, Y, br.Laplace(1), weights=weights).sample(seed=0)
+    post = br.Model(X, Y, br.Laplace(1), frequency=weights).sample(seed=0)
     with pytest.warns(br.ModelWarning, match="not whole.*differs from loo"):
         found = post.to_idata().log_likelihood["y"].values[0, 0]
     coef, intercept, (sigma,) = (values[0] for values in post.record.flat)
@@ -142,7 +165,7 @@ def test_sensitivity_tells_a_tight_prior_from_a_wide_one():
 
 
 def test_what_does_not_fit_in_memory_is_refused(monkeypatch):
-    post = br.Model(X, Y, br.Laplace(1), weights=np.full(40, 90)).sample(seed=0)
+    post = br.Model(X, Y, br.Laplace(1), frequency=np.full(40, 90)).sample(seed=0)
     monkeypatch.setattr(limits, "usable_memory", lambda: 10**8)
     with pytest.raises(ValueError, match=r"3,600 copies.*0\.12 GB.*log_likelihood=False"):
         post.to_idata()

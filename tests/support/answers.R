@@ -18,6 +18,7 @@ glmnet.control(epsnr = 1e-14, mxitnr = 1000)
 answers <- list(
   versions = sapply(c("glmnet", "survival", "MASS"), function(name) as.character(packageVersion(name))),
   efron = cox("efron"), breslow = cox("breslow"), efron_weighted = cox("efron", 0.5 + seq_len(nrow(veteran)) %% 4 / 3),
+  efron_whole = cox("efron", 1 + seq_len(nrow(veteran)) %% 3),
   cox_lasso = net(patients, Surv(veteran$time, veteran$status), "cox", 0.05, 1, cox.ties = "breslow"),
   cox_net = net(patients, Surv(veteran$time, veteran$status), "cox", 0.05, 0.5, cox.ties = "efron"),
   iris = net(as.matrix(iris[1:4]), iris$Species, "multinomial", 0.02, 0.5),

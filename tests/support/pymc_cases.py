@@ -17,6 +17,7 @@ PRIORS = {  # Every strength is learned.
     "SpikeSlab": br.SpikeSlab(LAW, LAW),
     "Horseshoe": br.Horseshoe(scale=LAW, slab_scale=2.0),
     "GroupLaplace": br.GroupLaplace(LAW, groups=[0, 1, 0]),
+    "AdaptiveLaplace": br.AdaptiveLaplace(LAW, tail=br.Gamma(6, 2), slab_scale=3.0),
 }
 STRUCTURED = {
     "bounds": br.Blocks({0: br.Flat(upper=3)}, br.Laplace(LAW, lower=[0, -1], upper=[np.inf, 2])),

@@ -12,10 +12,13 @@ class Quadrature:
 
     def __init__(
         self, X, y, prior, family, *, weights=1.0, offset=0.0, intercept=True, intercept_prior=None, sigma=1.0,
-        standardize=False, nodes=None,
+        standardize=False, nodes=None, frequency=1.0,
     ):  # fmt: skip
         self.X, self.y, self.prior, self.family, self.offset = X, y, prior, FAMILY_LAWS[family], offset
-        self.weights, self.intercept, self.intercept_prior = np.full(len(y), weights), intercept, intercept_prior
+        self.weights, self.intercept = np.full(len(y), weights * frequency), intercept
+        self.intercept_prior = intercept_prior
+        self.precision = weights if family == "gaussian" else 1.0
+        self.copies = self.weights / self.precision
         self.fixed, self.laws = scales_of(prior, sigma)
         variance = np.average((X - np.average(X, 0, self.weights)) ** 2, 0, self.weights)
         self.sd = np.sqrt(variance) if standardize else 1.0
@@ -30,9 +33,8 @@ class Quadrature:
         scales, law, factor = self.fixed | sampled, law_of(self.prior), np.full(count, self.prior.factor)
         strengths, kept = absolute_strengths(self.prior, scales), factor > 0
         u = ((coef - self.prior.center) * self.sd)[:, kept]
-        total = (
-            self.family.log_likelihood(self.offset + level + coef @ self.X.T, self.y, scales["sigma"]) @ self.weights
-        )
+        sd = scales["sigma"] / np.sqrt(self.precision)
+        total = self.family.log_likelihood(self.offset + level + coef @ self.X.T, self.y, sd) @ self.copies
         total -= law.penalty(u, factor[kept], **strengths) + law.log_normaliser(factor[kept], **strengths)
         if law.log_measure:
             total += law.log_measure(u, factor[kept], **strengths) + (u != 0) @ np.log(np.full(count, self.sd))[kept]

@@ -98,6 +98,20 @@ def _horseshoe(slab_scale):
     )
 
 
+def _adaptive_law(prior):
+    """The size of u is the lesser of a generalised Pareto variable and an exponential one, whose rate is the slab."""
+    slab = 1 / (prior.slab_scale or np.inf)
+
+    def penalty(u, factor, l1, tail):
+        size, pareto = factor * np.abs(u), stats.genpareto(1 / tail, scale=1 / l1)
+        return np.sum(slab * size - np.log(factor * (pareto.pdf(size) + slab * pareto.sf(size)) / 2), axis=-1)
+
+    def draw(rng, factor, l1, tail):
+        return rng.laplace(0, 1 / (factor * (slab + rng.gamma(tail, l1 / tail, factor.size))))
+
+    return PriorLaw({"l1": 1, "tail": 0}, penalty, lambda factor, l1, tail: 0.0, draw)
+
+
 def _group_law(prior):
     """Each group has a gamma-distributed length, and any direction."""
     groups = [np.flatnonzero(np.asarray(prior.groups) == label) for label in np.unique(prior.groups)]
@@ -127,6 +141,7 @@ PRIOR_LAWS = {
     br.Laplace: PriorLaw({"l1": 1}, *_NET),
     br.Gaussian: PriorLaw({"l2": 2}, *_NET),
     br.ElasticNet: PriorLaw({"l1": 1, "l2": 2}, *_NET),
+    br.AdaptiveLaplace: _adaptive_law,
     br.Bridge: lambda prior: bridge_law(prior.power),
     br.GroupLaplace: _group_law,
     br.MaxNorm: _MAX_NORM,
@@ -210,10 +225,11 @@ def scales_of(prior, sigma):
 
 
 def absolute_strengths(prior, scales):
-    return {
-        name: scales[name] / scales["sigma"] ** {"penalty": 2, "absolute": 0, "noise": degree}[prior.units]
-        for name, degree in law_of(prior).degrees.items()
-    }
+    def power(name, degree):
+        return 0 if name == "tail" else {"penalty": 2, "absolute": 0, "noise": degree}[prior.units]
+
+    degrees = law_of(prior).degrees
+    return {name: scales[name] / scales["sigma"] ** power(name, degree) for name, degree in degrees.items()}
 
 
 def base_data(family="gaussian", rows=200, seed=1):

@@ -38,7 +38,7 @@ def right_model(seed, most_rows=100_000):
         X = pd.DataFrame(X).rename(columns="x{}".format).assign(group=[f"g{level}" for level in levels])
         eta = eta + rng.normal(0, 0.5, 25)[levels]
     elif kind == "weights":
-        options["weights"] = rng.integers(0, 4, rows)
+        options["weights"] = np.minimum(rng.integers(0, 4, rows), 1 if family == "gaussian" else 3)
     elif kind == "sized":  # Precisions, trials or exposures.
         size = rng.integers(1, 40, rows) if family == "binomial" else rng.gamma(3, 1 / 3, rows)
         options["weights"] = size

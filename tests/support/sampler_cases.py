@@ -84,14 +84,17 @@ def cases(priors=_ALL, only=lambda route: True):
 
 
 def tiny_data(family, columns):
-    """Correlated columns with a repeated row, a row of zeros, weights and an offset."""
+    """Correlated columns with a repeated row, a row of zeros, weights, frequencies and an offset."""
     X = np.array([[1.0, 0.8], [1.0, 0.8], [-0.7, 0.0], [0.0, 0.0], [0.4, 1.1], [-1.2, -0.9]])
     y = {
         "gaussian": [1.9, 0.4, -0.8, 0.9, 0.1, -0.3],
         "binomial": [1, 0.5, 0, 2 / 3, 0, 0.5],
         "poisson": [3, 1.5, 0, 2 / 3, 0, 1],
     }[family]
-    return X[:, :columns], np.array(y), {"weights": np.array([1.0, 2, 1, 3, 1, 2]), "offset": np.linspace(-0.3, 0.4, 6)}
+    options = {"weights": np.array([1.0, 2, 1, 3, 1, 2]), "offset": np.linspace(-0.3, 0.4, 6)}
+    if family == "gaussian":  # The same products, as copies and as precisions.
+        options |= {"frequency": np.array([2, 1, 1, 2, 2, 2]), "weights": np.array([0.5, 2, 1, 1.5, 0.5, 1])}
+    return X[:, :columns], np.array(y), options
 
 
 def has_sigma(route):

@@ -24,7 +24,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.families import Binomial, Family
 from bayesreg.families.base import Response, is_whole
 from bayesreg.inputs.arrays import as_dense
-from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_weights
+from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_row_weights
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.partitions import is_dask
@@ -65,12 +65,12 @@ def training_findings(posterior: PosteriorRecord) -> Findings | None:
 
 
 def check_posterior(
-    posterior: PosteriorRecord, X: Any, y: Any, weights: Any, offset: Any, **companions: Any
+    posterior: PosteriorRecord, X: Any, y: Any, weights: Any, frequency: Any, offset: Any, **companions: Any
 ) -> CheckRecord:
     setting = posterior.setting
     if X is not None and y is not None:
-        return check_new_rows(posterior, X, response_roles(setting.family, y, companions), weights, offset)
-    if any(given is not None for given in (X, y, weights, offset, *companions.values())):
+        return check_new_rows(posterior, X, response_roles(setting.family, y, companions), weights, frequency, offset)
+    if any(given is not None for given in (X, y, weights, frequency, offset, *companions.values())):
         raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
     if (rows := posterior.training_rows) is not None:
         return check_own_rows(posterior, rows.sample)
@@ -113,7 +113,7 @@ def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62,
 
         def residuals_of(family: Family, rows: Observations, k: int | None) -> Residuals:
             own = eta if k is None else against_the_rest(eta, k)
-            return fitted_residuals(family, rows, own, flat.parameters[kept], posterior.learns_sigma)
+            return fitted_residuals(family, rows, own, flat.parameters[kept])
 
         if setting.family.response is Response.SURVIVAL:
             return _check_hazards(setting, flat, rows, eta, min(count, setting.rows), new=False)
@@ -133,7 +133,9 @@ def _check_rows(
     if not setting.class_names:
         residuals = residuals_of(setting.family, rows, None)
         checks = _residual_checks(setting, flat, rows, residuals, brief)
-        return CheckRecord(setting, Findings(tuple(checks), count, response_kind(rows)), rows, residuals)
+        return CheckRecord(
+            setting, Findings(tuple(checks), count, response_kind(setting.family, rows)), rows, residuals
+        )
     binomial = replace(setting, family=Binomial())
 
     def check(own: Observations, k: int) -> tuple[list[Finding], Residuals]:
@@ -182,18 +184,21 @@ def _prior_checks(
     return [check for check in checks if check is not None]
 
 
-def check_new_rows(posterior: PosteriorRecord, X: Any, response: Roles, weights: Any, offset: Any) -> CheckRecord:
+def check_new_rows(
+    posterior: PosteriorRecord, X: Any, response: Roles, weights: Any, frequency: Any, offset: Any
+) -> CheckRecord:
     setting = posterior.setting
-    if any(map(is_dask, (X, *response.values(), weights, offset))):
+    if any(map(is_dask, (X, *response.values(), weights, frequency, offset))):
         raise TypeError("check needs its rows in memory; give it some, as in X[:50_000].compute(), and y likewise")
     matrix, offset, unseen = setting.read_rows(X, offset)
     if not (count := matrix.shape[0]):
         raise ValueError("X has no rows; check needs at least one")
-    weights = read_weights(None if weights is None else at_prediction(X, "weights", weights, count), count)
+    weights, frequency = _read_weights(setting, X, weights, frequency, count)
     if not weights.any():
         raise ValueError(NO_WEIGHT)
     y, sizes = _read_response(setting, X, response, count)
-    rows = observe(Dataset(matrix, y, weights * sizes, offset, setting.family, setting.encoding, None))
+    data = Dataset(matrix, y, weights * sizes, offset, setting.family, setting.encoding, None, frequency=frequency)
+    rows = observe(data)
     kept = _evenly(posterior.flat.draws, max(200, 2**20 // rows.events.size))
     flat = posterior.flat
     flat = flat if kept.size == flat.draws else FlatDraws(*(values[kept] for values in flat))
@@ -201,10 +206,7 @@ def check_new_rows(posterior: PosteriorRecord, X: Any, response: Roles, weights:
     effects = unseen and UnseenEffects(
         setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept], flat.coef
     )
-    chunks, count = (
-        partial(predictor_chunks, flat, rows.X, rows.offset, effects),
-        int(np.count_nonzero(weights * sizes)),
-    )
+    chunks, count = partial(predictor_chunks, flat, rows.X, rows.offset, effects), data.repeated_count
     if setting.family.response is Response.SURVIVAL:
         eta = np.concatenate([each.mean(axis=0) for _, each in chunks()])
         return _check_hazards(setting, flat, rows, eta[None], count, new=True)
@@ -214,6 +216,16 @@ def check_new_rows(posterior: PosteriorRecord, X: Any, response: Roles, weights:
         return predictive_residuals(family, rows, own, flat.parameters, setting.rows)
 
     return _check_rows(setting, flat, rows, residuals_of, count)._replace(new=True)
+
+
+def _read_weights(setting: Setting, X: Any, weights: Any, frequency: Any, count: int) -> tuple[Array, Array | None]:
+    """As given, or else from the columns that training named."""
+
+    def read(role: str, given: Any, otherwise: float | None) -> Any:
+        given = setting.column_in(X, role) if given is None else given
+        return otherwise if given is None else at_prediction(X, role, given, count)
+
+    return read_row_weights(read("weights", weights, setting.mean_weight), read("frequency", frequency, None), count)
 
 
 def _read_response(setting: Setting, X: Any, response: Roles, count: int) -> tuple[Array, Any]:
@@ -265,11 +277,13 @@ def _residual_checks(
         if family.is_discrete and not single:
             checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
         elif Capability.QUADRATIC_LOSS in family.offers:
-            checks.append(noise_checks.floor_at_zero(residuals, rows.events))
+            checks.append(noise_checks.floor_at_zero(residuals, rows.events / rows.size, rows.size))
         # Under a gross misfit the residuals pile up at their limit, and have no shape left to judge.
         if patterns and not single and np.count_nonzero(np.abs(residuals.z[0]) == 8) < 0.2 * rows.events.size:
             checks += [noise_checks.spread(residuals), noise_checks.tails(residuals, far)]
             checks.append(_spread_along_curves(setting.encoding, rows, residuals))
+            if family.weights_are_precisions:
+                checks.append(noise_checks.spread_by_weight(residuals, rows.size))
         checks.append(outliers)
         if not single and (not brief or any(check and check.problem for check in checks)):
             checks += noise_checks.coverage(residuals)
@@ -282,7 +296,7 @@ def _spread_along_curves(encoding: Encoding, rows: Observations, residuals: Resi
     """The worst. Where predictions rise and fall along a column, their fifths mix its quiet and noisy stretches."""
     found = []
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if term.is_smooth:  # Even B-splines, weighted by their numbers, sum to a line in x.
+        if term.is_smooth:  # B-splines, weighted by their numbers, sum to a function that rises with x.
             x = rows.X[:, span] @ np.arange(term.size)
             found.append(noise_checks.spread_along(residuals, x, term.variables[0].columns[0]))
     worst = min(filter(None, found), key=lambda finding: finding.p_value, default=None)

@@ -19,25 +19,27 @@ _LARGE = 0.4  # A change in a log hazard ratio, by half as much again.
 
 
 class Risks(NamedTuple):
-    """Arrays have a column for each draw. The weights sum to the effective number of independent rows."""
+    """Arrays have a column for each draw. The weights sum to the effective number of independent rows.
+
+    ``risk`` and ``totals`` are relative to the ``levels`` of the risk sets, which cancel from every ratio of the two.
+    """
 
     sets: RiskSets
     weights: Array
     risk: Array
+    levels: Array
     totals: Array  # Of each term.
 
     @classmethod
     def of(cls, family: Any, rows: Observations, eta: Array) -> "Risks":
         weights = rows.copies * (rows.copies.sum() / (rows.copies @ rows.copies))
-        sets, risk = (
-            family.risk_sets(rows.events, weights),
-            weights[:, None] * np.exp(np.clip(eta.T - eta.mean(axis=1), -150, 150)),
-        )
-        return cls(sets, weights, risk, sets.totals(risk))
+        sets = family.risk_sets(rows.events, weights)
+        risk, levels = sets.relative_risks(eta.T, weights)
+        return cls(sets, weights, risk, levels, sets.totals(risk, levels))
 
     def expected(self, multiples: Any = 1.0) -> Array:
         """Each row's events, where those of each term count so many times."""
-        return self.risk * self.sets.accumulated((self.sets.mass * multiples)[:, None] / self.totals)
+        return self.risk * self.sets.accumulated((self.sets.mass * multiples)[:, None] / self.totals, self.levels)
 
     @property
     def progress(self) -> Array:
@@ -47,8 +49,8 @@ class Risks(NamedTuple):
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of x among those at risk, for each term."""
-        mean = self.sets.totals(self.risk * x[:, None]) / self.totals
-        return mean, np.maximum(self.sets.totals(self.risk * x[:, None] ** 2) / self.totals - mean**2, 0)
+        mean, square = (self.sets.totals(self.risk * x[:, None] ** k, self.levels) / self.totals for k in (1, 2))
+        return mean, np.maximum(square - mean**2, 0)
 
 
 def martingale_residuals(risks: Risks, eta: Array, inflation: float) -> Residuals:

@@ -50,7 +50,7 @@ def zeros(residuals: Residuals, events: Array, dispersion: float) -> Finding:
     return Finding("zeros", observed, mean, p_value, abs(observed - mean) >= 0.05, abs(observed - mean), details)
 
 
-def floor_at_zero(residuals: Residuals, y: Array) -> Finding | None:
+def floor_at_zero(residuals: Residuals, y: Array, precision: Array) -> Finding | None:
     """For a measurement that piles up at a least value of 0, as hours worked do. None if it does not.
 
     The model gives no weight to 0 itself, so it is credited with all below half the smallest positive value.
@@ -59,7 +59,7 @@ def floor_at_zero(residuals: Residuals, y: Array) -> Finding | None:
         return None
     from scipy.special import ndtr
 
-    below = ndtr((y[y > 0].min() / 2 - residuals.mean) / np.sqrt(residuals.variance))
+    below = ndtr((precision * y[y > 0].min() / 2 - residuals.mean) / np.sqrt(residuals.variance))
     expected = float(np.mean(below @ residuals.shares))
     p_value = normal_tails(max(_binomial_z(observed, expected, residuals.count), 0))
     return Finding("zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {})
@@ -114,6 +114,12 @@ def spread_along(residuals: Residuals, x: Array, name: str) -> Finding | None:
     p_value, ratio = fdtrc(len(kept) - 1, pooled.size - len(kept), between / within), float(sds.max() / sds.min())
     details = {"column": name, "fifth": kept[sds.argmax()], "narrowest": kept[sds.argmin()]}
     return Finding("spread by column", ratio, 1.0, float(p_value), ratio >= 2, 0.7 * math.log(min(ratio, 10)), details)
+
+
+def spread_by_weight(residuals: Residuals, precision: Array) -> Finding | None:
+    """The same along the precisions, which the residuals allow for. A survey's weights, for one, are no precisions."""
+    finding = spread_along(residuals, precision, "") if np.ptp(precision) > 1e-9 * precision.max() else None
+    return finding and finding._replace(check="spread by weight")
 
 
 def outliers(residuals: Residuals, places: Array) -> tuple[Finding, Array]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response, is_whole
+from bayesreg.families.base import Family, Response, is_whole
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 
@@ -14,7 +14,9 @@ _MOST_UNFOLDED = 20_000
 
 
 class Observations(NamedTuple):
-    """Each has ``events`` in ``size`` trials or units of exposure, or is a measurement of size 1.
+    """Each has ``events`` in ``size`` trials or units of exposure, or is a measurement of precision ``size``.
+
+    The ``events`` of a measurement are size * y, as in a ``Tally``.
 
     ``copies`` weighs them in every figure, but they are not taken as independent: a survey's weights look the same.
     """
@@ -28,27 +30,26 @@ class Observations(NamedTuple):
 
 
 def observe(data: Dataset, most: int = 2**62) -> Observations:
-    """Of the rows with weight; a random ``most`` of them if there are more."""
-    events, size, copies = data.family.tally(data.y, data.weights)
+    """Of the rows with weight, each as often as its frequency says; a random ``most`` of them if there are more."""
+    events, size, copies = data.tally()
     # All or none in every row: copies of single trials.
     if data.family.response is Response.PROPORTION and is_whole(data.y).all():
         events, size, copies = data.y, np.ones(data.y.size), data.weights
-    rows = None if data.weights.all() else np.flatnonzero(data.weights)
-    if _is_frequency_table(data, size, copies):
-        rows, copies = _unfold(copies, min(most, _MOST_UNFOLDED)), np.ones(copies.size)
-    elif (count := data.weighted_count) > most:
-        chosen = _some(count, most)
-        rows = chosen if rows is None else rows[chosen]
-    if rows is None:
+    repeats = np.round(copies) if _is_frequency_table(data, size, copies) else data.repeats
+    most = min(most, max(_MOST_UNFOLDED, data.y.size))
+    if (repeats == 1).all() and data.y.size <= most:
         places = np.arange(events.size) if data.places is None else data.places
         return Observations(data.X, data.offset_or_zeros, events, size, copies, places)
+    rows = _unfold(repeats, most)
     offset = np.zeros((rows.size, *data.family.predictors)) if data.offset is None else data.offset[rows]
     places = rows if data.places is None else data.places[rows]
-    return Observations(data.X[rows], offset, events[rows], size[rows], copies[rows], places)
+    return Observations(data.X[rows], offset, events[rows], size[rows], copies[rows] / repeats[rows], places)
 
 
 def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
     """Whether the weights count how often each response was seen: rows of X repeat, but seldom with the same y."""
+    if not data.family.weights_are_copies or data.frequency is not None:
+        return False
     if copies.size > _MOST_UNFOLDED or copies.max() <= 1 or not is_whole(copies).all() or (size != 1).any():
         return False
     pattern = data.offset_or_zeros.reshape(copies.size, -1)[:, 0] + data.X @ np.random.default_rng(0).standard_normal(
@@ -61,18 +62,20 @@ def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
 
 def _unfold(copies: Array, most: int) -> Array:
     """A row for each copy, or for a random ``most`` of them."""
-    ends = np.cumsum(np.round(copies))
+    ends = np.cumsum(copies)
     return np.searchsorted(ends, _some(int(min(ends[-1], 2**62)), most), side="right")
 
 
 def _some(total: int, most: int) -> Array:
-    return np.sort(np.random.default_rng([SEED, 1]).choice(total, min(total, most), replace=False, shuffle=False))
+    if total <= most:
+        return np.arange(total)
+    return np.sort(np.random.default_rng([SEED, 1]).choice(total, most, replace=False, shuffle=False))
 
 
-def response_kind(rows: Observations) -> str:
+def response_kind(family: Family, rows: Observations) -> str:
     """Which remedies suit y: "binary", or one that a logarithm reshapes ("positive", "non-negative"), or "other"."""
-    y, least = rows.events, rows.events.min()
-    if least == 0 and (rows.size == 1).all() and ((y == 0) | (y == 1)).all():
+    y = rows.events if family.is_discrete else rows.events / rows.size
+    if (least := y.min()) == 0 and (not family.is_discrete or (rows.size == 1).all()) and ((y == 0) | (y == 1)).all():
         return "binary"
     if least < 0 or y.max() < 3 * least:
         return "other"

@@ -43,7 +43,7 @@ def shrinkage_bias(
     shares, draws = residuals.shares, len(residuals.z)
     # The errors are the scores times sigma^2, as are these weights times the information.
     variance = residuals.variance.sum(axis=0) / draws
-    weights = shares * (variance if residuals.zero is not None else 1)
+    weights = shares * (variance if residuals.zero is not None else rows.size)
     own = as_dense(rows.X[:, free])
     apart = _unexplained(rows.X, free, weights, intercept)
     slopes = np.asarray(rows.X.T @ (weights[:, None] * apart))  # Of d'(mean) in each coefficient.

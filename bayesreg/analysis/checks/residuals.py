@@ -18,7 +18,6 @@ import numpy as np
 
 from bayesreg.analysis.checks.observations import SEED, Observations
 from bayesreg.arguments import Array
-from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.base import Values, normal_quantile
 
@@ -96,16 +95,12 @@ def normal_tails(z: float, tries: int = 1) -> float:
     return min(1.0, tries * math.erfc(abs(z) / math.sqrt(2)))
 
 
-def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Array, sigma_is_learned: bool) -> Residuals:
+def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Array) -> Residuals:
     """Of the training rows, from a few draws of eta (draws, rows) and of the family's parameters (draws,)."""
     parameters: Values = draws[:, None]
     copies, zero = rows.copies, None
     mean = _mean(family, eta)
     error = rows.events - rows.size * mean
-    if Capability.QUADRATIC_LOSS in family.offers:
-        sigma = family.sigma_at(parameters)
-        if (precision := _precisions(error / sigma, copies, sigma_is_learned)) is not None:
-            parameters, copies = {"sigma": sigma / np.sqrt(precision)}, np.ones(copies.size)
     variance = rows.size * family.variance(mean, parameters)
     if family.is_discrete:
         events, variance = np.round(rows.events), np.maximum(variance, _LEAST_VARIANCE)
@@ -120,7 +115,7 @@ def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Arra
     divisor = left_over(leverage, len(z))
     noise = np.sqrt(np.abs(divisor - 1 + leverage) / np.maximum(leverage, 1e-9)) * (z[0] - center)
     studentised, leverage = (center + noise) / np.sqrt(divisor), np.minimum(leverage, 1)
-    error, variance = family.as_score(error, variance, mean, z, family.sigma_at(parameters))
+    error, variance = family.as_score(error, variance, mean, z, family.sigma_at(parameters) * np.sqrt(rows.size))
     return Residuals(
         eta, z, slack, rows.size * mean, error, variance, zero, studentised, leverage, copies / copies.sum(), 1
     )
@@ -153,7 +148,8 @@ def predictive_residuals(
     # A mixture of so many draws has too thin a tail beyond the last few; there, go no further than Pearson's residual.
     limit = np.maximum(np.abs(error) / np.sqrt(variance), -normal_quantile(np.array(min(2 / parameters.size, 0.01))))
     z, slack = np.clip(z, -limit, limit), np.maximum(slack - np.maximum(np.abs(z) - limit, 0), 0)
-    error, variance = family.as_score(error, variance, mean, z, np.median(family.sigma_at(parameters)))
+    sigma = np.median(family.sigma_at(parameters)) * np.sqrt(rows.size)
+    error, variance = family.as_score(error, variance, mean / rows.size, z, sigma)
     return Residuals(
         center, z, slack, mean, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
         rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
@@ -168,12 +164,3 @@ def _randomised(below: Array, upto: Array) -> tuple[Array, Array]:
     """Every draw gives a row the same place between F(y - 1) and F(y), so that only the parameters vary."""
     z = normal_quantile(below + np.random.default_rng(SEED).random(below.shape[1]) * (upto - below))
     return z, np.abs(z) - np.abs(normal_quantile(np.clip(0.5, below, upto)))
-
-
-def _precisions(scaled: Array, weights: Array, sigma_is_learned: bool) -> Array | None:
-    """The weights as each row's precision over 1 / sigma^2, if that explains the errors better than copies do."""
-    if weights.min() == 1 == weights.max():
-        return None
-    precision, squares = weights / weights.mean() if sigma_is_learned else weights, np.mean(scaled**2, axis=0)
-    # Twice the gain in Gaussian log likelihood.
-    return precision if np.sum(np.log(precision) - (precision - 1) * squares) > 0 else None

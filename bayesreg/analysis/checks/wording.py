@@ -14,12 +14,13 @@ from bayesreg.records import Finding, Findings
 _OF_CLASSES = Response.PROPORTION, Response.CLASS
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
-_CAUSES |= {"spread by column"}
+_CAUSES |= {"spread by column", "spread by weight"}
 MEANINGS = {
     "dispersion": "variance of the residuals over the model's",
     "zeros": "share of rows that are zero",
     "spread": "residual sd in the highest fifth of predictions over the lowest",
     "spread by column": "residual sd in the {fifth} fifth of {column}, over the least of any fifth",
+    "spread by weight": "weighted residual sd in the {fifth} fifth of weights, over the least of any fifth",
     "tails": "residual sd over a robust sd",
     "outliers": "rows too far out for chance",
     "coverage": "share of rows inside their 95% interval",
@@ -97,6 +98,8 @@ class Wording:
             symptoms |= {"coverage by prediction"}
         if {"spread", "spread by column"} <= failed:
             symptoms |= {min(("spread by column", "spread"), key=lambda check: self._all[check].harm)}
+        if "spread by weight" in failed:  # A mixture of spreads has heavy tails.
+            symptoms |= {"spread", "tails", "outliers"}
         if "sigma" in failed:
             symptoms |= {"dispersion"}
         if (
@@ -130,6 +133,7 @@ class Wording:
             "zeros": self._zeros,
             "spread": self._spread,
             "spread by column": self._spread_along,
+            "spread by weight": self._spread_by_weight,
             "tails": self._tails,
             "outliers": self._outliers,
             "coverage": self._coverage,
@@ -254,6 +258,21 @@ class Wording:
             f"The spread changes along {column}: residuals are {finding.figure:,.1f} times as wide in its {wide} fifth "
             f"as in its {narrow}. The curve's band and the intervals are too narrow in the one and too wide in the "
             f"other. Fit the quiet and the noisy stretches of {column} apart."
+        )
+
+    def _spread_by_weight(self, finding: Finding) -> tuple[str, str]:
+        wide, narrow = _fifth(finding), _FIFTHS[finding.details["narrowest"]]
+        remedy = "Give weights in proportion to 1 / variance."
+        if finding.details["fifth"] > finding.details["narrowest"]:
+            remedy = (
+                f"If the weights count copies of rows, give them as {either('frequency=', '--frequency')}. If rows "
+                "differ by more than their own noise, as groups do, give each a random effect with (1 | id) in "
+                f"{either('a formula', '--formula')}, or leave the weights out."
+            )
+        return "weights that do not match the spread", (
+            f"The weights do not match the spread: times the root of their weight, residuals are {finding.figure:,.1f} "
+            f"times as wide in the {wide} fifth of weights as in the {narrow}. Rows of the first kind sway the fit too "
+            f"much, so its intervals are too narrow. {remedy}"
         )
 
     def _tails(self, finding: Finding) -> tuple[str, str]:

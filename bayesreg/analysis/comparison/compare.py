@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.analysis.checks.traps import traps
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.contrasts import treatment_contrasts
 from bayesreg.analysis.log_odds import log_odds, rivals
+from bayesreg.analysis.printing import stand_in_notes
 from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.arguments import Array
@@ -56,7 +56,7 @@ def compare(posterior: PosteriorRecord, prob: float, problems: list[str]) -> Com
 def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:
     """Doubts about the computation and the model come first, as they qualify all the rest."""
     mode = posterior.mode
-    found = posterior.troubles() + problems + posterior.run.caveats() + traps(posterior)
+    found = posterior.troubles() + problems + posterior.run.caveats() + stand_in_notes(posterior.setting)
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(

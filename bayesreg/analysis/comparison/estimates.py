@@ -53,7 +53,7 @@ class Estimates:
     def of_classes(cls, parts: Mapping[str, "Estimates"], intercept: bool) -> "Estimates":
         """One after another, each under its class's name. The sampled scales are the same in all."""
         first, each = next(iter(parts.values())), parts.values()
-        intercepts = [(f"{label}: intercept", own.others[0][1]) for label, own in parts.items() if intercept]
+        intercepts = [(f"{label}: {own.others[0][0]}", own.others[0][1]) for label, own in parts.items() if intercept]
         groups = {
             f"{label}: {name}": rows + k * len(first.names)
             for k, label in enumerate(parts)

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 from scipy import sparse
 
 from bayesreg import limits
-from bayesreg.analysis.effects.counterfactuals import Features, Rows
+from bayesreg.analysis.effects.counterfactuals import FeatureValues, Rows
 from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.families.links import SOFTMAX
@@ -46,7 +46,7 @@ class Averager:
             part = self.matrix[rows] if without is None else self.matrix[rows] * keep
             yield rows, part @ self.coef + self.intercept + self._offset(rows)
 
-    def at(self, features: Sequence[Features], weights: Array) -> Array:
+    def at(self, features: Sequence[FeatureValues], weights: Array) -> Array:
         """(features, draws): the sums of weights * mean, with each of these in place of the rows' own."""
         places, total = features[0].places, np.zeros((len(features), self.intercept.size))
         coef = self.coef[places]

@@ -10,14 +10,13 @@ from bayesreg.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.profile import Spread
 from bayesreg.inputs.sources import HeldColumns, Source, term_at
 from bayesreg.inputs.terms import read_term, sparse_columns
 
 
 class Rows(NamedTuple):
-    """What effects are averaged over. The ``shares`` sum to 1."""
+    """What effects are averaged over. The ``shares`` sum to 1, and ``held`` has the offset's column if it is named."""
 
     matrix: Matrix
     offset: Array
@@ -27,6 +26,8 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, data: Dataset) -> "Rows":
         held = data.held or HeldColumns({}, data.y.size)
+        if data.encoding.offset is not None and data.offset is not None:
+            held = held.with_value(data.encoding.offset, data.offset)
         return cls(data.X, data.offset_or_zeros, data.weights / data.weights.sum(), held)
 
     def take(self, rows: Array) -> "Rows":
@@ -39,10 +40,11 @@ class Rows(NamedTuple):
         return self if count <= most else self.take(np.sort(np.random.default_rng(0).choice(count, most, False)))
 
 
-class Features(NamedTuple):
+class FeatureValues(NamedTuple):
     """The ``values`` (rows, places) of the features at ``places``.
 
-    ``offset`` is the prior's centre for the combinations of levels that training lacked, which are ``unseen``.
+    ``offset`` is added to the rows' own. It has the change in the offset's column, if that is one of those set, and the
+    prior's centre for the combinations of levels that training lacked, which are ``unseen``.
     """
 
     places: Array
@@ -51,12 +53,16 @@ class Features(NamedTuple):
     unseen: set[str]
 
 
-def features_at(encoding: Encoding, held: HeldColumns, settings: Sequence[tuple[Source, Any]]) -> Features:
+def features_at(encoding: Encoding, held: HeldColumns, settings: Sequence[tuple[Source, Any]]) -> FeatureValues:
     """Of the terms that read these sources, with each at its level or numbers."""
+    offset = np.zeros(held.rows)
     for source, value in settings:
         gaps = source.name != source.column
+        if source.name == encoding.offset:
+            before = held.numbers(source.name) if source.name in held.values else 0.0
+            offset += (float(value) if isinstance(value, str) else value) - before
         held = held.with_value(source.column, np.where(value, np.nan, 0.0) if gaps else value)
-    reader, blocks, places, offset, unseen = held.reader(encoding), [], [], np.zeros(held.rows), set[str]()
+    reader, blocks, places, unseen = held.reader(encoding), [], [], set[str]()
     for place in sorted({place for source, _ in settings for place in source.terms}):
         term, span = term_at(encoding, place)
         known, new, names = read_term(term, reader)
@@ -65,30 +71,7 @@ def features_at(encoding: Encoding, held: HeldColumns, settings: Sequence[tuple[
         if new is not None:
             offset += term.center * (new.codes >= 0) * new.values.sum(axis=1)
             unseen.update(names)
-    return Features(np.concatenate(places), sparse.csr_array(sparse_columns(blocks)), offset, unseen)
-
-
-def around(encoding: Encoding, source: Source, spread: Spread, held: HeldColumns) -> tuple[Array, Array]:
-    """For each row, the two values of a number between which its slope is taken."""
-    if spread.binary:
-        return np.zeros(held.rows), np.ones(held.rows)
-    x = held.reader(encoding).column(source.name)
-    sd = spread.sd if spread.sd > 0 else float(np.abs(x).max()) or 1.0
-    if not _has_steps(encoding, source):
-        half = 1e-5 * np.clip(np.abs(x), 1e-4 * sd, sd)  # Small beside x too, for a logarithm near 0.
-    elif spread.whole == 1:
-        return x - (x >= spread.high), x + (x < spread.high)
-    else:  # At a step the slope is 0 or infinite, but its average over nearby rows is neither.
-        half = 0.1 * sd
-    if not spread.low < spread.high:
-        return x - half, x + half
-    # Beyond the training range a spline or a root may not exist.
-    return np.maximum(x - half, np.minimum(spread.low, x)), np.minimum(x + half, np.maximum(spread.high, x))
-
-
-def _has_steps(encoding: Encoding, source: Source) -> bool:
-    variables = (v for place in source.terms for v in encoding.terms[place].variables if v.source == "expression")
-    return any(source.name in Expression(variable.text).stepped for variable in variables)
+    return FeatureValues(np.concatenate(places), sparse.csr_array(sparse_columns(blocks)), offset, unseen)
 
 
 def stand_ins(encoding: Encoding, sources: Sequence[Source], spreads: Mapping[str, Spread]) -> HeldColumns | None:

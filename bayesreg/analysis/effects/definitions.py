@@ -11,8 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.analysis.effects.averages import Averager
-from bayesreg.analysis.effects.counterfactuals import Features, around, features_at, stand_ins
+from bayesreg.analysis.effects.counterfactuals import FeatureValues, features_at, stand_ins
+from bayesreg.analysis.effects.steps import around
 from bayesreg.arguments import Array
+from bayesreg.inputs.dummies import Dummies
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread
 from bayesreg.inputs.sources import HeldColumns, Source
@@ -25,7 +27,10 @@ class RowsNeeded(Exception):
 
 
 class Effect(NamedTuple):
-    """``level`` and ``reference`` are None for a number. ``rows`` counts the training rows, or those of the level."""
+    """``level`` is None for a number, and so is ``reference`` unless the number is one of a full set of dummies.
+
+    ``rows`` counts the training rows, or those of the level.
+    """
 
     name: str
     source: Source
@@ -41,26 +46,34 @@ class Effects:
 
     def __init__(
         self, encoding: Encoding, sources: Sequence[Source], profile: Profile, spreads: Mapping[str, Spread],
-        references: Mapping[str, str],
+        references: Mapping[str, str], dummies: Mapping[str, Dummies],
     ) -> None:  # fmt: skip
         self.encoding, self.spreads, self.references, self.unseen = encoding, spreads, references, set[str]()
+        self.dummies, self._places = dummies, dict[str, dict[str | None, int]]()
         self.groups: list[tuple[Source, slice]] = []
         self.effects: list[Effect] = []
         for source in sources:
             start, name = len(self.effects), source.name
             if source.categorical:
                 self.effects += [
-                    Effect(f"{name}[{level}]", source, level, references[name], weight * profile.per_weight, None)
-                    for level, weight in profile.levels[name].items()
+                    Effect(f"{name}[{level}]", source, level, references[name], profile.rows_with(name, level), None)
+                    for level in profile.levels[name]
                     if level != references[name]
                 ]
             else:
-                self.effects.append(Effect(name, source, None, None, profile.total * profile.per_weight, spreads[name]))
+                reference, rows = (
+                    dummies[name].reference if name in dummies else None,
+                    profile.total * profile.per_weight,
+                )
+                self.effects.append(Effect(name, source, None, reference, rows, spreads[name]))
             if len(self.effects) > start:
                 self.groups.append((source, slice(start, len(self.effects))))
 
-    def _features(self, source: Source, value: Any, held: HeldColumns) -> Features:
-        features = features_at(self.encoding, held, [(source, value)])
+    def _features(self, source: Source, value: Any, held: HeldColumns) -> FeatureValues:
+        settings = [(source, value)]
+        if (dummies := self.dummies.get(source.name)) is not None:  # A row that joins one level leaves the others.
+            settings = dummies.at(source.name if np.all(value) else dummies.reference)
+        features = features_at(self.encoding, held, settings)
         self.unseen |= features.unseen
         return features
 
@@ -69,6 +82,13 @@ class Effects:
         places = {cell[0]: source.place + k for k, cell in enumerate(self.encoding.terms[source.terms[0]].cells)}
         levels = [self.references[source.name], *(effect.level for effect in self.effects[span])]
         return np.array([places.get(str(level), -1) for level in levels])
+
+    def _dummy_places(self, source: Source) -> dict[str | None, int]:
+        """The feature of each of the plain dummies that it is one of, and -1 for the level that has none."""
+        members = self.dummies[source.name].members
+        if (first := members[0].name) not in self._places:
+            self._places[first] = {None: -1} | {member.name: member.place for member in members}
+        return self._places[first]
 
     def on_link(self, held: HeldColumns | None, shares: Array | None) -> tuple[Any, Array]:
         """A sparse matrix and a constant: the effects are matrix @ coef + constant."""
@@ -82,6 +102,8 @@ class Effects:
             if source.plain and source.categorical:
                 places = self._level_places(source, span)
                 entries += [(rows, places[1:], 1.0), (rows, places[0], -1.0)]
+            elif source.plain and source.name in self.dummies:
+                entries.append((rows, self._dummy_places(source)[self.dummies[source.name].reference], -1.0))
             elif not source.plain:
                 for row, (places, weights, level) in enumerate(self._averaged(source, span, held, shares), span.start):
                     constant[row] = level
@@ -95,7 +117,8 @@ class Effects:
     def _averaged(self, source: Source, span: slice, held: HeldColumns | None, shares: Array | None) -> Any:
         """For each effect of a source in transforms or interactions: its features' places, weights, and constant."""
         made_up = held is None
-        if (held := held or stand_ins(self.encoding, [source], self.spreads)) is None:
+        together = self.dummies[source.name].members if source.name in self.dummies else [source]
+        if (held := held or stand_ins(self.encoding, together, self.spreads)) is None:
             raise RowsNeeded(source.name)
         shares = np.full(held.rows, 1 / held.rows) if shares is None else shares
         below: Any
@@ -119,12 +142,24 @@ class Effects:
         held, shares = averager.rows.held, averager.rows.shares
         plain = [(span.start, source) for source, span in self.groups if source.plain and not source.categorical]
         others = [(source, span) for source, span in self.groups if source.categorical or not source.plain]
+        sets: dict[str, list[tuple[int, Source]]] = {}
+        for row, source in plain:
+            if source.name in self.dummies:
+                sets.setdefault(self.dummies[source.name].members[0].name, []).append((row, source))
+        plain = [(row, source) for row, source in plain if source.name not in self.dummies]
         passes = (
             min(span.stop - span.start, _USUAL_NODES if source.plain and averager.interpolates else np.inf) + 1
             for source, span in others
         )
         switches = 0 if averager.interpolates else sum(self.spreads[source.name].binary for _, source in plain)
+        switches += sum(min(len(own), _USUAL_NODES if averager.interpolates else len(own)) + 1 for own in sets.values())
         averager.require_time(int(sum(passes)) + switches + 2)
+        for first, own in sets.items():
+            place = self._dummy_places(own[0][1])
+            places = np.array([place[self.dummies[first].reference], *(source.place for _, source in own)])
+            all_places = np.array([member.place for member in self.dummies[first].members])
+            means = averager.shifted(averager.coef[places] * (places >= 0)[:, None], all_places)
+            result[[row for row, _ in own]] = means[1:] - means[0]
         for binary, average in ((False, averager.slopes), (True, averager.switches)):
             if chosen := [(row, source.place) for row, source in plain if self.spreads[source.name].binary == binary]:
                 rows, places = np.array(chosen).T

@@ -16,12 +16,15 @@ from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
 from bayesreg.arguments import Array
 from bayesreg.families.links import IDENTITY
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.arrays import as_dense
+from bayesreg.inputs.dataset import Dataset, read_row_weights
+from bayesreg.inputs.dummies import Dummies
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.profile import Profile, Spread, profile_of
 from bayesreg.inputs.references import checked_references
+from bayesreg.inputs.roles import at_prediction
 from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.labels import listing
 from bayesreg.progress import Progress
@@ -68,6 +71,7 @@ class Population(NamedTuple):
     profile: Profile
     sources: list[Source]
     spreads: dict[str, Spread]
+    dummies: dict[str, Dummies]  # By the name of each member.
     partitioned: PartitionedDataset | None = None  # In place of the rows.
 
     @classmethod
@@ -81,9 +85,15 @@ class Population(NamedTuple):
             own = profile_of(setting.encoding, rows.matrix, rows.shares, rows.held)
             numbers, profile = own.numbers, profile._replace(levels=own.levels | profile.levels)
         names = (source.name for source in sources if not source.categorical)
-        return cls(
-            rows, profile, sources, dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)), partitioned
-        )
+        spreads, sets = dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)), profile.dummies(sources)
+        # A column that is the offset too moves more than its own feature, and so does a dummy if any of its set does.
+        tied = {setting.encoding.offset}
+        for members in (each.members for each in sets):
+            if any(not member.plain or member.name == setting.encoding.offset for member in members):
+                tied.update(member.name for member in members)
+        sources = [source._replace(plain=False) if source.name in tied else source for source in sources]
+        dummies = {member.name: each for each in sets for member in each.members}
+        return cls(rows, profile, sources, spreads, dummies, partitioned)
 
     def named(self, argument: str, names: Iterable[Any]) -> list[Source]:
         """A column's name covers the mark of its gaps."""
@@ -110,12 +120,41 @@ def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
             "the answer depends on the offsets of X, but the model's offset was an array; fit with offset= the name of "
             "a column, or leave X out to use the training rows"
         )
+    column = setting.encoding.offset
     matrix, offset, _ = setting.read_rows(X, None if needs_offset else 0)
     if not (count := len(offset)):
         raise ValueError("X has no rows to average over; give at least one")
     named = is_frame(X) and setting.encoding.terms
     held = HeldColumns.of(Frame(X), setting.encoding) if named else HeldColumns({}, count)
-    return Rows(matrix, offset, np.full(count, 1 / count), held)
+    if column is not None and column in setting.encoding.columns:
+        place = None if is_frame(X) else setting.encoding.names.index(column)
+        held = held.with_value(
+            column, Frame(X).numbers(column) if place is None else as_dense(matrix[:, [place]])[:, 0]
+        )
+    if not (weights := _given_weights(setting, X, count)).any():
+        raise ValueError(
+            f"X has no rows to average over, as {listing(list(setting.weight_columns.values()))} gives each a weight "
+            "of 0; give other rows, or drop that column to count them alike"
+        )
+    rows = Rows(matrix, offset, weights / weights.sum(), held)
+    return rows if weights.all() else rows.take(np.flatnonzero(weights))
+
+
+def _given_weights(setting: Setting, X: Any, count: int) -> Array:
+    """As in training, from those of its named columns that X has."""
+    names = {role: setting.column_in(X, role) for role in setting.weight_columns}
+    given = {role: at_prediction(X, role, name, count) for role, name in names.items() if name is not None}
+    weights = read_row_weights(given.get("weights"), given.get("frequency"), count)[0]
+    for role in given.keys() & {"trials", "failures"}:
+        arguments.require(role, given[role], given[role] >= 0, f"{role} are whole numbers from 0")
+    if "failures" not in given:
+        return weights * given.get("trials", 1.0)
+    if (successes := setting.encoding.response) is None or successes not in Frame(X).labels:
+        raise ValueError(
+            f"X has the failures {names['failures']!r} but not the successes, so its rows' trials are unknown; add the "
+            f"response's column, or drop {names['failures']!r} to count the rows alike"
+        )
+    return weights * (given["failures"] + at_prediction(X, "response", successes, count))
 
 
 def rows_needed(what: str) -> ValueError:
@@ -158,7 +197,7 @@ def work_out(
     for source in sources:
         if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
             raise rows_needed(f"the effect of {source.name!r}")
-    effects = Effects(setting.encoding, sources, population.profile, population.spreads, references)
+    effects = Effects(setting.encoding, sources, population.profile, population.spreads, references, population.dummies)
     if scale == "response" and setting.family.link is not IDENTITY:
         if rows is None and population.partitioned is None:
             raise rows_needed("an effect on the response scale")
@@ -203,7 +242,7 @@ def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any,
     if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
         columns = [columns]
     sources = population.sources if columns is None else population.named("columns", columns)
-    references = population.profile.commonest() | setting.encoding.references
+    references = population.profile.commonest() | setting.encoding.earlier_references | setting.encoding.references
     names, response = setting.class_names, setting.encoding.response or "y"
     references |= checked_references(
         reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})

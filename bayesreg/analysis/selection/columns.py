@@ -37,16 +37,15 @@ def select_columns(
         raise ValueError(f"select needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "select")
     data, rng = as_counts(data), np.random.default_rng(0)
-    rows = np.flatnonzero(data.weights)
-    if rows.size > _MOST_ROWS:
-        rows = np.sort(rng.choice(rows, _MOST_ROWS, replace=False))
-    used = data if rows.size == data.y.size else data.take(rows)
+    total = data.repeated_count
+    rows = np.arange(total) if total <= _MOST_ROWS else np.sort(rng.choice(total, _MOST_ROWS, replace=False))
+    used = data if rows.size == data.y.size and (data.repeats == 1).all() else data.take(data.repeated_rows(rows))
     dealt = deal_rows(used, 10 if rows.size <= _FEW_ROWS else 5, rng)
     held_out = [dealt == k for k in range(dealt.max() + 1)]
     if len(held_out) < 2:
         raise ValueError("select cross-validates its search, which needs at least 2 rows of positive weight")
     with single_threaded_blas():
-        training = [np.delete(np.arange(data.y.size), rows[test]) for test in held_out]
+        training = [data.remainder(data.repeated_rows(rows[test])) for test in held_out]
         refits = _refits(refit, training, draws)
         folds = [
             _fold(used, test, own, _PROJECTED_DRAWS // len(held_out))
@@ -70,7 +69,7 @@ def _checked_size(max_size: int | None, unpenalised: int) -> int:
     return int(max_size)
 
 
-def _refits(refit: Refit, training: list[Array], whole: FlatDraws) -> Iterator[FlatDraws]:
+def _refits(refit: Refit, training: list[Any], whole: FlatDraws) -> Iterator[FlatDraws]:
     """The posterior given each set of rows. Where there is none, the ``whole`` one stands in, with a warning."""
     causes = []
     for seed, rows in enumerate(training):

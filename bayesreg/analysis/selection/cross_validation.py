@@ -12,7 +12,7 @@ from bayesreg.analysis.prediction import linear_predictors
 from bayesreg.analysis.selection.folds import Split
 from bayesreg.analysis.selection.scoring import Scoring
 from bayesreg.arguments import Array
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.dataset import Copies, Dataset, Part, rows_of
 from bayesreg.optimize.path import PathDirection, PathSolver
 from bayesreg.problem.problem import Problem
 
@@ -68,23 +68,24 @@ class FoldFitter:
 
 
 def fold_errors(data: Dataset, splits: list[Split], fitter: FoldFitter, scoring: Scoring, cores: int) -> FoldErrors:
-    counted = as_counts(data).weights
+    counted = as_counts(data)
 
     def one_fold(number: int) -> tuple[Array, float]:
         train = splits[number][0]
-        paths = fitter.paths(number, data.take(train), counted[train].sum() / counted.sum())
+        paths = fitter.paths(number, data.take(train), counted.weights_of(train).sum() / counted.weights.sum())
         errors, optimality = zip(*((_held_out(scoring, splits[number], *fit), k) for *fit, k in paths), strict=True)
         return np.array(errors), max(optimality)
 
-    with ThreadPoolExecutor(cores) as pool:
-        try:
-            errors, optimality = zip(*pool.map(one_fold, range(len(splits))), strict=True)
-        finally:
-            fitter.abandoned.set()
-    weights, tests = scoring.data.weights, [test for _, test in splits]
-    sizes = np.array([weights[test].sum() for test in tests]) if np.ptp(weights[weights > 0]) > 0 else None
-    least = np.zeros(weights.size) if scoring.least is None else scoring.least
-    by_fold = np.array([np.average(least[test], weights=weights[test]) for test in tests])
+    pool = ThreadPoolExecutor(cores)
+    try:
+        errors, optimality = zip(*pool.map(one_fold, range(len(splits))), strict=True)
+    finally:
+        fitter.abandoned.set()
+        pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, nobody waits for the folds that are under way.
+    scored, tests = scoring.data, [test for _, test in splits]
+    sizes = np.array([scored.weights_of(test).sum() for test in tests]) if scored.differ_in_weight else None
+    least = np.zeros(scored.y.size) if scoring.least is None else scoring.least
+    by_fold = np.array([np.average(least[rows_of(test)], weights=scored.weights_of(test)) for test in tests])
     return FoldErrors(np.stack(errors, axis=-1), max(optimality), sizes, by_fold)
 
 
@@ -97,13 +98,16 @@ def measure_rows(measure: Callable[[Dataset, Array], Array], rows: Dataset, coef
 
 
 def _held_out(scoring: Scoring, split: Split, coef: Array, intercept: Array) -> Array:
-    def measured(rows: Array) -> Array:
+    def measured(rows: Part) -> Array:
         return measure_rows(scoring.measure, scoring.data.take(rows), coef, intercept)
 
     train, test = split
     if not scoring.given_training:
         return measured(test)
-    return (measured(np.concatenate(split)) - measured(train)) / scoring.data.weights[test].sum()
+    both: Part = np.append(rows_of(train), rows_of(test))
+    if isinstance(train, Copies) and isinstance(test, Copies):
+        both = Copies(rows_of(both), np.append(train.frequency, test.frequency))
+    return (measured(both) - measured(train)) / scoring.data.weights_of(test).sum()
 
 
 def choose(error: Array, standard_error: Array, grids: Array) -> tuple[int, int, int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.families.base import Response
-from bayesreg.front_end import either, option
+from bayesreg.front_end import either
 from bayesreg.inputs.dataset import Dataset
 
 _GAIN_IN_ERRORS, _GAIN_AS_SHARE = 0.2, 0.01  # Either is worth having. With few rows, standard errors are large.
@@ -43,7 +43,7 @@ def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: 
     With as many coefficients as rows, the curve levels off there too, but at no least squares fit.
     """
     data = data.weighted_rows()
-    if grid[best] >= min(_NEAR * grid.min(), grid.max()) or nonzero < _CROWDED * data.y.size:
+    if grid[best] >= min(_NEAR * grid.min(), grid.max()) or nonzero < _CROWDED * data.repeated_count:
         return ""
     if data.family.response is Response.SURVIVAL:  # No fit reproduces a time.
         return ""
@@ -56,8 +56,8 @@ def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: 
         return ""
     return (
         f"Cross-validation ended at the weak edge of its grid (strength {grid[best]:.4g}, in a grid down to "
-        f"{grid.min():.4g}), where {nonzero:,} coefficients all but reproduce the {data.y.size:,} rows. Weaker "
+        f"{grid.min():.4g}), where {nonzero:,} coefficients all but reproduce the {data.repeated_count:,} rows. Weaker "
         "strengths predict alike, so the data do not settle this one, and a posterior at it would be too sure of "
-        f"itself. Use {either('one_se', 'the strength within one standard error')}, leave the strength to be learned, "
-        f"or, if few columns matter, try {either('Horseshoe()', option('prior', 'horseshoe'))}."
+        f"itself. Use {either('one_se', 'the strength within one standard error')}, or leave the prior out and "
+        f"{either('use sample()', 'use fit without --strength')}, which learns how sparse the effects are."
     )

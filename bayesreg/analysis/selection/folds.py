@@ -12,9 +12,11 @@ from bayesreg.analysis.counts import as_counts
 from bayesreg.arguments import Array
 from bayesreg.families.base import Response
 from bayesreg.front_end import either, option
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.dataset import Copies, Dataset, Part
 
-Split = tuple[Array, Array]
+Split = tuple[Part, Part]
+
+_MOST_DEALT = 2 * 10**6  # Copies, one by one. Of more, each fold first gets an equal share of every row's.
 
 
 def read_groups(data: Dataset, groups: Any) -> Array:
@@ -36,6 +38,8 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
     if isinstance(folds, numbers.Integral):
         count, rng = arguments.whole_number("folds", folds, 2), np.random.default_rng(arguments.seed_sequence(seed))
         _require_enough(data, count, groups)
+        if groups is None and data.frequency is not None:
+            return [(data.remainder(test), test) for test in deal_copies(data, count, rng)]
         fold = deal_rows(data, count, rng) if groups is None else _deal_groups(data, count, rng, groups)
         return [(np.flatnonzero((fold != k) & (fold >= 0)), np.flatnonzero(fold == k)) for k in range(count)]
     if isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
@@ -68,7 +72,7 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
                 f"in folds, fold {number} both trains and tests on the group of {data.name_row(test[torn.argmax()])}; "
                 "with groups=, give a number of folds or a splitter that keeps groups whole, such as GroupKFold"
             )
-    return splits
+    return list(splits)
 
 
 def _classes(data: Dataset) -> list[tuple[str, Array]]:
@@ -82,10 +86,11 @@ def _classes(data: Dataset) -> list[tuple[str, Array]]:
 
 def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
     """Of the rows, or groups, to deal into so many folds."""
-    unit, units = ("row", np.arange(data.y.size)) if groups is None else ("group", groups)
+    unit = "row" if groups is None else "group"
 
     def holding(rows: Any) -> int:
-        return np.unique(units[rows & (data.weights > 0)]).size
+        rows = rows & (data.weights > 0)
+        return int(data.repeats[rows].sum()) if groups is None else np.unique(groups[rows]).size
 
     if count > (most := holding(True)):
         remedy = f"use {option('folds', most)} or fewer" if most > 1 else "cross-validation needs at least 2"
@@ -107,15 +112,43 @@ def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
 
 
 def deal_rows(data: Dataset, count: int, rng: np.random.Generator) -> Array:
-    """Each row's fold, or -1 at weight 0. Shuffled rows are dealt in turn; sorting by the response first stratifies."""
-    rows = rng.permutation(np.flatnonzero(data.weights))
-    if _classes(data):
-        y = data.y["status"] if data.family.response is Response.SURVIVAL else data.y
+    """Each row's fold, or -1 at weight 0."""
+    rows, fold = np.flatnonzero(data.weights), np.full(data.y.size, -1)
+    fold[rows] = _deal(data, rows, as_counts(data).weights[rows], count, rng)
+    return fold
+
+
+def deal_copies(data: Dataset, count: int, rng: np.random.Generator) -> list[Copies]:
+    """Each fold's copies of rows that have a frequency, dealt as if the rows had been repeated."""
+    assert data.frequency is not None
+    repeats = data.repeats
+    each = np.where(repeats > 1, 1.0, data.frequency)  # The frequency of one repeat.
+    shared = repeats // count if repeats.sum() > _MOST_DEALT else np.zeros(repeats.size)
+    rows = np.repeat(np.arange(repeats.size), (repeats - count * shared).astype(int))
+    fold = _deal(data, rows, (as_counts(data).copy_weights * each)[rows], count, rng)
+    dealt = (each * (shared + np.bincount(rows[fold == k], minlength=repeats.size)) for k in range(count))
+    return [Copies(np.flatnonzero(frequency), frequency[frequency > 0]) for frequency in dealt]
+
+
+def _strata(data: Dataset) -> Array | None:
+    """Each fold gets a like share of each of these values, so that every fold trains on some events."""
+    if data.family.response is Response.COUNT:
+        return data.y > 0
+    if data.family.response is Response.SURVIVAL:
+        return data.y["status"]
+    return data.y if _classes(data) else None
+
+
+def _deal(data: Dataset, rows: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """The fold of each of these rows. They are shuffled and dealt in turn; sorting by the response first stratifies."""
+    order = rng.permutation(rows.size)
+    if (strata := _strata(data)) is not None:
+        y = strata[rows]
         # Each round of the deal holds rows of like weight, in random order, so the folds get like weights of events.
-        rounds = np.argsort(np.lexsort((data.weights[rows], y[rows]))) // count
-        rows = rows[np.lexsort((rounds, y[rows]))]
-    fold = np.full(data.y.size, -1)
-    fold[rows] = np.arange(rows.size) % count
+        rounds = np.argsort(np.lexsort((weights[order], y[order]))) // count
+        order = order[np.lexsort((rounds, y[order]))]
+    fold = np.empty(rows.size, dtype=int)
+    fold[order] = np.arange(rows.size) % count
     return fold
 
 

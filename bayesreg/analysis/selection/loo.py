@@ -12,6 +12,7 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts, warn_if_uncounted
 from bayesreg.analysis.draws import in_blocks
 from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.analysis.selection.lone_effects import LoneEffects
 from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, stacking_weights, total_and_error
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
@@ -57,25 +58,43 @@ def posterior_loo(posterior: PosteriorRecord) -> LooRecord:
         posterior.flat,
         relative_ess(posterior.coef.reshape(*shape, posterior.coef[0, 0].size), *variables),
         event_note(setting),
+        LoneEffects(posterior, data),
     )
 
 
-def leave_one_out(data: Dataset, draws: FlatDraws, relative_ess: float, event: str = "") -> LooRecord:
+def leave_one_out(
+    data: Dataset, draws: FlatDraws, relative_ess: float, event: str = "", lone: LoneEffects | None = None
+) -> LooRecord:
     if draws.draws < _FEWEST_DRAWS:
         raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "loo")
     data = as_counts(data)
-    rows, y, counts = data.family.observations(data.y, data.weights)
-    left_out, kept_in, shapes = np.empty((3, rows.size))
+    rows, y, counts = data.family.observations(data.y, data.counts)
+    (left_out, kept_in, shapes), per_copy = np.empty((3, rows.size)), counts / data.repeats[rows]
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
         if rows[part].size:
             eta = np.swapaxes(eta, 0, 1)[rows[part] - chunk.start]
-            log_likelihood = data.family.log_likelihood(eta, y[part, None], np.ones(1), draws.parameters)
-            left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, counts[part], relative_ess)
-
+            precision = data.precision[rows[part], None]
+            log_likelihood = data.family.log_likelihood(eta, y[part, None], 1.0, draws.parameters, precision)
+            left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, per_copy[part], relative_ess)
+    if lone is not None and (failed := np.flatnonzero(lone.rows[rows] & (shapes > _good_k(draws.draws)))).size:
+        for i in failed:
+            (left_out[i],), _, (shapes[i],) = left_out_density(
+                lone.log_likelihood(rows[i])[None], np.ones(1), relative_ess
+            )
+        warn(
+            f"Pareto k is above {_good_k(draws.draws):.2f} for {failed.size} of {data.y.size} rows that each have a "
+            "random effect to themselves. They were scored with that effect integrated out, as rows of a new level. "
+            "az.loo does not do so, and is too optimistic here.",
+            ModelWarning,
+        )
     about = data.family.name, data.family.is_discrete, event
     return _record((rows, y, counts), left_out, kept_in, shapes, draws.draws, data.weights > 0, data.name_row, *about)
+
+
+def _good_k(draws: int) -> float:
+    return min(1 - 1 / math.log10(draws), 0.7)
 
 
 def arviz_loo(name: Any, idata: Any) -> LooRecord:
@@ -94,14 +113,34 @@ def arviz_loo(name: Any, idata: Any) -> LooRecord:
     y = np.ravel(observed[variables[0]]) if variables[0] in observed else np.zeros(0)
     posterior = getattr(idata, "posterior", None)
     efficiency = 1.0 if posterior is None else relative_ess(*(each.to_numpy() for each in posterior.data_vars.values()))
-    parts = [left_out_density(block, np.ones(len(block)), efficiency) for block in in_blocks(series)]
-    left_out, kept_in, shapes = np.hstack(parts)
+    if "bayesreg_family" in group.attrs and {"obs", "response", "count", "repeats"} <= set(group.coords):
+        return _loo_of_labelled_entries(group, series, efficiency)
+    left_out, kept_in, shapes = _left_out(series, np.ones(len(series)), efficiency)
     rows, ones = np.arange(len(series)), np.ones(len(series))
     # PyMC stores a discrete variable's data as integers. An export of ours keeps them as they were.
     discrete = True if y.dtype.kind in "iub" else False if (y % 1).any() or (series > 0).any() else None
     observations = rows, y.astype(float) if y.size == rows.size else np.nan * ones, ones
     family = "discrete" if discrete else "continuous"
     return _record(observations, left_out, kept_in, shapes, chains * draws, ones > 0, row, family, discrete, "")
+
+
+def _left_out(series: Array, counts: Array, efficiency: float) -> Array:
+    parts, start = [], 0
+    for block in in_blocks(series):
+        parts.append(left_out_density(block, counts[start : start + len(block)], efficiency))
+        start += len(block)
+    return np.hstack(parts)
+
+
+def _loo_of_labelled_entries(group: Any, series: Array, efficiency: float) -> LooRecord:
+    """Of ``to_idata``, where an observation's copies are entries in a row, or one entry times their number."""
+    rows, y, counts, repeats = (group[name].to_numpy() for name in ("obs", "response", "count", "repeats"))
+    first = np.flatnonzero(np.append(True, (np.diff(rows) != 0) | (np.diff(y) != 0)))
+    totals = np.add.reduceat(counts, first)
+    left_out, kept_in, shapes = _left_out(series[first] / counts[first, None], totals / repeats[first], efficiency)
+    about = str(group.attrs["bayesreg_family"]), bool(group.attrs["bayesreg_discrete"]), ""
+    observations = rows[first], y[first], totals
+    return _record(observations, left_out, kept_in, shapes, series.shape[1], np.bincount(rows) > 0, row, *about)
 
 
 def _record(
@@ -111,7 +150,7 @@ def _record(
     """``observations`` are each one's row, response and count. ``used`` marks the rows of positive weight."""
     (rows, y, counts), pareto_k = observations, np.where(used, -np.inf, 0.0)
     np.maximum.at(pareto_k, rows, shapes)
-    good_k = min(1 - 1 / math.log10(draws), 0.7)
+    good_k = _good_k(draws)
     leaned_on = np.bincount(rows, (kept_in - left_out) * ((shapes > good_k) & matters(kept_in, left_out)), used.size)
     if doubtful := np.count_nonzero(leaned_on):
         named = [
@@ -157,7 +196,7 @@ def _why_incomparable(one: LooRecord, other: LooRecord) -> str:
     if same_y or y.shape != other_y.shape:
         return (
             f"they were fitted to different y or weights, which make {counts.sum():,.6g} and "
-            f"{other_counts.sum():,.6g} observations; use the same rows, with the same weights or trials"
+            f"{other_counts.sum():,.6g} observations; use the same rows, with the same weights, frequency or trials"
         )
     return (
         "they were fitted to different y; use the same rows in the same order. If one y is a function of the other, "

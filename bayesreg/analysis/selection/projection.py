@@ -89,12 +89,12 @@ class _Subset(NamedTuple):
             u, (loss, residual, curvature), previous = u + step, trial, decrement
         return u
 
-    def project(self, fold: Fold, start: Array) -> tuple[Array, Array]:
+    def project(self, fold: Fold, start: Array, mean_precision: float = 1.0) -> tuple[Array, Array]:
         """Each draw's projected eta and parameters. ``start`` is the projection of the mean response."""
         if self.family.link is IDENTITY:
             root = np.sqrt(self.weights)
             eta = self.base + ((fold.eta - self.base) * root) @ np.linalg.pinv(self.Z * root) @ self.Z
-            misfit = (eta - fold.eta) ** 2 @ self.weights / self.weights.sum()
+            misfit = (eta - fold.eta) ** 2 @ self.weights / self.weights.sum() * mean_precision
             parameters = fold.parameters.copy()
             if "sigma" in (parameters.dtype.names or ()):
                 parameters["sigma"] = np.sqrt(parameters["sigma"] ** 2 + misfit)
@@ -170,20 +170,21 @@ def _held_out_density(data: Dataset, fold: Fold, eta: Array, parameters: Array) 
     """The log predictive density of each observation in the fold's rows, from draws of eta and the parameters."""
     from scipy.special import logsumexp
 
-    rows, y, _ = data.family.observations(data.y, data.weights * fold.held_out)
-    eta = eta[:, rows]
+    rows, y, _ = data.family.observations(data.y, data.counts * fold.held_out)
+    eta, precision = eta[:, rows], data.precision[rows]
     if Capability.QUADRATIC_LOSS in data.family.offers:
         # One normal with the draws' mean and variance. Where sigma is small beside the spread of eta, as with more
         # columns than rows, a mixture of a few hundred draws has gaps in its tails.
-        spread = np.sqrt(eta.var(axis=0) + np.mean(data.family.sigma_at(parameters) ** 2))
+        spread = np.sqrt(eta.var(axis=0) + np.mean(data.family.sigma_at(parameters) ** 2) / precision)
         return data.family.log_likelihood(eta.mean(axis=0), y, np.ones(1), {"sigma": spread})
-    return logsumexp(data.family.log_likelihood(eta, y, np.ones(1), parameters[:, None]), axis=0) - np.log(len(eta))
+    by_draw = data.family.log_likelihood(eta, y, 1.0, parameters[:, None], precision)
+    return logsumexp(by_draw, axis=0) - np.log(len(eta))
 
 
 def _held_out_by_size(data: Dataset, fold: Fold, search: _Search) -> Iterator[Array]:
     """Without end: a search that runs out of columns stays as it is."""
     for _, subset, u in search:
-        density = _held_out_density(data, fold, *subset.project(fold, u))
+        density = _held_out_density(data, fold, *subset.project(fold, u, data.mean_precision))
         yield density
     yield from repeat(density)
 
@@ -195,17 +196,15 @@ def trace_sizes(
 
     Every row needs a positive weight. Columns of factor 0 are in every step; those left out stay at their center.
     """
-    blocks = [Block("", np.arange(center.size), Gaussian(1.0, center=center, factor=factor))]
+    blocks = [Block("", np.arange(center.size), Gaussian(1.0, center=center, factor=factor).with_scaling(True))]
     # Under an identity link the projection is least squares. Otherwise it is at the parameters' typical values.
     family = families.Gaussian() if data.family.link is IDENTITY else data.family
     typical = {name: float(np.median(folds[0].parameters[name])) for name in folds[0].parameters.dtype.names or ()}
-    problem = Problem.build(
-        replace(data, y=mean, family=family.given(typical)), blocks, intercept=intercept, standardize=True
-    )
+    problem = Problem.build(replace(data, y=mean, family=family.given(typical)), blocks, intercept=intercept)
     shared = problem, problem.family, data.offset_or_zeros + problem.coordinates.origin + data.X @ center
     search = _Search(*shared, mean, data.weights)
     scores = [_held_out_by_size(data, f, _Search(*shared, f.mean, data.weights * ~f.held_out)) for f in folds]
-    counts = np.concatenate([data.family.observations(data.y, data.weights * fold.held_out)[2] for fold in folds])
+    counts = np.concatenate([data.family.observations(data.y, data.counts * fold.held_out)[2] for fold in folds])
     whole = np.concatenate([_held_out_density(data, fold, fold.eta, fold.parameters) for fold in folds])
     steps: list[Step] = []
     for places, _, u in search:

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesreg import limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
+from bayesreg.analysis.held_out import auc
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.families.base import Response
@@ -100,12 +102,12 @@ def _binomial_deviance(rows: Dataset, eta: Array) -> Array:
 def _log_deviance(rows: Dataset, eta: Array) -> Array:
     """2 (the log density at a perfect fit - that at eta), with the family's parameters as they are held."""
     family, parameters = rows.family, rows.family.values({})
-    best, fitted = (family.log_likelihood(each, rows.y, np.ones(1), parameters) for each in (rows.y, eta))
-    return 2 * _average(rows, best - fitted)
+    best, fitted = (family.log_likelihood(each, rows.y, 1.0, parameters, rows.precision) for each in (rows.y, eta))
+    return 2 * (best - fitted) @ rows.counts / rows.weights.sum()
 
 
 def _partial_deviance(rows: Dataset, eta: Array) -> Array:
-    loss = rows.family.compiled_loss(rows.y, rows.weights, np.zeros(0), math.nan, 0.0)
+    loss = rows.family.compiled_loss(rows.y, rows.weights, np.zeros(0), math.nan, 0.0, rows.precision)
     return 2 * np.array([evaluate(loss, each)[0] for each in eta])
 
 
@@ -127,19 +129,14 @@ def _distance(power: int, rows: Dataset, eta: Array) -> Array:
 
 
 def _auc(rows: Dataset, eta: Array) -> Array:
-    """P(an event ranks above a non-event) + P(they tie) / 2. A proportion is so many of each."""
+    """A proportion is so many events, and so many non-events."""
     events, others = rows.weights * rows.y, rows.weights * (1 - rows.y)
     if not events.any() or not others.any():
         raise ValueError(
             f"{option('scoring', 'auc')} needs both classes among the test rows of every fold, and one fold has a "
             f"single class; use fewer {option('folds')}, or {option('scoring', 'deviance')}"
         )
-    wins = np.empty(len(eta))
-    for k, predictor in enumerate(eta):
-        ranks = np.unique(predictor, return_inverse=True)[1]
-        tied = np.bincount(ranks, others)
-        wins[k] = np.bincount(ranks, events) @ (np.cumsum(tied) - tied / 2)
-    return wins / (events.sum() * others.sum())
+    return np.array([auc(predictor, events, others) for predictor in eta])
 
 
 def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
@@ -157,7 +154,10 @@ def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
             f"scoring must be a function f(y, prediction), such as sklearn.metrics.mean_absolute_error, but this one "
             f"takes {signature}"
         ) from None
-    if keyword is None and np.ptp(data.weights[data.weights > 0]) > 0:
+    if keyword is None and data.frequency is not None:
+        job = f"repeating each row by its frequency, to {data.repeated_count:,} in all, for the scoring function"
+        limits.require_memory(32 * data.repeated_count, job, "give it a parameter named weights or sample_weight")
+    if keyword is None and data.differ_in_weight:
         warn(
             "The rows differ in weight, but the scoring function takes none, so each fold's rows count alike. Give it "
             "a parameter named weights or sample_weight.",
@@ -168,8 +168,9 @@ def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
 
 def _call(function: Callable[..., Any], keyword: str | None, rows: Dataset, eta: Array) -> Array:
     values = np.empty(len(eta))
+    given = np.arange(rows.y.size) if keyword else np.repeat(np.arange(rows.y.size), rows.repeats.astype(int))
     for k, prediction in enumerate(rows.family.mean(eta)):
-        value = function(rows.y.copy(), prediction, **({keyword: rows.weights.copy()} if keyword else {}))
+        value = function(rows.y[given], prediction[given], **({keyword: rows.weights.copy()} if keyword else {}))
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf" or not math.isfinite(value):
             found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
             raise ValueError(f"scoring must return one finite number for a fold's rows, but returned {found}")

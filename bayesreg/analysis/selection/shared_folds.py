@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.analysis.selection.cross_validation import FoldErrors, FoldFitter, measure_rows
-from bayesreg.analysis.selection.folds import deal_rows
+from bayesreg.analysis.selection.folds import deal_copies, deal_rows
 from bayesreg.analysis.selection.scoring import Scoring
 from bayesreg.arguments import Array
 from bayesreg.front_end import option
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.dataset import Dataset, Part, rows_of
 from bayesreg.inputs.partitioned import OfRows, PartitionedDataset
 from bayesreg.inputs.partitions import add, merge_present
 
@@ -33,17 +33,25 @@ def folds_of(count: int, entropy: Sequence[int], data: Dataset, first_row: int) 
     return (deal_rows(data, count, np.random.default_rng([*entropy, first_row])) + first_row) % count
 
 
+def _test_parts(count: int, entropy: Sequence[int], data: Dataset, first_row: int) -> Sequence[Part]:
+    if data.frequency is None:
+        fold = folds_of(count, entropy, data, first_row)
+        return [np.flatnonzero(fold == k) for k in range(count)]
+    dealt = deal_copies(data, count, np.random.default_rng([*entropy, first_row]))
+    return [dealt[(k - first_row) % count] for k in range(count)]
+
+
 def shared_fold_errors(
     data: PartitionedDataset, count: int, entropy: Sequence[int], fitter: FoldFitter, scoring: Scoring, per_row: bool
 ) -> FoldErrors:
-    """``per_row`` says that the weights are exposures, so that each row is one observation."""
+    """``per_row`` says that the weights are exposures, so that each copy of a row is one observation."""
 
     def size(rows: PartitionedDataset) -> float:
-        return rows.summary.rows if per_row else rows.summary.weight
+        return rows.summary.frequency if per_row else rows.summary.weight
 
     def one_fold(number: int, ask: Callable[[Request], Any]) -> tuple[Array, float, float, float]:
         train = data.through(lambda function, merge: ask(Request(number, False, function, merge)))
-        if train.summary.rows == data.summary.rows:
+        if train.repeated_count == data.repeated_count:
             raise ValueError(f"fold {number} has no rows to test on; use fewer {option('folds')}")
         coef, intercept, optimality = zip(*fitter.paths(number, train, size(train) / size(data)), strict=True)
         totals = partial(_test_totals, scoring.measure, scoring.least is not None, coef, intercept)
@@ -52,7 +60,9 @@ def shared_fold_errors(
         return errors / tested, max(optimality), tested, least / tested
 
     def serve(requests: list[Request]) -> list[Any]:
-        return data.total(partial(_serve, partial(folds_of, count, entropy), requests), partial(_merge_each, requests))
+        return data.total(
+            partial(_serve, partial(_test_parts, count, entropy), requests), partial(_merge_each, requests)
+        )
 
     errors, optimality, sizes, least = zip(*in_step([partial(one_fold, k) for k in range(count)], serve), strict=True)
     return FoldErrors(np.stack(errors, axis=-1), max(optimality), np.array(sizes), np.array(least))
@@ -64,10 +74,10 @@ def _test_totals(measure: Any, has_least: bool, coef: Any, intercept: Any, rows:
 
 
 def _serve(deal: OfRows, requests: list[Request], data: Dataset, first_row: int) -> list[Any]:
-    fold = deal(data, first_row)
-    chosen = (np.flatnonzero((fold == each.fold) == each.test) for each in requests)
+    tests = deal(data, first_row)
+    chosen = (tests[each.fold] if each.test else data.remainder(tests[each.fold]) for each in requests)
     return [
-        each.function(data.take(rows), first_row) if rows.size else None
+        each.function(data.take(rows), first_row) if rows_of(rows).size else None
         for each, rows in zip(requests, chosen, strict=True)
     ]
 

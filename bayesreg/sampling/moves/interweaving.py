@@ -12,7 +12,7 @@ import numpy as np
 from bayesreg.compiled import Matrix, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, copy, fill, rescale
 from bayesreg.core.capabilities import Capability
-from bayesreg.sampling.moves.base import Move
+from bayesreg.sampling.moves.base import Move, RefreshVariances
 from bayesreg.sampling.moves.slice import Line, SliceStep
 from bayesreg.sampling.moves.variances import LikelihoodOfVariances, given_latent_variables
 from bayesreg.sampling.state import ChainState
@@ -92,16 +92,14 @@ class SplitPredictor(Move):
 
 
 def interweaving(target: Target, state: ChainState, repeats: int = 1) -> list[Move]:
-    """The variances must be current."""
-    if not target.learns_strength:
+    """The variances must be current. A prior that offers its QUANTILES has a better move of this kind."""
+    by_quantiles = [[number] for number in target.blocks_offering(Capability.QUANTILES)]
+    directions = [each for each in target.directions if each.moves_family or each.blocks not in by_quantiles]
+    if not target.learns_strength or not any(each.blocks for each in directions):
         return []
     mixtures = set(filter(target.can_stretch, target.blocks_offering(Capability.SCALE_MIXTURE)))
     likelihood = NonCentred.of(state)
-    along = [
-        each
-        for each in target.directions
-        if each.blocks and (each.log_widths is not None or {*each.blocks} <= mixtures)
-    ]
+    along = [each for each in directions if each.blocks and (each.log_widths is not None or {*each.blocks} <= mixtures)]
     moves = [SplitPredictor(likelihood.parts), *repeats * given_latent_variables(state, likelihood, along)]
     if not target.problem.likelihood.quadratic and target.can_stretch(0):
         widenings = [(each, each.log_widths) for each in along if each.log_widths is not None]
@@ -111,29 +109,52 @@ def interweaving(target: Target, state: ChainState, repeats: int = 1) -> list[Mo
 
 
 class RadialLine(Line):
-    """Multiplies one block's coefficients by exp(t) at fixed strengths, which no step of one coefficient can."""
+    """Multiplies the coefficients of some blocks by exp(t), which no step of one coefficient can.
+
+    The learned parameters move by t times ``step``. It integrates the latent variables out.
+    """
 
     likelihood: NonCentred
-    number: int
+    number: int  # Of the penalised block.
+    with_free: bool  # Whether the free coefficients are multiplied too.
+    step: Vector
     widths: Vector
 
     def begin(self, state: ChainState) -> None:
+        state.parameters.mark()
         _split(state, state.u, self.likelihood.parts)
         copy(state.u, self.likelihood.trial_u)
 
+    def go(self, state: ChainState, t: float) -> float:
+        self.widths[0], self.widths[self.number] = math.exp(t) if self.with_free else 1.0, math.exp(t)
+        return state.parameters.move(self.step, t)
+
     def log_density(self, state: ChainState, t: float) -> float:
-        block, self.widths[self.number] = state.blocks[self.number], math.exp(t)
+        block, total = state.blocks[self.number], self.go(state, t)
+        if total == -math.inf:
+            return total
         rescale(self.widths[self.number], block.u)
         block.summarise()
-        prior = block.u.size * t + block.log_density()
+        total += block.u.size * t + block.log_density()
         copy(self.likelihood.trial_u, state.u)
-        return prior + self.likelihood.widened(state, self.widths)
+        return total + self.likelihood.widened(state, self.widths)
 
     def settle(self, state: ChainState, t: float) -> None:
-        self.widths[self.number] = math.exp(t)
+        self.go(state, t)
         self.likelihood.widen(state, self.widths)
-        state.blocks[self.number].refresh(state.rng)
 
 
 def radial_steps(state: ChainState, blocks: Sequence[int]) -> list[Move]:
-    return [SliceStep(RadialLine(1.0, NonCentred.of(state), number, np.ones(len(state.blocks)))) for number in blocks]
+    """At fixed strengths, for priors that are no scale mixtures."""
+    still, ones = np.zeros(state.parameters.z.size), np.ones(len(state.blocks))
+    lines = [RadialLine(1.0, NonCentred.of(state), number, False, still, ones.copy()) for number in blocks]
+    return [*map(SliceStep, lines), RefreshVariances()] if lines else []
+
+
+def stretching_step(target: Target, state: ChainState, number: int) -> list[Move]:
+    """That block's learned strengths follow its coefficients, and so does the intercept, which has to keep pace with
+    them when the classes separate. Unlike a widening, it leaves any fixed strength as it is."""
+    table = target.problem.parameters
+    step = -np.array([table.rows[i].degree * (i in table.groups[number + 1].values()) for i in table.learned])
+    line = RadialLine(1.0, NonCentred.of(state), number, target.can_stretch(0), step, np.ones(len(state.blocks)))
+    return [SliceStep(line)] if step.any() else []

@@ -32,6 +32,8 @@ from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.variances import LikelihoodOfVariances
 from bayesreg.sampling.state import ChainState
 
+_LEAST_PIVOT = 1e-13  # As a share of the largest variance in S. Below it, rounding could make a pivot negative.
+
 
 class Marginal(LikelihoodOfVariances):
     penalised: Matrix  # R, rows by columns.
@@ -145,8 +147,14 @@ def _whiten(model: Marginal) -> float:
 def _log_evidence(model: Marginal, products: Cube, widths: Vector, log_sigma: float) -> float:
     rows = model.lower.shape[0]
     _fill_covariance(model, products, widths, log_sigma)
+    least = 0.0
+    for i in range(0 if model.noisy else rows):
+        least = max(least, _LEAST_PIVOT * model.lower[i, i])
     if not cholesky(model.lower, rows):
         return -math.inf
+    for i in range(0 if model.noisy else rows):
+        if model.lower[i, i] ** 2 < least:
+            return -math.inf
     return _whiten(model) - log_diagonal(model.lower, rows) - model.rest_count * log_sigma
 
 
@@ -157,6 +165,21 @@ class FormCovariance(Move):
 
     def apply(self, state: ChainState) -> None:
         _form_products(self.model, state, self.model.products)
+
+
+class WhereFactorable(Move):
+    """Applies the ``moves`` unless a few variances so dwarf the rest that S is singular to rounding error.
+
+    That depends on the variances alone, and none of these moves can make it so, which keeps the posterior as it is.
+    """
+
+    model: Marginal
+    moves: tuple[Move, ...]
+
+    def apply(self, state: ChainState) -> None:
+        if self.model.widened(state, self.model.ones) > -math.inf:
+            for move in self.moves:
+                move.apply(state)
 
 
 class RowSpaceDraw(Move):

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.compiled import Vector, array_of
+from bayesreg.compiled import Vector, array_of, inner
 from bayesreg.core.capabilities import Capability
 from bayesreg.matrices.base import Design
 from bayesreg.sampling.moves.base import Move
@@ -15,7 +15,28 @@ from bayesreg.sampling.target import Target
 
 _PARTNERS = 8
 _LEAST_CORRELATION = 0.4
+_LARGEST_TO_CANCEL = 1e9  # In log likelihood. Its rounding error, some 1e-7, changes no acceptance that matters.
 _MOST_WORK = 2e10  # Multiplications spent looking for partners; beyond it, only the best-informed columns get any.
+
+
+@inner
+def _begin_swap(state: ChainState, j: int, shift_j: float, k: int, shift_k: float) -> float:
+    """Add the shift of column j to eta, and return what both shifts together would add to the loss.
+
+    That is the sum of their two changes, each of which reads only its column's rows. But halfway an effect is counted
+    twice, and under a log link the loss there can be so large that the sum is all rounding error. Then the whole loss
+    is compared at the two ends.
+    """
+    eta, columns, halfway = state.eta, state.columns, state.loss_change(j, shift_j)
+    if halfway * state.parameters.noise_precision < _LARGEST_TO_CANCEL:
+        columns.shift_by_column(j, shift_j, eta)
+        return halfway + state.loss_change(k, shift_k)
+    before = state.loss.value(eta)
+    columns.shift_by_column(j, shift_j, eta)
+    columns.shift_by_column(k, shift_k, eta)
+    after = state.loss.value(eta)
+    columns.shift_by_column(k, -shift_k, eta)
+    return after - before
 
 
 class Swaps(Move):
@@ -37,9 +58,7 @@ class Swaps(Move):
             ratio, saved = self.signs[pair] * self.norms[k] / self.norms[j], (latent[j - first], latent[k - first])
             new_j, new_k = ratio * u[k], u[j] / ratio
             gain = block.exchange(j - first, k - first, ratio)
-            loss = state.loss_change(j, new_j - u[j])
-            columns.shift_by_column(j, new_j - u[j], eta)
-            loss += state.loss_change(k, new_k - u[k])
+            loss = _begin_swap(state, j, new_j - u[j], k, new_k - u[k])
             if loss / (sigma * sigma) - gain < rng.exponential():
                 columns.shift_by_column(k, new_k - u[k], eta)
                 u[j], u[k] = new_j, new_k

@@ -72,8 +72,9 @@ class WideningLine(Line):
 class Reshaping(Move):
     """For any other direction: a Metropolis step, since each trial costs a pass over the data.
 
-    Where a prior can be widened freely, the proposal is widened to keep its total variance, which the data know far
-    better than the shape. That is a shear in z, so its Jacobian is 1.
+    Where a prior can be widened freely, the proposal is widened to keep the sum of its standard deviations, which the
+    data know far better than the shape. Under heavy tails the sum of the variances would be set by one coefficient.
+    That is a shear in z, so its Jacobian is 1.
     """
 
     likelihood: LikelihoodOfVariances
@@ -100,9 +101,9 @@ class Reshaping(Move):
             block, widening = self.blocks[b], self.widenings[b]
             after += block.set_variances()
             if dot(widening, widening, widening.size) > 0.0 and block.u.size:
-                ratio = _total(self.old[block.start : block.start + block.u.size]) / _total(block.variance)
-                add_multiple(0.5 * math.log(ratio), widening, proposal, proposal.size)
-                rescale(ratio, block.variance)
+                width = _total_sd(self.old[block.start : block.start + block.u.size]) / _total_sd(block.variance)
+                add_multiple(math.log(width), widening, proposal, proposal.size)
+                rescale(width * width, block.variance)
         after += parameters.move(proposal, 1.0)
         accepted = after > -math.inf
         accepted = accepted and after + self.likelihood.reshaped(state, self.old) > before - state.rng.exponential()
@@ -116,10 +117,10 @@ class Reshaping(Move):
 
 
 @inner
-def _total(values: Array) -> float:
+def _total_sd(variances: Array) -> float:
     total = 0.0
-    for j in range(values.size):
-        total += values[j]
+    for j in range(variances.size):
+        total += math.sqrt(variances[j])
     return total
 
 

@@ -15,6 +15,7 @@ from bayesreg.sampling.moves.block_draw import BlockDraw
 from bayesreg.sampling.moves.interweaving import interweaving
 from bayesreg.sampling.moves.lines import level_lines
 from bayesreg.sampling.moves.parameters import given_coefficients
+from bayesreg.sampling.moves.quantiles import quantile_steps
 from bayesreg.sampling.moves.swaps import find_swaps
 from bayesreg.sampling.moves.sweeps import GramSweeps
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
@@ -39,7 +40,8 @@ class GramSampler(Sampler):
         values, vectors = np.linalg.eigh(precision / self.norms / self.norms[:, None])
         self.root = vectors / np.sqrt(np.maximum(values, 1e-12)) / self.norms[:, None]
 
-        sweep_work, block_work = size * (300 + 2 * size), size**3 / 6 + size * (600 + 25 * size)
+        draw_work = 1200 if target.blocks_offering(Capability.HEAVY_TAILS) else 300  # Of one coefficient.
+        sweep_work, block_work = size * (draw_work + 2 * size), size**3 / 6 + size * (600 + 25 * size)
         if sweeps is None:
             # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
             needed = math.ceil(0.3 / max(values[0], 1e-12))
@@ -48,8 +50,8 @@ class GramSampler(Sampler):
                 # Away from zero such a prior is flatter than a normal, so count on a quarter of its part.
                 sweeps = math.ceil(0.3 / (values[0] - 0.75 * ridge @ (vectors[:, 0] / self.norms) ** 2))
         self.sweeps, self.shifts = sweeps, target.level_shifts()
-        # A concave penalty has a peak for each of two correlated columns that could carry an effect.
-        self.swaps = find_swaps(target, self.likelihood.design, self.likelihood.weights, Capability.CONCAVE_PENALTY)
+        # Under heavy tails the posterior has a peak for each of two correlated columns that could carry an effect.
+        self.swaps = find_swaps(target, self.likelihood.design, self.likelihood.weights, Capability.HEAVY_TAILS)
         self.name, self.work = ("coordinate Gibbs", sweeps * sweep_work) if sweeps else ("block Gibbs", block_work)
 
     def _likely_ridge(self) -> Array:
@@ -88,4 +90,5 @@ class GramSampler(Sampler):
             overshoot = 0.0 if target.problem.offers(Capability.NORMAL) else _OVERSHOOT
             moves.append(BlockDraw(self.gram, self.correlation, np.empty((size, size)), np.empty((3, size)), overshoot))
         moves += self.swaps + level_lines(self.shifts, target.typical_variance)
+        moves += quantile_steps(target, state)
         return MoveChain(target.problem, state, moves + given_coefficients(state, target.directions, False))

@@ -1,0 +1,243 @@
+"""The estimator for two or more classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from bayesreg.analysis.new_rows import linear_predictor, new_rows
+from bayesreg.analysis.prediction import predictor_chunks
+from bayesreg.arguments import Array
+from bayesreg.estimators.base import BayesianLinearModel
+from bayesreg.priors import Gaussian, Prior
+
+# The score of a class that no row of positive weight has. It stands for minus infinity, which ensembles cannot average.
+_IMPOSSIBLE = float(np.log(np.finfo(float).tiny))
+
+
+class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
+    """Penalised logistic or multinomial regression that predicts from the posterior, or from its mode.
+
+    It takes the parameters of ``BayesianRegressor``, except ``family`` and ``sigma``. A class that no row of
+    positive weight has, as in a bootstrap sample, stays in ``classes_`` with probability 0.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        Multiplies each row's ``sample_weight`` by its class's, as in ``LogisticRegression``.
+
+    Attributes
+    ----------
+    classes_ : (k,) array
+        In sort order. Of two, the coefficients are log odds of the second.
+    coef_ : (1, p) array for two classes, else (k, p)
+        The posterior mean or the mode, by ``inference``, in the shape that ``LogisticRegression`` gives.
+    intercept_ : (1,) or (k,) array
+    mode_ : Mode or None
+    posterior_ : Posterior or None
+        Both cover only the classes of positive weight, and are None if there is just one.
+
+    Examples
+    --------
+    >>> from bayesreg import Laplace
+    >>> from bayesreg.estimators import BayesianClassifier
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> BayesianClassifier(Laplace(1), inference="mode").fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    classes_: Array
+
+    def __init__(
+        self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
+        intercept_prior: Gaussian | None = None, standardize: bool | None = None,
+        class_weight: dict[Any, float] | str | None = None, draws: int | None = None, chains: int = 4,
+        warmup: int | None = None, method: str = "auto", cores: int | None = None, random_state: Any = 0,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            prior, inference=inference, fit_intercept=fit_intercept, intercept_prior=intercept_prior,
+            standardize=standardize, draws=draws, chains=chains, warmup=warmup, method=method, cores=cores,
+            random_state=random_state,
+        )  # fmt: skip
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A ``sample_weight`` of k counts as k copies of the row, like ``Model``'s ``frequency``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        y : (n,) array
+        sample_weight : (n,) array, optional
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.classes_
+        array([False,  True])
+        """
+        X, y, sample_weight = self._training_rows(X, y, sample_weight, None)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if self.class_weight is not None:
+            sample_weight = self._weighted_by_class(classes, codes, sample_weight)
+        # Only a prior on the intercept keeps a class without weight from probability 0.
+        self._possible = (np.bincount(codes, sample_weight) > 0) | (self.intercept_prior is not None)
+        y = np.where(self._possible[codes], y, classes[self._possible][0])  # The rows that change have no weight.
+        intercepts = np.where(self._possible, 0.0, _IMPOSSIBLE)
+        if self._possible.sum() == 1 < classes.size:
+            self.mode_ = self.posterior_ = None
+            intercept = intercepts if classes.size > 2 else np.diff(intercepts)
+            coef = np.zeros((intercept.size, self.n_features_in_))
+        elif classes.size > 2:
+            fitted, intercepts[self._possible] = self._infer(X, y, sample_weight, "multinomial")
+            coef, intercept = np.zeros((classes.size, fitted.shape[1])), intercepts
+            coef[self._possible] = fitted
+        else:
+            coef, intercept = self._infer(X, y, sample_weight, "binomial", event=classes.tolist()[-1])
+        self.classes_, self.coef_, self.intercept_ = classes, np.atleast_2d(coef), np.atleast_1d(intercept)
+        return self
+
+    def _weighted_by_class(self, classes: Array, codes: Array, sample_weight: Any) -> Array:
+        weights = np.ones(codes.size) if sample_weight is None else sample_weight
+        with np.errstate(divide="ignore"):  # "balanced" divides by each class's weight, which may be 0.
+            of_class = compute_class_weight(self.class_weight, classes=classes, y=classes[codes], sample_weight=weights)
+        weights = weights * np.where(weights > 0, of_class[codes], 0)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise ValueError(
+                f"class_weight must be zero or positive, and leave some row a weight; got {self.class_weight}"
+            )
+        return weights
+
+    def _for_all_classes(self, values: Array, fill: float) -> Array:
+        """From the possible classes, which lie along the second axis."""
+        if self.classes_.size == 2:
+            return values
+        whole = np.full((len(values), self.classes_.size, *values.shape[2:]), fill)
+        whole[:, self._possible] = values
+        return whole
+
+    def decision_function(self, X: Any) -> Array:
+        """For two classes the log odds, and for more a score for each whose softmax is ``predict_proba``.
+
+        Averaged over a posterior, they are not linear in X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows,) array, or (rows, classes)
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.decision_function(X[::70]) > 0
+        array([False,  True,  True])
+        """
+        X = self._rows(X, fitting=False)
+        fit: Any = self.posterior_ or self.mode_
+        if fit is None:
+            constant = np.tile(self.intercept_, (X.shape[0], 1))
+            return constant if self.classes_.size > 2 else constant[:, 0]
+        if self.posterior_ is None:
+            return self._for_all_classes(linear_predictor(fit.record, X, None), _IMPOSSIBLE)
+        matrix, offset, unseen = new_rows(fit.record, X, None)
+        scores = np.empty(offset.shape)
+        for rows, eta in predictor_chunks(fit.record.flat, matrix, offset, unseen):
+            # In logarithms throughout, so that near-certain rows keep their order.
+            if self.classes_.size > 2:
+                scores[rows] = logsumexp(log_softmax(eta, axis=-1), axis=0) - np.log(len(eta))
+            else:  # log E[p] - log E[1 - p]
+                scores[rows] = logsumexp(log_expit(eta), axis=0) - logsumexp(log_expit(-eta), axis=0)
+        return self._for_all_classes(scores, _IMPOSSIBLE)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, shape (rows, classes), in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows, classes) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict_proba(X[:1]).round(1)
+        array([[1., 0.]])
+        """
+        scores = self.decision_function(X)
+        return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.outer(scores, [-1, 1]))
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+
+        Returns
+        -------
+        (rows,) array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict(X[::70])
+        array([False,  True,  True])
+        """
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> Array:
+        """Equal-tailed intervals: (rows, 2) for the probability of the second of two classes, else (rows, k, 2).
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        prob : float
+
+        Returns
+        -------
+        array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> fit = br.estimators.BayesianClassifier(br.Gaussian(1.0), draws=2000, random_state=0).fit(X, y == 2)
+        >>> fit.predict_interval(X[::70]).shape
+        (3, 2)
+        """
+        check_is_fitted(self)
+        if self.mode_ is None and self.posterior_ is None:
+            certain = np.stack([self.predict_proba(X).round()] * 2, axis=-1)
+            return certain if self.classes_.size > 2 else certain[:, 1]
+        ends = self._posterior("predict_interval").predict_interval(self._rows(X, fitting=False), prob, "mean")
+        return self._for_all_classes(ends, 0.0)
