@@ -9,14 +9,16 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import bayesreg
+import bayesreg.families
 import bayesreg.priors
-from bayesreg.core.registry import PRIORS
+from bayesreg.core.registry import FAMILIES, PRIORS
+from bayesreg.responses import Response
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
     {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory", "progress"},
     {"compiled"},
-    {"core"},
+    {"core", "responses"},
     {"priors", "families", "matrices"},
     {"inputs"},
     {"problem"},
@@ -115,6 +117,52 @@ def test_no_code_outside_the_priors_asks_for_a_prior_s_class():
             if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
                 asked |= {(path.name, name) for name in names & set(re.findall(r"\w+", ast.unparse(node.args[1])))}
     assert asked == {("specification.py", "Gaussian")}  # The check of the argument intercept_prior.
+
+
+def kind_tests(source):
+    """Comparisons of a family's name, link or response with a particular one, and tests of their classes."""
+    kinds = {each.__name__ for each in (*FAMILIES.values(), *subclasses(Response))} - {"Gaussian", "Gamma"}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Compare):
+            sides = [ast.unparse(side) for side in (node.left, *node.comparators)]
+            of_family = any(re.search(r"family(\.name|\.link(\.name)?|\.response(_type)?)?$", side) for side in sides)
+            names = {word for side in sides for word in re.findall(r"\w+", side) if not re.search("family", side)}
+            if of_family and names & {
+                *FAMILIES,
+                *kinds,
+                "IDENTITY",
+                "LOG",
+                "LOGIT",
+                "SOFTMAX",
+                "identity",
+                "log",
+                "logit",
+            }:
+                yield ast.unparse(node)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
+            asked = ast.unparse(node.args[1])
+            if kinds & set(re.findall(r"\w+", asked)) or "families." in asked:
+                yield ast.unparse(node)
+
+
+def subclasses(cls):
+    return [each for child in cls.__subclasses__() for each in (child, *subclasses(child))]
+
+
+def test_a_branch_on_a_family_s_kind_is_told_from_a_question_about_what_it_offers():
+    branches = ["family.name == 'cox'", "x.family.link is LOG", "family in ('poisson',)", "isinstance(y, Proportion)"]
+    questions = ["family.link.is_exponential", "family.name == earlier.family", "family is None"]
+    assert list(kind_tests("\n".join(branches + questions))) == branches
+
+
+def test_no_code_outside_the_families_asks_for_a_family_s_kind():
+    # Its argument "family" is glmnet's, whose conventions differ between them.
+    others = (
+        path
+        for path in ROOT.rglob("*.py")
+        if path.parent.name not in ("families", "responses") and path.name != "conventions.py"
+    )
+    assert not {(path.name, test) for path in others for test in kind_tests(path.read_text(encoding="utf-8"))}
 
 
 def test_only_one_package_imports_pymc():

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.families.base import Response, is_whole
 from bayesreg.front_end import row
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.responses import is_whole
 
 
 def as_counts(data: Dataset) -> Dataset:
     """The same likelihood, with log(exposure) in the offset, so that every weight counts copies or trials."""
-    if data.family.response is not Response.COUNT:
+    if not data.family.response.has_exposures:
         return data
     count, exposure, copies = data.tally()
     if (exposure == 1).all():
@@ -22,7 +22,7 @@ def as_counts(data: Dataset) -> Dataset:
 
 def warn_if_uncounted(data: Dataset, purpose: str) -> None:
     """For a ``purpose`` that needs the probability of each count, and not only the shape of the likelihood."""
-    if data.family.response is not Response.COUNT:
+    if not data.family.response.has_exposures:
         return
     count, _, copies = data.tally()
     if (broken := ~is_whole(count) & (copies > 0)).any():

@@ -9,7 +9,6 @@ import numpy as np
 from bayesreg.analysis.selection.folds import deal_rows
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.links import IDENTITY, LOG
 from bayesreg.families.risk_sets import concordance
 from bayesreg.inputs.dataset import Dataset
 
@@ -121,16 +120,16 @@ def auc(score: Array, events: Array, others: Array) -> float:
 
 
 def _slope(family: Family, eta: Array) -> Array:
-    if family.link is IDENTITY:
+    if not family.link.gives_ratios:
         return np.ones(eta.size)
-    return (family.mean(eta + 1e-4) - family.mean(eta - 1e-4)) / 2e-4
+    return (family.link.mean(eta + 1e-4) - family.link.mean(eta - 1e-4)) / 2e-4
 
 
 def null_level(family: Family, y: Array, weights: Array, offset: Array) -> float:
     """The intercept of a fit with no column, by Newton's method with bounded steps."""
     level = family.null_intercept(y, weights / weights.sum(), offset)
     for _ in range(50):
-        step = weights @ (y - family.mean(offset + level)) / max(weights @ _slope(family, offset + level), 1e-300)
+        step = weights @ (y - family.link.mean(offset + level)) / max(weights @ _slope(family, offset + level), 1e-300)
         level += float(np.clip(step, -1, 1))
         if abs(step) < 1e-8:
             break
@@ -141,18 +140,18 @@ def null_left_out(family: Family, y: Array, weights: Array, offset: Array, remov
     """That fit's prediction of each row without ``removed`` of its weight, by one Newton step: exact for a mean."""
     eta = offset + null_level(family, y, weights, offset)
     slope = _slope(family, eta)
-    return family.mean(eta - removed * (y - family.mean(eta)) / (weights @ slope - removed * slope))
+    return family.link.mean(eta - removed * (y - family.link.mean(eta)) / (weights @ slope - removed * slope))
 
 
 def predictive(
     family: Family, eta: Array, parameters: Array, shares: Array, y: Array, sizes: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each row's mean response, and whether its central 95% interval holds y. ``eta``, ``shares``: (draws, rows)."""
-    new, margin = family.simulate(rng, eta, parameters[:, None], sizes), 1e-6 / sizes * family.is_discrete
+    new, margin = family.simulate(rng, eta, parameters[:, None], sizes), 1e-6 / sizes * family.response.is_discrete
     below, above = (shares * (new < y - margin)).sum(axis=0), (shares * (new > y + margin)).sum(axis=0)
-    response = family.mean(eta)
+    response = family.mean(eta, parameters[:, None])
     mean = (shares * response).sum(axis=0)
-    if family.link is LOG:  # As in predict: a rate whose mean lies beyond its own interval is given its median.
+    if family.link.is_exponential:  # As in predict: a rate whose mean lies beyond its own interval is given its median.
         wild = (shares * (response > mean)).sum(axis=0) < _TAIL
         mean[wild] = np.median(response[:, wild], axis=0)
     return mean, np.maximum(below, above) <= 1 - _TAIL

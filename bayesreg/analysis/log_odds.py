@@ -15,7 +15,7 @@ Fit = TypeVar("Fit", ModeRecord, PosteriorRecord)
 
 def rivals(setting: Setting) -> list[int]:
     """The classes other than the commonest."""
-    return [k for k in range(len(setting.family.classes)) if k != setting.commonest_class]
+    return [k for k in range(len(setting.coef_classes)) if k != setting.commonest_class]
 
 
 def log_odds(fit: Fit, k: int) -> Fit:
@@ -32,4 +32,4 @@ def log_odds(fit: Fit, k: int) -> Fit:
 
 def one_predictor_views(fit: Fit) -> Iterator[Fit]:
     """The fit itself, unless it has several predictors."""
-    return (log_odds(fit, k) for k in rivals(fit.setting)) if fit.setting.family.predictors else iter([fit])
+    return (log_odds(fit, k) for k in rivals(fit.setting)) if fit.setting.family.class_axis else iter([fit])

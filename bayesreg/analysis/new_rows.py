@@ -11,7 +11,6 @@ from bayesreg.analysis.survival import SurvivalRecord, curves_at, read_times, su
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.frames import Frame
 from bayesreg.inputs.partitions import is_dask
@@ -19,9 +18,9 @@ from bayesreg.inputs.roles import at_prediction, read_weights
 from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, SelectionRecord, Setting
 
 
-def linear_predictor(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
+def point_predictions(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
     matrix, offset, _ = fit.setting.read_rows(X, offset)
-    return offset + fit.intercept + matrix @ fit.coef.T
+    return fit.flat.means(fit.setting.family, matrix, offset)[0]
 
 
 def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
@@ -37,11 +36,11 @@ def prediction_intervals(
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
     sizes = read_sizes(posterior.setting, X, matrix.shape[0], trials, weights)
-    of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.predictors)
-    result = np.empty((*offset.shape, levels.size))
+    of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.classes)
+    result = np.empty((len(offset), *family.mean_shape, levels.size))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
         if of_mean:
-            result[rows] = _mean_quantiles(family, eta, levels)
+            result[rows] = _mean_quantiles(family, eta, draws.parameters[:, None], levels)
         elif posterior.baseline is not None:
             result[rows] = time_quantiles(posterior.baseline, eta, levels)
         else:
@@ -49,10 +48,10 @@ def prediction_intervals(
     return result
 
 
-def _mean_quantiles(family: Family, eta: Array, levels: Array) -> Array:
-    if family.predictors:
-        return np.moveaxis(np.quantile(family.mean(eta), levels, axis=0), 0, -1)
-    return family.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+def _mean_quantiles(family: Family, eta: Array, parameters: Array, levels: Array) -> Array:
+    if family.mean_follows_link and not family.eta_shape:  # It keeps the order of eta.
+        return family.link.mean(sorted_quantiles(np.sort(eta.T, axis=1), levels))
+    return np.moveaxis(np.quantile(family.mean(eta, parameters), levels, axis=0), 0, -1)
 
 
 def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float) -> SurvivalRecord:
@@ -61,7 +60,7 @@ def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float
     if is_dask(X):
         raise TypeError("X is on Dask; give survival rows in memory, such as X[:1000].compute()")
     if isinstance(fit, ModeRecord):
-        eta = linear_predictor(fit, X, offset)
+        eta = fit.flat.predictors(*fit.setting.read_rows(X, offset)[:2])[0]
         times = read_times(fit.baseline, times, eta.size)
         return SurvivalRecord(times, survival_at(eta[:, None], fit.baseline.log_at(times)), None, None, prob)
     matrix, offset, unseen = new_rows(fit, X, offset)
@@ -80,9 +79,13 @@ def prediction_draws(
     if is_dask(X):
         raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    count = posterior.flat.draws
+    count, family = posterior.flat.draws, posterior.setting.family
     job = f"{count:,} draws for each of {len(offset):,} rows"
-    limits.require_memory(8 * count * offset.size, job, "give fewer rows at a time, or use predict_interval")
+    limits.require_memory(
+        8 * count * len(offset) * max(len(family.predictors), len(family.classes)),
+        job,
+        "give fewer rows at a time, or use predict_interval",
+    )
     return response_draws(
         posterior.setting.family,
         posterior.flat,
@@ -127,6 +130,6 @@ def read_precisions(setting: Setting, X: Any, rows: int, weights: Any) -> Array:
 def _read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:
     trials = at_prediction(X, "trials", trials, rows)
     arguments.require("trials", trials, (trials >= 1) & (trials % 1 == 0), "trials must be whole numbers from 1")
-    if (trials != 1).any() and family.response is not Response.PROPORTION:
+    if (trials != 1).any() and not family.response.has_trials:
         raise ValueError(f"trials applies to family='binomial' only, not {family.name!r}")
     return trials

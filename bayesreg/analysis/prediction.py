@@ -1,6 +1,7 @@
 """Predictions from posterior draws, a few rows at a time: no array of all rows by all draws is ever made."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,6 @@ from bayesreg.analysis.survival import simulate_times
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.links import IDENTITY, LOG
 from bayesreg.front_end import either, row
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
@@ -21,40 +21,31 @@ from bayesreg.records import Baseline, FlatDraws
 _CHUNK_NUMBERS = 2**20
 
 
-def linear_predictors(X: Matrix, coef: Array, intercept: Array, offset: Array) -> Array:
-    """(draws, rows), with a further axis if there are several predictors."""
-    eta = (X @ coef.reshape(intercept.size, X.shape[1]).T).reshape(X.shape[0], *intercept.shape)
-    eta += intercept
-    if offset.any():
-        eta += offset[:, None]
-    return np.swapaxes(eta, 0, 1)
-
-
 def predictor_chunks(
     draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
 ) -> Iterator[tuple[slice, Array]]:
-    """Some rows, and their linear predictors as above."""
-    coef = draws.coef
+    """Some rows, and their linear predictors."""
+    draws, offset = draws.stacked(), draws.stacked_offset(offset)
     if sparse.issparse(X):  # SciPy would otherwise copy all the draws for every chunk.
         used = np.flatnonzero(np.diff(X.indptr))
-        by_column = np.ascontiguousarray(np.moveaxis(coef, -1, 0)[used])
-        X, coef = X[:, used].tocsr(), np.moveaxis(by_column, 0, -1)
+        by_column = np.ascontiguousarray(np.moveaxis(draws.coef, -1, 0)[used])
+        X, draws = X[:, used].tocsr(), replace(draws, coef=np.moveaxis(by_column, 0, -1))
     step = max(1, _CHUNK_NUMBERS // draws.intercept.size)
     with Progress("Predicting", X.shape[0]) as bar:
         for start in range(0, X.shape[0], step):
             rows = slice(start, start + step)
-            eta = linear_predictors(X[rows], coef, draws.intercept, offset[rows])
+            eta = draws.predictors(X[rows], offset[rows])
             yield rows, eta if unseen is None else eta + unseen.at(rows)
             bar.advance(eta.shape[1])
 
 
 def average_response(family: Family, draws: FlatDraws, X: Matrix, offset: Array) -> Array:
     """The plain average over the draws."""
-    if family.link is IDENTITY:  # The link is the identity, so averaging commutes with it.
+    if family.mean_is_eta:
         return offset + draws.intercept.mean() + X @ draws.coef.mean(axis=0)
     result = np.empty(X.shape[0])
     for rows, eta in predictor_chunks(draws, X, offset):
-        result[rows] = family.mean(eta).mean(axis=0)
+        result[rows] = family.mean(eta, draws.parameters[:, None]).mean(axis=0)
     return result
 
 
@@ -62,19 +53,21 @@ def mean_response(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None = None
 ) -> Array:
     """The posterior mean of each row's mean response, or its median where the draws show no mean."""
-    if family.link is IDENTITY:
+    if family.mean_is_eta:
         return average_response(family, draws, X, offset) + (unseen.means() if unseen else 0)
-    if unseen is not None and family.link is LOG:
+    if unseen is not None and family.link.is_exponential:
         unseen = unseen.nameless()
-    result, wild = np.empty(offset.shape), np.zeros(X.shape[0], dtype=bool)
+    result, wild = np.empty((X.shape[0], *family.mean_shape)), np.zeros(X.shape[0], dtype=bool)
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
-        response = family.mean(eta)
+        response = family.mean(eta, draws.parameters[:, None])
         result[rows] = response.mean(axis=0)
-        if family.link is LOG:  # Probabilities are bounded, and always have a mean.
+        if family.link.is_exponential:  # Probabilities are bounded, and always have a mean.
             wild[rows] = _has_no_mean(response, rows, unseen, exponential=True)
             result[rows][wild[rows]] = np.median(response[:, wild[rows]], axis=0)
     _warn_of_wild(
-        wild, f"The {'rate' if family.is_discrete else 'prediction'} has no mean", "its posterior median is given"
+        wild,
+        f"The {'rate' if family.response.is_discrete else 'prediction'} has no mean",
+        "its posterior median is given",
     )
     return result
 
@@ -86,14 +79,15 @@ def predictive_sd(
     unseen = unseen and unseen.nameless()
     variance, wild = np.empty(X.shape[0]), np.zeros(X.shape[0], dtype=bool)
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
-        response = np.minimum(family.mean(eta), 1e150)
-        center = response.mean(axis=0)
-        squares = (response - center) ** 2
+        response = np.minimum(family.mean(eta, draws.parameters[:, None]), 1e150)
+        squares = (response - response.mean(axis=0)) ** 2
         spread = squares.mean(axis=0)
-        wild[rows] = _has_no_mean(squares, rows, unseen, exponential=family.link is LOG)
-        low, center[wild[rows]], high = np.quantile(response[:, wild[rows]], [0.1587, 0.5, 0.8413], axis=0)
+        wild[rows] = _has_no_mean(squares, rows, unseen, exponential=family.link.is_exponential)
+        low, high = np.quantile(response[:, wild[rows]], [0.1587, 0.8413], axis=0)
         spread[wild[rows]] = ((high - low) / 2) ** 2
-        noise = family.variance(np.where(wild[rows], center, response), draws.parameters[:, None]).mean(axis=0)
+        eta_for_noise = eta.copy()
+        eta_for_noise[:, wild[rows]] = np.median(eta[:, wild[rows]], axis=0)
+        noise = family.variance(eta_for_noise, draws.parameters[:, None]).mean(axis=0)
         variance[rows] = spread + noise
         if (endless := np.isinf(noise)).any():
             ends = family.predictive_quantiles(
@@ -153,12 +147,13 @@ def response_draws(
     sizes: Array, rng: np.random.Generator, baseline: Baseline | None = None,
 ) -> Array:  # fmt: skip
     """(draws, rows) of the "link", the "mean" response or a new "observation"."""
-    result = np.empty((draws.draws, *(offset.shape[:1] if kind == "observation" else offset.shape)))
+    of_row = {"link": family.eta_shape, "mean": family.mean_shape, "observation": ()}[kind]
+    result = np.empty((draws.draws, X.shape[0], *of_row))
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
         if kind == "observation" and baseline is not None:
             result[:, rows] = simulate_times(baseline, eta, rng)
         elif kind == "observation":
             result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], sizes[rows])
         else:
-            result[:, rows] = eta if kind == "link" else family.mean(eta)
+            result[:, rows] = eta if kind == "link" else family.mean(eta, draws.parameters[:, None])
     return result

@@ -27,8 +27,9 @@ _MOST_LEVELS = 4
 def family_note(setting: Setting) -> str:
     """Its name, with the classes' number and the parameters that were given or held, but for sigma."""
     family = setting.family
-    given = [f", {row.name} {row.value:.4g}" for row in family.parameters if not row.learned and row.name != "sigma"]
-    return family.name + "".join(given) + "".join(f", {k} classes" for k in family.predictors) + event_note(setting)
+    fixed = [element for row in family.parameters if not row.learned for element in row.elements]
+    given = [f", {row.name} {row.value:.4g}" for row in fixed if row.name != "sigma"]
+    return family.name + "".join(given) + "".join(f", {k} classes" for k in family.mean_shape) + event_note(setting)
 
 
 def stand_in_notes(setting: Setting) -> list[str]:

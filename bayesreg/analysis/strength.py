@@ -11,7 +11,6 @@ import numpy as np
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.priors import Prior
-from bayesreg.priors.conventions import GLMNET_FAMILIES
 from bayesreg.priors.units import penalty_strengths, with_strengths
 from bayesreg.records import FitRecord, ModeRecord, Setting
 
@@ -78,40 +77,30 @@ def _sklearn_version() -> tuple[int, ...]:
     return tuple(map(int, version("scikit-learn").split(".")[:2]))
 
 
-def _sklearn_arguments(family: str, l1: float, l2: float, total_weight: float) -> dict[str, Any]:
+def _sklearn_arguments(estimator: str, l1: float, l2: float, total_weight: float) -> dict[str, Any]:
     """Ridge and LogisticRegression sum the loss, and the others average it."""
     strength, ratio = l1 + l2, l1 / (l1 + l2 or 1)
-    if family in ("binomial", "multinomial"):
+    if estimator == "LogisticRegression":
         # From scikit-learn 1.10, alpha replaces C and the solver suits itself to the penalty.
         if _sklearn_version() >= (1, 10):
-            return _Arguments({"alpha": strength, "l1_ratio": ratio}, "LogisticRegression")
+            return _Arguments({"alpha": strength, "l1_ratio": ratio}, estimator)
         solver = {"solver": "saga"} if l1 else {}
-        return _Arguments(
-            {"C": 1 / strength if strength else math.inf, "l1_ratio": ratio} | solver, "LogisticRegression"
-        )
-    if family not in ("gaussian", "poisson", "gamma"):
-        return {}
+        return _Arguments({"C": 1 / strength if strength else math.inf, "l1_ratio": ratio} | solver, estimator)
     if l1:
-        averaged = {"alpha": strength / total_weight, "l1_ratio": ratio}
-        if family == "gaussian":
-            return _Arguments(averaged, "ElasticNet")
-        return _Arguments(averaged, f"{family.title()}Regressor") if _sklearn_version() >= (1, 10) else {}
-    estimator, alpha = ("Ridge", l2) if family == "gaussian" else (f"{family.title()}Regressor", l2 / total_weight)
-    return _Arguments({"alpha": alpha}, estimator)
+        takes_l1 = estimator == "ElasticNet" or _sklearn_version() >= (1, 10)
+        return _Arguments({"alpha": strength / total_weight, "l1_ratio": ratio}, estimator) if takes_l1 else {}
+    if estimator == "ElasticNet":
+        return _Arguments({"alpha": l2}, "Ridge")
+    return _Arguments({"alpha": l2 / total_weight}, estimator)
 
 
 def _glmnet_arguments(setting: Setting, family: Family, l1: float, l2: float, has_factors: bool) -> dict[str, Any]:
-    if family.name == "gaussian" and l2:  # glmnet scales y to unit variance, which its ridge term does not undo.
+    # Under least squares glmnet scales y to unit variance, which its ridge term does not undo.
+    if Capability.QUADRATIC_LOSS in family.offers and l2:
         if not setting.has_intercept:  # It then scales y about 0, by a figure that a fit does not keep.
             return {}
         l2 *= setting.response_sd
-    needs = []
-    if family.name == "gamma":
-        needs.append('family = Gamma("log")')
-    if family.name == "negative_binomial":
-        needs.append(f"family = negative.binomial({vars(family)['shape']:.4g})")
-    if family.name == "cox":
-        needs.append(f'cox.ties = "{vars(family)["ties"]}"')
+    needs = list(family.glmnet_options or ())
     if not setting.has_level:
         needs.append("intercept = FALSE")
     if has_factors:
@@ -140,14 +129,14 @@ def _report(setting: Setting, prior: Prior, family: Family, sigma: float) -> Str
         if not math.isnan(sigma) or not own.has_mode:
             widths = own.density(**own.absolute_strengths(sigma)).widths(1.0 if np.ndim(own.factor) else own.factor)
             scale |= {f"{block.name} {name}".lstrip(): value for name, value in widths.items()}
-    if Capability.ELASTIC_NET not in prior.offers or np.any(prior.center) or family.name not in GLMNET_FAMILIES:
+    if Capability.ELASTIC_NET not in prior.offers or np.any(prior.center) or family.glmnet_options is None:
         return report(penalty, {}, {}, scale)
     l1, l2 = (penalty.get(name, 0.0) * float(np.mean(prior.factor)) for name in ("l1", "l2"))
     has_factors, sklearn = bool(np.ptp(prior.factor)), {}
-    if not has_factors and not setting.has_offset:
+    if family.sklearn_estimator and not has_factors and not setting.has_offset:
         # Of two classes scikit-learn fits the difference d. Ours are then -d / 2 and d / 2, which halves the ridge.
         ridge = l2 / 2 if len(family.classes) == 2 else l2
-        sklearn = _sklearn_arguments(family.name, l1, ridge, setting.total_weight)
+        sklearn = _sklearn_arguments(family.sklearn_estimator, l1, ridge, setting.total_weight)
     if sklearn and not setting.has_intercept:
         sklearn["fit_intercept"] = False
     return report(penalty, sklearn, _glmnet_arguments(setting, family, l1, l2, has_factors), scale)

@@ -27,7 +27,9 @@ def mode_summary(mode: ModeRecord) -> "pd.DataFrame":
 
 def statistics_of(posterior: PosteriorRecord, prob: float) -> dict[str, Array]:
     """The columns of ``summary`` that describe the draws, in the order of the posterior's labels."""
-    coef, intercept = (each.reshape(len(each), each[0].size) for each in posterior.flat[:2])
+    coef, intercept = (
+        each.reshape(len(each), each[0].size) for each in (posterior.flat.coef, posterior.flat.intercept)
+    )
     blocks = [intercept.T] * posterior.setting.has_intercept + list(in_blocks(coef.T))
     blocks += [draws.reshape(1, -1) for draws in posterior.scales.values()]
     columns = describe(blocks, arguments.probability("prob", prob))

@@ -118,7 +118,10 @@ class UnseenEffects:
                 )
             self._priors[place], self._widths[place], self._starts[place] = found, term.width, unseen.terms.index(place)
             self.scale_is_learned |= found.is_learned
-        self._unseen, self._draws, self._predictors = unseen, sigma.size, setting.family.predictors
+        self._unseen, self._draws, self._predictors = unseen, sigma.size, setting.family.eta_shape
+        self._owners = (
+            {} if encoding.owners is None else {k: encoding.owners[encoding.spans[k].start] for k in self._priors}
+        )
 
     def nameless(self) -> "UnseenEffects":
         """The same, with one set of draws for all of a term's levels: for averages that the largest draws sway."""
@@ -134,6 +137,8 @@ class UnseenEffects:
         rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
         prior = self._priors[place]
         u = [prior.density.draw(rng, np.full(self._draws, prior.factor)) for _ in range(math.prod(self._predictors))]
+        if place in self._owners:
+            u = [own * (k == self._owners[place]) for k, own in enumerate(u)]
         return np.reshape(np.transpose(u), -1) / prior.unit
 
     def at(self, rows: slice) -> Any:

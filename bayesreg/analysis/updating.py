@@ -14,9 +14,9 @@ from bayesreg.core.hyperpriors import Gamma, Hyperprior, LogNormal
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.terms import Term
 from bayesreg.priors import Gaussian, Prior
-from bayesreg.priors.base import EarlierFit
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.elastic_net import with_normal
+from bayesreg.priors.provenance import EarlierFit
 from bayesreg.records import ModeRecord, PosteriorRecord, Setting
 
 ONE_CENTER = "A prior has one center for each column, so fit the old and new rows together"

@@ -147,7 +147,7 @@ def _correction(fit: Approximation, axis: Array) -> tuple[Callable[[float], floa
     The iteration knows the likelihood of a shape or of Student's degrees of freedom only as a quadratic about the peak.
     Where they are poorly determined it is far from one, as it levels off towards the Poisson or the normal.
     """
-    own = axis[: sum(row.learned for row in fit.problem.family.parameters)]
+    own = axis[: fit.problem.parameters.of_family]
     if fit.quadratic or np.abs(own).max(initial=0) <= _NARROW / 2:
         return lambda _: 0.0, _FURTHEST / np.abs(axis).max()
     reach = _SPLINE_REACH / max(np.abs(own).max(), 0.5)

@@ -37,7 +37,7 @@ def quadratic_likelihood(problem: Problem, loss: float, spare_rows: float) -> Ca
 
 def _stencil(problem: Problem) -> tuple[Array, Array]:
     """Changes of the family's part of z, which comes first, and the terms of a quadratic that they determine."""
-    axes = np.eye(sum(row.learned for row in problem.family.parameters))
+    axes = np.eye(problem.parameters.of_family)
     pairs = [axes[i] + axes[j] for i in range(len(axes)) for j in range(i)]
     steps = _NEARBY * np.array([axes.sum(axis=0) * 0, *axes, *-axes, *pairs])
     return steps, np.array([_monomials(step) for step in steps])

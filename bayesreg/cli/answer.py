@@ -8,10 +8,9 @@ import numpy as np
 from bayesreg.analysis.held_out import HeldOut, Ranking
 from bayesreg.cli.sentences import Narrator
 from bayesreg.cli.wording import Words, name, percent, rounded, words
-from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.labels import counted, printable
-from bayesreg.model.accuracy import Accuracy, is_binary
+from bayesreg.model.accuracy import Accuracy
 from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Setting
 from bayesreg.results.check import Check
 
@@ -40,7 +39,9 @@ class Answer(NamedTuple):
         assert rows is not None
         data = rows.sample
         if accuracy.ranking is None:
-            skill = _skill(accuracy, is_binary(data.weighted_rows()), effects.factor, effects.unit)
+            skill = _skill(
+                accuracy, data.family.response.is_binary(data.weighted_rows().y), effects.factor, effects.unit
+            )
         else:
             skill = _ranking_skill(accuracy.ranking, bool(fit.setting.class_names))
         predicted = _predicted(fit.setting, data, rows.response_mean(), effects)
@@ -66,16 +67,18 @@ def _predicted(setting: Setting, data: Dataset, mean: float, effects: Narrator) 
     columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
     rows = counted(setting.rows, "row" if (data.weights == data.repeats).all() else "weighted row")
     opening = words("This model predicts ", effects.outcome)
-    if not setting.family.row_by_row:
+    if setting.class_names or setting.family.has_baseline:
         found = (
             f"{len(setting.class_names)} classes"
             if setting.class_names
             else counted(int(data.y["status"] @ data.repeats), "event")
         )
         return words(opening, f" from {counted(columns, 'column')}. It was fitted to {rows}, with {found}.")
-    sd = float(np.sqrt(np.average((data.y - mean) ** 2, weights=data.weights)))
-    usual = percent(mean) if setting.family.response is Response.PROPORTION else rounded(mean, sd, 3)
-    kind = f", as a {'rate' if (data.y % 1).any() else 'count'}," * (setting.family.response is Response.COUNT)
+    sd = float(np.sqrt(np.average((setting.family.response.numbers(data.y) - mean) ** 2, weights=data.weights)))
+    usual = percent(mean) if setting.family.response.is_label else rounded(mean, sd, 3)
+    kind = ""
+    if setting.family.response.is_discrete and not setting.family.response.is_label:
+        kind = f", as a {'rate' if (data.y % 1).any() else 'count'},"
     offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
     return words(
         opening, kind,

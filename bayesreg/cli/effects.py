@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.draws import describe
-from bayesreg.analysis.effects.averages import averager_for, by_class
+from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect
-from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, has_ratios, work_out
+from bayesreg.analysis.effects.table import Fitted, Population, has_ratios, work_out
 from bayesreg.arguments import Array
 from bayesreg.cli.output import Writer, csv_file
-from bayesreg.families.base import Response
-from bayesreg.families.links import IDENTITY
+from bayesreg.records.draws import FlatDraws
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
 _MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
@@ -44,12 +43,17 @@ class EffectTable(NamedTuple):
         if population.partitioned is not None:
             population = population._replace(rows=Rows.of(population.partitioned.sample), partitioned=None)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
-        if fit.setting.family.link is not IDENTITY and fit.setting.family.response is not Response.SURVIVAL:
+        if not fit.setting.family.mean_is_eta and not fit.setting.family.has_baseline:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
         if has_ratios(fit.setting):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
                 scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references, 0.95)[1]
+        if fit.setting.class_names and not fit.setting.coef_classes:  # The classes share one effect on the link.
+            classes = range(len(fit.setting.class_names))
+            effects = [effect._replace(of_class=k) for k in classes for effect in effects]
+            for scale in scales.keys() - {"response"}:
+                scales[scale] = {name: np.tile(values, len(classes)) for name, values in scales[scale].items()}
         assert sample.rows is not None
         return cls(effects, scales, population.profile.total * population.profile.per_weight, note, fewer, sample.rows)
 
@@ -69,7 +73,7 @@ class EffectTable(NamedTuple):
         change is a share of itself.
         """
         effect, family, link = self.effects[k], self.fit.setting.family, self.scales["link"]
-        if family.response is Response.SURVIVAL:
+        if family.has_baseline:
             return [
                 {name: math.expm1(min(step * link[name][k], 700)) for name in _FIGURES if name in link}
                 for step in steps
@@ -80,9 +84,9 @@ class EffectTable(NamedTuple):
                 {name: step * self.response[name][k] for name in _FIGURES if name in self.response} for step in steps
             ]
 
-        def changed(draws: Coefficients) -> dict[str, Array]:
-            shifts = np.outer([0, *steps], draws.coef[..., effect.source.place])
-            means, first = averager_for(family, *draws, self.rows).shifted(shifts), (effect.of_class or 0) * len(steps)
+        def changed(draws: FlatDraws) -> dict[str, Array]:
+            shifts = np.outer([0, *steps], draws.stacked().coef[..., effect.source.place])
+            means, first = Averager(family, draws, self.rows).shifted(shifts), (effect.of_class or 0) * len(steps)
             return describe([by_class(means[1:] - means[0], family)[first : first + len(steps)]], 0.95)
 
         figures = {} if self.fit.draws is None else changed(self.fit.draws)
@@ -123,11 +127,11 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
         return fit, population, ""
     parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
     if fit.draws is not None and step > 1:
-        fit = fit._replace(draws=Coefficients(fit.draws.coef[::step], fit.draws.intercept[::step]))
+        fit = fit._replace(draws=fit.draws.take(slice(None, None, step)))
         parts.append(f"1 draw in {step}")
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
     if min(most, count) < total:
         parts.insert(0, f"a fixed sample of {min(most, count):,} of the {total:,} rows")
-    unit = {Response.COUNT: "counts", Response.MEASUREMENT: "amounts"}.get(fit.setting.family.response, "probabilities")
+    unit = fit.setting.family.response.words.means
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""

@@ -24,10 +24,9 @@ def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str]:
     """The family and the reason for it, or no reason for whole numbers, where only a fit can tell."""
     if options.family:
         return options.family, "as asked"
-    if options.status:
-        return "cox", "because there is a status"
-    if options.trials or options.failures:
-        return "binomial", f"because there are {'trials' if options.trials else 'failures'}"
+    for name, family in FAMILIES.items():
+        for role in (role for role in family.response_type.roles if getattr(options, role.name)):
+            return name, f"because --{role.name} is given"
     if options.df:
         return "student_t", "because --df is given"
     if isinstance(y, pd.Categorical) and len(y.categories) > 2:
@@ -71,27 +70,27 @@ def require_labels(name: str, labels: pd.Categorical, family: str | None) -> Non
 def better_fitting(spec: Specification) -> tuple[Specification, str]:
     """This model of whole numbers, in whichever family predicts unseen rows better, and the reason."""
     data = rows_to_score(spec)
-    if data.family.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
+    if data.family.response.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
         return spec, _EXPOSED
     other = "(--family poisson takes it as counts)"
     if (
         data.y.size < _FEWEST_ROWS
         or np.count_nonzero(data.y) < 2
-        or (np.ptp(data.y) == 0 and not data.family.is_discrete)
+        or (np.ptp(data.y) == 0 and not data.family.response.is_discrete)
     ):
         return spec, f"because there are too few rows to tell whether the target is a count {other}"
-    if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE and not data.family.is_discrete:
+    if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE and not data.family.response.is_discrete:
         return spec, f"because the offset varies too much to be the logarithm of an exposure {other}"
     scores = score_count_families(spec, data)
     # Money and hours fit a negative binomial as well as overdispersed counts do. Only their size tells them apart.
-    dispersed = scores.favour_overdispersion(data.family.is_discrete)
-    if dispersed and (data.family.is_discrete or data.response_mean() <= _USUAL_COUNT):
+    dispersed = scores.favour_overdispersion(data.family.response.is_discrete)
+    if dispersed and (data.family.response.is_discrete or data.response_mean() <= _USUAL_COUNT):
         return spec.replace(data=spec.data.with_family(NegativeBinomial())), (
             f"because the target is a count whose variance about the predictions is {rounded(scores.dispersion)} times "
             f"a Poisson's. The log score of an unseen row is {scores.negative_binomial:,.2f}, against "
             f"{scores.poisson:,.2f} as a Poisson count (higher is better). --family chooses another"
         )
-    if data.family.is_discrete:
+    if data.family.response.is_discrete:
         return spec, _EXPOSED
     figures = (
         f"Its variance about the predictions is {rounded(scores.dispersion)} times that of counts, and "

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bayesreg import limits
 from bayesreg.core.registry import FAMILIES, PRIORS, Registry
+from bayesreg.responses import ROLES
 
 
 class _Registered(Collection[str]):
@@ -114,9 +115,8 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")
     add("--weights", metavar="COLUMN", help="each row's precision, as 1 / variance; or the trials behind proportions")
     add("--frequency", metavar="COLUMN", help="how many copies of itself each row stands for")
-    add("--trials", metavar="COLUMN", help="where the target counts successes: out of how many")
-    add("--failures", metavar="COLUMN", help="or the failures beside them")
-    add("--status", metavar="COLUMN", help="where the target is a survival time: 1 for an event, 0 if censored")
+    for role in ROLES.values():
+        add(f"--{role.name}", metavar="COLUMN", help=role.help)
     offsets = columns.add_mutually_exclusive_group()
     offsets.add_argument("--offset", metavar="COLUMN", help="added to the linear predictor")
     offsets.add_argument("--exposure", metavar="COLUMN", help="for counts: its logarithm is the offset")

@@ -1,5 +1,6 @@
 """A mode's coefficients as a table, with each category as differences from its reference level."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +22,10 @@ class ModeTable(NamedTuple):
     @classmethod
     def of(cls, mode: ModeRecord, table: EffectTable) -> "ModeTable":
         effects, values, setting = table.effects, table.scales["link"]["mode"], mode.setting
-        classes = [f"{short_label(each, 14)}: " for each in setting.class_names] or [""]
-        shown, notes = np.flatnonzero([each.of_class != setting.commonest_class for each in effects]), []
-        if setting.class_names:
+        classes = [f"{short_label(each, 14)}: " for each in setting.coef_classes] or [""]
+        is_shown = (lambda k: k != setting.commonest_class) if setting.coef_classes else operator.not_
+        shown, notes = np.flatnonzero([is_shown(each.of_class) for each in effects]), []
+        if setting.coef_classes:
             notes.append(f"These are log odds against {short_label(setting.class_names[setting.commonest_class])!r}.")
         contrasts = treatment_contrasts(setting.encoding, True, setting.references) if setting.encoding.terms else None
         if contrasts is not None:
@@ -40,7 +42,10 @@ class ModeTable(NamedTuple):
         for k in shown.tolist():
             against = "" if effects[k].reference is None else f" vs {short_label(str(effects[k].reference), 20)}"
             rows.append(
-                (classes[effects[k].of_class or 0] + short_label(effects[k].name) + against, format_number(values[k]))
+                (
+                    classes[(effects[k].of_class or 0) % len(classes)] + short_label(effects[k].name) + against,
+                    format_number(values[k]),
+                )
             )
         for k, own in (
             zip(rivals(setting) or [0], one_predictor_views(mode), strict=True) if setting.has_intercept else ()

@@ -13,7 +13,6 @@ from bayesreg import front_end
 from bayesreg.cli import flags
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
-from bayesreg.families.base import Response
 from bayesreg.labels import counted, listing, printable
 
 _MOST_REMARKS = 10
@@ -133,7 +132,7 @@ def _predict_part(fit: Any, options: argparse.Namespace, files: dict[Any, Path],
 
 
 def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:
-    setting, response, predicted = fit.record.setting, fit.record.setting.family.response, fit.predict(X, offset)
+    setting, family, predicted = fit.record.setting, fit.record.setting.family, fit.predict(X, offset)
 
     def named(name: str, values: Any) -> dict[str, Any]:
         return (
@@ -148,16 +147,16 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
         columns = {"prediction": fit.classes[predicted.argmax(axis=1)]} | named("probability", predicted)
     elif setting.classes is not None:
         say(f"Predictions are the probability of {setting.classes[1]!r}.")
-    elif response is Response.SURVIVAL:
+    elif family.has_baseline:
         say("Predictions are hazards, relative to a row at the training means. --times gives the survival too.")
-    if options.times and response is not Response.SURVIVAL:
+    if options.times and not family.has_baseline:
         raise ValueError(f"--times needs a fit of survival times, and this one is {setting.family.name}; leave it out")
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
     else:
-        kind = options.interval or ("observation" if response in (Response.MEASUREMENT, Response.COUNT) else "mean")
+        kind = options.interval or ("mean" if family.response.is_label or family.has_baseline else "observation")
         bounded = "a new observation" if kind == "observation" else "the mean response"
-        bounded = bounded if kind == "observation" or setting.family.row_by_row else "each prediction"
+        bounded = bounded if kind == "observation" or not (family.classes or family.has_baseline) else "each prediction"
         if kind == "observation" and setting.family.weights_are_precisions:
             if column := setting.column_in(X, "weights"):
                 bounded += f" with the weight in {column!r}"

@@ -13,8 +13,6 @@ from bayesreg.cli.mode_table import ModeTable
 from bayesreg.cli.report_diagnostics import bullets, diagnostics, guide, image
 from bayesreg.cli.sentences import FEW_ROWS, Narrator
 from bayesreg.cli.wording import Words, name, words
-from bayesreg.families.base import Response
-from bayesreg.families.links import LOG
 from bayesreg.labels import element
 from bayesreg.model.accuracy import Accuracy
 from bayesreg.plots.effect_curves import plot_effect
@@ -102,15 +100,8 @@ def _effects(effects: Narrator, doubtful: bool) -> list[str]:
 
 def _mode_and_posterior(fit: FitRecord, effects: Narrator, table: Printout | ModeTable) -> list[str]:
     family = fit.setting.family
-    units = (
-        "log odds"
-        if family.response in (Response.PROPORTION, Response.CLASS)
-        else "log hazard ratios"
-        if family.response is Response.SURVIVAL
-        else f"the log of the {'count' if family.is_discrete else 'mean'}"
-        if family.link is LOG
-        else "the target's units"
-    )
+    units = family.response.words.coefficient_unit
+    units = units or (f"the {family.link.scale} of the mean" if family.link.gives_ratios else "the target's units")
     scale = f"The table is in {units}, per unit of each column"
     if isinstance(table, ModeTable):
         reading = f"The mode is the penalised fit: one best answer, which may set small effects to zero. {scale}."

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayesreg.analysis.checks.printout import check_cells, check_footnote
 from bayesreg.cli.output import draw_off_screen, png
-from bayesreg.families.base import Response
 from bayesreg.labels import element
 from bayesreg.model.accuracy import Accuracy
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
@@ -70,7 +69,7 @@ def _checks(check: Check) -> list[str]:
     """Each panel is an image of its own, so that they stack on a phone."""
     axes, footnote = separate_axes(len(_PANELS)), check_footnote(check.record)
     check.plot(axes)
-    reading = _OF_HAZARDS if check.record.setting.family.response is Response.SURVIVAL else _OF_RESIDUALS
+    reading = _OF_HAZARDS if check.record.setting.family.has_baseline else _OF_RESIDUALS
     panels = "".join(map(image, axes, _PANELS))
     header = "".join(element("th", cell) for cell in ("check", "figure", "expected", "verdict"))
     body = "".join(

@@ -1,6 +1,7 @@
 """Effects as plain sentences, largest first, in the columns' own units. They state associations, never causes."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -12,15 +13,11 @@ from bayesreg.arguments import Array
 from bayesreg.cli.curves import find_curves
 from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
 from bayesreg.cli.wording import Words, name, rounded, words
-from bayesreg.families.base import Response
-from bayesreg.families.links import LOG
 from bayesreg.labels import counted
 from bayesreg.records import Setting
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
-_POINTS = 100, " percentage points"
-_UNITS = {Response.PROPORTION: _POINTS, Response.CLASS: _POINTS, Response.SURVIVAL: (100, "%")}
 
 
 class Column(NamedTuple):
@@ -74,19 +71,14 @@ class Paragraph(NamedTuple):
 def outcome(setting: Setting, of_class: int | None = None) -> Words:
     """What the model predicts, or its part for one class."""
     target = name(setting.encoding.response or "label")
-    if setting.family.response is Response.SURVIVAL:
-        return words("the hazard of an event")
+    response, data, template = setting.family.response, setting.training.data, setting.family.response.words.prediction
+    event = 1 if setting.classes is None or not response.has_event else setting.classes[1]
     if of_class is not None:
-        return words("the probability that ", target, " is ", name(setting.class_names[of_class]))
-    if setting.class_names:
-        return words("the probability of each ", target)
-    if setting.family.response is not Response.PROPORTION:
-        return target
-    data = setting.training.data
-    if setting.classes is None and data is not None and not np.isin(data.sample.y, (0, 1)).all():
-        return words("the proportion ", target)
-    event = 1 if setting.classes is None else setting.classes[1]
-    return words("the probability that ", target, " is ", name(event) if isinstance(event, str) else f"{event:g}")
+        template, event = "the probability that {y} is {event}", setting.class_names[of_class]
+    elif response.has_trials and setting.classes is None and data is not None and not response.is_binary(data.sample.y):
+        template = "the proportion {y}"
+    parts = {"{y}": target, "{event}": name(event) if isinstance(event, str) else f"{event:g}"}
+    return words(*(parts.get(part, part) for part in re.split(r"(\{\w+\})", template)))
 
 
 def step_for(effect: Effect) -> float:
@@ -104,8 +96,12 @@ class Narrator:
         self.table, self.outcome, link = table, outcome(setting), table.ranking
         self.has_intervals = "mean" in link
         self.point = "mean" if self.has_intervals else "mode"
-        self.factor, self.unit = _UNITS.get(setting.family.response, (1, ""))
-        self._setting, self._is_amount = setting, setting.family.link is LOG and not self.unit
+        self.unit = setting.family.response.words.percent_unit
+        self.factor = 100 if self.unit else 1
+        self._setting, self._is_amount = (
+            setting,
+            setting.family.link.is_exponential and setting.family.mean_follows_link and not self.unit,
+        )
         self._clear = link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
             above = (link["lower"] > 0) & (table.response["lower"] > 0)
@@ -160,7 +156,7 @@ class Narrator:
 
     def _summary(self, column: Column) -> Words:
         first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]
-        values = np.expm1(values) if self._setting.family.response is Response.SURVIVAL else values
+        values = np.expm1(values) if self._setting.family.has_baseline else values
         low, high = self.factor * np.quantile(values, [0.05, 0.95])
         differ = "differ clearly from it" if self.has_intervals else "differ from it"
         return words(

@@ -20,7 +20,6 @@ from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.formula import read_formula, read_needs, response_values
 from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import FAMILIES, PRIORS
-from bayesreg.families.base import Response
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.inputs.training import training_profile
@@ -28,8 +27,9 @@ from bayesreg.labels import listing
 from bayesreg.limits import require_memory
 from bayesreg.model import Model
 from bayesreg.priors.adaptive_laplace import default_prior
+from bayesreg.responses import ROLES
 
-_ROLES = "weights", "frequency", "offset", "exposure", "status", "trials", "failures"
+_ROLES = "weights", "frequency", "offset", "exposure"  # Besides those of the responses.
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 
@@ -38,7 +38,7 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
     read_formula(options)
     X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options, table)
     family, reason = evident_family(y, options)
-    if FAMILIES[family].response not in (Response.PROPORTION, Response.CLASS) and isinstance(y, pd.Categorical):
+    if not FAMILIES[family].response_type.is_label and isinstance(y, pd.Categorical):
         raise ValueError(f"--family {family} needs numbers, but the target has {listing(list(y.categories), 3)}")
     event = options.event if isinstance(y, pd.Categorical) else _numeric_event(options.event)
     # Unlike Model, the command line standardises under a given strength too, as a file's columns come in any units.
@@ -92,7 +92,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("formula", "ignore", "categorical", "numeric", *_ROLES):
+    for flag in ("formula", "ignore", "categorical", "numeric", *_ROLES, *ROLES):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -106,7 +106,7 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
         raise ValueError("--target is missing; give the name of the column to predict, or --formula")
     folder = Folder(options.data) if options.data.is_dir() else None
     table = folder.sample(options.target) if folder else table or read_table(options, [options.target])
-    given = {flag: getattr(options, flag) for flag in ("target", *_ROLES)}
+    given = {flag: getattr(options, flag) for flag in ("target", *_ROLES, *ROLES)}
     roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"{' and '.join(f'--{flag}' for flag in roles)} must name different columns")
@@ -176,7 +176,10 @@ def _target(cells: Cells, name: str, declared: bool, family: str | None) -> Any:
     labels = cells.levels(name)
     if len(labels.categories) > 2:
         labels = cells.levels(name, MISSING_MARKS)
-    if len(labels.categories) > 2 and family != "multinomial":
+    takes_many = (
+        family is not None and FAMILIES[family].response_type.is_label and not FAMILIES[family].response_type.has_event
+    )
+    if len(labels.categories) > 2 and not takes_many:
         require_labels(name, labels, family)
     return labels
 

@@ -10,26 +10,73 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesreg import arguments
 from bayesreg.arguments import Array
+from bayesreg.core import numeric
 from bayesreg.core.hyperpriors import Hyperprior, LogDensity
+from bayesreg.core.transforms import POSITIVE, REAL, Transform
 
 
 class Parameter(NamedTuple):
-    """One row. Its value is in the user's units; in absolute units it is value / sigma^sigma_power."""
+    """A number, or ``size`` of them, in the user's units. In absolute units it is value / sigma^sigma_power.
+
+    A hyperprior is a density of the free numbers behind the ``transform``: for a positive number, of its logarithm.
+    """
 
     name: str
     value: Any  # A number, a hyperprior, a PyMC variable, or None for the default hyperprior.
-    default: LogDensity | None = None  # That one. It is the law of (the absolute value) * sigma^default_power.
-    signed: bool = False  # Whether it may be negative. Its transform is then the identity, and otherwise the log.
+    # The default hyperprior, or one for each element. It describes (the absolute value) * sigma^default_power.
+    default: LogDensity | tuple[LogDensity, ...] | None = None
+    transform: Transform = POSITIVE
+    size: int | None = None
     sigma_power: float = 0.0
     default_power: float = 0.0
     degree: float = 0.0  # Of a strength: widening the prior by c divides it by c^degree.
     in_sigma: float = 0.0  # Of a family's parameter: sigma is the product of each value^in_sigma.
-    floor: float = -math.inf  # Of its transform,
-    highest_start: float = math.inf  # as is this.
+    floor: float = -math.inf  # The least that the free number may be.
+    highest_start: float = math.inf  # The most that it may be where a chain starts.
     is_shape: bool = False  # Of a prior: it is no strength but a pure number, the same in all units and at any width.
     lean: float = 0.0  # Of a strength beside a learned shape: its default is the law of value * exp(-lean / shape).
     argument: str = ""  # By which a user gives it, if not its name.
+
+    @property
+    def signed(self) -> bool:
+        """Whether its free number is anything but its logarithm."""
+        return self.transform is not POSITIVE
+
+    @property
+    def element_names(self) -> list[str]:
+        return [self.name] if self.size is None else [f"{self.name}[{k}]" for k in range(self.size)]
+
+    @property
+    def elements(self) -> list["Parameter"]:
+        """One row of a table for each of its numbers."""
+        if self.size is None:
+            return [self]
+        values = [self.value] * self.size if self.learned else self.value
+        laws = [self.default] * self.size if isinstance(self.default, LogDensity | None) else self.default
+        each = zip(self.element_names, values, laws, strict=True)
+        return [self._replace(name=name, value=value, default=law, size=None) for name, value, law in each]
+
+    def among(self, values: Mapping[str, Any]) -> Any:
+        """Its value, given whole or element by element, with the elements along the last axis. None if it is absent."""
+        if self.name in values or not self.size or self.element_names[0] not in values:
+            return values.get(self.name)
+        return np.stack([values[name] for name in self.element_names], axis=-1)
+
+    def checked(self) -> Any:
+        """The value that a user gave, as a float or a tuple of them."""
+        if self.value is None or (isinstance(self.value, Hyperprior) and not self.signed):
+            return self.value
+        if self.size is None and not self.signed:
+            return arguments.positive(self.name, self.value)
+        values = arguments.finite_array(self.name, self.value).ravel()
+        if self.size != 0 and values.size != (self.size or 1):  # A size of 0 waits for the data to settle it.
+            raise ValueError(f"{self.name} has {values.size} values; give {self.size or 1}, or leave it out")
+        with np.errstate(all="ignore"):
+            if not np.isfinite(self.transform.free(values, numeric)).all():
+                raise ValueError(f"{self.name} must be {self.transform.rule}, got {self.value!r}")
+        return float(values[0]) if self.size is None else tuple(values.tolist())
 
     @property
     def learned(self) -> bool:
@@ -44,7 +91,7 @@ class Parameter(NamedTuple):
     def law(self) -> LogDensity:
         """Of the transform of a learned parameter."""
         law = self.default if self.value is None else self.value.law()
-        assert law is not None  # Defaults are filled in before a table is made.
+        assert isinstance(law, LogDensity)  # Defaults are filled in before a table is made.
         return law
 
     @property
@@ -63,6 +110,10 @@ class ParameterTable:
 
     def __init__(self, groups: Sequence[tuple[str, Sequence[Parameter]]]) -> None:
         """Each group has a prefix for its names."""
+        declared, groups = (
+            groups[0][1],
+            [(prefix, [each for row in rows for each in row.elements]) for prefix, rows in groups],
+        )
         self.rows = [row for _, rows in groups for row in rows]
         names = [f"{prefix}_{row.name}" if prefix else row.name for prefix, rows in groups for row in rows]
         counter = iter(range(len(names)))
@@ -71,6 +122,9 @@ class ParameterTable:
         self.sampled = {names[i]: self.rows[i] for i in self.learned}
         if len(self.sampled) < len(self.learned):
             raise ValueError(f"learned parameters share a name, among {names}; give each block a name of its own")
+        # The family's learned rows come first in z. Those of one parameter may be tied together by its transform.
+        self.of_family = sum(i < len(self.groups[0]) for i in self.learned)
+        self.tied = [row for row in declared if row.learned and (row.size or row.transform not in (POSITIVE, REAL))]
         self.laws = [row.law for row in self.sampled.values()]
         self.center = np.array([min(row.law.peak(), row.highest_start) for row in self.sampled.values()])
         self.floors = np.array([row.floor for row in self.sampled.values()])
@@ -110,7 +164,17 @@ class ParameterTable:
         for place, i in enumerate(self.learned):
             if self.rows[i].signed:
                 values[..., i] *= z[..., place]
+        for row in self.tied:
+            values[..., self.rows_of(row)] = np.stack(row.transform.constrain(self.free_of(row, z), numeric), axis=-1)
         return values
+
+    def rows_of(self, parameter: Parameter) -> slice:
+        """Those of one of the family's."""
+        first = self.groups[0][parameter.element_names[0]]
+        return slice(first, first + (parameter.size or 1))
+
+    def free_of(self, parameter: Parameter, z: Array) -> list[Array]:
+        return [z[..., self.learned.index(self.groups[0][name])] for name in parameter.element_names]
 
     def group(self, number: int, z: Array) -> dict[str, Any]:
         """One group's values by name, in absolute units."""
@@ -135,10 +199,15 @@ class ParameterTable:
         for place, (name, row) in enumerate(self.sampled.items()):
             held = z[..., place] if row.signed else np.exp(z[..., place])
             found[name] = held * np.exp((row.sigma_power - row.law_power) * log_sigma)
+        for row in self.tied:
+            found.update(zip(row.element_names, row.transform.constrain(self.free_of(row, z), numeric), strict=True))
         return found
 
     def from_user(self, values: Mapping[str, Any]) -> Array:
         rows, z = self.sampled.items(), []
+        for row in (row for row in self.tied if row.signed):
+            free = row.transform.free([values[name] for name in row.element_names], numeric)
+            values = {**values, **dict(zip(row.element_names, free, strict=True))}
         log_sigma = self.fixed_log_sigma + sum(
             row.in_sigma * np.log(values[name]) for name, row in rows if row.in_sigma
         )
@@ -154,4 +223,7 @@ class ParameterTable:
         for place, (name, row) in enumerate(self.sampled.items()):
             jacobian = (row.sigma_power - row.law_power) * self.log_sigma(z) if row.signed else np.log(values[name])
             found[name] = row.law.at(z[..., place]) - jacobian
+        for row in self.tied:
+            jacobian = row.transform.log_jacobian(self.free_of(row, z), numeric) if row.signed else 0.0
+            found[row.name] = sum(map(found.pop, row.element_names)) - jacobian
         return found

@@ -13,10 +13,11 @@ from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.estimators.nested import parameters_of, with_parameters
-from bayesreg.families.base import Response, is_whole
+from bayesreg.families import Family
 from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gaussian, Prior
+from bayesreg.responses import is_whole
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 
@@ -176,7 +177,7 @@ class BayesianLinearModel(BaseEstimator):
         """Set ``mode_`` and ``posterior_``, and return the coefficients and intercept that ``inference`` asks for."""
         inference = arguments.choice("inference", self.inference, ("mode", "posterior"))
         # A rate is no copy of a count, so its weight can only be its exposure.
-        rates = getattr(family, "response", None) is Response.COUNT and not is_whole(y).all()
+        rates = isinstance(family, Family) and family.response.has_exposures and not is_whole(y).all()
         options["weights" if rates else "frequency"] = sample_weight
         model = Model(
             X, y, self.prior, family,

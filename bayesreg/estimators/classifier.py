@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from bayesreg.analysis.new_rows import linear_predictor, new_rows
+from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.arguments import Array
 from bayesreg.estimators.base import BayesianLinearModel
@@ -157,7 +157,8 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
             constant = np.tile(self.intercept_, (X.shape[0], 1))
             return constant if self.classes_.size > 2 else constant[:, 0]
         if self.posterior_ is None:
-            return self._for_all_classes(linear_predictor(fit.record, X, None), _IMPOSSIBLE)
+            eta = fit.record.flat.predictors(*fit.record.setting.read_rows(X, None)[:2])[0]
+            return self._for_all_classes(eta, _IMPOSSIBLE)
         matrix, offset, unseen = new_rows(fit.record, X, None)
         scores = np.empty(offset.shape)
         for rows, eta in predictor_chunks(fit.record.flat, matrix, offset, unseen):

@@ -15,7 +15,7 @@ from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.registry import FAMILIES
 from bayesreg.estimators.base import BayesianLinearModel, by_position
-from bayesreg.families.base import Family, Response
+from bayesreg.families.base import Family
 from bayesreg.families.risk_sets import concordance
 from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.roles import read_weights
@@ -111,13 +111,13 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         >>> fit.coef_.shape
         (10,)
         """
-        names = [name for name, each in FAMILIES.items() if each.response not in (Response.PROPORTION, Response.CLASS)]
+        names = [name for name, each in FAMILIES.items() if not each.response_type.is_label]
         family = (
             self.family
             if isinstance(self.family, Family)
             else FAMILIES[arguments.choice("family", self.family, names)]()
         )
-        if family.response in (Response.PROPORTION, Response.CLASS):
+        if family.response.is_label:
             raise ValueError(f"family={family!r} is for classes; use BayesianClassifier")
         companions = by_position(**response_roles(family, y, {}))
         X, y, sample_weight = self._training_rows(X, companions.pop("y"), sample_weight, float)
@@ -191,11 +191,11 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         """
         check_is_fitted(self)
         family = (self.posterior_ or self.mode_).record.setting.family  # type: ignore[union-attr]
-        if family.response is not Response.SURVIVAL:
+        if "concordance" not in family.response.scorings:
             return super().score(X, y, sample_weight)
         risks, roles = self.predict(X), by_position(**response_roles(family, y, {}), weights=sample_weight)
         weights = read_weights(roles.pop("weights"), risks.size)
-        return float(concordance(family.join_response(roles.pop("y"), roles, risks.size)[0], weights, risks[None])[0])
+        return float(concordance(family.response.read(roles.pop("y"), roles, risks.size).y, weights, risks[None])[0])
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "observation") -> Array:
         """Equal-tailed intervals, shape (rows, 2), for a new observation or, with ``kind="mean"``, for its mean.

@@ -19,14 +19,14 @@ from bayesreg.compiled.linalg import add_multiple, copy, dot, fill
 from bayesreg.compiled.special import exp, fused, log
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Response, Values
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
-from bayesreg.families.risk_sets import RiskSets, tie_near_times
+from bayesreg.families.risk_sets import RiskSets
 from bayesreg.families.running_sums import running_levels, running_sums
-from bayesreg.front_end import either, option
+from bayesreg.responses import SurvivalTime
 
-OUTCOME = np.dtype([("time", float), ("status", float)])
 _NEAR = 150.0  # While every eta is this near their mean, one level serves all the risk sets and no square overflows.
 
 
@@ -210,14 +210,17 @@ class Cox(Family):
     error_name = "partial likelihood deviance"
     link = LOG
     loss = PartialLoss
-    response = Response.SURVIVAL
+    response_type = SurvivalTime
     offers = frozenset({Capability.CONVEX_LOSS, Capability.ONE_PREDICTOR_LOSS})
-    ignores_level = True
-    companions = ("status",)
+    ignores_level = has_baseline = True
     weights_are_copies = False
 
     def __post_init__(self) -> None:
         arguments.choice("ties", self.ties, ("efron", "breslow"))
+
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return (f'cox.ties = "{self.ties}"',)
 
     def risk_sets(self, y: Array, weights: Array, copies: Any = 1.0) -> RiskSets:
         return RiskSets.of(y, weights, self.ties, copies)
@@ -233,35 +236,6 @@ class Cox(Family):
             status, weights, parameters, weights.sum(), 0.0, slots, sets.at, sets.fraction, sets.mass, *work
         )
 
-    def join_response(self, y: Any, companions: dict[str, Any], rows: int) -> tuple[Any, Any]:
-        if (status := companions.get("status")) is None:
-            raise ValueError(
-                f"{option('family', self.name)} needs {option('status')}: a column that is 1 where the time ended in "
-                "an event, and 0 where it was censored"
-            )
-        if isinstance(first := next(iter(np.ravel(status)), 0), str):
-            raise TypeError(f"status holds text, such as {str(first)!r}; give 1 for an event and 0 for a censored time")
-        outcome = np.empty(rows, OUTCOME)
-        times = arguments.one_per_row("y", arguments.finite_array("y", y), rows)
-        arguments.require("y", times, times >= 0, "a survival time must be zero or positive")
-        outcome["time"] = tie_near_times(times)
-        outcome["status"] = status = arguments.row_values("status", status, rows)
-        rule = "a status is 1 for an event and 0 for a censored time"
-        rule += ". If 2 marks an event here, subtract 1" * bool(np.isin(status, (1, 2)).all())
-        arguments.require("status", status, (status == 0) | (status == 1), rule)
-        return outcome, 1.0
-
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        self.refuse_event(event)
-        return y, None
-
-    def check_varies(self, y: Array) -> None:
-        if not y["status"].any():
-            raise ValueError(
-                f"there are no events: {either('status', '--status')} is 0 in every row of positive weight, so the "
-                "rows say nothing of the hazard. Check that 1 marks an event"
-            )
-
     def orderings(self, y: Array) -> tuple[Array, Array]:
         """An event is ahead of all who last as long. It is enough to say so of one event at each time."""
         sets, events = self.risk_sets(y, np.ones(y.size)), np.flatnonzero(y["status"])
@@ -269,12 +243,6 @@ class Cox(Family):
         leaders[sets.reach[events] - 1] = events
         ahead = leaders[sets.reach[at_risk] - 1], events, leaders[:-1]
         return np.concatenate(ahead), np.concatenate([at_risk, leaders[sets.reach[events] - 1], leaders[1:]])
-
-    def as_numbers(self, y: Array) -> Array:
-        return y["time"]
-
-    def typical_response(self, y: Array, weights: Array) -> float:
-        return float(np.average(y["status"], weights=weights))
 
     def information(self, total_weight: float, mean: float) -> float:
         return total_weight * mean

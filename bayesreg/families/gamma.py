@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, special
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Values
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import Loss, RowLoss
 from bayesreg.families.quantiles import continuous_quantile
-from bayesreg.front_end import option
+from bayesreg.responses import Amount
 
 
 class GammaLoss(RowLoss):
@@ -86,16 +86,21 @@ class Gamma(Family):
     shape: Any = None
 
     name = "gamma"
-    error_name = "deviance"
     link = LOG
     loss = GammaLoss
+    response_type = Amount
     weights_are_copies = False
+    sklearn_estimator = "GammaRegressor"
+
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return ('family = Gamma("log")',)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return self.weighted_parameters(math.nan, 1.0)
+        return self.completed_parameters(math.nan, 1.0)
 
-    def weighted_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+    def completed_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
         return (Parameter("shape", self.shape, LogNormal(1 - math.log(mean_precision), 2.5).law(), in_sigma=-0.5),)
 
     def compiled_loss(
@@ -105,15 +110,6 @@ class Gamma(Family):
         if not math.isnan(total_weight) and np.any(precision != 1):  # Without a total, no normaliser is wanted.
             precisions, counts = _pooled(np.broadcast_to(precision, y.shape), weights / precision)
         return GammaLoss(np.log(y), weights, parameters, total_weight, constant, precisions, counts)
-
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        amounts = super().read_response(y, rows, event)[0]
-        rule = (
-            f"{option('family', self.name)} needs a positive response. Fit whether it is zero with "
-            f"{option('family', 'binomial')}, and the positive rows on their own"
-        )
-        arguments.require("y", amounts, amounts > 0, rule)
-        return amounts, None
 
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
         """Exactly the log of the mean of y / exp(offset)."""
@@ -126,15 +122,15 @@ class Gamma(Family):
 
     def error(self, eta: Array, y: Array) -> Array:
         log_ratio = np.log(y) - eta
-        return 2 * (self.mean(log_ratio) - 1 - log_ratio)
+        return 2 * (self.link.mean(log_ratio) - 1 - log_ratio)
 
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import gammainc
 
-        return gammainc(parameters["shape"] * size, parameters["shape"] * np.maximum(events, 0) * self.mean(-eta))
+        return gammainc(parameters["shape"] * size, parameters["shape"] * np.maximum(events, 0) * self.link.mean(-eta))
 
-    def variance(self, mean: Array, parameters: Values) -> Array:
-        return np.minimum(mean, 1e150) ** 2 / parameters["shape"]
+    def variance(self, eta: Array, parameters: Values) -> Array:
+        return np.minimum(self.link.mean(eta), 1e150) ** 2 / parameters["shape"]
 
     def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:
         return error / mean, variance / mean**2
@@ -154,12 +150,12 @@ class Gamma(Family):
         logs = [
             continuous_quantile(cdf, center + start, spread, level) for start, level in zip(starts, levels, strict=True)
         ]
-        return self.mean(np.column_stack(logs))
+        return self.link.mean(np.column_stack(logs))
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         shape = np.broadcast_to(parameters["shape"] * size, eta.shape)
         noise = rng.standard_gamma(shape) / shape
-        return np.maximum(self.mean(eta) * noise, np.finfo(float).tiny)
+        return np.maximum(self.link.mean(eta) * noise, np.finfo(float).tiny)
 
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
         return xp.Gamma.dist(parameters["shape"] * size, parameters["shape"] * size * xp.exp(-eta), size=shape)

@@ -12,7 +12,8 @@ from bayesreg.compiled.special import normal_tail
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Values
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import RowLoss
 from bayesreg.families.noise import noise_level
@@ -47,17 +48,26 @@ class Gaussian(Family):
     loss = SquaredLoss
     offers = Family.offers | {Capability.QUADRATIC_LOSS}
     weights_are_copies = False
+    error_name = "mean squared error"
+    sklearn_estimator = "ElasticNet"
+
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter("sigma", self.sigma, in_sigma=1.0),)
 
-    def completed_parameters(self, response_sd: float) -> tuple[Parameter, ...]:
-        return (noise_level(self.parameters[0], response_sd),)
+    def completed_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+        return (noise_level(self.parameters[0], response_sd, mean_precision),)
 
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         sd = parameters["sigma"] / size**0.5
         return -0.5 * ((y - eta) / sd) ** 2 - xp.log(sd * math.sqrt(2 * math.pi))
+
+    def error(self, eta: Array, y: Array) -> Array:
+        return (y - eta) ** 2
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         return eta + parameters["sigma"] / size**0.5 * rng.standard_normal(eta.shape)
@@ -70,8 +80,8 @@ class Gaussian(Family):
 
         return ndtr(self.normal_score(events, eta, parameters, size))
 
-    def variance(self, mean: Array, parameters: Values) -> Array:
-        return np.full(mean.shape, parameters["sigma"] ** 2)
+    def variance(self, eta: Array, parameters: Values) -> Array:
+        return np.full(eta.shape, parameters["sigma"] ** 2)
 
     def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         return (events / size - eta) * size**0.5 / parameters["sigma"]

@@ -4,24 +4,22 @@ y is the number of a row's class, and the classes run along eta's last axis. The
 """
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments, limits
 from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.compiled.linalg import add_multiple, copy, fill
 from bayesreg.compiled.special import exp, log1p
-from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Response, Values
-from bayesreg.families.binomial import distinct_labels, logistic_terms, plain_labels
+from bayesreg.families.base import ClassFamily
+from bayesreg.families.binomial import logistic_terms
+from bayesreg.families.declaration import Predictor, Values
 from bayesreg.families.links import SOFTMAX
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
-from bayesreg.front_end import either, option
 
 
 class SoftmaxLoss(CoupledLoss):
@@ -135,7 +133,7 @@ class SoftmaxLoss(CoupledLoss):
 
 @FAMILIES.register
 @dataclass(frozen=True, repr=False)
-class Multinomial(Family):
+class Multinomial(ClassFamily):
     """Three or more classes, or two: softmax link, with coefficients for every class and intercepts that sum to 0.
 
     Parameters
@@ -157,17 +155,19 @@ class Multinomial(Family):
     (3, 4)
     """
 
-    classes: tuple[Any, ...] = field(default=(), repr=False, kw_only=True)  # The data's, in sort order.
-
     name = "multinomial"
-    error_name = "log loss"
     link = SOFTMAX
     loss = SoftmaxLoss
-    response = Response.CLASS
+    sklearn_estimator = "LogisticRegression"
     offers = frozenset({Capability.CONVEX_LOSS, Capability.ROW_SUM_LOSS})
 
-    def with_classes(self, classes: tuple[Any, ...] | None) -> Self:
-        return replace(self, classes=classes or ())
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return tuple(Predictor(str(label)) for label in self.classes)
+
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return ()
 
     def compiled_loss(
         self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
@@ -178,28 +178,6 @@ class Multinomial(Family):
             marks, weights, parameters, total_weight, constant, np.empty(marks.size), *np.empty((3, y.size))
         )
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, tuple[Any, ...]]:
-        self.refuse_event(event)
-        labels = plain_labels(y, rows)
-        classes = distinct_labels(labels)
-        if labels.dtype.kind == "f" and (classes % 1).any():
-            rule = f"{option('family', self.name)} needs labels, as text or whole numbers. For a quantity, leave it out"
-            arguments.require("y", labels, labels % 1 == 0, rule)
-        if classes.size == 1:
-            raise ValueError(
-                f"y has one class only ({classes.tolist()[0]!r}); {option('family', self.name)} needs more"
-            )
-        remedy = "merge the rare ones, or use another family if y is a quantity"
-        limits.require_at_most(f"y, with {classes.size:,} classes,", classes.size, limits.MOST_CLASSES, remedy)
-        return np.searchsorted(classes, labels).astype(float), tuple(classes.tolist())
-
-    def check_varies(self, y: Array) -> None:
-        if not (counts := np.bincount(y.astype(int), minlength=len(self.classes))).all():
-            raise ValueError(
-                f"no row of positive weight has the class {self.classes[counts.argmin()]!r}, so no optimum exists; "
-                f"leave its rows out{either(', or give an intercept_prior', '')}"
-            )
-
     def orderings(self, y: Array) -> tuple[Array, Array]:
         other, row = np.nonzero(y != np.arange(len(self.classes))[:, None])
         return y[row].astype(int) * y.size + row, other * y.size + row
@@ -207,18 +185,18 @@ class Multinomial(Family):
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> Any:
         return np.log(np.bincount(y.astype(int), shares, len(self.classes))) - shares @ offset
 
-    def typical_response(self, y: Array, weights: Array) -> float:
-        return 1 / len(self.classes)
-
-    def information(self, total_weight: float, mean: float) -> float:
-        return total_weight * mean * (1 - mean)
-
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         own = xp.isclose(y[..., None], np.arange(len(self.classes), dtype=float))
         return xp.sum(own * eta, axis=-1) - xp.logsumexp(eta, axis=-1)
 
-    def error(self, eta: Array, y: Array) -> Array:
-        return -self.log_density(y, eta, {}, 1.0, numeric)
+    def mean_slopes(self, eta: Array, parameters: Values, shares: Array) -> Array:
+        """d p / d eta = diag(p) - p p'."""
+        p = self.link.mean(eta).transpose(1, 2, 0)
+        slopes = -(p * shares) @ p.transpose(0, 2, 1)
+        return slopes - slopes.sum(axis=2, keepdims=True) * np.eye(len(self.classes))
+
+    def class_scores(self, eta: Array, parameters: Values) -> Array:
+        return eta
 
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         """The numbers of the classes."""

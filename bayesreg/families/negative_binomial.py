@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, special
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Response, Values, is_whole
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import Loss, RowLoss
 from bayesreg.families.poisson import Poisson
-from bayesreg.front_end import either, option
+from bayesreg.responses import Count
 
 _NEARLY_POISSON = 1e5  # From this shape, a difference of log gamma functions would lose more than Stirling's series.
 
@@ -71,11 +71,14 @@ class NegativeBinomial(Family):
     shape: Any = None
 
     name, aliases = "negative_binomial", ("negbin", "nb")
-    error_name = "deviance"
     link = LOG
     loss = NegativeBinomialLoss
     loss_has_parameters = True
-    response = Response.COUNT
+    response_type = Count
+
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return (f"family = negative.binomial({self.shape:.4g})",) if isinstance(self.shape, float) else ()
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -89,17 +92,7 @@ class NegativeBinomial(Family):
             y, weights, parameters, total_weight, constant, counts, np.bincount(places, weights).astype(float)
         )
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        counts = super().read_response(y, rows, event)[0]
-        rule = (
-            f"{option('family', self.name)} needs whole counts, zero or positive. For a rate, give its count, and "
-            + either("log(exposure) as the offset", "--exposure")
-        )
-        arguments.require("y", counts, (counts >= 0) & is_whole(counts), rule)
-        return counts, None
-
-    check_varies, escape_direction = Poisson.check_varies, Poisson.escape_direction
-    null_intercept = Poisson.null_intercept
+    escape_direction, null_intercept = Poisson.escape_direction, Poisson.null_intercept
 
     def information(self, total_weight: float, mean: float) -> float:
         return total_weight * mean / (1 + mean / (self.shape if isinstance(self.shape, float) else 1.0)) or 0.5
@@ -121,13 +114,14 @@ class NegativeBinomial(Family):
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import betainc, pdtr
 
-        shape, mean, counts = parameters["shape"], self.mean(eta), np.maximum(events, 0)
+        shape, mean, counts = parameters["shape"], self.link.mean(eta), np.maximum(events, 0)
         below = betainc(shape, counts + 1, 1 / (1 + mean / shape))
         if np.any(poisson := mean < 1e-8 * shape):  # There the last argument has rounded towards 1.
             below = np.where(poisson, pdtr(counts, mean), below)
         return np.where(events < 0, 0.0, below)
 
-    def variance(self, mean: Array, parameters: Values) -> Array:
+    def variance(self, eta: Array, parameters: Values) -> Array:
+        mean = self.link.mean(eta)
         return mean * (1 + np.minimum(mean, 1e100) / parameters["shape"])
 
     def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:

@@ -9,8 +9,9 @@ from bayesreg.front_end import either, option
 _FLOOR = 1e-9  # As a share of y's spread. Below it the data are fitted exactly, and the level has no posterior.
 
 
-def noise_level(row: Parameter, response_sd: float) -> Parameter:
+def noise_level(row: Parameter, response_sd: float, mean_precision: float) -> Parameter:
     """With the default hyperprior HalfStudentT(3, sd(y - offset)). Chains start no higher than that sd."""
+    response_sd *= math.sqrt(mean_precision)  # The level is that of a row of weight 1.
     if response_sd:
         limits = {"floor": math.log(_FLOOR * response_sd), "highest_start": math.log(response_sd)}
         return row._replace(default=HalfStudentT(3, response_sd).law(), **limits)  # type: ignore[arg-type]

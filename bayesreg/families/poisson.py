@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.compiled.special import exp
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Response, Tally, Values, is_whole
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import RowLoss
 from bayesreg.families.quantiles import count_quantile
-from bayesreg.front_end import either, option
+from bayesreg.responses import CountOrRate
 
 _LARGEST_COUNT = 2.0**52  # Floats hold every whole number up to here.
 _MOST_SUMMED = 400  # Up to this count, adding probabilities is cheaper than a few incomplete gamma functions.
@@ -44,24 +44,15 @@ class Poisson(Family):
     """
 
     name = "poisson"
-    error_name = "deviance"
     link = LOG
     loss = PoissonLoss
-    response = Response.COUNT
+    response_type = CountOrRate
+    error_aliases = ("poisson_deviance", "mean_poisson_deviance")
+    sklearn_estimator = "PoissonRegressor"
 
-    def read_response(self, y: Any, rows: int, event: Any) -> tuple[Array, None]:
-        counts = super().read_response(y, rows, event)[0]
-        rule = f"{option('family', 'poisson')} needs counts or rates that are zero or positive"
-        arguments.require("y", counts, counts >= 0, rule)
-        return counts, None
-
-    def check_varies(self: Family, y: Array) -> None:
-        if not y.any():
-            raise ValueError(
-                "every count in y is zero, so no optimum exists and the posterior is improper; "
-                f"{option('family', self.name)} needs a positive count in a row of positive weight"
-                + either(", or an intercept_prior", "")
-            )
+    @property
+    def glmnet_options(self) -> tuple[str, ...]:
+        return ()
 
     def escape_direction(self: Family, y: Array) -> Array:
         return -(y == 0).astype(float)
@@ -77,26 +68,14 @@ class Poisson(Family):
     def error(self, eta: Array, y: Array) -> Array:
         from scipy.special import xlogy
 
-        return 2 * (xlogy(y, y) - y * eta - y + self.mean(eta))
+        return 2 * (xlogy(y, y) - y * eta - y + self.link.mean(eta))
 
     def information(self, total_weight: float, mean: float) -> float:
         return total_weight * mean or 0.5  # With no events, as if there were half of one.
 
-    def tally(self, y: Array, weights: Array) -> Tally:
-        """The weights are exposures if every y * weight is a count, and some row's y or weight is not whole.
-
-        A rate may have been rounded for print, so its count may be off by a hundredth of itself, up to 0.05.
-        """
-        events = y * weights
-        counts = np.round(events)
-        counted = is_whole(events) | ((np.abs(events - counts) <= np.minimum(0.01 * counts, 0.05)) & (weights != 1))
-        if counted.all() and not (is_whole(y) & is_whole(weights))[counts > 0].all():
-            return Tally(counts, np.where(weights > 0, weights, 1.0), (weights > 0).astype(float))
-        return super().tally(y, weights)
-
     def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
         # A wide prior draws means that NumPy refuses; their noise is below 1e-7 of them.
-        mean = self.mean(eta + np.log(size))
+        mean = self.link.mean(eta + np.log(size))
         return np.where(mean < _LARGEST_COUNT, rng.poisson(np.minimum(mean, _LARGEST_COUNT)), mean) / size
 
     def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
@@ -105,13 +84,13 @@ class Poisson(Family):
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import pdtr
 
-        return np.where(events < 0, 0.0, pdtr(np.maximum(events, 0), self.mean(eta + np.log(size))))
+        return np.where(events < 0, 0.0, pdtr(np.maximum(events, 0), self.link.mean(eta + np.log(size))))
 
-    def variance(self, mean: Array, parameters: Values) -> Array:
-        return mean
+    def variance(self, eta: Array, parameters: Values) -> Array:
+        return self.link.mean(eta)
 
     def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
-        rate = self.mean(eta)
+        rate = self.link.mean(eta)
         counts = _summed_quantiles(np.ascontiguousarray(rate.T), levels)
         large = np.isnan(counts).any(axis=1)
         if large.any():

@@ -13,7 +13,8 @@ from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
-from bayesreg.families.base import Family, Values
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
 
 

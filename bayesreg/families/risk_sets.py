@@ -7,27 +7,10 @@ from scipy import sparse
 
 from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, kernel
-from bayesreg.families.base import is_whole
 from bayesreg.families.running_sums import BAND, running_levels, running_sums
+from bayesreg.responses import is_whole
 
 _MOST_TERMS = 1000  # For the copies that are tied at one time. Beyond it, neighbouring terms are pooled.
-_ROUNDING = np.finfo(float).eps ** 0.5
-
-
-def tie_tolerance(times: Array) -> float:
-    """The widest gap among these distinct times that is put down to rounding.
-
-    As in coxph (aeqSurv), it is sqrt(eps) times their mean, or times 1 if that is more. But the scale is at most 1,000
-    times their median, so that neither tiny units nor one enormous time can tie all the rest.
-    """
-    return _ROUNDING * min(max(float(times.mean()), 1.0), 1000 * float(np.median(times)))
-
-
-def tie_near_times(times: Array) -> Array:
-    """Each run of times that differ only by rounding takes its least value."""
-    distinct, places = np.unique(times, return_inverse=True)
-    starts = np.append(True, np.diff(distinct) > tie_tolerance(distinct))
-    return distinct[starts][np.cumsum(starts) - 1][places]
 
 
 class RiskSets(NamedTuple):

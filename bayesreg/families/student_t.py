@@ -16,11 +16,14 @@ from bayesreg.core import hyperpriors
 from bayesreg.core.capabilities import ROW_BY_ROW
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Family, Values, normal_quantile
+from bayesreg.families.base import Family, RowScore
+from bayesreg.families.declaration import Values
+from bayesreg.families.distribution import normal_quantile
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import LocationLoss, Loss
 from bayesreg.families.noise import noise_level
 from bayesreg.families.quantiles import continuous_quantile
+from bayesreg.responses import Response
 
 _LEAST_SHARE = 0.02
 _MAD = 1.4826  # A normal's sd, in median absolute deviations.
@@ -48,6 +51,13 @@ class PseudoHuberLoss(LocationLoss):
         """sigma^2 (sqrt(1 + z^2) - 1). The curvature is the row's weight in least squares, which never overshoots."""
         weight = 1.0 / math.sqrt(1.0 + ((y - eta) / self.parameters[0]) ** 2)
         return (y - eta) ** 2 * weight / (1.0 + weight), weight * (y - eta), weight
+
+
+class _WithOutliers(Response):
+    def spread(self, y: Array, shares: Array, offset: Array) -> float:
+        """From the median absolute deviation, so that outliers set no default."""
+        deviations = np.abs(y - offset - _median(y - offset, shares))
+        return _MAD * _median(deviations, shares) or super().spread(y, shares, offset)
 
 
 @FAMILIES.register
@@ -83,6 +93,7 @@ class StudentT(Family):
     loss: ClassVar[type[LocationLoss]] = StudentLoss
     loss_has_parameters = True
     offers = frozenset(ROW_BY_ROW)
+    response_type = _WithOutliers
     weights_are_copies = False
 
     @property
@@ -91,8 +102,8 @@ class StudentT(Family):
         df = Parameter("df", self.df, hyperpriors.Gamma(2, 0.1).law(), highest_start=math.log(3))
         return Parameter("sigma", self.sigma, in_sigma=1.0), df
 
-    def completed_parameters(self, response_sd: float) -> tuple[Parameter, ...]:
-        return noise_level(self.parameters[0], response_sd), self.parameters[1]
+    def completed_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+        return noise_level(self.parameters[0], response_sd, mean_precision), self.parameters[1]
 
     def compiled_loss(
         self, y: Array, weights: Array, parameters: Array, total_weight: float, constant: float, precision: Any = 1.0
@@ -110,11 +121,6 @@ class StudentT(Family):
     def null_intercept(self, y: Array, shares: Array, offset: Array) -> float:
         return _median(y - offset, shares)
 
-    def spread(self, y: Array, shares: Array, offset: Array) -> float:
-        """From the median absolute deviation, so that outliers set no default."""
-        deviations = np.abs(y - offset - self.null_intercept(y, shares, offset))
-        return _MAD * _median(deviations, shares) or super().spread(y, shares, offset)
-
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         sigma, df = parameters["sigma"] / size**0.5, parameters["df"]
         constant = xp.gammaln((df + 1) / 2) - xp.gammaln(df / 2) - xp.log(df / 2) / 2
@@ -125,6 +131,15 @@ class StudentT(Family):
         """Squares would let the outliers choose the strength."""
         return np.abs(y - eta)
 
+    @property
+    def deviance(self) -> RowScore:
+        return self._deviance
+
+    def _deviance(self, eta: Array, y: Array, precision: Any) -> Array:
+        """2 (the log density at a perfect fit - that at eta), at the parameters as they are held."""
+        best, fitted = (self.log_likelihood(each, y, 1.0, self.values({}), precision) for each in (y, eta))
+        return 2 * (best - fitted) / precision
+
     def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
         from scipy.special import stdtr
 
@@ -134,9 +149,9 @@ class StudentT(Family):
         error = events - size * eta
         return -np.sign(error) * normal_quantile(self.cdf(-np.abs(error), 0 * eta, parameters, size))
 
-    def variance(self, mean: Array, parameters: Values) -> Array:
+    def variance(self, eta: Array, parameters: Values) -> Array:
         df = np.asarray(parameters["df"], dtype=float)
-        return np.full(mean.shape, parameters["sigma"] ** 2 * np.divide(df, df - 2, np.inf * df, where=df > 2))
+        return np.full(eta.shape, parameters["sigma"] ** 2 * np.divide(df, df - 2, np.inf * df, where=df > 2))
 
     def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:
         """The errors may have no variance, and their normal scores always have."""

@@ -1,14 +1,10 @@
-"""Columns that make a fit mislead: constant ones, and copies of the response.
-
-Also a response of proportions or rates whose sizes are missing.
-"""
+"""Columns that make a fit mislead: constant ones, and copies of the response."""
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response, is_whole
-from bayesreg.front_end import either, option
+from bayesreg.front_end import either
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
@@ -24,6 +20,7 @@ def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, interce
     # A level or an interaction that no row of positive weight has is empty too, but is not the user's column.
     own = np.full(constant.size, data.encoding.labels is not None)
     for term, span in zip(data.encoding.terms, data.encoding.spans, strict=True):
+        constant[span] &= not term.is_intercept
         own[span] = not any(variable.categorical or variable.width for variable in term.variables)
     filled, empty = np.flatnonzero(constant & (mean != 0)), np.flatnonzero(constant & (mean == 0) & own)
     found = np.union1d(filled if intercept or filled.size > 1 else filled[:0], empty)
@@ -39,7 +36,7 @@ def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, interce
 
 
 def warn_if_response_is_a_column(data: Dataset) -> None:
-    y = data.family.as_numbers(data.y)
+    y = data.family.response.numbers(data.y)
     if y.size < _ROWS_TO_JUDGE or y.min() == y.max():
         return
     # The rows of the extremes tell most columns apart, even from a response that is nearly all zeros.
@@ -51,17 +48,3 @@ def warn_if_response_is_a_column(data: Dataset) -> None:
                 f"{either('Leave it out of X', 'Name it in --ignore')}.",
                 ModelWarning,
             )
-
-
-def warn_if_unsized(data: Dataset) -> None:
-    if (data.weighted_rows().copy_weights == 1).all() and not is_whole(data.y).all():
-        given, size, one, other = "rates", "exposures", "one unit of exposure", ""
-        if data.family.response is Response.PROPORTION:
-            given, size, one = "proportions", "trials", "one trial"
-            other = f", or the successes with {option('trials')}"
-        warn(
-            f"y holds {given} such as {data.y[~is_whole(data.y)][0]:.4g}, but there are no weights, so each of the "
-            f"{data.y.size:,} rows counts as {one}, "
-            f"and that sets the width of the intervals. Give the {size} as {either('weights=', '--weights')}{other}.",
-            ModelWarning,
-        )

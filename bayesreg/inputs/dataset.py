@@ -10,18 +10,16 @@ from scipy import sparse
 from bayesreg import arguments, front_end
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.base import Tally
-from bayesreg.families.links import SOFTMAX
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.origin import Origin
-from bayesreg.inputs.responses import class_offsets
+from bayesreg.inputs.responses import class_offsets, column_name
 from bayesreg.inputs.roles import Roles, read_frequency, read_weights, repeats_of, warn_of_declared_order
 from bayesreg.inputs.sources import HeldColumns
-from bayesreg.inputs.status import warn_if_status_is_reversed
 from bayesreg.inputs.tables import read_table
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.responses import ROLES, Tally
 
 NO_WEIGHT = "weights are all 0; at least one row needs a positive weight, and a positive frequency"
 
@@ -42,7 +40,7 @@ def rows_of(part: Part) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` are as in ``read_response``.
+    """Rows in the user's units. ``offset`` is None when none was given; ``classes`` are as in a ``Reading``.
 
     ``weights`` multiply the rows' losses: each is the user's weight, times any trials, times the row's ``frequency``.
     """
@@ -61,40 +59,38 @@ class Dataset:
     weight_columns: dict[str, str] = field(default_factory=dict)  # By role, the named columns that weigh the rows.
 
     @classmethod
-    def read(
-        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str = "raise",
-        frequency: Any = None, **companions: Any,
-    ) -> "Dataset":  # fmt: skip
-        """``companions`` complete y, as its status or trials."""
-        given = {"y": y, "weights": weights, "offset": None if family.link is SOFTMAX else offset} | companions
-        given["frequency"] = frequency
-        encoding, matrix, roles, places, order, held = read_table(X, given, missing)
+    def read(cls, X: Any, family: Family, given: Roles, event: Any = None, missing: str = "raise") -> "Dataset":
+        """``given`` has y, the weights, frequency and offset (each of which may be None), and the response's roles."""
+        response, offset = family.response, given["offset"]
+        by_class = family.link.over_classes  # Its offsets are a table, which is read apart.
+        given = given | {"offset": None} if by_class else given
+        encoding, matrix, roles, places, order, held = read_table(X, given, missing, family.further_predictors)
         rows, origin = matrix.shape[0], Origin.of(X, *given.values())
         if encoding.labels is None:  # A frame has been checked, and a formula may ask for the intercept alone.
             require_some(matrix.shape)
+        further = [role for role in given if role in ROLES]
         with arguments.numbering_rows(places):
-            y, sizes = family.join_response(roles["y"], {role: roles[role] for role in companions}, rows)
-            response, classes = family.read_response(y, rows, event)
+            y, sizes, classes = response.read(roles["y"], {role: roles[role] for role in further}, rows, event)
             weights, frequency = read_row_weights(roles["weights"], roles["frequency"], rows)
             weights, family = weights * sizes, family.with_classes(classes)
             if roles["offset"] is not None:
                 offset = arguments.row_values("offset", roles["offset"], rows)
-        if offset is not None and family.predictors:
+        if offset is not None and by_class:
             offset = class_offsets(family, origin, offset, origin.rows)[slice(None) if places is None else places]
         if not weights.any():
             raise ValueError(NO_WEIGHT)
-        if "status" in companions:
-            warn_if_status_is_reversed(X, companions["status"], response)
-        if event is None and not family.predictors:
+        names = {role: column_name(X, given[role]) for role in further}
+        response.warn_if_misread(y, names if given["weights"] is None else names | {"weights": None})
+        if event is None and response.has_event:
             warn_of_declared_order(order, classes)
         return cls(
-            matrix, response, weights, offset, family, encoding, classes, places, held, origin,
+            matrix, y, weights, offset, family, encoding, classes, places, held, origin,
             frequency=frequency, weight_columns=weight_columns(given),
         )  # fmt: skip
 
     @property
     def offset_or_zeros(self) -> Array:
-        return np.zeros((self.y.size, *self.family.predictors)) if self.offset is None else self.offset
+        return np.zeros((self.y.size, *self.family.class_axis)) if self.offset is None else self.offset
 
     def take(self, part: Part) -> "Dataset":
         rows, weights = rows_of(part), self.weights_of(part)
@@ -169,7 +165,7 @@ class Dataset:
     def tally(self) -> Tally:
         """The family's, with the copies that the frequency adds."""
         weights = self.precision if self.family.weights_are_precisions else self.copy_weights
-        total, size, copies = self.family.tally(self.y, weights)
+        total, size, copies = self.family.response.tally(self.y, weights)
         return Tally(total, size, copies * (self.weights > 0) * (1.0 if self.frequency is None else self.frequency))
 
     @property
@@ -211,10 +207,10 @@ class Dataset:
         self.family.check_varies(self.y[self.weights > 0])
 
     def response_mean(self) -> float:
-        return self.family.typical_response(self.y, self.weights)
+        return self.family.response.typical(self.y, self.weights)
 
     def response_sd(self) -> float:
-        return self.family.spread(self.y, self.weights / self.weights.sum(), self.offset_or_zeros)
+        return self.family.response.spread(self.y, self.weights / self.weights.sum(), self.offset_or_zeros)
 
     @property
     def design_kind(self) -> Any:
@@ -244,5 +240,5 @@ def read_row_weights(weights: Any, frequency: Any, rows: int) -> tuple[Array, Ar
 
 
 def weight_columns(roles: Roles) -> dict[str, str]:
-    weighing = ("weights", "frequency", "trials", "failures")
+    weighing = "weights", "frequency", *(role.name for role in ROLES.values() if role.is_size)
     return {role: roles[role] for role in weighing if isinstance(roles.get(role), str)}

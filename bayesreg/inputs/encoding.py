@@ -71,6 +71,13 @@ class Encoding:
         return [slice(end - term.size, end) for term, end in zip(self.terms, ends, strict=True)]
 
     @cached_property
+    def owners(self) -> Array | None:
+        """The place of each column's predictor among the family's. None if there is no further predictor."""
+        names = list(dict.fromkeys(["", *(term.predictor for term in self.terms)]))
+        places = [names.index(term.predictor) for term in self.terms]
+        return np.repeat(places, [term.size for term in self.terms]) if len(names) > 1 else None
+
+    @cached_property
     def reference_names(self) -> frozenset[str]:
         """Of the features that reference levels would have had."""
         return frozenset(name for term in self.terms for name in term.names(term.omitted))
@@ -118,7 +125,7 @@ class Encoding:
         return [
             term.names(term.cells)[0] if term.variables[0].source == "gaps" else term.name
             for term in self.terms
-            if term.cells and (len(term.variables) > 1 or term.variables[0].source != "column")
+            if term.cells and (term.predictor or len(term.variables) > 1 or term.variables[0].source != "column")
         ]
 
     def describe_features(self) -> Iterator[tuple[int, frozenset[tuple[str, int]], dict[str, str]]]:
@@ -126,8 +133,7 @@ class Encoding:
         for term, span in zip(self.terms, self.spans, strict=True):
             if term.variables[0].source != "gaps":
                 categories = [variable.text for variable in term.categories]
-                bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
-                features = itertools.product(term.cells, itertools.product(*bases))
+                features = itertools.product(term.cells, itertools.product(*term.bases))
                 for j, (cell, numbers) in enumerate(features, span.start):
                     yield j, frozenset(numbers), dict(zip(categories, cell, strict=True))
 
@@ -213,6 +219,7 @@ class Encoding:
                 "omitted": [list(cell) for cell in term.omitted],
             }
             | ({"pooled": True} if term.pooled else {})
+            | ({"predictor": term.predictor} if term.predictor else {})
             | ({} if term.sd is None else {"sd": term.sd})
             for term in self.terms
         ]
@@ -286,7 +293,7 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
     variables = tuple(
         Variable(
             _texts([v["text"]])[0],
-            arguments.choice("source", v["source"], ("column", "expression", "gaps")),
+            arguments.choice("source", v["source"], ("column", "expression", "gaps", "constant")),
             arguments.flag("categorical", v["categorical"]),
             arguments.whole_number("width", v["width"], 0),
             [{key: arguments.finite_array(key, x).tolist() for key, x in state.items()} for state in v["states"]],
@@ -300,4 +307,5 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
         raise ValueError("a term's levels do not match its variables")
     center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
     sd = arguments.positive("sd", stored["sd"]) if "sd" in stored else None
-    return Term(variables, cells, center, factor, omitted, arguments.flag("pooled", stored.get("pooled", False)), sd)
+    pooled, (predictor,) = arguments.flag("pooled", stored.get("pooled", False)), _texts([stored.get("predictor", "")])
+    return Term(variables, cells, center, factor, omitted, pooled, sd, predictor=predictor)

@@ -94,7 +94,10 @@ class NamedColumns:
         for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True):
             if term.variables[0].source != "gaps":
                 by_term[_spelling(term.name)] += range(span.start, span.stop)
-                if len(read := columns_of([term])) == 1:
+                if term.predictor:  # As in "sigma~", which stands for that predictor's ordinary slopes.
+                    if not (term.is_intercept or term.pooled or term.is_smooth):
+                        by_term[term.prefix] += range(span.start, span.stop)
+                elif len(read := columns_of([term])) == 1:
                     by_column[read[0]] += range(span.start, span.stop)
         return {**by_column, **by_term, **{name: [j] for j, name in enumerate(self.encoding.names)}}
 
@@ -102,7 +105,7 @@ class NamedColumns:
     def _pooled(self) -> dict[str, list[int]]:
         """The random effects, with their groups spelled as columns."""
         return {
-            _spelling(":".join(v.columns[0] if v.categorical else v.text for v in term.variables)): [
+            _spelling(term.prefix + ":".join(v.columns[0] if v.categorical else v.text for v in term.variables)): [
                 *range(span.start, span.stop)
             ]
             for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True)

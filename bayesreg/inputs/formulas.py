@@ -52,6 +52,20 @@ class Formula:
         return cls(frame, response, terms, len(kept) < len(right), parts)
 
 
+def further_terms(frame: Frame, predictor: str, formula: str, reserved: list[str]) -> tuple[Term, ...]:
+    """Those of one of a family's further predictors, with its intercept first."""
+    if not isinstance(formula, str) or not formula.lstrip().startswith("~"):
+        raise ValueError(f"{predictor}={formula!r} must be a formula with no left side, such as '~ x' or '~ 1'")
+    # The parser wants a response. Only the columns' names and types are read here, so any further column will do.
+    stand_in = max(frame.labels, key=len) + "_"
+    parsed = Formula.parse(f"`{stand_in}` {formula}", frame.with_blank_column(stand_in), reserved)
+    if not parsed.intercept:
+        raise ValueError(f"{predictor}={formula!r} removes the intercept, which that predictor needs; keep it")
+    return tuple(
+        replace(term, predictor=predictor) for term in (Term((Variable("intercept", "constant"),)), *parsed.terms)
+    )
+
+
 def _hint(text: str) -> str:
     """For R's spellings that are not even Python's syntax."""
     return "; for a category, write C(x)" if "as.factor(" in text else ""

@@ -118,6 +118,10 @@ class Frame:
     def take(self, kept: Array) -> "Frame":
         return Frame(self.native, np.flatnonzero(kept) if self.places is None else self.places[kept])
 
+    def with_blank_column(self, name: str) -> Any:
+        """A native frame."""
+        return self._table.with_columns(nw.lit(0.0).alias(name)).to_native()
+
     def _kept(self, values: Array) -> Array:
         return values if self.places is None else values[self.places]
 

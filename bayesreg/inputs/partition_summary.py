@@ -8,9 +8,9 @@ from scipy import sparse
 from bayesreg import arguments
 from bayesreg.arguments import Array
 from bayesreg.families.base import Family
-from bayesreg.families.binomial import distinct_labels
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.profile import Profile, merge_profiles, profile_of_rows
+from bayesreg.responses.classes import distinct_labels
 
 MOST_LABELS = 100
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bayesreg import arguments
 from bayesreg.arguments import Array
-from bayesreg.families.base import Family, Response
+from bayesreg.families.base import Family
 from bayesreg.front_end import option
 from bayesreg.inputs.arrays import read_matrix
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_row_weights, require_some, weight_columns
@@ -26,7 +26,9 @@ from bayesreg.inputs.partition_summary import (
 )
 from bayesreg.inputs.partitioned_frames import Recipe, survey_frame
 from bayesreg.inputs.partitions import Partitions, is_dask, is_in_parts, needs_rows
+from bayesreg.inputs.roles import Roles
 from bayesreg.progress import Progress
+from bayesreg.responses import ROLES
 
 _SAMPLED_ROWS, _FEWEST_SAMPLED, _SAMPLED_ENTRIES = 100_000, 2000, 10**7
 
@@ -41,7 +43,7 @@ def is_partitioned(X: Any) -> bool:
 def _find_classes(labels: Array, family: Family, event: Any) -> tuple[Any, ...] | None:
     """A partition may hold one class only, so they are settled first."""
     try:
-        return family.read_response(labels, labels.size, event)[1]
+        return family.response.read(labels, {}, labels.size, event).classes
     except ValueError:
         if labels.size < MOST_LABELS:
             raise
@@ -72,11 +74,10 @@ class _Reader:
         rows, y, weights, offset = matrix.shape[0], *(roles.pop(role, None) for role in ("y", "weights", "offset"))
         frequency = roles.pop("frequency", None)
         with arguments.numbering_rows(places):
-            y, sizes = self.family.join_response(y, roles, rows)
             if self.classes is None:
-                y = self.family.read_response(y, rows, self.event)[0]
+                y, sizes, _ = self.family.response.read(y, roles, rows, self.event)
             else:
-                y = (y == self.classes[1]).astype(float)
+                y, sizes, _ = self.family.response.read_like(y, roles, rows, self.classes)
             weights, frequency = read_row_weights(weights, frequency, rows)
             weights = weights * sizes
             offset = None if offset is None else arguments.row_values("offset", offset, rows)
@@ -101,14 +102,12 @@ class PartitionedDataset:
     weight_columns: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(
-        cls, X: Any, y: Any, family: Family, weights: Any, offset: Any, event: Any, missing: str,
-        frequency: Any = None, **companions: Any,
-    ) -> "PartitionedDataset":  # fmt: skip
-        if not family.row_by_row:
+    def read(cls, X: Any, family: Family, roles: Roles, event: Any, missing: str) -> "PartitionedDataset":
+        response, offset = family.response, roles["offset"]
+        # A partition's summary holds a few numbers about y, which must be enough to start a fit from.
+        if not (family.row_by_row and family.mean_follows_link and all(role.is_size for role in response.roles)):
             raise needs_rows(option("family", family.name))
-        roles = {"y": y, "weights": weights, "frequency": frequency, "offset": offset} | companions
-        labelled, recipe = family.response is Response.PROPORTION and not companions, None
+        labelled, recipe = response.is_label and roles.keys().isdisjoint(ROLES), None
         with Progress("Reading the rows"):
             if isinstance(X, Formula) or is_in_parts(X):
                 partitions, recipe, encoding, labels = survey_frame(X, roles, missing, labelled)

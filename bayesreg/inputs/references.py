@@ -31,7 +31,7 @@ def differenced(terms: Sequence[Term], intercept: bool) -> list[Differenced]:
         if term.variables[0].source == "gaps" or term.pooled:  # A random effect is a difference from the average.
             found.append(Differenced())
             continue
-        alike = earlier.setdefault(frozenset(v.text for v in term.variables if not v.categorical), [])
+        alike = earlier.setdefault(term.numbers, [])
         single: Differenced = [
             (k,) for k, name in enumerate(names) if any({*names} - {name} <= other for other in alike)
         ]
@@ -85,7 +85,7 @@ def require_references_for_bounds(encoding: Encoding, bounded: Array, has_level:
     for k in (k for k, (term, span) in enumerate(terms) if bounded[span].any() and not term.inherited):
         term, span = terms[k]
         for (other, _), own in zip(terms[k:], groups[k:], strict=True):
-            shares = _numbers(other) == _numbers(term) and (not groups[k] or _levels(term) <= _levels(other))
+            shares = other.numbers == term.numbers and (not groups[k] or _levels(term) <= _levels(other))
             names = [other.categories[j].text for group in own if shares for j in group]
             if term.variables[0].source == "gaps" or not (open_ := [n for n in names if n not in encoding.references]):
                 continue
@@ -97,10 +97,6 @@ def require_references_for_bounds(encoding: Encoding, bounded: Array, has_level:
                 f"the others can take that effect up. Say which level the bound is measured from, as in "
                 f"reference={{{name!r}: {level!r}}}, or give bounds by name to other columns only"
             )
-
-
-def _numbers(term: Term) -> set[str]:
-    return {variable.text for variable in term.variables if not variable.categorical}
 
 
 def _levels(term: Term) -> set[str]:

@@ -10,25 +10,28 @@ from bayesreg.arguments import Array
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
 from bayesreg.front_end import option
+from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import Frame, is_dask_frame, is_frame
 from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
 from bayesreg.labels import level_name, listing
+from bayesreg.responses import ROLES
 
-_NAME = r"\s*(`[^`]+`|[\w.]+)\s*"
-_PAIR = re.compile(rf"\s*(Surv|cbind)\({_NAME},{_NAME}(?:-{_NAME})?\)\s*(?=~)")
+_NAME = r"`[^`]+`|[\w.]+"
 
 
-def response_roles(family: Family, y: Any, companions: Roles) -> Roles:
-    """y and whichever of status, trials and failures go with it. Two columns are taken apart."""
-    given = {role: values for role, values in companions.items() if values is not None}
-    for role in given.keys() - set(family.companions):
-        owner = next(name for name, each in FAMILIES.items() if role in each.companions)
+def response_roles(family: Family, y: Any, others: Roles) -> Roles:
+    """y and those of the response's further columns that were given. A y of two columns is taken apart."""
+    given, own = {role: values for role, values in others.items() if values is not None}, family.response.roles
+    for role in others.keys() - ROLES.keys():
+        raise TypeError(f"got an unexpected keyword argument {role!r}")
+    for role in given.keys() - {each.name for each in own}:
+        owners = [option("family", name) for name, each in FAMILIES.items() if ROLES[role] in each.response_type.roles]
         raise ValueError(
-            f"{option(role)} applies to {option('family', owner)} only, not {family.name!r}; use that family, or leave "
-            "it out"
+            f"{option(role)} applies to {' and '.join(owners) or 'another family'} only, not {family.name!r}; use that "
+            "family, or leave it out"
         )
-    pair = _two_columns(y) if family.companions and not given else None
-    return {"y": y} | given if pair is None else {"y": pair[0], family.companions[0]: pair[1]}
+    pair = _two_columns(y) if own and not given else None
+    return {"y": y} | given if pair is None else {"y": pair[0], own[0].name: pair[1]}
 
 
 def _two_columns(y: Any) -> list[Any] | None:
@@ -41,11 +44,14 @@ def _two_columns(y: Any) -> list[Any] | None:
 
 
 def split_left_side(formula: Any) -> tuple[Any, Roles]:
-    """R's Surv(time, status), cbind(successes, failures) and cbind(successes, trials - successes) as one name."""
-    if not isinstance(formula, str) or not (pair := _PAIR.match(formula)) or pair[4] not in (None, pair[2]):
-        return formula, {}
-    role = "status" if pair[1] == "Surv" else "trials" if pair[4] else "failures"
-    return f"{pair[2]} {formula[pair.end() :]}", {role: pair[3].strip("`")}
+    """A left side that holds a further column, as R's Surv(time, status) does, as y's name and that column's role."""
+    for role in ROLES.values() if isinstance(formula, str) else ():
+        for form in role.in_formula:
+            pattern = r"\s*".join(map(re.escape, re.findall(r"\{\w+\}|\w+|\S", form)))
+            pattern = pattern.replace(r"\{y\}", f"(?P<y>{_NAME})", 1).replace(r"\{y\}", "(?P=y)")
+            if found := re.match(r"\s*" + pattern.replace(r"\{role\}", f"(?P<role>{_NAME})") + r"\s*(?=~)", formula):
+                return f"{found['y']} {formula[found.end() :]}", {role.name: found["role"].strip("`")}
+    return formula, {}
 
 
 def class_offsets(family: Family, X: Any, offset: Any, rows: int) -> Array:
@@ -65,4 +71,14 @@ def class_offsets(family: Family, X: Any, offset: Any, rows: int) -> Array:
 
 
 def new_offsets(family: Family, X: Any, offset: Any, rows: int) -> Array:
-    return class_offsets(family, X, offset, rows) if family.predictors else at_prediction(X, "offset", offset, rows)
+    return class_offsets(family, X, offset, rows) if family.class_axis else at_prediction(X, "offset", offset, rows)
+
+
+def column_name(X: Any, values: Any) -> str | None:
+    """A series keeps its name when it is negated, so its name counts only if X has the same values under it."""
+    if isinstance(values, str):
+        return values
+    frame = X.frame if isinstance(X, Formula) else Frame(X) if is_frame(X) else None
+    if frame is None or not isinstance(name := getattr(values, "name", None), str) or name not in frame.labels:
+        return None
+    return name if not frame.gaps(name).any() and np.array_equal(frame.values(name), np.asarray(values)) else None

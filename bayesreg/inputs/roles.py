@@ -8,9 +8,9 @@ from bayesreg import arguments, front_end
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.alignment import align
 from bayesreg.arguments import Array
-from bayesreg.families.base import is_whole
 from bayesreg.inputs.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.labels import level_name
+from bayesreg.responses import is_whole
 
 Roles = dict[str, Any]  # Each None, values, or the name of a column.
 

@@ -11,7 +11,7 @@ from bayesreg.arguments import Array, numbering_rows
 from bayesreg.front_end import option
 from bayesreg.inputs.arrays import Matrix, read_matrix
 from bayesreg.inputs.encoding import Encoding, columns_of
-from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.formulas import Formula, further_terms
 from bayesreg.inputs.frames import (
     KINDS,
     Frame,
@@ -38,6 +38,7 @@ from bayesreg.inputs.terms import (
     require_room,
 )
 from bayesreg.labels import listing
+from bayesreg.responses import ROLES
 
 _FEWEST_TO_JUDGE = 10  # Fewer rows may be in the same order by chance.
 _MOST_REPEATED = 2 * 10**6  # Of more repeated rows than this, so many evenly spaced ones set a term's constants.
@@ -63,8 +64,18 @@ class Needs(NamedTuple):
     named_roles: dict[str, str]
 
     @classmethod
-    def of(cls, frame: Frame, formula: Formula | None, roles: Roles, taken: Collection[str] = ()) -> "Needs":
-        """Without a formula, the features are all the columns that have no role and are not ``taken``."""
+    def of(
+        cls,
+        frame: Frame,
+        formula: Formula | None,
+        roles: Roles,
+        taken: Collection[str] = (),
+        predictors: Sequence[Any] = (),
+    ) -> "Needs":
+        """Without a formula, the features are all the columns that have no role and are not ``taken``.
+
+        ``predictors`` are the family's further ones.
+        """
         named = {role: value for role, value in roles.items() if isinstance(value, str)}
         if formula:
             needs = cls(formula.terms, columns_of(formula.terms), formula.response, named)
@@ -82,11 +93,20 @@ class Needs(NamedTuple):
                 f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row "
                 "and one column besides the response"
             )
-        if leaked := [name for name in (named.get("status"), named.get("failures"), *taken) if name in needs.features]:
+        outcomes = [name for role, name in named.items() if role in ROLES and ROLES[role].is_outcome] + [*taken]
+        responses = needs.response.columns if needs.response else []
+        further = [
+            term
+            for each in predictors
+            for term in further_terms(frame, each.name, each.formula, [*needs.others, *taken])
+        ]
+        leaked = [name for name in outcomes if name in needs.features]
+        if leaked := leaked + [name for name in columns_of(further) if name in outcomes or [name] == responses]:
             raise ValueError(
                 f"{leaked[0]!r} is part of the response, so it would predict itself; remove it from the formula"
             )
-        return needs
+        features = tuple(dict.fromkeys([*needs.features, *columns_of(further)]))
+        return needs._replace(terms=(*needs.terms, *further), features=features)
 
     @property
     def others(self) -> list[str]:
@@ -104,12 +124,17 @@ class Needs(NamedTuple):
     def values(self, frame: Frame) -> Roles:
         """Of the response, if it is in the frame, and of the named roles."""
         named = ((role, name) for role, name in self.named_roles.items() if role != "y")
-        values = {role: (frame.values if role == "status" else frame.numbers)(name) for role, name in named}
+        values = {role: (frame.values if _is_field(role) else frame.numbers)(name) for role, name in named}
         return values if self.response is None else values | {"y": _response(frame, self.response)}
 
     def named(self, encoding: Encoding, title: str | None = None) -> Encoding:
         response = self.response.text if self.response else title
         return replace(encoding, offset=self.named_roles.get("offset"), response=response)
+
+
+def _is_field(role: str) -> bool:
+    """Whether it becomes a field of y. Its response then says itself what it makes of text."""
+    return role in ROLES and not ROLES[role].is_size
 
 
 def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
@@ -121,22 +146,24 @@ def require_frame_for(X: Any, roles: Roles, missing: str) -> None:
         raise TypeError(f"{asked[0]} needs X to be {KINDS}, got {type(X).__name__}")
 
 
-def read_table(X: Any, roles: Roles, missing: str) -> EncodedTable:
+def read_table(X: Any, roles: Roles, missing: str, predictors: Sequence[Any] = ()) -> EncodedTable:
     given, title = column_frame(roles["y"], "y"), _title(roles["y"])
     titles = {role: _title(values) for role, values in roles.items() if role not in ("weights", "frequency", "offset")}
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
+        for each in predictors:
+            raise TypeError(f"{each.name}={each.formula!r} needs X to be {KINDS}, got {type(X).__name__}")
         matrix = read_matrix(X)
         return EncodedTable(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
     frame = formula.frame if formula else Frame(X)
     roles = as_arrays(frame.native, roles)
     taken = {name for role, own in titles.items() for name in _own_column(frame, own, roles[role])}
-    needs = Needs.of(frame, formula, roles, taken)
+    needs = Needs.of(frame, formula, roles, taken, predictors)
     for name in () if formula else taken:
         warn(f"X holds the response's own column {name!r}, which was left out. Drop it from X to say so.", ModelWarning)
     features, response = needs.features, needs.response
-    plain = None if formula or missing != "raise" else frame.plain_numbers(features)
+    plain = None if formula or predictors or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
     y = needs.response_column if formula else roles["y"]
     warn_of_suspects(frame, features, y, declared=needs.declared, missing=missing, all_numbers=plain is not None)
@@ -243,7 +270,10 @@ def _learn(
         fills[name] = mean_of(name, *sum_and_count(frame.numbers(name), frequency))
     reader = Reader(frame, set(categorical).__contains__, fills)
     orders = {name: common_order([frame.listed_levels(name)]) for name in categorical}
-    learned = [learn_term(term.with_orders(orders), reader) for term in terms + marks]
+    learned = [
+        learn_term(term.with_orders(orders), reader)
+        for term in sorted(terms + marks, key=lambda term: bool(term.predictor))
+    ]
     if frequency is not None and frequency.any():
         learned = [_as_if_repeated(frame, reader, repeats_of(frequency), *each) for each in learned]
     encoding = encoding_of([term for term, _ in learned], categorical, fills if indicate else None)

@@ -26,7 +26,7 @@ Cell = tuple[str, ...]  # One level of each categorical variable in a term.
 
 @dataclass(frozen=True)
 class Variable:
-    """``text`` is a "column", an "expression", or the column whose "gaps" it marks, as ``source`` says.
+    """``text`` is a "column", an "expression", the column whose "gaps" it marks, or a "constant", as ``source`` says.
 
     ``width`` counts the columns of a basis such as poly, and is otherwise 0. ``order`` has a category's levels as its
     type declares them, and is empty if that is the order that they would get anyway.
@@ -41,6 +41,8 @@ class Variable:
 
     @property
     def columns(self) -> list[str]:
+        if self.source == "constant":
+            return []
         return Expression(self.text).columns if self.source == "expression" else [self.text]
 
 
@@ -49,7 +51,8 @@ class Term:
     """It has a column for each of the ``cells`` seen in training, times each column of its numeric variables.
 
     ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
-    reference level and have no column. A ``pooled`` term is a random effect.
+    reference level and have no column. A ``pooled`` term is a random effect. ``predictor`` names the family's further
+    predictor that it belongs to, and is empty for the model's own.
 
     An ``inherited`` term has its constants, its first cells, and that center and factor from an earlier fit. Where
     that fit's posterior is the prior, a cell that was not seen is normal, with this ``sd``.
@@ -62,11 +65,36 @@ class Term:
     omitted: tuple[Cell, ...] = ()
     pooled: bool = False
     sd: float | None = None
+    predictor: str = field(default="", kw_only=True)
     inherited: bool = field(default=False, compare=False)
 
     @property
     def name(self) -> str:
-        return ":".join(variable.text for variable in self.variables)
+        return self.prefix + ":".join(variable.text for variable in self.variables)
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.predictor}~" if self.predictor else ""
+
+    @property
+    def is_intercept(self) -> bool:
+        """Of a further predictor."""
+        return self.variables[0].source == "constant"
+
+    @property
+    def bases(self) -> list[list[tuple[str, int]]]:
+        """The columns of each number that its cells multiply.
+
+        A further predictor counts as one such number. So terms of different predictors never stand in for each other.
+        """
+        numbers = [v for v in self.variables if not v.categorical and v.source != "constant"]
+        bases = [[(v.text, k) for k in range(v.width or 1)] for v in numbers]
+        return [[(self.prefix, 0)], *bases] if self.predictor else bases
+
+    @property
+    def numbers(self) -> frozenset[str]:
+        """The names of those."""
+        return frozenset(basis[0][0] for basis in self.bases)
 
     @property
     def is_indicator(self) -> bool:
@@ -110,7 +138,7 @@ class Term:
             parts = [
                 [f"{v.text}[{tag}]" for tag in own] or [v.text] for v, own in zip(self.variables, tags, strict=True)
             ]
-            names += map(":".join, itertools.product(*parts))
+            names += (self.prefix + ":".join(each) for each in itertools.product(*parts))
         return names
 
 
@@ -154,6 +182,8 @@ class Reader:
         return self._levels(name) if self.is_categorical(name) else self._numbers(name)
 
     def read(self, variable: Variable, learning: bool = False) -> Any:
+        if variable.source == "constant":
+            return np.ones(self.frame.rows)
         if variable.source == "gaps":
             gaps = self.frame.gaps(variable.text)
             return Levels(gaps - 1, [MISSING] * bool(gaps.any()))
@@ -263,7 +293,7 @@ def with_cells(term: Term, cells: Collection[Cell]) -> Term:
             f"the random effect {term.name!r} has only the level {':'.join(min(cells))!r}, so there is no spread "
             "between groups to learn; leave it out"
         )
-    return Term(term.variables, tuple(term.in_order(cells)), pooled=term.pooled)
+    return Term(term.variables, tuple(term.in_order(cells)), pooled=term.pooled, predictor=term.predictor)
 
 
 def read_term(term: Term, reader: Reader) -> tuple[TermMatrix, TermMatrix | None, list[str]]:

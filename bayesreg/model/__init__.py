@@ -25,6 +25,7 @@ from bayesreg.model.simulation import prior_predictive
 from bayesreg.model.specification import Specification, specify
 from bayesreg.priors import Gaussian, Hyperprior, Prior
 from bayesreg.progress import Progress
+from bayesreg.responses import ROLES
 from bayesreg.results.face import reads_from
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
@@ -80,10 +81,9 @@ class Model(Immutable):
     reference : dict or "first", optional
         Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first level. The
         other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
-    status : (n,) array or column name
-        For "cox": 1 where the time ended in an event, and 0 where it was censored.
-    trials, failures : (n,) array or column name, optional
-        For "binomial", where y counts successes: one of the two.
+    **columns : (n,) arrays or column names
+        The response's further columns. For "cox", ``status`` is 1 where the time ended in an event, and 0 where it was
+        censored. For "binomial", where y counts successes, give either ``trials`` or ``failures``.
 
     Examples
     --------
@@ -119,12 +119,9 @@ class Model(Immutable):
         sigma: float | Hyperprior | None = None,
         missing: str = "raise",
         reference: Any = None,
-        status: Any = None,
-        trials: Any = None,
-        failures: Any = None,
+        **columns: Any,
     ) -> None:
-        roles = {"weights": weights, "frequency": frequency, "offset": offset}
-        roles |= {"status": status, "trials": trials, "failures": failures}
+        roles = {"weights": weights, "frequency": frequency, "offset": offset} | columns
         specification = specify(
             X, y, prior, family, event=event, intercept=intercept, intercept_prior=intercept_prior,
             standardize=standardize, sigma=sigma, missing=missing, reference=reference, roles=roles,
@@ -180,7 +177,7 @@ class Model(Immutable):
         if twice := paired.keys() & options.keys():
             raise ValueError(f"{twice.pop()} is given both in the formula and as an argument; leave one of them out")
         options |= paired
-        roles = "weights", "frequency", "offset", "status", "trials", "failures"
+        roles = "weights", "frequency", "offset", *ROLES
         reserved = [options[role] for role in roles if isinstance(options.get(role), str)]
         parsed = Formula.parse(formula, data, reserved)
         if options.setdefault("intercept", parsed.intercept) and not parsed.intercept:

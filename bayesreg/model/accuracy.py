@@ -18,18 +18,17 @@ from bayesreg.analysis.held_out import (
     predictive,
     sample_rows,
 )
-from bayesreg.analysis.prediction import linear_predictors, predictor_chunks
+from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.psis import left_out_weights
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
-from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.adaptive import has_adaptive_block
 from bayesreg.model.chains import Plan
 from bayesreg.model.modes import refit_mode
 from bayesreg.model.posteriors import draw_posterior
 from bayesreg.model.specification import Specification
-from bayesreg.records import FitRecord, FlatDraws, ModeRecord, PosteriorRecord
+from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord
 
 _FEWEST_ROWS, _MOST_ROWS, _ENOUGH_ROWS = 10, 5000, 5000
 _FEWEST_DRAWS, _MOST_NUMBERS = 400, 5_000_000  # Draws, and rows times draws, for leave-one-out.
@@ -49,10 +48,6 @@ class Accuracy(NamedTuple):
     ranking: Ranking | None = None
 
 
-def is_binary(data: Dataset) -> bool:
-    return data.family.response is Response.PROPORTION and bool(np.isin(data.y, (0, 1)).all())
-
-
 def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int) -> Accuracy:
     given, rng = spec.data.sample.weighted_rows(), np.random.default_rng(seed)
     growth = given.repeated_count / given.y.size
@@ -66,7 +61,7 @@ def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int
     # These fits are to part of the rows, and their warnings would seem to be about the user's.
     with warnings.catch_warnings(action="ignore"), single_threaded_blas():
         try:
-            if not data.family.row_by_row:
+            if data.family.classes or data.family.has_baseline:
                 return _rank(spec, fit, data, plan, rng)
             if isinstance(fit, PosteriorRecord) and (found := _leave_one_out(data, unit, fit, rng)):
                 return found
@@ -77,7 +72,7 @@ def measure_accuracy(spec: Specification, fit: FitRecord, method: str, seed: int
 
 def _sizes_and_copies(data: Dataset) -> tuple[Array, Array]:
     """The weight of a proportion is its trials, which are seen or unseen together. Others are copies or precisions."""
-    if data.family.response is Response.PROPORTION and not is_binary(data):
+    if data.family.response.has_trials and not data.family.response.is_binary(data.y):
         return data.tally()[1:]
     return data.precision, data.counts
 
@@ -89,7 +84,7 @@ def _leave_one_out(data: Dataset, unit: Array, fit: PosteriorRecord, rng: np.ran
     family, (sizes, copies) = data.family, _sizes_and_copies(data)
     rows, stands_for = sample_rows(data.y, _MOST_ROWS, rng)
     step = math.ceil(rows.size * draws.draws / _MOST_NUMBERS)
-    draws, test = FlatDraws(*(values[::step] for values in draws)), data.take(rows)
+    draws, test = draws.take(slice(None, None, step)), data.take(rows)
     removed = sizes * np.minimum(copies, 1)
     prediction, covered, pareto_k = np.zeros((3, rows.size))
     for some, eta in predictor_chunks(draws, test.X, test.offset_or_zeros):
@@ -130,7 +125,7 @@ def _refit(
         fitted.check_varies()
         predicted = np.hstack(list(_predict(spec.replace(data=fitted), fit, plan, test, sizes[rows], rng)))
         level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
-        baseline = data.family.mean(test.offset_or_zeros + level)
+        baseline = data.family.link.mean(test.offset_or_zeros + level)
         responses = unit[rows] * [test.y, predicted[0], baseline]
         parts.append([*responses, predicted[1], copies[rows], stands_for, data.precision[rows]])
     found = HeldOut(*np.hstack(parts))
@@ -145,13 +140,9 @@ def _rank(spec: Specification, fit: FitRecord, data: Dataset, plan: Plan, rng: n
     mode, tests = fit if isinstance(fit, ModeRecord) else fit.mode, []
     for kept, held in held_out_folds(data, rng, _ENOUGH_ROWS):
         part, test = spec.replace(data=data.take(kept)), data.take(held)
-        if mode is None:
-            draws = draw_posterior(part, plan).flat
-            coef, intercept = draws.coef.mean(axis=0), draws.intercept.mean(axis=0)
-        else:
-            found = refit_mode(part, mode, plan.seed)
-            coef, intercept = found.coef, found.intercept
-        tests.append((test, linear_predictors(test.X, coef[None], np.array([intercept]), test.offset_or_zeros)[0]))
+        fitted = draw_posterior(part, plan).flat.mean() if mode is None else refit_mode(part, mode, plan.seed).flat
+        eta = fitted.predictors(test.X, test.offset_or_zeros)[0]
+        tests.append((test, test.family.class_scores(eta, fitted.parameters) if test.family.classes else eta))
     ranking = Ranking.of_classes(tests, fit.setting.commonest_class) if data.family.classes else Ranking.of_times(tests)
     how = "the posterior mean" if mode is None else "the mode"
     return Accuracy(None, f"each was predicted by {how} of a new fit to four fifths of the rows, without it", ranking)
@@ -164,7 +155,7 @@ def _predict(
     family, offset = test.family, test.offset_or_zeros
     if isinstance(fit, ModeRecord):
         mode = refit_mode(spec, fit, plan.seed)
-        yield np.array([family.mean(offset + mode.intercept + test.X @ mode.coef), np.full(offset.size, np.nan)])
+        yield np.array([mode.flat.means(family, test.X, offset)[0], np.full(offset.size, np.nan)])
         return
     draws = draw_posterior(spec, plan).flat
     for some, eta in predictor_chunks(draws, test.X, offset):

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayesreg import arguments
 from bayesreg.core.blocks import Block
 from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.inheritance import further_references, with_earlier_columns, with_earlier_terms
+from bayesreg.inputs.partitioned import PartitionedDataset, is_partitioned
 from bayesreg.inputs.references import Rows, with_references
-from bayesreg.model.rows import read_training_rows
+from bayesreg.inputs.responses import response_roles
+from bayesreg.inputs.tables import require_frame_for
 from bayesreg.priors import Blocks, Gaussian, Prior
-from bayesreg.priors.base import EarlierFit
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.elastic_net import with_normal
+from bayesreg.priors.provenance import EarlierFit
 
 _SMALL_DESIGN = 2**21  # Numbers. Filling in a sparse design of that size costs little.
 
@@ -26,20 +29,30 @@ def _earlier_fit(prior: Prior) -> EarlierFit | None:
     return next((part.provenance.earlier for part in parts if part.provenance.earlier), None)
 
 
+def _read_rows(X: Any, y: Any, family: Family, *, event: Any, missing: str, roles: dict[str, Any]) -> Rows:
+    """``roles`` has the weights, frequency and offset, each None if it was left out, and the response's own."""
+    missing = arguments.choice("missing", missing, ("raise", "drop", "indicate"))
+    further = dict(roles)
+    common = {role: further.pop(role) for role in ("weights", "frequency", "offset")}
+    given = response_roles(family, y, further) | common
+    require_frame_for(X, given, missing)
+    return (PartitionedDataset if is_partitioned(X) else Dataset).read(X, family, given, event, missing)
+
+
 def read_rows_for(
     prior: Prior, X: Any, y: Any, family: Family, *, event: Any, reference: Any, **options: Any
 ) -> Rows:  # fmt: skip
     """The training rows, read as the fit that the prior comes from read its own, if there is one."""
     if (earlier := _earlier_fit(prior)) is None:
-        data = read_training_rows(X, y, family, event=event, **options)
+        data = _read_rows(X, y, family, event=event, **options)
     else:
         if family.name == earlier.family:
             unset = {row.name for row in family.parameters if row.value is None}
             family = family.given({name: law for name, law in earlier.parameters.items() if name in unset})
-        if event is None and earlier.classes is not None and family.name == "binomial":
+        if event is None and earlier.classes is not None and family.response.has_event:
             event = earlier.classes
         X = with_earlier_terms(X, earlier.encoding)
-        data = read_training_rows(X, y, family, event=event, **options)
+        data = _read_rows(X, y, family, event=event, **options)
         data = with_earlier_columns(data, X, earlier.encoding, earlier.gap_sd)
         reference = further_references(reference, data.encoding)
     return data if reference is None else with_references(data, reference)

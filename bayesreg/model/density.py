@@ -11,7 +11,7 @@ from bayesreg.model.specification import Specification
 
 def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str, float]) -> float:
     coef, problem = spec.data.encoding.in_order("coef", coef), spec.problem
-    predictors, count = spec.data.family.predictors, spec.data.encoding.count
+    predictors, count = spec.data.family.class_axis, spec.data.encoding.count
     if coef.shape != (*predictors, count):
         classes = "".join(f", in a row for each of {each} classes" for each in predictors)
         raise ValueError(f"coef has shape {coef.shape}; give one value for each of {count} columns{classes}")
@@ -22,10 +22,16 @@ def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str
     table, family = problem.parameters, problem.family
     if "sigma" not in table.sampled and scales.get("sigma") == family.fixed_sigma:
         del scales["sigma"]
+    for row in (row for row in table.tied if row.name in scales):
+        values = arguments.finite_array(row.name, scales.pop(row.name)).ravel()
+        scales.update(zip(row.element_names, values, strict=False))
     if scales.keys() != table.sampled.keys():
         raise ValueError(f"logp takes exactly the sampled scales {list(table.sampled)}, got {list(scales)}")
     if any(arguments.number(name, value) <= 0 and not table.sampled[name].signed for name, value in scales.items()):
         return -math.inf
+    with np.errstate(all="ignore"):
+        if not np.isfinite(table.from_user(scales)).all():
+            return -math.inf
     if not predictors or intercept is None:
         intercept = arguments.number("intercept", intercept or 0)
     elif (intercept := arguments.finite_array("intercept", intercept)).shape != predictors:

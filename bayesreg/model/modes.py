@@ -11,7 +11,6 @@ from bayesreg.arguments import Array
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.families.base import Response
 from bayesreg.front_end import either
 from bayesreg.inputs.references import identified
 from bayesreg.model.adaptive import at_median_strengths, for_approximation, has_adaptive_block
@@ -54,7 +53,7 @@ def depends_on_sigma(spec: Specification) -> bool:
 
 
 def learns_in_loss(family: Family) -> bool:
-    return family.loss_has_parameters and any(row.learned for row in family.parameters)
+    return family.mode_needs_parameters and any(row.learned for row in family.parameters)
 
 
 def mode_at(
@@ -119,7 +118,7 @@ def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, sol
 
 
 def _baseline(spec: Specification, coef: Array, level: Array) -> Baseline | None:
-    if spec.data.family.response is not Response.SURVIVAL:
+    if not spec.data.family.has_baseline:
         return None
     return Baseline.estimate(spec.data.in_memory("survival"), coef[None], level[None], uncertain=False)
 
@@ -193,6 +192,6 @@ def classical_mode(spec: Specification) -> ModeRecord | None:
     data, kept = identified(spec.data, np.ones(spec.data.encoding.count, dtype=bool), spec.has_level)
     if (mode := unpenalised_mode(spec.replace(data=data, prior=Laplace(0.0), intercept_prior=None))) is None:
         return None
-    coef = np.zeros((*spec.data.family.predictors, kept.size))
+    coef = np.zeros((*spec.data.family.class_axis, kept.size))
     coef[..., kept] = mode.coef
     return replace(mode, setting=spec.setting, coef=coef)

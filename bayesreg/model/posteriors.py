@@ -93,7 +93,7 @@ def refit(spec: Specification, approximate: bool, rows: Array, draws: int, seed:
 
         return approximate_posterior(part, plan).flat
     _, found, scales = run_plan(part, plan)
-    return FlatDraws.of(spec.data.family, found.coef, found.intercept, scales)
+    return FlatDraws.of(spec.data, found.coef, found.intercept, scales)
 
 
 def warn_if_not_exact(spec: Specification) -> None:

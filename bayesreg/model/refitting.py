@@ -24,6 +24,7 @@ from bayesreg.model.specification import Specification
 from bayesreg.optimize.existence import require_proper
 from bayesreg.priors import Prior
 from bayesreg.priors.carried import CarriedNormal, FirstModel, QuadraticTerm
+from bayesreg.problem.building import build_problem
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
@@ -103,7 +104,7 @@ def _summarised(spec: Specification, normal: CarriedNormal, first: FirstModel, l
     some |= {"y": np.zeros(sample.y.size), "weights": np.ones(sample.y.size), "frequency": None, "family": family}
     predictor_sd = actual.link.typical_sd or math.sqrt(first.variance[0]) or 1.0
     data = _AllRows(**some, first=first, predictor_sd=predictor_sd)
-    problem = Problem.build(data, first.prior.blocks(len(normal)), intercept=spec.has_level)
+    problem = build_problem(data, first.prior.blocks(len(normal)), intercept=spec.has_level)
     loss = normal.data.times(normal.sigma**2)
     root = loss.rows.toarray() * np.sqrt(loss.weights)[:, None]
     if actual.ignores_level:  # One more row holds the intercept, which the summary knows nothing of.

@@ -1,6 +1,5 @@
 """The size of what a model is asked to do, held against ``limits`` before any of it is done."""
 
-import math
 import numbers
 from collections.abc import Iterator, Sized
 from contextlib import suppress
@@ -34,7 +33,7 @@ def core_count(cores: Any) -> int:
 def check_fit(spec: Specification, at_once: int = 1) -> None:
     """For a solver or sampler, or for so many of them. They share one copy of X, and each has its own work space."""
     if isinstance(data := spec.data, Dataset):
-        rows, classes = data.shape[0], math.prod(data.family.predictors)
+        rows, classes = data.shape[0], len(data.family.predictors)
         needed = 8 * (data.X.size + at_once * _WORKING_VECTORS * (rows * classes + spec.coefficients))
         job = f"fitting {rows:,} rows by {data.shape[1]:,} columns" + f" for {classes:,} classes" * (classes > 1)
         limits.require_memory(needed, job, "use fewer rows" + ", or merge rare classes" * (classes > 1))

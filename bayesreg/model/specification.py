@@ -25,10 +25,11 @@ from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.references import identified, require_references_for_bounds
 from bayesreg.model.carrying import knows_intercept, read_rows_for, settled_priors
 from bayesreg.optimize.coding import Coding
-from bayesreg.priors import Differences, Gaussian, Hyperprior, Laplace, Prior, conventions
+from bayesreg.priors import Blocks, Differences, Flat, Gaussian, Hyperprior, Laplace, Prior, conventions
 from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.blocks import with_defaults
 from bayesreg.priors.checks import is_symbolic
+from bayesreg.problem.building import build_problem
 from bayesreg.problem.partitioned import PartitionedLikelihood
 from bayesreg.problem.problem import Problem
 from bayesreg.records import Record, Setting
@@ -57,7 +58,7 @@ class Specification(Record):
 
     @property
     def coefficients(self) -> int:
-        return self.data.encoding.count * math.prod(self.data.family.predictors)
+        return self.data.encoding.count * math.prod(self.data.family.class_axis)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other fields, which shares the rows. Nothing is checked again."""
@@ -71,6 +72,10 @@ class Specification(Record):
         fresh = [term for term in encoding.terms if not term.inherited]
         own: dict[str, Prior] = {term.name: _RANDOM_EFFECT for term in fresh if term.pooled}
         own |= {term.name: _SMOOTH for term in fresh if term.is_smooth}
+        own |= {term.name: Flat() for term in fresh if term.is_intercept}
+        for term in (term for term in fresh if term.predictor and term.name not in own):
+            kind = prior.rest if isinstance(prior, Blocks) else prior
+            own[term.prefix] = kind.replace(**kind.by_column)  # Its centres, factors and bounds are not for these.
         prior = with_defaults(prior, own, columns)
         matched = prior.matched(columns)
         scaled = [block.prior.with_scaling(self.standardize) for block in matched.blocks(encoding.count)]
@@ -86,9 +91,9 @@ class Specification(Record):
         return spec.replace(data=replace(self.data, encoding=encoding.with_prior(center, factor)))
 
     def holding(self, learned: Mapping[str, float]) -> Self:
-        """With the family's parameters at these values, if its loss depends on them."""
+        """With the family's parameters at these values, if a mode depends on them."""
         family = self.data.family
-        return self.replace(data=self.data.with_family(family.given(learned))) if family.loss_has_parameters else self
+        return self.replace(data=self.data.with_family(family.given(learned))) if family.mode_needs_parameters else self
 
     @property
     def blocks(self) -> list[Block]:
@@ -99,7 +104,7 @@ class Specification(Record):
         conventions.warn_if_unlike_source(self.prior, self.family, self.intercept, unscaled_indicators)
 
     def restate(self, data: Dataset | PartitionedDataset) -> Problem:
-        return Problem.build(data, self.blocks, intercept=self.intercept, intercept_prior=self.intercept_prior)
+        return build_problem(data, self.blocks, intercept=self.intercept, intercept_prior=self.intercept_prior)
 
     @cached_property
     def problem(self) -> Problem:

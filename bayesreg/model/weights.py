@@ -6,11 +6,10 @@ import operator
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.families.base import Response, is_whole
 from bayesreg.front_end import either, option
-from bayesreg.inputs.column_checks import warn_if_unsized
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.model.specification import Specification
+from bayesreg.responses import is_whole
 
 _NEAR_ONE = 1.5  # A mean weight within this factor of 1 changes a posterior sd by about a fifth at most.
 _MANY_COPIES = 100
@@ -25,8 +24,8 @@ def warn_if_not_counts(spec: Specification) -> None:
     if isinstance(data, Dataset):
         data = data.weighted_rows()
         rows = data.y.size if data.frequency is None else float(data.frequency.sum())
-        if data.family.response is Response.COUNT:
-            warn_if_unsized(data)
+        if data.family.response.has_exposures:
+            _warn_if_rates_lack_exposures(data)
     else:
         rows = data.summary.frequency
     if 1 / _NEAR_ONE <= total / rows <= _NEAR_ONE:
@@ -37,9 +36,9 @@ def warn_if_not_counts(spec: Specification) -> None:
         doubtful = data.total(_fractional, operator.or_)
     if doubtful:
         factor = math.sqrt(max(total / rows, rows / total))
-        exposures = " If they are exposures, give their logarithm as the offset." * (
-            data.family.response is Response.COUNT
-        )
+        exposures = ""
+        if data.family.response.is_discrete and not data.family.response.is_label:
+            exposures = " If they are exposures, give their logarithm as the offset."
         warn(
             f"Under {option('family', data.family.name)} a row of weight k tells as much as k rows, so these "
             f"{rows:,.0f} rows count as {total:,.{0 if total >= 100 else 3}{'f' if total >= 100 else 'g'}}. If the "
@@ -51,10 +50,20 @@ def warn_if_not_counts(spec: Specification) -> None:
         )
 
 
+def _warn_if_rates_lack_exposures(data: Dataset) -> None:
+    if (data.copy_weights == 1).all() and not is_whole(data.y).all():
+        warn(
+            f"y holds rates such as {data.y[~is_whole(data.y)][0]:.4g}, but there are no weights, so each of the "
+            f"{data.y.size:,} rows counts as one unit of exposure, and that sets the width of the intervals. Give the "
+            f"exposures as {either('weights=', '--weights')}.",
+            ModelWarning,
+        )
+
+
 def _fractional(data: Dataset, first_row: int = 0) -> bool:
     """Whether some weight is no count of copies or trials, and no exposure of a rate."""
     weights = data.copy_weights
-    if data.family.response is Response.COUNT and (not is_whole(data.y).all() or is_whole(data.y * weights).all()):
+    if data.family.response.has_exposures and (not is_whole(data.y).all() or is_whole(data.y * weights).all()):
         return False
     return not is_whole(weights).all()
 
@@ -66,7 +75,7 @@ def _too_many_copies(data: Dataset) -> bool:
     """
     if data.y.size < _FEWEST_TO_JUDGE or np.median(data.copy_weights) < _MANY_COPIES:
         return False
-    if data.family.is_discrete and not is_whole(data.y).all():  # Trials or exposures.
+    if data.family.response.is_discrete and not is_whole(data.y).all():  # Trials or exposures.
         return False
     projection = data.X @ np.random.default_rng(0).standard_normal(data.X.shape[1])
     return max(np.unique(data.y).size, np.unique(projection).size) > 0.9 * data.y.size

@@ -69,8 +69,7 @@ class Coding:
             if mean[j] or variance[j]:  # A level with no rows of positive weight takes no part.
                 terms[numbers][frozenset(levels)].append((places[j], levels))
         for term in data.encoding.terms:
-            bases = [[(v.text, k) for k in range(v.width or 1)] for v in term.variables if not v.categorical]
-            for cell, product in itertools.product(term.omitted, itertools.product(*bases)):
+            for cell, product in itertools.product(term.omitted, itertools.product(*term.bases)):
                 levels = {variable.text: level for variable, level in zip(term.categories, cell, strict=True)}
                 terms[frozenset(product)][frozenset(levels)].append((_NO_COLUMN, levels))
         return terms
@@ -201,7 +200,7 @@ class Coding:
             pinned[[first for first, _, _ in self._twins()]] = True
         elif self.sums.shape[1]:
             loose = solver.loose(penalties, solution)
-            has_zeros = solver.is_convex and not self.problem.family.predictors  # A balanced mode may have none.
+            has_zeros = solver.is_convex and not self.problem.family.class_axis  # A balanced mode may have none.
             spare = loose & (solution.u == 0) if has_zeros else loose.copy()
             spare[: self.first] = False  # With centred columns the intercept may be 0 too, by chance.
             changes = self._changes(loose)

@@ -13,6 +13,7 @@ from bayesreg.arguments import Array
 from bayesreg.compiled import Given, Indices, Matrix, Struct, Vector, kernel
 from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, copy, dot, fill, multiply
 from bayesreg.core.capabilities import Capability
+from bayesreg.families.declaration import as_vector
 from bayesreg.families.loss import Loss
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.optimize.base import Penalties, Solver
@@ -61,7 +62,7 @@ def _tracer(solver: Solver, likelihood: Likelihood, penalties: Penalties) -> "_T
     eta, residual, curvature, surveyed = np.zeros((4, rows))
     own_u, own_ridge, own_score, start, target, change = np.zeros((6, room))
     return _Tracer(
-        likelihood.design.transposed(), likelihood.compiled(np.array(likelihood.parameters.item(), dtype=float)),
+        likelihood.design.transposed(), likelihood.compiled(as_vector(likelihood.parameters)),
         np.array(likelihood.offset), likelihood.quadratic, solver.loss.policy.rounding, np.array(solver.ridge),
         replace(terms, factor=np.array(terms.factor)), u=solver.u.copy(), score=np.zeros(size),
         drift=np.full(size, np.inf), kinks=kinks, near=0, nearby=np.arange(size), urgency=np.zeros(size),

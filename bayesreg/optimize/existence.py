@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import Capability
 from bayesreg.front_end import either
 from bayesreg.labels import listing
 from bayesreg.optimize.rank import has_full_rank, independent_columns
@@ -62,6 +63,9 @@ def is_separated(likelihood: Likelihood, quick: bool = False, sides: Array | Non
     find a minimum is enough: the proof that there is none is slow on many rows. So it is for partitioned rows, as that
     proof needs them in memory.
     """
+    # Neither test below holds for a loss that is both coupled and not convex.
+    if not likelihood.family.row_by_row and Capability.CONVEX_LOSS not in likelihood.family.offers:
+        return False
     if likelihood.quadratic or not likelihood.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
     loss = smooth_loss(likelihood.take(kept))

@@ -14,7 +14,6 @@ from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.printout import NO_ROWS
 from bayesreg.analysis.checks.residuals import GROUPS, Residuals
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.labels import short_label
 from bayesreg.plots import style
@@ -25,11 +24,10 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 2000
 _PREDICTORS = {
-    "identity": "prediction",
-    "logit": "predicted log odds",
+    "": "prediction",
+    "log odds": "predicted log odds",
     "log": "log of the prediction",
-    "softmax": "predicted log odds",
-}
+}  # By the link's scale.
 
 
 def plot_checks(check: CheckRecord, ax: Any) -> Array:
@@ -42,10 +40,10 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
         ax = pyplot.figure(figsize=(9, 7), layout="constrained").subplots(2, 2)
     axes = style.row_of_axes(ax, 4, 4.5, 3.5)
     found = {finding.check: finding for finding in check.findings.checks}
-    predictor, scatter = _PREDICTORS[family.link.name], partial(_scatter, residuals=residuals)
+    predictor, scatter = _PREDICTORS.get(family.link.scale, "linear predictor"), partial(_scatter, residuals=residuals)
     if check.about:
         predictor += f" of {short_label(check.about, 24)}"
-    if family.response is Response.SURVIVAL:
+    if family.has_baseline:
         _drift(
             axes[0],
             Risks.of(family, rows, residuals.eta),
@@ -54,7 +52,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
             check.setting.encoding.names,
         )
         predictor, scatter = "log relative hazard", partial(scatter, martingale=True)
-        rows = rows._replace(events=rows.events["status"])
+        rows = rows._replace(events=rows.y["status"])
     else:
         _quantiles(axes[0], residuals.studentised)
     scatter(axes[1], residuals.eta[0], predictor, "Along the predictions")
@@ -64,7 +62,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
         scatter(axes[2], column, short_label(name), "Along the most curved column")
     else:
         scatter(axes[2], rows.places, "row, from 0", "In the order of the rows")
-    if "coverage" in found and family.response is not Response.PROPORTION:
+    if "coverage" in found and not family.response.has_trials:
         _coverage(axes[3], residuals)
     else:
         _calibration(axes[3], residuals, rows)

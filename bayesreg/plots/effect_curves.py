@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayesreg.analysis.draws import describe
-from bayesreg.analysis.effects.averages import averager_for, by_class
+from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import FeatureValues, features_at, stand_ins
-from bayesreg.analysis.effects.table import Coefficients, Fitted, Population, rows_needed, warn_of_unseen
+from bayesreg.analysis.effects.table import Fitted, Population, rows_needed, warn_of_unseen
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response
 from bayesreg.inputs.sources import HeldColumns, Source
 from bayesreg.labels import short_label
 from bayesreg.plots import style
 from bayesreg.records import Setting
+from bayesreg.records.draws import FlatDraws
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,16 +58,16 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
         ]
         unseen.update(*(each.unseen for each in features))
 
-        def heights(draws: Coefficients, features: list[FeatureValues] = features, fixed: Any = fixed) -> Array:
-            step = -(-len(draws.intercept) // _MOST_DRAWS)
-            coef, intercept = draws.coef[::step], draws.intercept[::step]
+        def heights(draws: FlatDraws, features: list[FeatureValues] = features, fixed: Any = fixed) -> Array:
+            draws = draws.take(slice(None, None, -(-draws.draws // _MOST_DRAWS)))
             if rows is not None:
-                return by_class(
-                    averager_for(setting.family, coef, intercept, rows).at(features, rows.shares), setting.family
-                )
+                return by_class(Averager(setting.family, draws, rows).at(features, rows.shares), setting.family)
             base = features_at(setting.encoding, held, fixed + _settings(population, source, start))
             return np.vstack(
-                [(each.values - base.values) @ coef[:, base.places].T + each.offset - base.offset for each in features]
+                [
+                    (each.values - base.values) @ draws.leading_coef[:, base.places].T + each.offset - base.offset
+                    for each in features
+                ]
             )
 
         if setting.class_names:
@@ -140,14 +140,12 @@ def _spelled(value: Any) -> str:
 def _height(setting: Setting, start: Any) -> str:
     """The label of the mean response or, with a ``start``, of the change from there in the linear predictor."""
     target = short_label(setting.encoding.response or "y", 40)
-    if setting.class_names:
-        return f"probability of each {target}"
-    if setting.family.response is Response.SURVIVAL:
-        return "relative hazard" if start is None else f"change in log hazard from {_spelled(start)}"
-    target += "" if setting.classes is None else f" = {short_label(str(setting.classes[1]), 24)}"
+    if setting.classes is not None and setting.family.response.has_event:
+        target += f" = {short_label(str(setting.classes[1]), 24)}"
     if start is None:
-        return f"{'probability of' if setting.family.response is Response.PROPORTION else 'mean'} {target}"
-    scale = {"identity": "", "logit": "log odds of ", "log": "log "}[setting.family.link.name]
+        return setting.family.response.words.axis.format(y=target)
+    scale = {"": "", "log": "log "}.get(setting.family.link.scale, f"{setting.family.link.scale} of ")
+    target = "hazard" if setting.family.has_baseline else target
     return f"change in {scale}{target} from {_spelled(start)}"
 
 

@@ -31,13 +31,14 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.core.hyperpriors import Gamma, Hyperprior
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
-from bayesreg.priors.base import Prior, Scaling
+from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_slab_scale, checked_strength, is_symbolic
 from bayesreg.priors.defaults import SLAB, Signal
 from bayesreg.priors.density import Density
 from bayesreg.priors.elastic_net import Laplace
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 from bayesreg.priors.l1_l2 import draw_mixing, draw_two_sided
+from bayesreg.priors.provenance import Scaling
 
 # These two kept both the error and the coverage near the better of the Laplace prior's and the horseshoe's, on
 # simulated truths from one effect to an effect in every column. The first gives even chances that the tail is above

@@ -12,9 +12,10 @@ from bayesreg.core.capabilities import PENALTIES, Capability, PairingError
 from bayesreg.core.parameters import Parameter
 from bayesreg.labels import listing
 from bayesreg.priors.adaptive_laplace import default_prior
-from bayesreg.priors.base import Features, Prior, Provenance
+from bayesreg.priors.base import Prior
 from bayesreg.priors.density import Density
 from bayesreg.priors.differences import Differences
+from bayesreg.priors.provenance import Features, Provenance
 
 _CONVEX = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.ADAPTIVE_PENALTY}
 _OF_ANY_BLOCK = {Capability.SELECTION, Capability.POINT_MASS}
@@ -277,7 +278,7 @@ def _name_of(key: Any) -> str:
     if parts and all(isinstance(part, int | np.integer) and not isinstance(part, bool) for part in parts):
         name = "_".join(map(str, ["column" + "s" * (len(parts) > 1), *parts]))
     elif parts and all(isinstance(part, str) and part for part in parts):
-        name = "_".join(parts)
+        name = "_".join(parts).removesuffix("~")
     else:
         raise TypeError(f"a key of Blocks is a name, a tuple of names or a range of column numbers; got {key!r}")
     name = name if len(name) <= _LONGEST_NAME or len(parts) == 1 else f"{parts[0]}_and_{len(parts) - 1}_more"

@@ -12,7 +12,7 @@ from bayesreg.alignment import align, column_labels
 from bayesreg.priors.base import Prior
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
 
-GLMNET_FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "negative_binomial", "multinomial", "cox")
+_GLMNET_FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "negative_binomial", "multinomial", "cox")
 
 # scikit-learn's estimators whose fit is a prior's mode.
 _SKLEARN_ESTIMATORS = (
@@ -207,7 +207,7 @@ def from_glmnet(
     Laplace(l1=2)
     """
     lambda_, alpha = arguments.non_negative("lambda_", lambda_), _mix("alpha", alpha)
-    arguments.choice("family", family, GLMNET_FAMILIES)
+    arguments.choice("family", family, _GLMNET_FAMILIES)
     intercept = arguments.flag("intercept", intercept)
     if np.ndim(y) == 2 and np.shape(y)[1] > 1 and family != "cox":
         raise ValueError(

@@ -14,9 +14,10 @@ from bayesreg.core.changes import HELD, Centring, Chained
 from bayesreg.core.parameters import Parameter
 from bayesreg.labels import listing
 from bayesreg.limits import MOST_ORDER, require_at_most
-from bayesreg.priors.base import Features, Prior, Scaling
+from bayesreg.priors.base import Prior
 from bayesreg.priors.defaults import Signal
 from bayesreg.priors.density import Density
+from bayesreg.priors.provenance import Features, Scaling
 
 
 class Differences(Prior):

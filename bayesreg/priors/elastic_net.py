@@ -14,11 +14,12 @@ from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.core.changes import Centring, Whitening
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
-from bayesreg.priors.base import Features, Level, Prior
+from bayesreg.priors.base import Prior
 from bayesreg.priors.carried import CarriedNormal, suits_dense
 from bayesreg.priors.checks import checked_bound, checked_precision, checked_strength, strength_or_scale
 from bayesreg.priors.density import Density
 from bayesreg.priors.l1_l2 import ElasticNetDensity, NormalDensity
+from bayesreg.priors.provenance import Features, Level
 from bayesreg.priors.truncated import TruncatedDensity, is_cone
 
 

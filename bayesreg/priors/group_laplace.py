@@ -24,11 +24,12 @@ from bayesreg.core.changes import Centring
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
 from bayesreg.labels import level_name
-from bayesreg.priors.base import Features, Prior
+from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_strength
 from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
 from bayesreg.priors.l1_l2 import ElasticNetPenalty, draw_mixing
+from bayesreg.priors.provenance import Features
 
 
 class GroupState(PriorState):

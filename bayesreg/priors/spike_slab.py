@@ -19,6 +19,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.core.hyperpriors import LogDensity, LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
+from bayesreg.core.transforms import POSITIVE, REAL
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import is_symbolic, strength_or_scale
 from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, Signal
@@ -206,8 +207,9 @@ class SpikeSlab(Prior):
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
-        signed = self.l0 is None or isinstance(self.l0, float)  # A hyperprior is on a positive number.
-        return self._strength("l0", self.l0, 0.0)._replace(signed=signed), self._strength("l2", self.l2, 2.0)
+        # A hyperprior is on a positive number.
+        transform = REAL if self.l0 is None or isinstance(self.l0, float) else POSITIVE
+        return self._strength("l0", self.l0, 0.0)._replace(transform=transform), self._strength("l2", self.l2, 2.0)
 
     def density(self, **strengths: Any) -> Density:
         return SpikeSlabDensity(**strengths)

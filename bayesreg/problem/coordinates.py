@@ -23,6 +23,7 @@ class Coordinates:
     sets that level, so that a row at the columns' means has eta = 0.
 
     Where a block has a change of variables, u holds those variables, and the change comes before all this.
+    A further predictor's intercept is a column, which loses its own predictor's shift @ (u / sd) in the same way.
     """
 
     has_intercept: bool
@@ -33,6 +34,7 @@ class Coordinates:
     origin: Any
     changes: tuple[tuple[Array, Change], ...]  # Each with its columns.
     limits: tuple[Array, ...]  # The lower and upper bounds of coef, if there are any.
+    further: tuple[tuple[int, Array], ...]  # Each further predictor's intercept, and the shift of its columns.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -77,6 +79,8 @@ class Coordinates:
         intercept = self.origin + u[..., 0] if self.has_intercept else np.full(u.shape[:-1], self.origin)
         if self.shift.any():
             intercept = intercept - coef @ self.shift
+        for column, shift in self.further:
+            coef[..., column] -= coef @ shift
         if self.center.any():
             coef += self.center
         for bound in self.limits:  # One that is on its bound must not be left a rounding error to either side.
@@ -88,6 +92,8 @@ class Coordinates:
         change = coef - self.center
         level = np.asarray(intercept - self.origin + change @ self.shift)[..., None]
         u = change * self.sd
+        for column, shift in self.further:
+            u[..., column] += change @ shift
         for columns, own in self.changes:
             u[..., columns] = own.backward(u[..., columns])
         return np.concatenate([level[..., : int(self.has_intercept)], u[..., self.order]], axis=-1)
@@ -97,6 +103,8 @@ class Coordinates:
         moved = self.scales * change
         if self.has_intercept:
             moved[0] += self.shift[self.order] @ change[1:]
+        for column, shift in self.further:
+            moved[self.columns == column] += shift[self.order] @ change[self.intercepts :]
         return moved
 
     def neutral_changes(self, sums: Any) -> Any:

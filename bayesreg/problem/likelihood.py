@@ -13,14 +13,13 @@ from bayesreg.arguments import Array
 from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.families.base import Values
+from bayesreg.families.declaration import Values, as_vector
 from bayesreg.families.loss import CoupledLoss, Loss, evaluate
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.matrices.base import Design
 from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.stacked import StackedDesign
-from bayesreg.problem.coordinates import StackedCoordinates
 
 _MOST_COMPRESSED = 2000
 FLOOR = 1e-14  # Of a curvature. It keeps a step finite where the fit is certain, and wrong.
@@ -79,7 +78,7 @@ class Likelihood:
     @property
     def _loss(self) -> Loss:
         if (thread := threading.get_ident()) not in self._losses:
-            self._losses[thread] = self.compiled(np.array(self.parameters.item(), dtype=float))
+            self._losses[thread] = self.compiled(as_vector(self.parameters))
         return self._losses[thread]
 
     def at(self, u: Array) -> LossAt:
@@ -113,13 +112,17 @@ class Likelihood:
 
     def log_likelihood(self, u: Array, parameters: Values) -> float:
         eta = self.offset + self.design.product(u)
-        eta = eta.reshape(*self.family.predictors, -1).T
+        eta = eta.reshape(*self.family.eta_shape, -1).T
         weights = self.weights[: self.y.size]
         return float(self.family.total_log_likelihood(eta, self.y, weights, parameters, numeric, self.precision))
 
     def gram(self) -> Array:
         """Z' W Z. For a coupled loss it is a Hessian, which is also singular where the coupling hides a change."""
-        coupling = None if self.family.row_by_row else self.coupling(0 * self.offset)
+        coupling = (
+            None
+            if self.family.row_by_row
+            else self.coupling(self.offset if self.family.further_predictors else 0 * self.offset)
+        )
         return self.design.gram(self.weights) if coupling is None else coupling.hessian(self.design)
 
     def fingerprints(self, seed: int = 0) -> Array:
@@ -214,7 +217,8 @@ def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: Any) -
     ), level  # fmt: skip
 
 
-def stack_predictors(rows: Likelihood, coordinates: StackedCoordinates) -> Likelihood:
-    """From the design of one predictor, with offsets (rows, predictors)."""
-    design = StackedDesign(rows.design, coordinates.source, coordinates.predictor, coordinates.count)
-    return replace(rows, design=design, weights=np.tile(rows.weights, coordinates.count), offset=rows.offset.T.ravel())
+def stack_predictors(rows: Likelihood, source: Array, predictor: Array, offset: Array) -> Likelihood:
+    """Column ``source[j]`` of the design goes to ``predictor[j]``. The ``offset`` is (rows, predictors)."""
+    count = offset.shape[1]
+    design = StackedDesign(rows.design, source, predictor, count)
+    return replace(rows, design=design, weights=np.tile(rows.weights, count), offset=offset.T.ravel())

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.families.base import Family, Values
+from bayesreg.families.base import Family
+from bayesreg.families.declaration import Values
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import add, needs_rows

@@ -9,7 +9,7 @@ from bayesreg.core.blocks import Block
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.priors.base import Scaling
+from bayesreg.priors.provenance import Scaling
 
 
 def column_units(data: Dataset | PartitionedDataset, blocks: Sequence[Block]) -> Array:

@@ -37,7 +37,8 @@ def _centrings(data: Dataset, blocks: Sequence[Block], has_level: bool) -> Itera
     mean, variance, _ = data.column_moments()
     is_curve, factor, shifts = data.encoding.has_own_prior, np.zeros(mean.size), []
     # Only columns that are constant, or that hold 0 and 1, are looked at as possible parts of an intercept.
-    marks = ~is_curve & (mean != 0) & ((variance == 0) | np.isclose(variance, mean * (1 - mean)))
+    further = np.zeros(mean.size, dtype=bool) if data.encoding.owners is None else data.encoding.owners > 0
+    marks = ~is_curve & ~further & (mean != 0) & ((variance == 0) | np.isclose(variance, mean * (1 - mean)))
     for number, block in enumerate(blocks):
         factor[block.columns] = block.prior.per_column(block.columns.size)[1]
         for places in block.prior.flat_shifts(block.columns.size):
@@ -46,9 +47,14 @@ def _centrings(data: Dataset, blocks: Sequence[Block], has_level: bool) -> Itera
     for number, places, columns in sorted(shifts, key=lambda shift: bool(is_curve[shift[2]].all())):
         sums = data.X[:, columns] @ np.ones(columns.size)
         if np.ptp(sums) < 1e-9 * abs(sums[0]):
-            if has_level or _span_a_constant(data.X[:, np.flatnonzero(marks & (is_curve[columns[0]] | (factor == 0)))]):
+            # A further predictor always has an intercept of its own.
+            if (
+                has_level
+                or further[columns[0]]
+                or _span_a_constant(data.X[:, np.flatnonzero(marks & (is_curve[columns[0]] | (factor == 0)))])
+            ):
                 yield number, Centring(places, mean[columns] / sums[0])
-            has_level = True
+            has_level = has_level or not further[columns[0]]
 
 
 def _span_a_constant(X: Matrix) -> bool:

@@ -20,10 +20,10 @@ from bayesreg.inputs.dataset import Dataset
 from bayesreg.labels import level_name
 from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
-from bayesreg.pymc.families import observe, observe_fixed_rows, row_sizes
+from bayesreg.pymc.families import observe, observe_fixed_rows, observed_fields, row_sizes, whole_parameters
 from bayesreg.pymc.forms import mark
 from bayesreg.pymc.gathered import Gathered
-from bayesreg.pymc.hyperpriors import positive_variable, signed_variable
+from bayesreg.pymc.hyperpriors import constrained_variable, positive_variable, signed_variable
 from bayesreg.pymc.priors import absolute_strengths, add_prior_rows, coefficients
 from bayesreg.pymc.rows import containers, predictor, row_values
 from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
@@ -31,23 +31,27 @@ from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
 
 def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, intercept_prior: Gaussian | None) -> Any:
     family, coords = data.family, {"feature": data.encoding.names}
-    coords |= {"class": tuple(level_name(label) for label in family.classes)} if family.predictors else {}
+    coords |= {"class": tuple(level_name(label) for label in family.classes)} if family.class_axis else {}
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coords, model=None) as model:
-        parameters = _group(problem.parameters, 0, 1.0)
+        parameters = whole_parameters(family, _group(problem.parameters, 0, 1.0))
         coef = _coefficients(data, blocks, problem, real(family.sigma_at(parameters)))
         if coef in model.free_RVs:
             mark(coef, dispersion=partial(_dispersion, problem.parameters))
-        level = _intercept(intercept_prior, bool(family.predictors), coef) if problem.coordinates.has_intercept else 0
+        level = _intercept(intercept_prior, bool(family.class_axis), coef) if problem.coordinates.has_intercept else 0
         if problem.prior_rows is not None:
             add_prior_rows(problem.prior_rows, coef, level, real(family.sigma_at(parameters)))
         if Capability.ROW_SUM_LOSS not in family.offers:  # Its rows are tied together, and cannot be replaced.
             eta = product(data.X, coef) + data.offset_or_zeros
             observe_fixed_rows(family, data.y, eta, parameters, data.weights, data.precision)
             return model
-        held = containers(row_values(data.X, data.offset) | row_sizes(*data.tally()[1:]))
-        eta = predictor(held, coef) + level + held.get("offset", 0)
-        observe(family, pm.Data("y_observed", np.array(data.y)), eta, parameters, held, dims="obs")
+        held = containers(row_values(data.X, data.offset) | row_sizes(*data.tally()[1:]) | observed_fields(data.y))
+        if (owners := data.encoding.owners) is None:
+            eta = predictor(held, coef) + level + held.get("offset", 0)
+        else:
+            eta = predictor(held, coef * (owners == np.arange(len(family.predictors))[:, None]))
+            eta = eta[:, 0].inc(level + held.get("offset", 0))
+        observe(family, eta, parameters, held, data.y.dtype.names, dims="obs")
     return model
 
 
@@ -62,11 +66,15 @@ def new_rows(data: Dataset, X: Any, offset: Array, sizes: Array) -> dict[str, Ar
         if given:
             raise ValueError(f"the exported model has no {name}, as its own rows had none; leave {name}= out")
     X = sparse.csr_array(X) if sparse.issparse(data.X) else as_dense(X)
-    return row_values(X, None if data.offset is None else offset) | held | {"y_observed": np.zeros(sizes.size)}
+    return (
+        row_values(X, None if data.offset is None else offset)
+        | held
+        | observed_fields(np.zeros(sizes.size, data.y.dtype))
+    )
 
 
 def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigma: Tensor) -> Tensor:
-    coordinates, predictors = problem.coordinates, data.family.predictors
+    coordinates, predictors = problem.coordinates, data.family.class_axis
     pins, fields = np.zeros(data.encoding.count), list[Tensor]()
     gathered = Gathered(coordinates.shape, pins)
     for number, (block, variables) in enumerate(zip(blocks, problem.variables, strict=True), 1):
@@ -93,8 +101,12 @@ def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigm
 def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tensor]:
     """In the user's units. A default hyperprior is on other units, so there a strength moves with sigma."""
     names, found = dict(zip(table.learned, table.sampled, strict=True)), dict[str, Tensor]()
+    tied = {name for row in table.tied if number == 0 for name in row.element_names}
+    found |= {row.name: constrained_variable(row) for row in table.tied if number == 0}
     for name, i in sorted(table.groups[number].items(), key=lambda item: bool(table.rows[item[1]].lean)):
         row = table.rows[i]
+        if name in tied:
+            continue
         if row.learned:
             power, make = row.sigma_power - row.law_power, signed_variable if row.signed else positive_variable
             shift = power * pt.log(sigma) if power else 0.0

@@ -6,8 +6,11 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import log as log_transform
+from pymc.logprob.transforms import Transform
 
 from bayesreg.core.hyperpriors import LogDensity
+from bayesreg.core.parameters import Parameter
+from bayesreg.pymc import symbolic
 from bayesreg.pymc.forms import mark
 from bayesreg.pymc.symbolic import Tensor, draw_shape, real
 
@@ -49,6 +52,54 @@ def signed_variable(name: str, law: LogDensity, log_stretch: Any = 0.0) -> Tenso
 
     options = {"support_point": support_point, "class_name": "SignedHyperprior"}
     return mark(pm.CustomDist(name, real(log_stretch), dist=draw, logp=logp, **options), hyperprior=True)
+
+
+class _FreeNumbers(Transform):
+    """One of our transforms, in the form in which PyMC samples it."""
+
+    name = "free"
+
+    def __init__(self, row: Parameter) -> None:
+        self.row, self.ndim_supp = row, int(row.size is not None)
+
+    def split(self, x: Tensor) -> list[Tensor]:
+        return [x] if self.row.size is None else [x[..., k] for k in range(self.row.size)]
+
+    def joined(self, elements: Any) -> Tensor:
+        return elements[0] if self.row.size is None else pt.stack(elements, axis=-1)
+
+    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return self.joined(self.row.transform.free(self.split(value), symbolic))
+
+    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return self.joined(self.row.transform.constrain(self.split(value), symbolic))
+
+    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
+        free = self.split(value)
+        return pt.zeros_like(free[0]) + self.row.transform.log_jacobian(free, symbolic)
+
+
+def constrained_variable(row: Parameter) -> Tensor:
+    """A family's parameter whose free numbers follow their own laws."""
+    numbers, laws = _FreeNumbers(row), [element.law for element in row.elements]
+
+    def logp(x: Tensor, peak: Tensor) -> Tensor:
+        free = numbers.forward(x)
+        total = sum(map(log_density, laws, numbers.split(free))) - numbers.log_jac_det(free)
+        return pt.switch(pt.isnan(total), -math.inf, total)
+
+    def draw(peak: Tensor, size: Tensor) -> Tensor:
+        return numbers.backward(
+            numbers.joined([law.location + _draw_standardised(law, size) / law.power for law in laws])
+        )
+
+    def support_point(rv: Tensor, size: Tensor, peak: Tensor) -> Tensor:
+        return pt.zeros_like(rv) + numbers.backward(peak)
+
+    peak = numbers.joined([real(law.peak()) for law in laws])
+    options = {"support_point": support_point, "default_transform": numbers, "class_name": "Constrained"}
+    options["signature"] = "()->()" if row.size is None else "(n)->(n)"
+    return mark(pm.CustomDist(row.name, peak, dist=draw, logp=logp, **options), hyperprior=True)
 
 
 def _draw_standardised(law: LogDensity, size: Any) -> Tensor:

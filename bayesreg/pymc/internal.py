@@ -17,7 +17,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.priors import Flat, Prior
 from bayesreg.pymc import symbolic
-from bayesreg.pymc.families import observe_fixed_rows
+from bayesreg.pymc.families import observe_fixed_rows, whole_parameters
 from bayesreg.pymc.hyperpriors import log_density
 from bayesreg.pymc.priors import coefficients
 from bayesreg.pymc.symbolic import Tensor, collapsed, real
@@ -40,7 +40,7 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
     step = np.exp(table.log_sigma(table.center)) / np.sqrt(curvature)
     with pm.Model(model=None) as model:
         z = _learned(table)
-        logs = [{name: _log_value(table, i, z) for name, i in group.items()} for group in table.groups]
+        logs = [{name: _log_value(table, i, z) for name, i in group.items()} for group in table.groups[1:]]
         lower, upper = (problem.lower, problem.upper) if problem.lower.size else np.outer([-np.inf, np.inf], step)
         lower, upper = lower / step, upper / step
         parts = [_free(step[:free], problem.free_precision[:free], (lower[:free], upper[:free]))] if free else []
@@ -48,12 +48,12 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
             if number and block.factor.size:
                 start = table.group(number + 1, table.center) if non_centred else None
                 bounds = lower[block.span], upper[block.span]
-                parts.append(_penalised(block, prior, logs[number + 1], step[block.span], start, bounds))
+                parts.append(_penalised(block, prior, logs[number], step[block.span], start, bounds))
         u = pt.concatenate(parts)
         pm.Deterministic("draw", pt.concatenate([u, pt.stack(z)]) if z else u)
-        offset = likelihood.offset.reshape(*likelihood.family.predictors, -1).T
+        offset = likelihood.offset.reshape(*likelihood.family.eta_shape, -1).T
         eta = design.symbolic_product(u, symbolic) + collapsed(offset)
-        parameters = {name: pt.exp(value) for name, value in logs[0].items()}
+        parameters = whole_parameters(likelihood.family, _family_elements(table, z))
         weights = likelihood.weights[: likelihood.y.size]
         observe_fixed_rows(likelihood.family, likelihood.y, eta, parameters, weights, likelihood.precision)
     return model
@@ -67,6 +67,17 @@ def _learned(table: ParameterTable) -> list[Tensor]:
         if np.isfinite(row.floor):
             pm.Potential(f"{name}_floor", pt.switch(z[-1] < row.floor, -np.inf, real(0)))
     return z
+
+
+def _family_elements(table: ParameterTable, z: list[Tensor]) -> dict[str, Tensor]:
+    """The family's learned rows come first in z."""
+    free, rows = dict(zip(table.sampled, z, strict=True)), table.rows[: len(table.groups[0])]
+    found = {row.name: real(row.value) for row in rows if not row.learned}
+    tied = {name for row in table.tied for name in row.element_names}
+    for row in [*table.tied, *(row for row in rows if row.learned and row.name not in tied)]:
+        values = row.transform.constrain([free[name] for name in row.element_names], symbolic)
+        found.update(zip(row.element_names, values, strict=True))
+    return found
 
 
 def _log_value(table: ParameterTable, i: int, z: list[Tensor]) -> Tensor | None:

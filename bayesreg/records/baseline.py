@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.families.risk_sets import tie_tolerance
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.records.base import Record
+from bayesreg.responses.survival import tie_tolerance
 
 _MOST_KNOTS = 200
 _BLOCK_NUMBERS = 2**19

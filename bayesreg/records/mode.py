@@ -7,6 +7,7 @@ from bayesreg.arguments import Array
 from bayesreg.priors import Prior
 from bayesreg.records.base import Record
 from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
 from bayesreg.records.setting import Setting
 
 
@@ -30,3 +31,7 @@ class ModeRecord(Record):
         """Which coefficients the penalty holds exactly at their centre."""
         center, factor = self.setting.centers_and_factors()
         return (self.coef == center) & (factor > 0)
+
+    @property
+    def flat(self) -> FlatDraws:
+        return FlatDraws.at(self.setting, self.coef, self.intercept)

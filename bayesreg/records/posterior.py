@@ -11,8 +11,6 @@ from bayesreg.arguments import Array
 from bayesreg.core.blocks import PlacedBlock
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
-from bayesreg.families import Family
-from bayesreg.families.base import Response
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import needs_rows
@@ -23,31 +21,12 @@ from bayesreg.problem.prior_rows import PriorRows
 from bayesreg.problem.problem import Problem
 from bayesreg.records.base import Record
 from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
 from bayesreg.records.findings import Findings
 from bayesreg.records.mode import ModeRecord
 from bayesreg.records.run import Run
 from bayesreg.records.setting import Setting
 from bayesreg.sampling.storage import Moments
-
-
-class FlatDraws(NamedTuple):
-    """All chains end to end. Several predictors add an axis after the draws."""
-
-    coef: Array  # (draws, p)
-    intercept: Array
-    parameters: Array  # The family's, as one record for each draw.
-
-    @classmethod
-    def of(cls, family: Family, coef: Array, intercept: Array, learned: dict[str, Array]) -> "FlatDraws":
-        """From arrays whose first axes are (chains, draws)."""
-        parameters = family.values(learned, intercept.shape[:2]).ravel()
-        coef, intercept = (each.reshape(parameters.size, *each.shape[2:]) for each in (coef, intercept))
-        return cls(coef, intercept, parameters)
-
-    @property
-    def draws(self) -> int:
-        return len(self.intercept)
-
 
 Refit = Callable[[Array, int, int], FlatDraws]  # From training rows, a number of draws and a seed.
 
@@ -129,7 +108,7 @@ class PosteriorRecord(Record):
 
     @cached_property
     def flat(self) -> FlatDraws:
-        return FlatDraws.of(self.setting.family, self.coef, self.intercept, self.scales)
+        return FlatDraws.of(self.setting, self.coef, self.intercept, self.scales)
 
     @cached_property
     def normal(self) -> CarriedNormal | None:
@@ -139,7 +118,7 @@ class PosteriorRecord(Record):
     @cached_property
     def baseline(self) -> Baseline | None:
         """For survival times."""
-        if self.data is None or self.setting.family.response is not Response.SURVIVAL:
+        if self.data is None or not self.setting.family.has_baseline:
             return self.saved_baseline
         return Baseline.estimate(self.data, self.flat.coef, self.flat.intercept, uncertain=True)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bayesreg.arguments import Array
 from bayesreg.records.base import Record
+from bayesreg.records.draws import FlatDraws
 from bayesreg.records.setting import Setting
 
 
@@ -44,3 +45,7 @@ class SelectionRecord(Record):
     @property
     def size(self) -> int:
         return self.indices.size
+
+    @property
+    def flat(self) -> FlatDraws:
+        return FlatDraws.at(self.setting, self.coef, self.intercept)

@@ -109,11 +109,18 @@ class Setting:
 
     @property
     def class_names(self) -> list[str]:
-        """Of the predictors, if there are several."""
+        """Where a prediction is a probability for each."""
         return [level_name(label) for label in self.family.classes]
 
+    @property
+    def coef_classes(self) -> list[str]:
+        """The same, if each has coefficients of its own."""
+        return self.class_names if self.family.class_axis else []
+
     def for_each_class(self, names: Sequence[str]) -> list[str]:
-        return [f"{label}: {name}" for label in self.class_names for name in names] if self.class_names else list(names)
+        return (
+            [f"{label}: {name}" for label in self.coef_classes for name in names] if self.coef_classes else list(names)
+        )
 
     def row_labels(self) -> list[str]:
         """Of a table with the intercepts first."""
@@ -123,7 +130,7 @@ class Setting:
     @property
     def coefficient_rows(self) -> slice:
         """In that table."""
-        count = max(len(self.family.classes), 1)
+        count = len(self.coef_classes) or 1
         return slice(count * self.has_intercept, count * (self.has_intercept + self.encoding.count))
 
     def with_intercept(self, intercept: Any, coef: Array) -> Array:
@@ -132,13 +139,13 @@ class Setting:
 
 
 def _commonest_class(data: Any) -> int:
-    return int(np.bincount(data.y.astype(int), data.weights).argmax()) if data.family.predictors else 0
+    return int(np.bincount(data.y.astype(int), data.weights).argmax()) if data.family.classes else 0
 
 
 def event_note(setting: Setting) -> str:
     """For a printout or title, as in ", event 'case'". Empty where y held numbers, which speak for themselves."""
     return (
         ""
-        if setting.classes is None or setting.family.predictors
+        if setting.classes is None or setting.family.classes
         else f", event {short_label(repr(setting.classes[1]), 40)}"
     )

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.new_rows import linear_predictor
+from bayesreg.analysis.new_rows import point_predictions
 from bayesreg.analysis.printing import mode_text
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import mode_summary
@@ -116,7 +116,7 @@ class Mode(Fit[ModeRecord]):
         """
         if is_dask(X):
             return predict_lazily(self.predict, X, offset=offset)
-        return self.record.setting.family.mean(linear_predictor(self.record, X, offset))
+        return point_predictions(self.record, X, offset)
 
     def scorer(self) -> Scorer | ClassScorer:
         """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy.

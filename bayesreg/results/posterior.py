@@ -122,8 +122,7 @@ class Posterior(Fit[PosteriorRecord]):
         weights: Any = None,
         frequency: Any = None,
         offset: Any = None,
-        status: Any = None,
-        trials: Any = None,
+        **columns: Any,
     ) -> Check:
         """Whether the model describes the data. It prints, and has ``.table``, ``.problems`` and ``.plot()``.
 
@@ -135,8 +134,9 @@ class Posterior(Fit[PosteriorRecord]):
             New rows, as for ``predict``. By default the training rows are checked, allowing for having been fitted.
         y : array or column name, optional
             Their responses, on the scale that was fitted: for ``"log(price) ~ ..."``, the logarithms.
-        weights, frequency, offset, status, trials : array or column name, optional
-            Of the new rows, as for ``Model``. Weights and frequencies that the model named are read from X if it has
+        weights, frequency, offset, **columns : array or column name, optional
+            Of the new rows, as for ``Model``, such as their ``status`` or ``trials``.
+            Weights and frequencies that the model named are read from X if it has
             them. Otherwise a row's precision is the mean training weight.
 
         Returns
@@ -158,7 +158,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> list(check.table.columns)
         ['figure', 'expected', 'p_value', 'problem', 'meaning']
         """
-        return Check(check_posterior(self.record, X, y, weights, frequency, offset, status=status, trials=trials))
+        return Check(check_posterior(self.record, X, y, weights, frequency, offset, **columns))
 
     @cached_property
     def _findings(self) -> Findings | None:
@@ -300,6 +300,10 @@ class Posterior(Fit[PosteriorRecord]):
         """
         posterior, data = self.record, self.record.rows("select")
         require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
+        if not data.family.mean_follows_link:
+            raise PairingError(
+                f"select projects a mean that the link alone gives, which {data.family!r} lacks; use cv().one_se.map()"
+            )
         for block in posterior.setting.prior.blocks(data.encoding.count):
             if block.prior.is_composite or np.isfinite(block.prior.limits(block.columns.size)).any():
                 raise PairingError(

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.new_rows import linear_predictor
+from bayesreg.analysis.new_rows import point_predictions
 from bayesreg.analysis.printing import selection_text
 from bayesreg.analysis.selection.columns import size_curve
 from bayesreg.arguments import Array
@@ -67,7 +67,7 @@ class Selection(Face[SelectionRecord]):
         >>> post.select(max_size=6).predict(X[:3]).shape
         (3,)
         """
-        return self.record.setting.family.mean(linear_predictor(self.record, X, offset))
+        return point_predictions(self.record, X, offset)
 
     def plot(self, ax: Any = None) -> Any:
         """Performance against size, with the choice marked.

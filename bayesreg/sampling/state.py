@@ -10,6 +10,7 @@ from bayesreg.compiled import Indices, Matrix, Struct, Vector, inline, inner
 from bayesreg.compiled.linalg import copy
 from bayesreg.compiled.random import Random
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.core.transforms import Constraint
 from bayesreg.families.loss import Loss
 from bayesreg.matrices.base import Columns
 from bayesreg.priors.interfaces import PriorState
@@ -37,15 +38,18 @@ class ParameterState(Struct):
     noise_precision: float  # 1 / sigma^2
     log_priors: Vector  # Of each element of z; NaN until it is first needed.
     logs: Vector  # Of each value over its multiplier. These two spare a move whatever it leaves unchanged.
+    constraints: tuple[Constraint, ...]  # Each holds a part of ``values``.
 
     @classmethod
     def at(cls, table: ParameterTable, z: Array) -> Self:
         laws, log_sigma = np.array(table.laws, dtype=float).reshape(z.size, 7), float(table.log_sigma(z))
         changing = np.flatnonzero(table.exponents.any(axis=1) | (table.signed_places >= 0))
+        values = table.values(z)
+        constraints = tuple(filter(None, (row.transform.compiled(values[table.rows_of(row)]) for row in table.tied)))
         return cls(
-            z, table.values(z), z.copy(), laws, table.floors, table.in_sigma, table.fixed_log_sigma, changing,
+            z, values, z.copy(), laws, table.floors, table.in_sigma, table.fixed_log_sigma, changing,
             table.multipliers, table.exponents, table.signed_places, table.leans, table.shape_places, log_sigma,
-            math.exp(-2 * log_sigma), np.full(z.size, np.nan), table.exponents @ z + table.leaning(z),
+            math.exp(-2 * log_sigma), np.full(z.size, np.nan), table.exponents @ z + table.leaning(z), constraints,
         )  # fmt: skip
 
     def mark(self) -> None:
@@ -77,6 +81,8 @@ def _move(state: ParameterState, step: Vector, t: float) -> float:
         if log != state.logs[i] or place >= 0:
             state.logs[i] = log
             state.values[i] = state.multipliers[i] * math.exp(log) * (z[place] if place >= 0 else 1.0)
+    for constraint in state.constraints:
+        constraint.apply()
     return total
 
 

@@ -73,7 +73,12 @@ class Target:
     def resolution(self) -> Array:
         """A little more than the standard error of each coefficient, were it the only one."""
         rows = self.problem.likelihood
-        curvature = rows.at_eta(rows.offset).curvature.sum() / math.prod(rows.family.predictors)
+        curvature, owners = rows.at_eta(rows.offset).curvature, self.problem.encoding.owners
+        if owners is None:
+            curvature = curvature.sum() / len(rows.family.predictors)
+        else:  # Each predictor has units of its own.
+            by_predictor = curvature.reshape(len(rows.family.predictors), -1).sum(axis=1)
+            curvature = by_predictor[np.append(owners, 0)[self.problem.coordinates.columns]]
         if not rows.quadratic and rows.shape[1] > rows.shape[0]:
             curvature /= 25  # Such a fit can all but reproduce the rows, and few keep their curvature.
         return 1.5 * self.typical_sigma / np.sqrt(np.maximum(curvature * self.problem.variance, 1e-100))

@@ -20,7 +20,7 @@ _GROUP = "as_prior/"
 
 def write_normal(posterior: PosteriorRecord, sparse_rows: bool) -> dict[str, StoredArray]:
     """A sparse precision is made of rows of X, so it is written only if ``sparse_rows`` allows that."""
-    if posterior.find_normal is None or posterior.setting.family.predictors:
+    if posterior.find_normal is None or posterior.setting.family.eta_shape:
         return {}
     try:
         normal = normal_of(posterior)

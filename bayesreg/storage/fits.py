@@ -63,7 +63,7 @@ def write_fit(
         description["unpenalised"] = _write_mode(fit.find_unpenalised(), "unpenalised", variables)
         if fit.run.approximate:
             labels["approximation"] = " ".join(fit.troubles() + fit.run.caveats())
-    coordinates = {"feature": fit.setting.encoding.names, "class": fit.setting.class_names}
+    coordinates = {"feature": fit.setting.encoding.names, "class": fit.setting.coef_classes}
     write_file(path, description, variables, coordinates, labels)
 
 
@@ -82,7 +82,7 @@ def read_fit(path: str | os.PathLike[str]) -> FitRecord:
 
 def _class(setting: Setting) -> tuple[str, ...]:
     """The dimension that several predictors add."""
-    return ("class",) * len(setting.family.predictors)
+    return ("class",) * len(setting.family.class_axis)
 
 
 def _shaped(arrays: Arrays, key: str, *shape: int) -> Array:
@@ -121,7 +121,7 @@ def _read_setting(stored: Fields, arrays: Arrays) -> Setting:
     encoding, classes = Encoding.from_dict(stored["encoding"]), stored["classes"]
     classes = None if classes is None else tuple(map(values.read_label, classes))
     return Setting(
-        family=values.read_family(stored).with_classes(classes),
+        family=values.read_family(stored, classes),
         encoding=encoding,
         classes=classes,
         prior=values.read_prior(stored["prior"]),
@@ -170,13 +170,13 @@ def _write_mode(mode: ModeRecord | None, group: str, variables: dict[str, Stored
 
 
 def _read_mode(stored: Fields, group: str, arrays: Arrays, setting: Setting) -> ModeRecord:
-    intercept = _shaped(arrays, f"{group}/intercept", *setting.family.predictors)
+    intercept = _shaped(arrays, f"{group}/intercept", *setting.family.class_axis)
     figures: Fields = {name: float(stored[name]) for name in _MODE_NUMBERS}
     figures |= {name: bool(stored[name]) for name in _MODE_FLAGS}
     return ModeRecord(
         replace(setting, family=setting.family.given(stored["fixed"])),
         _with_scaling(values.read_prior(stored["prior"]), setting),
-        _shaped(arrays, f"{group}/coef", *setting.family.predictors, setting.encoding.count),
+        _shaped(arrays, f"{group}/coef", *setting.family.class_axis, setting.encoding.count),
         intercept if intercept.ndim else float(intercept),
         baseline=_read_baseline(stored["follow_up"], f"{group}_baseline", arrays, 1),
         **figures,
@@ -241,7 +241,7 @@ def _read_posterior(
     stored: Fields, arrays: Arrays, setting: Setting, mode: ModeRecord | None, unpenalised: ModeRecord | None
 ) -> PosteriorRecord:
     shape, count = arrays["posterior/coef"].shape[:2], setting.encoding.count
-    classes, parameters = setting.family.predictors, setting.coefficient_rows.stop + len(stored["scales"])
+    classes, parameters = setting.family.class_axis, setting.coefficient_rows.stop + len(stored["scales"])
     moments = None
     if _MOMENTS["mean"] in arrays:
         moments = Moments(**{name: _shaped(arrays, key, *classes, count) for name, key in _MOMENTS.items()})

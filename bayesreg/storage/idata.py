@@ -15,7 +15,7 @@ from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
 from bayesreg.analysis.survival import censor_as_observed
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
-from bayesreg.families.base import Response
+from bayesreg.families import Family
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.records import Baseline, FlatDraws, PosteriorRecord, Setting
 
@@ -55,7 +55,7 @@ def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) ->
     limits.require_room_for_responses(chains * draws, *data.X.shape)
     kept = np.arange(draws) * length // draws
     places = np.add.outer(length * np.arange(chains), kept).ravel()
-    flat = FlatDraws(*(values[places] for values in posterior.flat))
+    flat = posterior.flat.take(places)
     baseline = posterior.baseline and replace(posterior.baseline, draws=posterior.baseline.draws[places])
     new = _replicates(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
     groups = _groups_of(posterior, kept)
@@ -68,7 +68,7 @@ def _replicates(
 ) -> dict[str, Array]:
     """Of each variable in observed_data. Survival times can be set beside those only if they are censored alike."""
     y = simulate_responses(data, draws, rng, baseline)
-    if data.family.response is not Response.SURVIVAL:
+    if not data.family.has_baseline:
         return {"y": y}
     return dict(zip(("y", "status"), censor_as_observed(y, data.y, data.counts, rng), strict=True))
 
@@ -103,7 +103,7 @@ def _require_room(draws: int, rows: int, entries: float) -> None:
 
 def _whole_copies(data: Dataset) -> Array | None:
     """How often each of the family's ``observations`` occurs, if always a whole number of times."""
-    counts = data.family.observations(data.y, data.counts)[2]
+    counts = data.family.response.observations(data.y, data.counts)[2]
     whole = np.round(counts)
     # Rounding in a proportion grows with its trials.
     return whole if np.allclose(counts, whole, rtol=0, atol=min(1e-6 * counts.max(), 0.01)) else None
@@ -115,16 +115,18 @@ def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tu
     "obs" has each one's row. The other labels let ``compare_models`` tell which observations the entries stand for.
     """
     if copies is None:
-        events = ", or the events that they imply," if data.family.response is Response.PROPORTION else ""
+        events = ", or the events that they imply," if data.family.response.has_trials else ""
         warn(
             f"The {'weights' if data.frequency is None else 'frequencies'}{events} are not whole numbers, so "
             "log_likelihood holds each observation's log density times that number. az.loo leaves them all out, and "
             "differs from loo(), which leaves out one observation at a time. Quote loo() and compare_models().",
             ModelWarning,
         )
-        rows, y, counts = data.family.observations(data.y, data.counts)
+        rows, y, counts = data.family.response.observations(data.y, data.counts)
     else:
-        rows, y = (np.repeat(each, copies.astype(int)) for each in data.family.observations(data.y, data.counts)[:2])
+        rows, y = (
+            np.repeat(each, copies.astype(int)) for each in data.family.response.observations(data.y, data.counts)[:2]
+        )
         counts = np.ones(rows.size)
     values = np.empty((draws.draws, rows.size))
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
@@ -135,7 +137,12 @@ def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tu
             values[:, part] = data.family.log_likelihood(
                 own, y[part], counts[part], parameters, data.precision[rows[part]]
             )
-    return {"obs": rows, "response": y, "count": counts, "repeats": data.repeats[rows]}, values
+    return {
+        "obs": rows,
+        "response": data.family.response.numbers(y),
+        "count": counts,
+        "repeats": data.repeats[rows],
+    }, values
 
 
 def _labelled(idata: Any, posterior: PosteriorRecord) -> Any:
@@ -156,17 +163,32 @@ def _groups_of(posterior: PosteriorRecord, kept: Any) -> dict[str, dict[str, Arr
     }
     if (data := posterior.data) is None:
         return groups
-    status = {"status": data.y["status"].astype(np.int8)} if data.family.response is Response.SURVIVAL else {}
-    return groups | {"observed_data": {"y": data.family.as_numbers(data.y)} | status}
+    return groups | {"observed_data": observed_columns(data)}
+
+
+def observed_columns(data: Dataset) -> dict[str, Array]:
+    """y, and the response's further columns. Those that hold only 0 and 1 become integers."""
+    further = {name: data.y[name] for name in (data.y.dtype.names or ())[1:]}
+    marks = {name: values.astype(np.int8) for name, values in further.items() if np.isin(values, (0, 1)).all()}
+    return {"y": data.family.response.numbers(data.y)} | further | marks
+
+
+def _with_whole_parameters(variables: Mapping[str, Array], family: Family) -> dict[str, Array]:
+    """The elements of a parameter become one variable, with a last axis for them."""
+    whole = dict(variables)
+    for row in family.parameters:
+        if row.size and row.element_names[0] in whole:
+            whole[row.name] = np.stack([whole.pop(name) for name in row.element_names], axis=-1)
+    return whole
 
 
 def _with_whole_responses(groups: Mapping[str, Mapping[str, Array]], setting: Setting) -> dict[str, Any]:
     """ArviZ tells counts and classes from measurements by their type. Rates and proportions stay as they are."""
     names = [name for name in ("observed_data", "posterior_predictive", "prior_predictive") if name in groups]
     responses = (part for name in names for part in np.atleast_2d(groups[name]["y"]))
-    if not setting.family.is_discrete or not all(((y == np.rint(y)) & (y < 2.0**63)).all() for y in responses):
+    if not setting.family.response.is_discrete or not all(((y == np.rint(y)) & (y < 2.0**63)).all() for y in responses):
         return dict(groups)
-    return {**groups, **{name: {"y": groups[name]["y"].astype(np.int64)} for name in names}}
+    return {**groups, **{name: {**groups[name], "y": groups[name]["y"].astype(np.int64)} for name in names}}
 
 
 def container(
@@ -178,13 +200,14 @@ def container(
     """
     from arviz_base import dict_to_dataset, from_dict, rc_context
 
-    classes: dict[Any, Any] = {"class": setting.class_names} if setting.class_names else {}
-    dims: dict[Any, Any] = {"coef": [*classes, "feature"], "intercept": [*classes], "y": ["obs"], "status": ["obs"]}
+    classes: dict[Any, Any] = {"class": setting.coef_classes} if setting.coef_classes else {}
+    dims: dict[Any, Any] = {"coef": [*classes, "feature"], "intercept": [*classes]}
+    dims |= {name: ["obs"] for name in ("y", *(role.name for role in setting.family.response.roles))}
     # The layout is known, so neither the user's ArviZ settings nor a run with more chains than draws may change it.
     with rc_context({"data.sample_dims": ("chain", "draw"), "data.index_origin": 0}):
         datasets: dict[str, Any] = {
             group: dict_to_dataset(
-                variables,
+                _with_whole_parameters(variables, setting.family),
                 coords={"feature": list(setting.encoding.names)} | classes,
                 dims={} if group == "log_prior" else dims,
                 sample_dims=[] if group == "observed_data" else None,
@@ -195,7 +218,7 @@ def container(
     if entry_labels is not None:
         labelled = datasets["log_likelihood"].assign_coords({name: ("obs", own) for name, own in entry_labels.items()})
         datasets["log_likelihood"] = labelled.assign_attrs(
-            bayesreg_family=setting.family.name, bayesreg_discrete=int(setting.family.is_discrete)
+            bayesreg_family=setting.family.name, bayesreg_discrete=int(setting.family.response.is_discrete)
         )
     if not version("arviz").startswith("0."):
         tree = from_dict({})

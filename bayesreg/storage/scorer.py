@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
+from bayesreg.core.capabilities import PairingError
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread
 from bayesreg.inputs.sources import sources_of
@@ -19,6 +20,11 @@ _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25
 
 def make_scorer(mode: ModeRecord) -> Any:
     setting, encoding = mode.setting, mode.setting.encoding
+    if not setting.family.mean_follows_link:
+        raise PairingError(
+            f"a scorer applies a link to the linear predictor, which does not give the mean of {setting.family!r}; "
+            "save this fit and use predict"
+        )
     _require_scorable(encoding)
     needed = None if encoding.labels is None else _needed_columns(encoding, setting.training.profile)
 
@@ -31,7 +37,7 @@ def make_scorer(mode: ModeRecord) -> Any:
             required=required, **options,
         )  # fmt: skip
 
-    if setting.family.predictors:
+    if setting.family.class_axis:
         predictors = [scorer(*each, "identity") for each in zip(mode.coef, mode.intercept, strict=True)]
         return ClassScorer(predictors, setting.family.classes, needs_offset=setting.has_offset)
     return scorer(

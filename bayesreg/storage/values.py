@@ -15,8 +15,8 @@ from bayesreg.core.hyperpriors import Powered
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
 from bayesreg.priors import Hyperprior, Prior
-from bayesreg.priors.base import Level, Scaling
 from bayesreg.priors.carried import CarriedNormal
+from bayesreg.priors.provenance import Level, Scaling
 from bayesreg.records import Finding, Findings
 
 # Kinds and argument names are part of the format: add to them, and never change one.
@@ -150,8 +150,8 @@ def write_family(family: Family) -> dict[str, Any]:
     return stored | ({"options": options} if options else {})
 
 
-def read_family(stored: Mapping[str, Any]) -> Family:
-    return FAMILIES[stored["family"]](**stored.get("options", {})).given(stored["fixed"])
+def read_family(stored: Mapping[str, Any], classes: tuple[Any, ...] | None) -> Family:
+    return FAMILIES[stored["family"]](**stored.get("options", {})).with_classes(classes).given(stored["fixed"])
 
 
 def write_label(label: Any) -> dict[str, Any]:

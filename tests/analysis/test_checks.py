@@ -55,7 +55,7 @@ def test_distribution_functions_and_variances_are_scipys():
     for name, law in laws.items():
         family = FAMILIES[name]()
         np.testing.assert_allclose(family.cdf(events, eta, {"sigma": 2.0}, size), law.cdf(events))
-        variance = family.variance(family.mean(eta), {"sigma": 2.0})
+        variance = family.variance(eta, {"sigma": 2.0})
         np.testing.assert_allclose(variance * size, law.var())
         expected = np.clip(stats.norm.ppf(law.cdf(events)), -8, 8)
         np.testing.assert_allclose(family.normal_score(events, eta, {"sigma": 2.0}, size), expected)

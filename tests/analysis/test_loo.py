@@ -15,7 +15,7 @@ from scipy.special import expit
 import bayesreg as br
 from bayesreg.analysis.selection.loo import leave_one_out
 from bayesreg.analysis.selection.psis import left_out_density
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records.draws import FlatDraws
 from tests.support.regressions import regression, whole_weights
 
 X, Y = regression(rows=40, columns=4)

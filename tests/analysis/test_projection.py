@@ -13,7 +13,7 @@ from sklearn import linear_model
 
 import bayesreg as br
 from bayesreg.analysis.selection.columns import select_columns, size_curve
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records.draws import FlatDraws
 from bayesreg.results.posterior import Posterior
 from tests.support.reference import FAMILY_LAWS, base_data
 

@@ -9,7 +9,7 @@ from bayesreg.core.blocks import Block
 from bayesreg.core.registry import FAMILIES
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.optimize.choose import choose_solver
-from bayesreg.problem.problem import Problem
+from bayesreg.problem.building import build_problem
 from bayesreg.sampling.run import run_chains
 from bayesreg.sampling.samplers.choose import choose_sampler
 from bayesreg.sampling.target import Target
@@ -36,9 +36,12 @@ CASES = {
 def build(X, y, family, first, second, **options):
     """The blocks' columns alternate."""
     family = FAMILIES[family]().given({"sigma": options.pop("sigma", SIGMA)})
-    data, columns = Dataset.read(X, y, family, None, None, None), np.arange(X.shape[1])
+    data, columns = (
+        Dataset.read(X, family, {"y": y, "weights": None, "frequency": None, "offset": None}),
+        np.arange(X.shape[1]),
+    )
     blocks = [Block("odd", columns[1::2], first), Block("", columns[::2], second)]
-    return data, blocks, Problem.build(data, blocks, **options)
+    return data, blocks, build_problem(data, blocks, **options)
 
 
 def sample(problem, draws, chains, rng):

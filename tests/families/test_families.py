@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families.base import Response
 from tests.support.reference import FAMILY_LAWS, assert_mean
 
 pytestmark = pytest.mark.parametrize(
@@ -35,7 +34,7 @@ def test_extreme_predictors(family, law, y):
         loss, residual, curvature = family.evaluate(np.array([eta]), np.array([y]), np.ones(1), unit(family))
         assert np.isfinite([loss, *residual, *curvature]).all() and curvature[0] >= 0
         assert residual[0] == pytest.approx(y - law.mean(eta), rel=1e-12, abs=1e-16)
-        assert family.mean(np.array(eta)) == pytest.approx(law.mean(eta), rel=1e-12, abs=1e-300)
+        assert family.mean(np.array(eta), {}) == pytest.approx(law.mean(eta), rel=1e-12, abs=1e-300)
         assert family.log_likelihood(eta, y, 1, unit(family)) == pytest.approx(
             law.log_likelihood(eta, y, 1.0), rel=1e-12, abs=1e-16
         )
@@ -43,7 +42,7 @@ def test_extreme_predictors(family, law, y):
 
 def test_link_inverts_the_mean_which_simulations_have(family, law, rng):
     assert family.link.predictor(law.mean(0.7)) == pytest.approx(0.7)
-    trials = 3 if family.response is Response.PROPORTION else 1
+    trials = 3 if family.response.has_trials else 1
     assert_mean(family.simulate(rng, np.full((1, 10_000), 0.7), {"sigma": 2.0}, trials), law.mean(0.7))
 
 
@@ -58,7 +57,7 @@ def test_predictive_quantiles_invert_the_mixture(family, law, trials, shape, rng
         "mostly sharp": noise * np.where(np.arange(300)[:, None] < 3, 100, 0.01),
     }[shape]
     sigma, levels = rng.lognormal(-1, 0.5, 300), np.array([0.025, 0.31, 0.975])
-    trials = trials if family.response is Response.PROPORTION else 1
+    trials = trials if family.response.has_trials else 1
     found = family.predictive_quantiles(eta, family.values({"sigma": sigma}, 300), np.full(4, float(trials)), levels)
     for (row, column), quantile in np.ndenumerate(found):
 

@@ -158,7 +158,7 @@ def test_simulations_and_predictive_quantiles_follow_the_distribution(name, rng)
             below = family.cdf(quantiles[:, column] - 1, eta, parameters[:, None], 1).mean(axis=0)
             assert (
                 np.all((below < level) & (level <= reached))
-                if family.is_discrete
+                if family.response.is_discrete
                 else reached == pytest.approx(level, abs=1e-4)
             )
             assert_mean(rng.permutation(drawn <= quantiles[:, column])[None] * 1.0, reached)

@@ -88,7 +88,7 @@ def test_the_density_and_default_hyperpriors(family, prior):
     models, rng = both(family, prior, standardize=True), np.random.default_rng(0)
     tables = [model.specification.problem.parameters for model in models]
     assert_allclose(*(each.center for each in tables), atol=1e-6)
-    predictors = models[0].specification.data.family.predictors
+    predictors = models[0].specification.data.family.class_axis
     for _ in range(3):
         scales = {name: float(np.exp(rng.normal())) for name in tables[0].sampled}
         coef, level = rng.normal(0, 0.3, (*predictors, 5)), None if family == "cox" else rng.normal(size=predictors)

@@ -16,7 +16,7 @@ from bayesreg.analysis.selection.folds import make_splits
 from bayesreg.analysis.selection.loo import leave_one_out, rank_models
 from bayesreg.core.registry import FAMILIES
 from bayesreg.model.weights import warn_if_not_counts
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records.draws import FlatDraws
 from bayesreg.results.loo import Loo
 
 pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning")

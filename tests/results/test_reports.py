@@ -11,7 +11,7 @@ from bayesreg.analysis.prediction import mean_response
 from bayesreg.analysis.selection.loo import leave_one_out
 from bayesreg.core.registry import FAMILIES
 from bayesreg.estimators import BayesianRegressor
-from bayesreg.records.posterior import FlatDraws
+from bayesreg.records.draws import FlatDraws
 from bayesreg.records.run import Run
 from tests.support.regressions import regression
 

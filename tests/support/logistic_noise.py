@@ -33,8 +33,8 @@ class LogisticNoise(Family):
     def parameters(self):
         return (Parameter("sigma", self.sigma, in_sigma=1.0),)
 
-    def completed_parameters(self, response_sd):
-        return (noise_level(self.parameters[0], response_sd),)
+    def completed_parameters(self, response_sd, mean_precision):
+        return (noise_level(self.parameters[0], response_sd, mean_precision),)
 
     def log_density(self, y, eta, parameters, size, xp):
         z = (y - eta) / parameters["sigma"]
@@ -43,8 +43,8 @@ class LogisticNoise(Family):
     def cdf(self, events, eta, parameters, size):
         return expit((events - eta) / parameters["sigma"])
 
-    def variance(self, mean, parameters):
-        return np.full(mean.shape, (np.pi * parameters["sigma"]) ** 2 / 3)
+    def variance(self, eta, parameters):
+        return np.full(eta.shape, (np.pi * parameters["sigma"]) ** 2 / 3)
 
     def simulate(self, rng, eta, parameters, size):
         return rng.logistic(eta, parameters["sigma"])

@@ -9,20 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.analysis.checks import mean_checks, noise_checks, prior_checks
 from bayesreg.analysis.checks.classes import against_the_rest, worst_class
 from bayesreg.analysis.checks.hazards import Risks, martingale_residuals, proportionality
 from bayesreg.analysis.checks.observations import Observations, observe, response_kind
 from bayesreg.analysis.checks.residuals import Residuals, fitted_residuals, predictive_residuals
 from bayesreg.analysis.checks.wording import Wording
-from bayesreg.analysis.prediction import linear_predictors, predictor_chunks
+from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Binomial, Family
-from bayesreg.families.base import Response, is_whole
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_row_weights
 from bayesreg.inputs.encoding import Encoding
@@ -31,6 +29,7 @@ from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
 from bayesreg.records import Finding, Findings, FlatDraws, PosteriorRecord, Setting
+from bayesreg.responses import Reading, is_whole
 
 _SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
 _BORDERLINE = 0.4  # A harm below which the noise in a sample of rows may have made it large enough.
@@ -65,12 +64,12 @@ def training_findings(posterior: PosteriorRecord) -> Findings | None:
 
 
 def check_posterior(
-    posterior: PosteriorRecord, X: Any, y: Any, weights: Any, frequency: Any, offset: Any, **companions: Any
+    posterior: PosteriorRecord, X: Any, y: Any, weights: Any, frequency: Any, offset: Any, **columns: Any
 ) -> CheckRecord:
     setting = posterior.setting
     if X is not None and y is not None:
-        return check_new_rows(posterior, X, response_roles(setting.family, y, companions), weights, frequency, offset)
-    if any(given is not None for given in (X, y, weights, frequency, offset, *companions.values())):
+        return check_new_rows(posterior, X, response_roles(setting.family, y, columns), weights, frequency, offset)
+    if any(given is not None for given in (X, y, weights, frequency, offset, *columns.values())):
         raise ValueError("check needs both X and y for new rows; give no arguments to check the training rows")
     if (rows := posterior.training_rows) is not None:
         return check_own_rows(posterior, rows.sample)
@@ -105,20 +104,22 @@ def check_own_rows(posterior: PosteriorRecord, data: Dataset, most: int = 2**62,
     count, columns = rows.X.shape
     # Draws are needed in step with the leverage, which they must measure.
     wanted = max(4, round(256 * min((columns + 1) / setting.rows, 1) ** 2))
-    room = _RESIDUALS // math.prod(setting.family.predictors)
+    room = _RESIDUALS // max(len(setting.family.predictors), len(setting.family.classes))
     kept = _evenly(flat.draws, min(wanted, max(room // count, 2 * (room < _RESIDUALS)), 8 * room // max(columns, 1)))
     # Waking BLAS threads costs more than these products, and for the smallest so does holding them back.
     with nullcontext() if brief else single_threaded_blas():
-        eta = np.ascontiguousarray(linear_predictors(rows.X, flat.coef[kept], flat.intercept[kept], rows.offset))
+        eta = np.ascontiguousarray(flat.take(kept).predictors(rows.X, rows.offset))
 
         def residuals_of(family: Family, rows: Observations, k: int | None) -> Residuals:
-            own = eta if k is None else against_the_rest(eta, k)
+            own = (
+                eta if k is None else against_the_rest(setting.family.class_scores(eta, flat.parameters[kept, None]), k)
+            )
             return fitted_residuals(family, rows, own, flat.parameters[kept])
 
-        if setting.family.response is Response.SURVIVAL:
+        if setting.family.has_baseline:
             return _check_hazards(setting, flat, rows, eta, min(count, setting.rows), new=False)
         check = _check_rows(setting, flat, rows, residuals_of, min(count, setting.rows), brief)
-        if check.about or check.residuals is None:
+        if check.about or check.residuals is None or setting.family.eta_shape:
             return check
         checks = check.findings.checks
         checks += tuple(_prior_checks(posterior, rows, check.residuals, list(checks)))
@@ -140,7 +141,8 @@ def _check_rows(
 
     def check(own: Observations, k: int) -> tuple[list[Finding], Residuals]:
         residuals = residuals_of(binomial.family, own, k)
-        return _residual_checks(binomial, flat._replace(coef=flat.coef[:, k]), own, residuals), residuals
+        of_class = replace(flat, coef=flat.coef[:, k]) if setting.coef_classes else flat
+        return _residual_checks(binomial, of_class, own, residuals), residuals
 
     checks, rows, residuals, about = worst_class(setting.class_names, rows, check)
     return CheckRecord(setting, Findings(tuple(checks), count, "other"), rows, residuals, about=about)
@@ -150,7 +152,7 @@ def _check_hazards(
     setting: Setting, flat: FlatDraws, rows: Observations, eta: Array, count: int, new: bool
 ) -> CheckRecord:
     """The rows' own risk sets stand in for the baseline, whether or not they are new."""
-    if not rows.events["status"].any():
+    if not rows.y["status"].any():
         return CheckRecord(setting, Findings((), count, "other"), new=new)
     risks = Risks.of(setting.family, rows, eta)
     residuals, checks = martingale_residuals(risks, eta, 1 + new * count / setting.rows), []
@@ -196,23 +198,29 @@ def check_new_rows(
     weights, frequency = _read_weights(setting, X, weights, frequency, count)
     if not weights.any():
         raise ValueError(NO_WEIGHT)
-    y, sizes = _read_response(setting, X, response, count)
+    y, sizes, _ = _read_response(setting, X, response, count)
     data = Dataset(matrix, y, weights * sizes, offset, setting.family, setting.encoding, None, frequency=frequency)
     rows = observe(data)
     kept = _evenly(posterior.flat.draws, max(200, 2**20 // rows.events.size))
     flat = posterior.flat
-    flat = flat if kept.size == flat.draws else FlatDraws(*(values[kept] for values in flat))
+    flat = flat if kept.size == flat.draws else flat.take(kept)
     scales = {name: values.ravel()[kept] for name, values in posterior.scales.items()}
     effects = unseen and UnseenEffects(
         setting, unseen._replace(matrix=unseen.matrix[rows.places]), scales, posterior.sigma[kept], flat.coef
     )
     chunks, count = partial(predictor_chunks, flat, rows.X, rows.offset, effects), data.repeated_count
-    if setting.family.response is Response.SURVIVAL:
+    if setting.family.has_baseline:
         eta = np.concatenate([each.mean(axis=0) for _, each in chunks()])
         return _check_hazards(setting, flat, rows, eta[None], count, new=True)
 
     def residuals_of(family: Family, rows: Observations, k: int | None) -> Residuals:
-        own = ((part, eta if k is None else against_the_rest(eta, k)) for part, eta in chunks())
+        own = (
+            (
+                part,
+                eta if k is None else against_the_rest(setting.family.class_scores(eta, flat.parameters[:, None]), k),
+            )
+            for part, eta in chunks()
+        )
         return predictive_residuals(family, rows, own, flat.parameters, setting.rows)
 
     return _check_rows(setting, flat, rows, residuals_of, count)._replace(new=True)
@@ -228,36 +236,14 @@ def _read_weights(setting: Setting, X: Any, weights: Any, frequency: Any, count:
     return read_row_weights(read("weights", weights, setting.mean_weight), read("frequency", frequency, None), count)
 
 
-def _read_response(setting: Setting, X: Any, response: Roles, count: int) -> tuple[Array, Any]:
-    """y, and what it multiplies the weights by."""
-    y, others = (
-        response["y"],
-        {role: at_prediction(X, role, each, count) for role, each in response.items() if role != "y"},
-    )
+def _read_response(setting: Setting, X: Any, response: Roles, count: int) -> Reading:
+    y = response["y"]
+    others = {role: at_prediction(X, role, each, count) for role, each in response.items() if role != "y"}
     if isinstance(y, str):
         if not is_frame(X) or y not in (frame := Frame(X)).labels:
             raise ValueError(f"X lacks the response's column {y!r}; add it, or give y as values")
         y = frame.values(y)
-    y, sizes = setting.family.join_response(as_arrays(X, {"y": y})["y"], others, count)
-    return _as_fitted(setting, y, count), sizes
-
-
-def _as_fitted(setting: Setting, y: Any, count: int) -> Array:
-    """With the fit's own classes, whichever of them these rows hold."""
-    if setting.classes is not None:
-        labels = arguments.one_per_row("y", np.asarray(y), count)
-        codes = {label: float(code) for code, label in enumerate(setting.classes)}
-        response = np.array([codes.get(label, np.nan) for label in labels.tolist()])
-        *first, last = map(repr, setting.classes)
-        known = f"{', '.join(first[:10])}{', ...' * (len(first) > 10)} and {last}"
-        rule = f"the model was fitted to the labels {known}; use those"
-        arguments.require("y", labels, ~np.isnan(response), rule)
-        return response
-    if setting.family.response is Response.PROPORTION:  # The family itself would take any other two values as classes.
-        response = arguments.one_per_row("y", arguments.finite_array("y", y), count)
-        arguments.require("y", response, (response >= 0) & (response <= 1), "the model was fitted to y within [0, 1]")
-        return response
-    return setting.family.read_response(y, count, None)[0]
+    return setting.family.response.read_like(as_arrays(X, {"y": y})["y"], others, count, setting.classes)
 
 
 def _residual_checks(
@@ -268,13 +254,13 @@ def _residual_checks(
     If ``brief``, only those that could name a cause, and coverage only to describe a problem that they found.
     """
     family, patterns = setting.family, rows.events.size >= _FEWEST_ROWS
-    single = family.response is Response.PROPORTION and bool((rows.size == 1).all())
+    single = family.response.has_trials and bool((rows.size == 1).all())
     # A fraction of an event has no probability, and so no quantile; it still has a mean and a variance.
-    has_quantiles = not family.is_discrete or bool(is_whole(rows.events).all())
+    has_quantiles = not family.response.is_discrete or bool(is_whole(rows.events).all())
     checks: list[Finding | None] = [] if single else [dispersion := noise_checks.dispersion(residuals)]
     if has_quantiles:
         outliers, far = noise_checks.outliers(residuals, rows.places)
-        if family.is_discrete and not single:
+        if family.response.is_discrete and not single:
             checks.append(noise_checks.zeros(residuals, rows.events, dispersion.figure))
         elif Capability.QUADRATIC_LOSS in family.offers:
             checks.append(noise_checks.floor_at_zero(residuals, rows.events / rows.size, rows.size))
@@ -326,5 +312,9 @@ def _numeric_columns(encoding: Encoding) -> Array:
     if not encoding.terms:
         return np.arange(encoding.count)
     spans = zip(encoding.terms, encoding.spans, strict=True)
-    plain = [span.start for term, span in spans if len(term.variables) == term.size == 1 and not term.is_indicator]
+    plain = [
+        span.start
+        for term, span in spans
+        if not term.predictor and len(term.variables) == term.size == 1 and not term.is_indicator
+    ]
     return np.array(plain, dtype=int)

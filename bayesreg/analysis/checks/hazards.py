@@ -33,7 +33,7 @@ class Risks(NamedTuple):
     @classmethod
     def of(cls, family: Any, rows: Observations, eta: Array) -> "Risks":
         weights = rows.copies * (rows.copies.sum() / (rows.copies @ rows.copies))
-        sets = family.risk_sets(rows.events, weights)
+        sets = family.risk_sets(rows.y, weights)
         risk, levels = sets.relative_risks(eta.T, weights)
         return cls(sets, weights, risk, levels, sets.totals(risk, levels))
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.families.base import Family, Response, is_whole
+from bayesreg.families.base import Family
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.responses import is_whole
 
 SEED = 20_240_229  # Not a small number, which may have made the user's data.
 _MOST_UNFOLDED = 20_000
@@ -27,23 +28,26 @@ class Observations(NamedTuple):
     size: Array
     copies: Array
     places: Array  # Their rows, among those that the user gave.
+    y: Array  # As it was read, with any further columns of the response.
 
 
 def observe(data: Dataset, most: int = 2**62) -> Observations:
     """Of the rows with weight, each as often as its frequency says; a random ``most`` of them if there are more."""
     events, size, copies = data.tally()
     # All or none in every row: copies of single trials.
-    if data.family.response is Response.PROPORTION and is_whole(data.y).all():
+    if data.family.response.is_binary(data.y):
         events, size, copies = data.y, np.ones(data.y.size), data.weights
     repeats = np.round(copies) if _is_frequency_table(data, size, copies) else data.repeats
     most = min(most, max(_MOST_UNFOLDED, data.y.size))
     if (repeats == 1).all() and data.y.size <= most:
         places = np.arange(events.size) if data.places is None else data.places
-        return Observations(data.X, data.offset_or_zeros, events, size, copies, places)
+        return Observations(data.X, data.offset_or_zeros, events, size, copies, places, data.y)
     rows = _unfold(repeats, most)
-    offset = np.zeros((rows.size, *data.family.predictors)) if data.offset is None else data.offset[rows]
+    offset = np.zeros((rows.size, *data.family.class_axis)) if data.offset is None else data.offset[rows]
     places = rows if data.places is None else data.places[rows]
-    return Observations(data.X[rows], offset, events[rows], size[rows], copies[rows] / repeats[rows], places)
+    return Observations(
+        data.X[rows], offset, events[rows], size[rows], copies[rows] / repeats[rows], places, data.y[rows]
+    )
 
 
 def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
@@ -56,7 +60,7 @@ def _is_frequency_table(data: Dataset, size: Array, copies: Array) -> bool:
         data.X.shape[1]
     )
     pattern = pattern.astype(np.float32)  # BLAS may round equal rows differently.
-    tabulated = np.unique(pattern + 1j * data.family.as_numbers(data.y)).size > 0.9 * copies.size
+    tabulated = np.unique(pattern + 1j * data.family.response.numbers(data.y)).size > 0.9 * copies.size
     return tabulated and np.unique(pattern).size <= 0.75 * copies.size
 
 
@@ -74,8 +78,12 @@ def _some(total: int, most: int) -> Array:
 
 def response_kind(family: Family, rows: Observations) -> str:
     """Which remedies suit y: "binary", or one that a logarithm reshapes ("positive", "non-negative"), or "other"."""
-    y = rows.events if family.is_discrete else rows.events / rows.size
-    if (least := y.min()) == 0 and (not family.is_discrete or (rows.size == 1).all()) and ((y == 0) | (y == 1)).all():
+    y = rows.events if family.response.is_discrete else rows.events / rows.size
+    if (
+        (least := y.min()) == 0
+        and (not family.response.is_discrete or (rows.size == 1).all())
+        and ((y == 0) | (y == 1)).all()
+    ):
         return "binary"
     if least < 0 or y.max() < 3 * least:
         return "other"

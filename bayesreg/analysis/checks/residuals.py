@@ -12,14 +12,15 @@ row of a Gaussian model that variance is its leverage, and the result is its sta
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayesreg.analysis.checks.observations import SEED, Observations
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.base import Values, normal_quantile
+from bayesreg.families.declaration import Values
+from bayesreg.families.distribution import normal_quantile
 
 GROUPS = 5
 _LARGEST_MEAN, _LEAST_VARIANCE = 1e30, 1e-12  # Of a count, so that no power of either overflows.
@@ -99,17 +100,16 @@ def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Arra
     """Of the training rows, from a few draws of eta (draws, rows) and of the family's parameters (draws,)."""
     parameters: Values = draws[:, None]
     copies, zero = rows.copies, None
-    mean = _mean(family, eta)
+    mean, response = _mean(family, eta, parameters), family.response
     error = rows.events - rows.size * mean
-    variance = rows.size * family.variance(mean, parameters)
-    if family.is_discrete:
-        events, variance = np.round(rows.events), np.maximum(variance, _LEAST_VARIANCE)
-        below, upto, zero = (
-            family.cdf(count, eta, parameters, rows.size) for count in (events - 1, events, 0 * events)
-        )
-        z, slack = _randomised(below, upto)
+    variance = rows.size * _variance(family, eta, parameters)
+    cdf = partial(family.cdf, eta=eta, parameters=parameters, size=rows.size)
+    if response.is_discrete:
+        zero, variance = cdf(0 * rows.events), np.maximum(variance, _LEAST_VARIANCE)
+    if (ends := response.probability_range(rows.y, rows.events, cdf)) is not None:
+        z, slack = _randomised(*ends)
     else:
-        z, slack = family.normal_score(rows.events, eta, parameters, rows.size), np.zeros(eta.shape)
+        z, slack = family.normal_score(rows.events, eta, parameters, rows.size), np.zeros(mean.shape)
     center, leverage = mean_and_variance(z)
     # Where the divisor was held up, part of one draw's noise restores a variance of 1.
     divisor = left_over(leverage, len(z))
@@ -117,7 +117,17 @@ def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Arra
     studentised, leverage = (center + noise) / np.sqrt(divisor), np.minimum(leverage, 1)
     error, variance = family.as_score(error, variance, mean, z, family.sigma_at(parameters) * np.sqrt(rows.size))
     return Residuals(
-        eta, z, slack, rows.size * mean, error, variance, zero, studentised, leverage, copies / copies.sum(), 1
+        family.leading(eta),
+        z,
+        slack,
+        rows.size * mean,
+        error,
+        variance,
+        zero,
+        studentised,
+        leverage,
+        copies / copies.sum(),
+        1,
     )
 
 
@@ -135,29 +145,35 @@ def predictive_residuals(
     count, parameters = rows.events.size, parameters[:, None]
     center, mean, variance, below, upto, zero = np.zeros((6, 1, count))
     for part, eta in chunks:
-        events, size, means = rows.events[part], rows.size[part], _mean(family, eta)
-        center[0, part], mean[0, part] = eta.mean(axis=0), size * means.mean(axis=0)
-        variance[0, part] = size * family.variance(means, parameters).mean(axis=0) + size**2 * means.var(axis=0)
-        if family.is_discrete:
-            events = np.round(events)
-            below[0, part] = family.cdf(events - 1, eta, parameters, size).mean(axis=0)
-            zero[0, part] = family.cdf(0 * events, eta, parameters, size).mean(axis=0)
-        upto[0, part] = family.cdf(events, eta, parameters, size).mean(axis=0)
-    z, slack = _randomised(below if family.is_discrete else upto, upto)
-    error, variance = rows.events - mean, np.maximum(variance, _LEAST_VARIANCE * family.is_discrete)
+        events, size, means = rows.events[part], rows.size[part], _mean(family, eta, parameters)
+        center[0, part], mean[0, part] = family.leading(eta).mean(axis=0), size * means.mean(axis=0)
+        variance[0, part] = size * _variance(family, eta, parameters).mean(axis=0) + size**2 * means.var(axis=0)
+        cdf = partial(family.cdf, eta=eta, parameters=parameters, size=size)
+        if family.response.is_discrete:
+            zero[0, part] = cdf(0 * events).mean(axis=0)
+        ends = family.response.probability_range(rows.y[part], events, cdf) or [cdf(events)]
+        below[0, part], upto[0, part] = ends[0].mean(axis=0), ends[-1].mean(axis=0)
+    z, slack = _randomised(below, upto)
+    error, variance = rows.events - mean, np.maximum(variance, _LEAST_VARIANCE * family.response.is_discrete)
     # A mixture of so many draws has too thin a tail beyond the last few; there, go no further than Pearson's residual.
     limit = np.maximum(np.abs(error) / np.sqrt(variance), -normal_quantile(np.array(min(2 / parameters.size, 0.01))))
     z, slack = np.clip(z, -limit, limit), np.maximum(slack - np.maximum(np.abs(z) - limit, 0), 0)
     sigma = np.median(family.sigma_at(parameters)) * np.sqrt(rows.size)
     error, variance = family.as_score(error, variance, mean / rows.size, z, sigma)
     return Residuals(
-        center, z, slack, mean, error, variance, zero if family.is_discrete else None, z[0], np.zeros(count),
+        center, z, slack, mean, error, variance, zero if family.response.is_discrete else None, z[0], np.zeros(count),
         rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
     )  # fmt: skip
 
 
-def _mean(family: Family, eta: Array) -> Array:
-    return np.minimum(family.mean(eta), _LARGEST_MEAN) if family.is_discrete else family.mean(eta)
+def _mean(family: Family, eta: Array, parameters: Values) -> Array:
+    mean = family.mean(eta, parameters)
+    return np.minimum(mean, _LARGEST_MEAN) if family.response.is_discrete else mean
+
+
+def _variance(family: Family, eta: Array, parameters: Values) -> Array:
+    is_count = family.response.is_discrete and family.link.is_exponential
+    return family.variance(np.minimum(eta, math.log(_LARGEST_MEAN)) if is_count else eta, parameters)
 
 
 def _randomised(below: Array, upto: Array) -> tuple[Array, Array]:

@@ -5,13 +5,10 @@ import math
 from bayesreg.analysis.checks.noise_checks import HEAVY
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.families.base import Response
-from bayesreg.families.links import IDENTITY
 from bayesreg.front_end import either, option, row
 from bayesreg.labels import short_label
 from bayesreg.records import Finding, Findings
 
-_OF_CLASSES = Response.PROPORTION, Response.CLASS
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
 _CAUSES |= {"spread by column", "spread by weight"}
@@ -35,17 +32,14 @@ MEANINGS = {
 
 
 def meaning(finding: Finding, family: Family) -> str:
-    text = MEANINGS[finding.check].format(fifth=_fifth(finding), column=_column(finding), unit=_unit(family))
+    text = MEANINGS[finding.check].format(
+        fifth=_fifth(finding), column=_column(finding), unit=family.response.words.misfit_unit
+    )
     return text + (f", for the class {_class(finding)}" if "class" in finding.details else "")
 
 
 def _class(finding: Finding) -> str:
     return repr(short_label(finding.details["class"], 40))
-
-
-def _unit(family: Family) -> str:
-    units = {Response.MEASUREMENT: "residual sds", Response.COUNT: "log rates", Response.SURVIVAL: "log hazards"}
-    return units.get(family.response, "log odds")
 
 
 def _fifth(finding: Finding) -> str:
@@ -115,7 +109,7 @@ class Wording:
         if "dispersion" in failed and self._all["dispersion"].figure > 1:
             if share >= 0.9 or (share >= 0.5 and self._all["dispersion"].figure * (1 - share) < 1.5):
                 symptoms |= {"dispersion", "calibration", "zeros"}
-            elif self._family.is_discrete:
+            elif self._family.response.is_discrete:
                 symptoms |= {"spread", "spread by column", "tails"} | ({"outliers"} if share < 0.5 else set())
                 if (
                     "zeros" in failed
@@ -158,7 +152,7 @@ class Wording:
         y = {"positive": self._y, "non-negative": f"{self._y} + 1"}.get(self._response)
         if (
             y is None
-            or (self._family.link is not IDENTITY and not self._family.is_discrete)
+            or (self._family.link.gives_ratios and not self._family.response.is_discrete)
             or self._y.startswith(("log(", "np.log("))
         ):
             return ""
@@ -170,14 +164,11 @@ class Wording:
         return f"Try fitting {self._logarithm()}." if use_logarithm and self._logarithm() else otherwise
 
     def _other_family(self, more_spread: bool = True) -> str:
-        if more_spread and self._family.response is Response.COUNT and not self._family.parameters:
-            return f"Use {option('family', 'negative_binomial')}, which learns the extra spread."
+        if remedy := self._family.response.remedy_for_spread(more_spread):
+            return remedy
         if given := next((row.name for row in self._family.parameters if not row.learned), None):
             return f"Leave {given} to be learned from the data."
         gaussian = f"Use {option('family', 'gaussian')}, which learns the spread,"
-        if self._family.response is Response.PROPORTION:
-            by_row = f"Give each row a random effect, with (1 | id) in {either('a formula', '--formula')}."
-            return by_row if more_spread else f"{gaussian} on the proportions and without the weights."
         return f"{gaussian} on {self._y}{' or on ' * bool(self._logarithm())}{self._logarithm()}."
 
     def _robust(self, verb: str) -> str:
@@ -205,7 +196,7 @@ class Wording:
         covered = self._all.get("coverage")
         missed = covered and over and covered.figure < 0.93  # Whole counts leave slack in a row's own interval.
         effect = f", and 95% intervals cover {_percent(covered.figure)} of the rows" if covered and missed else ""
-        if self._family.is_discrete:
+        if self._family.response.is_discrete:
             remedy = (
                 f"{self._other_family(over)} Or {'widen' if over else 'narrow'} the effects' intervals by that factor."
             )
@@ -213,7 +204,7 @@ class Wording:
             remedy = f"Fit again with rows like these, and without {option('sigma')} if it was given."
         else:
             remedy = f"Leave out {option('sigma')}, so that the noise is learned from the data."
-            remedy = remedy if self._family.link is IDENTITY else self._other_family()
+            remedy = remedy if not self._family.link.gives_ratios else self._other_family()
         return name, (
             f"The response varies {'more' if over else 'less'} than the {self._family.name} model allows ({name}): "
             f"the dispersion is {number(finding.figure)}, where 1 is expected. The effects' intervals are about "
@@ -230,7 +221,8 @@ class Wording:
         name = "excess zeros" if many else "too few zeros"
         return name, (
             f"There are {name}: {_percent(finding.figure)} of the rows are zero, where the model expects "
-            f"{_percent(finding.expected)}{' at zero or below' * (not self._family.is_discrete)}. Intervals for new "
+            f"{_percent(finding.expected)}{' at zero or below' * (not self._family.response.is_discrete)}. Intervals "
+            f"for new "
             f"rows give zero too {'little' if many else 'much'} "
             f"weight. {remedy}"
         )
@@ -241,8 +233,8 @@ class Wording:
         worst = self._all["coverage by prediction"]
         effect = f", where 95% intervals cover {_percent(worst.figure)}" if _fifth(worst) == wide else ""
         apart = f"Fit rows with high and low predictions apart, or transform {self._y}."
-        remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(apart, grows)
-        if grows and self._response == "positive" and self._family.link is IDENTITY:
+        remedy = self._other_family() if self._family.response.is_discrete else self._for_gaussian(apart, grows)
+        if grows and self._response == "positive" and not self._family.link.gives_ratios:
             logged = f" Or try fitting {self._logarithm()}." * bool(self._logarithm())
             remedy = f"Use {option('family', 'gamma')}, whose spread is in proportion to the mean.{logged}"
         name = f"spread that {'grows' if grows else 'falls'} with the mean"
@@ -277,9 +269,9 @@ class Wording:
 
     def _tails(self, finding: Finding) -> tuple[str, str]:
         look = "Look for mistakes in the rows with the largest residuals, or for a column that explains them."
-        if finding.details["skewed_up"] and self._logarithm() and not self._family.is_discrete:
+        if finding.details["skewed_up"] and self._logarithm() and not self._family.response.is_discrete:
             look += f" The tails may be lighter if you fit {self._logarithm()}."
-        remedy = look if self._family.is_discrete else self._for_gaussian(self._robust("Use") + look, False)
+        remedy = look if self._family.response.is_discrete else self._for_gaussian(self._robust("Use") + look, False)
         return "heavy tails", (
             f"The residuals have heavy tails: their sd is {finding.figure:,.2f} times what the bulk of the rows "
             "implies. Intervals are too wide for most rows and miss the extreme ones by far, and those few rows sway "
@@ -301,7 +293,7 @@ class Wording:
     def _coverage(self, finding: Finding) -> tuple[str, str]:
         where = f" in the {_fifth(finding)} fifth of predictions" if finding.details else ""
         look = "Look for a column that explains the rows that they miss."
-        remedy = self._other_family() if self._family.is_discrete else self._for_gaussian(look, False)
+        remedy = self._other_family() if self._family.response.is_discrete else self._for_gaussian(look, False)
         return "intervals that cover too few rows", (
             f"95% intervals cover only {_percent(finding.figure)} of the rows{where}, so they are too narrow"
             f"{' there' * bool(where)}. {remedy}"
@@ -315,17 +307,18 @@ class Wording:
             along = "the predictions"
             terms = f"interactions or curves, as with a * b or s(a) in {either('a formula', '--formula')}"
             remedy = f"Add {terms}."
-            if self._family.link is IDENTITY:
+            if not self._family.link.gives_ratios:
                 remedy = self._for_gaussian(remedy, False)
                 remedy += f" Or try fitting {self._logarithm()}." if self._logarithm() else ""
         return f"curvature along {along}", (
             f"The relation is not linear: the residuals show curvature along {along}, typically "
-            f"{finding.figure:.2g} in {_unit(self._family)}. Predictions and their intervals are too high in part of "
+            f"{finding.figure:.2g} in {self._family.response.words.misfit_unit}. Predictions and their intervals are "
+            f"too high in part of "
             f"that range and too low in the rest. {remedy}"
         )
 
     def _calibration(self, finding: Finding) -> tuple[str, str]:
-        what, show = ("probabilities", _percent) if self._family.response in _OF_CLASSES else ("predictions", number)
+        what, show = ("probabilities", _percent) if self._family.response.is_label else ("predictions", number)
         if self._new:
             remedy = f"Check that {self._y} is on the scale that was fitted; if so, fit again with rows like these."
         elif finding.details["too_flat"]:

@@ -39,7 +39,7 @@ def compare(posterior: PosteriorRecord, prob: float, problems: list[str]) -> Com
     redundant = contrasts is not None and contrasts.features.size < setting.encoding.count
     shown = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
     title = f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}"
-    if names := setting.class_names:
+    if names := setting.coef_classes:
         parts = {}
         for k in rivals(setting):
             own, classical = log_odds(posterior, k), unpenalised and log_odds(unpenalised, k)

@@ -1,7 +1,7 @@
 """Mean responses averaged over rows, for every draw. No array of all rows by all draws is ever made."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -11,22 +11,33 @@ from bayesreg import limits
 from bayesreg.analysis.effects.counterfactuals import FeatureValues, Rows
 from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.families.links import SOFTMAX
+from bayesreg.records.draws import FlatDraws
 
 _BLOCK_NUMBERS = 2**17
-_STEP = 1e-5  # In eta, for the slope of the inverse link.
 
 
 class Averager:
-    """Averages of mean(eta), with eta = offset + intercept + X coef, for draws ``coef`` (draws, p)."""
+    """Averages of the family's mean over rows, with eta = offset + intercept + X coef.
 
-    interpolates = True
+    Here eta has a column for each predictor of each draw, and the means one for each class of each draw.
+    """
 
-    def __init__(self, mean: Callable[[Array], Array], coef: Array, intercept: Array, rows: Rows) -> None:
-        self.mean, self.intercept, self.rows = mean, intercept, rows
+    def __init__(self, family: Family, draws: FlatDraws, rows: Rows) -> None:
+        self.family, self.parameters, self.rows = family, draws.parameters, rows
         self.all_rows = rows.shares.size  # More, if these are one partition of many.
-        self.coef = np.ascontiguousarray(coef.T)
+        stacked = draws.stacked()
+        self.shape, self.intercept = stacked.intercept.shape, stacked.intercept.ravel()
+        self.coef = np.ascontiguousarray(stacked.coef.reshape(self.intercept.size, -1).T)
+        self.offset, self.offset_shares = (
+            draws.stacked_offset(rows.offset),
+            np.resize(draws.offset_shares, self.intercept.size),
+        )
         self.matrix = sparse.csr_array(rows.matrix) if sparse.issparse(rows.matrix) else rows.matrix
+        self.outputs = draws.draws * math.prod(family.mean_shape)
+        self.interpolates = family.mean_follows_link and not family.eta_shape  # A shift is then one number.
+
+    def mean(self, eta: Array) -> Array:
+        return self.family.mean(eta.reshape(-1, *self.shape), self.parameters).reshape(len(eta), self.outputs)
 
     def require_time(self, passes: int) -> None:
         work = passes * self.all_rows * self.intercept.size
@@ -34,7 +45,7 @@ class Averager:
         limits.require_at_most(what, work, limits.MOST_RESPONSES, "give fewer columns=, or a sample of the rows as X")
 
     def _offset(self, rows: slice) -> Array:
-        return self.rows.offset[rows, None]
+        return np.tile(self.offset[rows], self.shape[0]) if self.family.eta_shape else self.offset[rows, None]
 
     def _blocks(self, without: Array | None = None, thinner: float = 1) -> Iterator[tuple[slice, Array]]:
         """Some rows, and their eta (rows, draws) less the part of the features at ``without``."""
@@ -48,11 +59,13 @@ class Averager:
 
     def at(self, features: Sequence[FeatureValues], weights: Array) -> Array:
         """(features, draws): the sums of weights * mean, with each of these in place of the rows' own."""
-        places, total = features[0].places, np.zeros((len(features), self.intercept.size))
+        places, total = features[0].places, np.zeros((len(features), self.outputs))
         coef = self.coef[places]
         for rows, eta in self._blocks(places):
             for k, each in enumerate(features):
-                total[k] += weights[rows] @ self.mean(eta + each.values[rows] @ coef + each.offset[rows, None])
+                total[k] += weights[rows] @ self.mean(
+                    eta + each.values[rows] @ coef + each.offset[rows, None] * self.offset_shares
+                )
         return total
 
     def shifted(self, shifts: Array, without: Array | None = None) -> Array:
@@ -66,7 +79,7 @@ class Averager:
         count = 2 + math.ceil(21 / math.asinh(2.5 / half.max())) if self.interpolates else len(shifts)
         nodes = chebyshev.chebpts1(min(count, len(shifts)))
         points = shifts if len(shifts) <= count else middle + half * nodes[:, None]
-        total = np.zeros(points.shape)
+        total = np.zeros((len(points), self.outputs))
         for rows, eta in self._blocks(without):
             for k, point in enumerate(points):
                 total[k] += self.rows.shares[rows] @ self.mean(eta + point)
@@ -81,8 +94,12 @@ class Averager:
 
     def slopes(self, places: Array) -> Array:
         """Per unit of each of these features: its coefficient times the average of mean'(eta)."""
-        below, above = self.shifted(np.outer([-_STEP, _STEP], np.ones(self.intercept.size)))
-        return self.coef[places] * (above - below) / (2 * _STEP)
+        parts = (
+            self.family.mean_slopes(eta.reshape(-1, *self.shape), self.parameters, self.rows.shares[rows])
+            for rows, eta in self._blocks()
+        )
+        coef = self.coef[places].reshape(places.size, self.shape[0], -1)
+        return np.einsum("dmk,jdk->jdm", sum(parts), coef).reshape(places.size, -1)
 
     def switches(self, places: Array) -> Array:
         """From 0 to 1 in each of these features: G(coef) - G(0), put right in the rows where it is not 0 already."""
@@ -98,35 +115,6 @@ class Averager:
         return result
 
 
-class ClassAverager(Averager):
-    """Of each class's probability. Here a "draw" is one class in one draw, and the classes of a draw lie together."""
-
-    interpolates = False  # A shift has a value for each class.
-
-    def __init__(self, coef: Array, intercept: Array, rows: Rows) -> None:
-        self.shape = intercept.shape
-        super().__init__(self._softmax, coef.reshape(intercept.size, coef.shape[-1]), intercept.ravel(), rows)
-
-    def _softmax(self, eta: Array) -> Array:
-        return SOFTMAX.mean(eta.reshape(-1, *self.shape)).reshape(eta.shape)
-
-    def _offset(self, rows: slice) -> Array:
-        return np.tile(self.rows.offset[rows], self.shape[0])
-
-    def slopes(self, places: Array) -> Array:
-        """The average of p (coef - p'coef), which is linear in coef."""
-        jacobian = np.zeros((*self.shape, self.shape[1]))
-        for rows, eta in self._blocks():
-            p = self.mean(eta).reshape(-1, *self.shape).transpose(1, 2, 0)
-            jacobian -= (p * self.rows.shares[rows]) @ p.transpose(0, 2, 1)
-        jacobian -= jacobian.sum(axis=2, keepdims=True) * np.eye(self.shape[1])
-        return np.einsum("dkl,jdl->jdk", jacobian, self.coef[places].reshape(-1, *self.shape)).reshape(places.size, -1)
-
-
-def averager_for(family: Family, coef: Array, intercept: Array, rows: Rows) -> Averager:
-    return ClassAverager(coef, intercept, rows) if family.predictors else Averager(family.mean, coef, intercept, rows)
-
-
 def by_class(values: Array, family: Family) -> Array:
     """From an averager's (quantities, draws), to a row for each class and quantity in turn."""
-    return np.concatenate(np.moveaxis(values.reshape(len(values), -1, math.prod(family.predictors)), 2, 0))
+    return np.concatenate(np.moveaxis(values.reshape(len(values), -1, math.prod(family.mean_shape)), 2, 0))

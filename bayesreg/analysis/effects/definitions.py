@@ -138,7 +138,7 @@ class Effects:
 
     def on_response(self, averager: Averager) -> Array:
         """(effects, draws)."""
-        result = np.empty((len(self.effects), averager.intercept.size))
+        result = np.empty((len(self.effects), averager.outputs))
         held, shares = averager.rows.held, averager.rows.shares
         plain = [(span.start, source) for source, span in self.groups if source.plain and not source.categorical]
         others = [(source, span) for source, span in self.groups if source.categorical or not source.plain]

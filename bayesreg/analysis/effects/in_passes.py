@@ -11,6 +11,7 @@ from bayesreg.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.partitioned import PartitionedDataset
 from bayesreg.inputs.partitions import add
+from bayesreg.records.draws import FlatDraws
 
 Averages = Callable[[Effects, Dataset], tuple[Any, ...]]
 
@@ -19,8 +20,8 @@ def link_in_a_pass(data: PartitionedDataset, effects: Effects) -> tuple[Any, ...
     return _average(data, effects, _on_link)
 
 
-def response_in_a_pass(data: PartitionedDataset, effects: Effects, coef: Array, intercept: Array) -> Array:
-    return _average(data, effects, partial(_on_response, coef, intercept, data.summary.rows))[0]
+def response_in_a_pass(data: PartitionedDataset, effects: Effects, draws: FlatDraws) -> Array:
+    return _average(data, effects, partial(_on_response, draws, data.summary.rows))[0]
 
 
 def _on_link(effects: Effects, part: Dataset) -> tuple[Any, ...]:
@@ -28,8 +29,8 @@ def _on_link(effects: Effects, part: Dataset) -> tuple[Any, ...]:
     return effects.on_link(rows.held, rows.shares)
 
 
-def _on_response(coef: Array, intercept: Array, all_rows: int, effects: Effects, part: Dataset) -> tuple[Array]:
-    averager = Averager(part.family.mean, coef, intercept, Rows.of(part))
+def _on_response(draws: FlatDraws, all_rows: int, effects: Effects, part: Dataset) -> tuple[Array]:
+    averager = Averager(part.family, draws, Rows.of(part))
     averager.all_rows = all_rows
     return (effects.on_response(averager),)
 

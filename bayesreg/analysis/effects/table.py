@@ -10,12 +10,11 @@ import numpy as np
 from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import combinations, describe, in_blocks
-from bayesreg.analysis.effects.averages import averager_for, by_class
+from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
 from bayesreg.arguments import Array
-from bayesreg.families.links import IDENTITY
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset, read_row_weights
 from bayesreg.inputs.dummies import Dummies
@@ -29,6 +28,7 @@ from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.labels import listing
 from bayesreg.progress import Progress
 from bayesreg.records import FitRecord, ModeRecord, Setting
+from bayesreg.records.draws import FlatDraws
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,28 +36,19 @@ if TYPE_CHECKING:
 _POSTERIOR_COLUMNS = ("mean", "sd", "lower", "upper", "p_positive")
 
 
-class Coefficients(NamedTuple):
-    """Draws of coef (draws, p) and of the intercept. A mode is one draw."""
-
-    coef: Array
-    intercept: Array
-
-
 class Fitted(NamedTuple):
     """What effects need of a mode or posterior. ``data`` are the training rows, if it holds them."""
 
     setting: Setting
     data: Dataset | PartitionedDataset | None
-    mode: Coefficients | None
-    draws: Coefficients | None
+    mode: FlatDraws | None
+    draws: FlatDraws | None
 
     @classmethod
     def of(cls, fit: FitRecord) -> "Fitted":
         if isinstance(fit, ModeRecord):
-            mode = Coefficients(fit.coef[None], np.array([fit.intercept]))
-            return cls(fit.setting, fit.setting.training.data, mode, None)
-        draws = Coefficients(fit.flat.coef, fit.flat.intercept)
-        return cls(fit.setting, fit.training_rows, None if fit.mode is None else cls.of(fit.mode).mode, draws)
+            return cls(fit.setting, fit.setting.training.data, fit.flat, None)
+        return cls(fit.setting, fit.training_rows, None if fit.mode is None else fit.mode.flat, fit.flat)
 
     def sampled(self) -> "Fitted":
         """With rows in memory: on Dask, only some."""
@@ -177,7 +168,7 @@ def warn_of_unseen(unseen: set[str]) -> None:
 def has_ratios(setting: Setting) -> bool:
     """Whether eta is a logarithm."""
     logged = re.fullmatch(r"(np\.)?log\([^()]*\)", setting.encoding.response or "")
-    return setting.family.link is not IDENTITY or bool(logged)
+    return setting.family.link.gives_ratios or bool(logged)
 
 
 def work_out(
@@ -193,20 +184,21 @@ def work_out(
 
     Classes have them in turn. On the link scale those are differences from the ``reference_class``, whose own are 0.
     """
-    setting, rows, classes = fit.setting, population.rows, range(len(fit.setting.family.classes))
+    setting, rows = fit.setting, population.rows
+    classes = range(len(setting.class_names if scale == "response" else setting.coef_classes))
     for source in sources:
         if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
             raise rows_needed(f"the effect of {source.name!r}")
     effects = Effects(setting.encoding, sources, population.profile, population.spreads, references, population.dummies)
-    if scale == "response" and setting.family.link is not IDENTITY:
+    if scale == "response" and not setting.family.mean_is_eta:
         if rows is None and population.partitioned is None:
             raise rows_needed("an effect on the response scale")
 
-        def blocks(draws: Coefficients) -> Iterable[Array]:
+        def blocks(draws: FlatDraws) -> Iterable[Array]:
             if population.partitioned is not None:
-                return in_blocks(response_in_a_pass(population.partitioned, effects, *draws))
+                return in_blocks(response_in_a_pass(population.partitioned, effects, draws))
             assert rows is not None
-            return in_blocks(by_class(effects.on_response(averager_for(setting.family, *draws, rows)), setting.family))
+            return in_blocks(by_class(effects.on_response(Averager(setting.family, draws, rows)), setting.family))
     else:
         try:
             matrix, constant = effects.on_link(*((None, None) if rows is None else (rows.held, rows.shares)))
@@ -215,8 +207,8 @@ def work_out(
                 raise rows_needed(f"the effect of {error.args[0]!r}") from None
             matrix, constant = link_in_a_pass(population.partitioned, effects)
 
-        def blocks(draws: Coefficients) -> Iterable[Array]:
-            linear = combinations(matrix, draws.coef, constant)
+        def blocks(draws: FlatDraws) -> Iterable[Array]:
+            linear = combinations(matrix, draws.leading_coef, constant)
             if classes:
                 other = draws.coef[:, setting.commonest_class if reference_class is None else reference_class]
                 linear = chain(*(combinations(matrix, draws.coef[:, k] - other, 0 * constant) for k in classes))
@@ -238,12 +230,13 @@ def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any,
             f"scale='ratio' needs a log or logit link, and family={setting.family.name!r} has neither; use "
             "scale='link', or fit a formula whose response is log(y)"
         )
-    population = Population.of(fit, X, scale == "response" and setting.family.link is not IDENTITY)
+    population = Population.of(fit, X, scale == "response" and not setting.family.mean_is_eta)
     if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
         columns = [columns]
     sources = population.sources if columns is None else population.named("columns", columns)
     references = population.profile.commonest() | setting.encoding.earlier_references | setting.encoding.references
-    names, response = setting.class_names, setting.encoding.response or "y"
+    names = setting.class_names if scale == "response" else setting.coef_classes
+    response = setting.encoding.response or "y"
     references |= checked_references(
         reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})
     )

@@ -88,7 +88,7 @@ def _refits(refit: Refit, training: list[Any], whole: FlatDraws) -> Iterator[Fla
 
 def _fold(data: Dataset, held_out: Array, draws: FlatDraws, most: int) -> Fold:
     count, offset = min(most, draws.draws), data.offset_or_zeros
-    thinned = FlatDraws(*(values[np.arange(count) * draws.draws // count] for values in draws))
+    thinned = draws.take(np.arange(count) * draws.draws // count)
     eta = np.empty((count, data.y.size))
     for rows, chunk in predictor_chunks(thinned, data.X, offset):
         eta[:, rows] = chunk

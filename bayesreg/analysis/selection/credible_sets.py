@@ -27,7 +27,7 @@ def _in_slab(posterior: PosteriorRecord) -> tuple[Array, Array]:
         sparse[block.columns] = Capability.POINT_MASS in block.prior.offers and not block.prior.is_composite
     columns = np.flatnonzero(sparse & (factor > 0))
     included = (posterior.flat.coef != center)[..., columns]
-    return columns, included.any(axis=1) if setting.family.predictors else included
+    return columns, included.any(axis=1) if setting.family.class_axis else included
 
 
 def find_candidates(posterior: PosteriorRecord) -> Candidates | None:

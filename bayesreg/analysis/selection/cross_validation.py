@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.analysis.counts import as_counts
-from bayesreg.analysis.prediction import linear_predictors
 from bayesreg.analysis.selection.folds import Split
 from bayesreg.analysis.selection.scoring import Scoring
 from bayesreg.arguments import Array
 from bayesreg.inputs.dataset import Copies, Dataset, Part, rows_of
 from bayesreg.optimize.path import PathDirection, PathSolver
 from bayesreg.problem.problem import Problem
+from bayesreg.records.draws import FlatDraws
 
 _PREDICTIONS = 2**22
 
@@ -92,9 +92,9 @@ def fold_errors(data: Dataset, splits: list[Split], fitter: FoldFitter, scoring:
 def measure_rows(measure: Callable[[Dataset, Array], Array], rows: Dataset, coef: Array, intercept: Array) -> Array:
     """At each strength."""
     step = max(1, _PREDICTIONS // (rows.y.size * intercept[0].size))
-    blocks = (slice(start, start + step) for start in range(0, len(coef), step))
-    predictors = (linear_predictors(rows.X, coef[some], intercept[some], rows.offset_or_zeros) for some in blocks)
-    return np.concatenate([measure(rows, eta) for eta in predictors])
+    path = FlatDraws.of(rows, coef[None], intercept[None], {})
+    blocks = (path.take(slice(start, start + step)) for start in range(0, len(coef), step))
+    return np.concatenate([measure(rows, some.predictors(rows.X, rows.offset_or_zeros)) for some in blocks])
 
 
 def _held_out(scoring: Scoring, split: Split, coef: Array, intercept: Array) -> Array:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response
 from bayesreg.front_end import either
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.records.draws import FlatDraws
 
 _GAIN_IN_ERRORS, _GAIN_AS_SHARE = 0.2, 0.01  # Either is worth having. With few rows, standard errors are large.
 _NEAR = 4  # As a ratio of strengths.
@@ -45,12 +45,14 @@ def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: 
     data = data.weighted_rows()
     if grid[best] >= min(_NEAR * grid.min(), grid.max()) or nonzero < _CROWDED * data.repeated_count:
         return ""
-    if data.family.response is Response.SURVIVAL:  # No fit reproduces a time.
+    if data.family.has_baseline:  # No fit reproduces a time.
         return ""
     family, shares, offset = data.family, data.weights / data.weights.sum(), data.offset_or_zeros
+    fits = (coef, intercept), (0 * coef, family.null_intercept(data.y, shares, offset))
     fitted, null = (
-        shares @ (family.error(offset + eta, data.y) - family.least_error(data.y))
-        for eta in (intercept + data.X @ coef.T, family.null_intercept(data.y, shares, offset))
+        shares
+        @ (family.error(FlatDraws.at(data, *fit).predictors(data.X, offset)[0], data.y) - family.least_error(data.y))
+        for fit in fits
     )
     if fitted > _UNEXPLAINED * null:
         return ""

@@ -10,7 +10,6 @@ from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.arguments import Array
-from bayesreg.families.base import Response
 from bayesreg.front_end import either, option
 from bayesreg.inputs.dataset import Copies, Dataset, Part
 
@@ -46,7 +45,7 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
         raise TypeError(f"folds must be a number, a scikit-learn splitter or (train, test) pairs, got {folds!r}")
     rows = np.arange(data.y.size)
     try:
-        y = data.y if data.family.response is not Response.SURVIVAL else data.y["status"]
+        y = data.y if data.y.dtype.names is None else data.y[data.y.dtype.names[1]]  # A splitter stratifies by it.
         given = (data.X, y) if groups is None else (data.X, y, groups)
         pairs = folds.split(*given) if hasattr(folds, "split") else folds
         splits = [(rows[train], rows[test]) for train, test in pairs]
@@ -75,15 +74,6 @@ def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = Non
     return list(splits)
 
 
-def _classes(data: Dataset) -> list[tuple[str, Array]]:
-    """Those to stratify by, each with a name if no fold can do without it, and its share of each row."""
-    if data.family.response is Response.PROPORTION:
-        return [("the rarer class", data.y), ("the rarer class", 1 - data.y)]
-    if data.family.response is Response.SURVIVAL:
-        return [("an event", data.y["status"]), ("", 1 - data.y["status"])]
-    return [(f"the class {label!r}", data.y == k) for k, label in enumerate(data.family.classes)]
-
-
 def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
     """Of the rows, or groups, to deal into so many folds."""
     unit = "row" if groups is None else "group"
@@ -95,7 +85,7 @@ def _require_enough(data: Dataset, count: int, groups: Array | None) -> None:
     if count > (most := holding(True)):
         remedy = f"use {option('folds', most)} or fewer" if most > 1 else "cross-validation needs at least 2"
         raise ValueError(f"{option('folds', count)} is more than the {most} {unit}s of positive weight; {remedy}")
-    if not (classes := _classes(data)):
+    if not (classes := data.family.response.outcomes(data.y)):
         return
     rarer, subject = min((holding(shares > 0), subject) for subject, shares in classes if subject)
     if rarer < 2:
@@ -130,19 +120,10 @@ def deal_copies(data: Dataset, count: int, rng: np.random.Generator) -> list[Cop
     return [Copies(np.flatnonzero(frequency), frequency[frequency > 0]) for frequency in dealt]
 
 
-def _strata(data: Dataset) -> Array | None:
-    """Each fold gets a like share of each of these values, so that every fold trains on some events."""
-    if data.family.response is Response.COUNT:
-        return data.y > 0
-    if data.family.response is Response.SURVIVAL:
-        return data.y["status"]
-    return data.y if _classes(data) else None
-
-
 def _deal(data: Dataset, rows: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
     """The fold of each of these rows. They are shuffled and dealt in turn; sorting by the response first stratifies."""
     order = rng.permutation(rows.size)
-    if (strata := _strata(data)) is not None:
+    if (strata := data.family.response.strata(data.y)) is not None:
         y = strata[rows]
         # Each round of the deal holds rows of like weight, in random order, so the folds get like weights of events.
         rounds = np.argsort(np.lexsort((weights[order], y[order]))) // count
@@ -158,7 +139,7 @@ def _deal_groups(data: Dataset, count: int, rng: np.random.Generator, groups: Ar
     Those are shares of the weight, and of each class, which stratifies.
     """
     weights = as_counts(data).weights
-    parts = [*(weights * shares for _, shares in _classes(data)), weights]
+    parts = [*(weights * shares for _, shares in data.family.response.outcomes(data.y)), weights]
     shares = np.column_stack([np.bincount(groups, part) / (part.sum() or 1) for part in parts])
     order = rng.permutation(len(shares))
     held, fold = np.zeros((count, len(parts))), np.empty(len(shares), dtype=int)

@@ -8,7 +8,6 @@ is left to reweight are the parameters that all rows share.
 import numpy as np
 from scipy import sparse
 
-from bayesreg.analysis.prediction import linear_predictors
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.dataset import Dataset
@@ -49,7 +48,7 @@ class LoneEffects:
         """Under each draw."""
         data, draws, entries = self._data, self._posterior.flat, self._entries[[row]]
         columns, x = self._columns[entries.indices], entries.data
-        eta = linear_predictors(data.X[[row]], draws.coef, draws.intercept, data.offset_or_zeros[[row]])[:, 0]
+        eta = draws.predictors(data.X[[row]], data.offset_or_zeros[[row]])[:, 0]
         eta -= (draws.coef[:, columns] - self._center[columns]) @ x
         variance = (x**2 * self._scale[columns]) @ self._variances[self._block[columns]]
         variance += self._posterior.sigma**2 / data.precision[row]

@@ -69,7 +69,7 @@ def leave_one_out(
         raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "loo")
     data = as_counts(data)
-    rows, y, counts = data.family.observations(data.y, data.counts)
+    rows, y, counts = data.family.response.observations(data.y, data.counts)
     (left_out, kept_in, shapes), per_copy = np.empty((3, rows.size)), counts / data.repeats[rows]
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
         part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
@@ -89,7 +89,8 @@ def leave_one_out(
             "az.loo does not do so, and is too optimistic here.",
             ModelWarning,
         )
-    about = data.family.name, data.family.is_discrete, event
+    y = data.family.response.numbers(y)
+    about = data.family.name, data.family.response.is_discrete, event
     return _record((rows, y, counts), left_out, kept_in, shapes, draws.draws, data.weights > 0, data.name_row, *about)
 
 

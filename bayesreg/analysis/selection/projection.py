@@ -21,9 +21,9 @@ from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.families.links import IDENTITY
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.priors import Gaussian
+from bayesreg.problem.building import build_problem
 from bayesreg.problem.problem import Problem
 from bayesreg.records import Step
 
@@ -91,7 +91,7 @@ class _Subset(NamedTuple):
 
     def project(self, fold: Fold, start: Array, mean_precision: float = 1.0) -> tuple[Array, Array]:
         """Each draw's projected eta and parameters. ``start`` is the projection of the mean response."""
-        if self.family.link is IDENTITY:
+        if self.family.mean_is_eta:
             root = np.sqrt(self.weights)
             eta = self.base + ((fold.eta - self.base) * root) @ np.linalg.pinv(self.Z * root) @ self.Z
             misfit = (eta - fold.eta) ** 2 @ self.weights / self.weights.sum() * mean_precision
@@ -100,7 +100,7 @@ class _Subset(NamedTuple):
                 parameters["sigma"] = np.sqrt(parameters["sigma"] ** 2 + misfit)
             return eta, parameters
         # All draws step together by the Hessian at ``start``. The few for which that is slow or fails go alone.
-        inverse, targets = self.inverse_hessian(self.at(start, fold.mean)[2]), self.family.mean(fold.eta)
+        inverse, targets = self.inverse_hessian(self.at(start, fold.mean)[2]), self.family.link.mean(fold.eta)
         u, waiting = np.tile(start, (len(targets), 1)), np.arange(len(targets))
         with np.errstate(over="ignore", invalid="ignore"):
             for _ in range(_JOINT_STEPS):
@@ -154,7 +154,7 @@ class _Search:
         unexplained[places] = 0
         usable = np.flatnonzero(unexplained > _DEPENDENT * squares)
         gain = self.design.scores(residual)[usable] ** 2 / unexplained[usable]
-        return usable[np.argsort(-gain, kind="stable")[: 1 if self.family.link is IDENTITY else _SHORTLIST]].tolist()
+        return usable[np.argsort(-gain, kind="stable")[: 1 if self.family.mean_is_eta else _SHORTLIST]].tolist()
 
     def to_user(self, places: list[int], u: Array) -> tuple[Array, Array, float]:
         """The user's columns at these places, their coefficients, and the intercept."""
@@ -170,7 +170,7 @@ def _held_out_density(data: Dataset, fold: Fold, eta: Array, parameters: Array) 
     """The log predictive density of each observation in the fold's rows, from draws of eta and the parameters."""
     from scipy.special import logsumexp
 
-    rows, y, _ = data.family.observations(data.y, data.counts * fold.held_out)
+    rows, y, _ = data.family.response.observations(data.y, data.counts * fold.held_out)
     eta, precision = eta[:, rows], data.precision[rows]
     if Capability.QUADRATIC_LOSS in data.family.offers:
         # One normal with the draws' mean and variance. Where sigma is small beside the spread of eta, as with more
@@ -198,13 +198,15 @@ def trace_sizes(
     """
     blocks = [Block("", np.arange(center.size), Gaussian(1.0, center=center, factor=factor).with_scaling(True))]
     # Under an identity link the projection is least squares. Otherwise it is at the parameters' typical values.
-    family = families.Gaussian() if data.family.link is IDENTITY else data.family
+    family = families.Gaussian() if data.family.mean_is_eta else data.family
     typical = {name: float(np.median(folds[0].parameters[name])) for name in folds[0].parameters.dtype.names or ()}
-    problem = Problem.build(replace(data, y=mean, family=family.given(typical)), blocks, intercept=intercept)
+    problem = build_problem(replace(data, y=mean, family=family.given(typical)), blocks, intercept=intercept)
     shared = problem, problem.family, data.offset_or_zeros + problem.coordinates.origin + data.X @ center
     search = _Search(*shared, mean, data.weights)
     scores = [_held_out_by_size(data, f, _Search(*shared, f.mean, data.weights * ~f.held_out)) for f in folds]
-    counts = np.concatenate([data.family.observations(data.y, data.counts * fold.held_out)[2] for fold in folds])
+    counts = np.concatenate(
+        [data.family.response.observations(data.y, data.counts * fold.held_out)[2] for fold in folds]
+    )
     whole = np.concatenate([_held_out_density(data, fold, fold.eta, fold.parameters) for fold in folds])
     steps: list[Step] = []
     for places, _, u in search:

@@ -14,7 +14,7 @@ from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.held_out import auc
 from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.families.base import Response
+from bayesreg.core.registry import FAMILIES
 from bayesreg.families.loss import evaluate
 from bayesreg.families.risk_sets import concordance
 from bayesreg.front_end import either, option
@@ -28,7 +28,6 @@ _SPELLINGS = {
     "auc": ("roc_auc",),
     "concordance": ("c", "c_index", "cindex", "concordance_index"),
 }
-_OWN_ERRORS = {"log_loss": "binomial", "poisson_deviance": "poisson", "mean_poisson_deviance": "poisson"}
 
 
 class Scoring(NamedTuple):
@@ -51,28 +50,22 @@ def read_scoring(scoring: Any, data: Dataset) -> Scoring:
     if callable(scoring):
         return _from_function(scoring, data)
     family, name = data.family, None if scoring is None else _usual_name(scoring)
-    if family.response is Response.SURVIVAL and name == "concordance":
-        return Scoring(name, data, _concordance, larger_is_better=True)
-    if family.response is Response.SURVIVAL and name in (None, "deviance"):
+    if name in family.response.scorings:
+        title, measure, larger_is_better = _BY_RESPONSE[name]
+        return Scoring(title, data, measure, larger_is_better=larger_is_better)
+    if name == "deviance" and family.deviance is not None:
+        return Scoring(name, data, _deviance)
+    if name not in (None, "deviance", *family.error_aliases):
+        owners = [other for other, each in FAMILIES.items() if name in each.response_type.scorings + each.error_aliases]
+        suited = min(owners, key=lambda other: other != "gaussian")
+        raise ValueError(
+            f"{option('scoring', scoring)} is for {option('family', suited)}, not "
+            f"{family.name!r}; use {option('scoring', 'deviance')}"
+        )
+    if Capability.ROW_SUM_LOSS not in family.offers:
         return Scoring(family.error_name, data, _partial_deviance, given_training=True)
-    classes = family.response in (Response.PROPORTION, Response.CLASS)
-    own = {"deviance": not classes, "log_loss": classes}.get(name or "", _OWN_ERRORS.get(name or "") == family.name)
-    if name == "deviance" and Capability.CONVEX_LOSS not in family.offers:
-        return Scoring(name, data, _log_deviance)
-    if name is None or own:
-        counted = as_counts(data)
-        return Scoring(family.error_name, counted, _family_error, family.least_error(counted.y))
-    if name == "deviance":
-        return Scoring(name, data, _binomial_deviance)
-    if name in ("squared_error", "absolute_error") and family.response is not Response.SURVIVAL:
-        return Scoring(f"mean {name.replace('_', ' ')}", data, partial(_distance, 2 if name == "squared_error" else 1))
-    if name == "auc" and family.response is Response.PROPORTION:
-        return Scoring("AUC", data, _auc, larger_is_better=True)
-    suited = (_OWN_ERRORS | {"auc": "binomial", "concordance": "cox"}).get(name, "gaussian")
-    raise ValueError(
-        f"{option('scoring', scoring)} is for {option('family', suited)}, not "
-        f"{family.name!r}; use {option('scoring', 'deviance')}"
-    )
+    counted = as_counts(data)
+    return Scoring(family.error_name, counted, _family_error, family.least_error(counted.y))
 
 
 def _usual_name(scoring: Any) -> str:
@@ -81,7 +74,7 @@ def _usual_name(scoring: Any) -> str:
         raise TypeError(f"scoring must be {choices}; got {scoring!r}")
     word = scoring.lower().replace("-", "_").replace(" ", "_").removeprefix("neg_")
     word = next((name for name, others in _SPELLINGS.items() if word in others), word)
-    if word not in _SPELLINGS and word not in _OWN_ERRORS:
+    if word not in _SPELLINGS and not any(word in each.error_aliases for each in FAMILIES.values()):
         raise ValueError(f"{option('scoring', scoring)} is unknown; give {choices}")
     return word
 
@@ -94,16 +87,9 @@ def _family_error(rows: Dataset, eta: Array) -> Array:
     return _average(rows, rows.family.error(eta, rows.y))
 
 
-def _binomial_deviance(rows: Dataset, eta: Array) -> Array:
-    """2 (log loss - the entropy of y)."""
-    return 2 * _average(rows, rows.family.error(eta, rows.y) - rows.family.least_error(rows.y))
-
-
-def _log_deviance(rows: Dataset, eta: Array) -> Array:
-    """2 (the log density at a perfect fit - that at eta), with the family's parameters as they are held."""
-    family, parameters = rows.family, rows.family.values({})
-    best, fitted = (family.log_likelihood(each, rows.y, 1.0, parameters, rows.precision) for each in (rows.y, eta))
-    return 2 * (best - fitted) @ rows.counts / rows.weights.sum()
+def _deviance(rows: Dataset, eta: Array) -> Array:
+    assert rows.family.deviance is not None
+    return _average(rows, rows.family.deviance(eta, rows.y, rows.precision))
 
 
 def _partial_deviance(rows: Dataset, eta: Array) -> Array:
@@ -122,10 +108,9 @@ def _concordance(rows: Dataset, eta: Array) -> Array:
 
 def _distance(power: int, rows: Dataset, eta: Array) -> Array:
     """For classes it is summed over their indicators, so the square gives Brier's score."""
-    for count in rows.family.predictors:
-        marks = rows.y[:, None] == np.arange(count)
-        return _average(rows, np.sum(np.abs(marks - rows.family.mean(eta)) ** power, axis=-1))
-    return _average(rows, np.abs(rows.y - rows.family.mean(eta)) ** power)
+    family = rows.family
+    distance = np.abs(family.response.on_scale_of_mean(rows.y) - family.mean(eta, family.values({}))) ** power
+    return _average(rows, distance.sum(axis=-1) if family.mean_shape else distance)
 
 
 def _auc(rows: Dataset, eta: Array) -> Array:
@@ -137,6 +122,15 @@ def _auc(rows: Dataset, eta: Array) -> Array:
             f"single class; use fewer {option('folds')}, or {option('scoring', 'deviance')}"
         )
     return np.array([auc(predictor, events, others) for predictor in eta])
+
+
+# Each has its title, its measure, and whether larger is better.
+_BY_RESPONSE: dict[Any, tuple[str, Callable[[Dataset, Array], Array], bool]] = {
+    "squared_error": ("mean squared error", partial(_distance, 2), False),
+    "absolute_error": ("mean absolute error", partial(_distance, 1), False),
+    "auc": ("AUC", _auc, True),
+    "concordance": ("concordance", _concordance, True),
+}
 
 
 def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
@@ -169,7 +163,7 @@ def _from_function(function: Callable[..., Any], data: Dataset) -> Scoring:
 def _call(function: Callable[..., Any], keyword: str | None, rows: Dataset, eta: Array) -> Array:
     values = np.empty(len(eta))
     given = np.arange(rows.y.size) if keyword else np.repeat(np.arange(rows.y.size), rows.repeats.astype(int))
-    for k, prediction in enumerate(rows.family.mean(eta)):
+    for k, prediction in enumerate(rows.family.mean(eta, rows.family.values({}))):
         value = function(rows.y[given], prediction[given], **({keyword: rows.weights.copy()} if keyword else {}))
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf" or not math.isfinite(value):
             found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)

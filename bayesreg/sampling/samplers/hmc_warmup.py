@@ -140,7 +140,7 @@ class Warmup:
 
     def _adapt_to_parameters(self, z: Array) -> None:
         """The columns of ``z`` are the family's learned parameters, and then the strengths."""
-        of_family = sum(row.learned for row in self.rows.family.parameters)
+        of_family = self.problem.parameters.of_family
         decorrelate(self.state, self.kernel.conditionals, z[:, :of_family])
         if self.rows.design.is_sparse and not self.kernel.sweeps_every_round and _any_is_slow(z[:, of_family:]):
             self.kernel.extra_rounds = ROUNDS_IF_SLOW - 1

@@ -1,0 +1,109 @@
+"""The distribution of a response given its linear predictors, in NumPy and in PyTensor."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arguments import Array
+from bayesreg.core import numeric
+from bayesreg.families.declaration import Declaration, Values
+from bayesreg.families.links import IDENTITY
+from bayesreg.families.quantiles import continuous_quantile, count_quantile
+
+_STEP = 1e-5  # In eta, for the slope of the mean.
+
+
+class Distribution(Declaration):
+    """``size`` and ``parameters`` broadcast against eta, whose last axis runs over rows.
+
+    Several predictors add a further axis to eta, as classes do to the mean, and its elements to a parameter with a
+    size. A family that has no use for a method may leave it out.
+    """
+
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        """Of one copy of a row, as in a ``Tally``. With the functions of ``xp``, it serves NumPy and PyTensor."""
+        raise NotImplementedError
+
+    def mean(self, eta: Array, parameters: Values) -> Array:
+        return self.link.mean(self.leading(eta))
+
+    def variance(self, eta: Array, parameters: Values) -> Array:
+        """Of a response in one trial or unit of exposure, or at precision 1."""
+        raise NotImplementedError
+
+    def cdf(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
+        """The probability of at most so many ``events`` in ``size`` trials or units, or that size * y is no more."""
+        raise NotImplementedError
+
+    def simulate(self, rng: np.random.Generator, eta: Array, parameters: Values, size: Any) -> Array:
+        """New responses, on the scale of y."""
+        raise NotImplementedError
+
+    def symbolic_draw(self, eta: Any, parameters: Values, size: Any, shape: Any, xp: Any) -> Any:
+        """The same, from PyMC's distributions."""
+        raise NotImplementedError
+
+    # The rest follow from those. A family replaces one where it has a faster or more exact way.
+
+    @property
+    def mean_follows_link(self) -> bool:
+        """Whether the link alone gives the mean. Shortcuts that rest on the link must ask this first."""
+        return type(self).mean is Distribution.mean and not self.further_predictors
+
+    @property
+    def mean_is_eta(self) -> bool:
+        """If so, averaging over rows or draws commutes with predicting."""
+        return self.link is IDENTITY and self.mean_follows_link
+
+    def log_likelihood(self, eta: Array, y: Array, copies: Any, parameters: Values, precision: Any = 1.0) -> Array:
+        """Each row's log likelihood times its copies. A proportion stands for single trials, in a fixed order."""
+        return copies * self.log_density(y, eta, parameters, precision, numeric)
+
+    def total_log_likelihood(
+        self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any, precision: Any = 1.0
+    ) -> Any:
+        """Of one vector eta. A family that is no product over rows gives this in place of ``log_density``."""
+        return xp.sum(weights / precision * self.log_density(y, eta, parameters, precision, xp))
+
+    def mean_slopes(self, eta: Array, parameters: Values, shares: Array) -> Array:
+        """The sum of shares * d mean / d eta for eta (rows, draws), as (draws, means, predictors)."""
+        steps = _STEP * np.eye(len(self.predictors)) if self.eta_shape else [_STEP]
+        changes = (self.mean(eta + step, parameters) - self.mean(eta - step, parameters) for step in steps)
+        slopes = np.stack([np.tensordot(shares, change, 1) for change in changes], axis=-1) / (2 * _STEP)
+        return slopes.reshape(len(slopes), -1, len(steps))
+
+    def class_scores(self, eta: Array, parameters: Values) -> Array:
+        """The log probability of each class, up to a constant in each row."""
+        return np.log(np.maximum(self.mean(eta, parameters), 1e-300))
+
+    def normal_score(self, events: Array, eta: Array, parameters: Values, size: Array) -> Array:
+        """The standard normal quantile of ``cdf``."""
+        return normal_quantile(self.cdf(events, eta, parameters, size))
+
+    def as_score(self, error: Array, variance: Array, mean: Array, z: Array, sigma: Any) -> tuple[Array, Array]:
+        """An error and its variance, rescaled to sigma^2 times a row's score. Under a canonical link it is that.
+
+        The error is of the row's total. ``mean`` is that of y, and ``sigma`` the noise level of the total.
+        """
+        return error, variance
+
+    def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
+        """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of the parameters."""
+        parameters = parameters[:, None]
+        mean, noise = size * self.mean(eta, parameters), size * self.variance(eta, parameters)
+
+        def cdf(events: Array) -> Array:
+            return self.cdf(events, eta, parameters, size).mean(axis=0)
+
+        if self.response.is_discrete:
+            moments = mean.mean(axis=0), mean.var(axis=0) + noise.mean(axis=0)
+            return np.column_stack([count_quantile(cdf, *moments, level) / size for level in levels])
+        start = np.median(mean, axis=0), np.sqrt(np.median(noise, axis=0))
+        return np.column_stack([continuous_quantile(cdf, *start, level) / size for level in levels])
+
+
+def normal_quantile(probability: Array) -> Array:
+    """Within +-8, as a probability cannot be told from 1 beyond that."""
+    from scipy.special import ndtri
+
+    return np.clip(ndtri(np.clip(probability, 0, 1)), -8, 8)

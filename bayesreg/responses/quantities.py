@@ -1,0 +1,64 @@
+"""Responses that are never negative: amounts, counts and rates."""
+
+import numpy as np
+
+from bayesreg import arguments
+from bayesreg.arguments import Array
+from bayesreg.front_end import either, option
+from bayesreg.responses.base import Response, Tally, Vocabulary, is_whole
+
+
+class Amount(Response):
+    """A positive measurement, such as a cost."""
+
+    def check_range(self, y: Array) -> None:
+        rule = (
+            f"{self.named} needs a positive response. Fit whether it is zero with {option('family', 'binomial')}, and "
+            "the positive rows on their own"
+        )
+        arguments.require("y", y, y > 0, rule)
+
+
+class Count(Response):
+    words = Vocabulary(means="counts", coefficient_unit="the log of the count", misfit_unit="log rates")
+    is_discrete = True
+
+    def check_range(self, y: Array) -> None:
+        exposure = either("log(exposure) as the offset", "--exposure")
+        rule = f"{self.named} needs whole counts, zero or positive. For a rate, give its count, and {exposure}"
+        arguments.require("y", y, (y >= 0) & is_whole(y), rule)
+
+    def check_varies(self, y: Array) -> None:
+        if not y.any():
+            raise ValueError(
+                "every count in y is zero, so no optimum exists and the posterior is improper; "
+                f"{self.named} needs a positive count in a row of positive "
+                f"weight{either(', or an intercept_prior', '')}"
+            )
+
+    def strata(self, y: Array) -> Array:
+        return y > 0
+
+
+class CountOrRate(Count):
+    """A rate has its exposure as its weight. That suits only a family in which a sum of counts is such a count too."""
+
+    has_exposures = True
+
+    def check_range(self, y: Array) -> None:
+        arguments.require("y", y, y >= 0, f"{self.named} needs counts or rates that are zero or positive")
+
+    def tally(self, y: Array, weights: Array) -> Tally:
+        """The weights are exposures if every y * weight is a count, and some row's y or weight is not whole.
+
+        A rate may have been rounded for print, so its count may be off by a hundredth of itself, up to 0.05.
+        """
+        events = y * weights
+        counts = np.round(events)
+        counted = is_whole(events) | ((np.abs(events - counts) <= np.minimum(0.01 * counts, 0.05)) & (weights != 1))
+        if counted.all() and not (is_whole(y) & is_whole(weights))[counts > 0].all():
+            return Tally(counts, np.where(weights > 0, weights, 1.0), (weights > 0).astype(float))
+        return super().tally(y, weights)
+
+    def remedy_for_spread(self, too_little: bool) -> str:
+        return f"Use {option('family', 'negative_binomial')}, which learns the extra spread." if too_little else ""
