@@ -1,6 +1,5 @@
 """Users' column names and levels as text, fit for one line of a message, table or figure."""
 
-import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,8 +33,3 @@ def level_name(value: Any) -> str:
     if isinstance(value, np.floating):
         value = float(value)
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def element(tag: str, text: str) -> str:
-    """Of HTML, with the text escaped."""
-    return f"<{tag}>{html.escape(text)}</{tag}>"

@@ -17,7 +17,7 @@ from bayesreg.responses import Response
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
     {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory", "progress"},
-    {"compiled"},
+    {"compiled", "rendering"},
     {"core", "responses"},
     {"priors", "families", "matrices"},
     {"inputs"},
@@ -28,6 +28,7 @@ LAYERS = [
     {"plots", "storage"},
     {"results"},
     {"model"},
+    {"report"},
     {"estimators", "explorer", "cli", "__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.cli.table import fold
-from bayesreg.cli.wording import rounded
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family, NegativeBinomial
 from bayesreg.inputs.terms import as_number
 from bayesreg.labels import listing
 from bayesreg.model.count_families import as_poisson, rows_to_score, score_count_families
 from bayesreg.model.specification import Specification
+from bayesreg.rendering.numbers import rounded
 
 _FEWEST_ROWS = 10
 _WIDEST_LOG_EXPOSURE, _USUAL_COUNT, _MOST_CLASSES = 30, 60, 50

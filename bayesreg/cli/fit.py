@@ -36,14 +36,14 @@ def run(options: argparse.Namespace) -> None:
     check_destinations(paths, options.data)
 
     from bayesreg.analysis.comparison.compare import compare
-    from bayesreg.analysis.comparison.printout import Printout
+    from bayesreg.analysis.comparison.printout import comparison_printout
     from bayesreg.analysis.effects.table import Fitted
-    from bayesreg.cli.answer import Answer
-    from bayesreg.cli.effects import EffectTable
-    from bayesreg.cli.mode_table import ModeTable
-    from bayesreg.cli.report import render_report
-    from bayesreg.cli.sentences import Narrator
     from bayesreg.model.accuracy import measure_accuracy
+    from bayesreg.report.answer import Answer
+    from bayesreg.report.effects import EffectTable
+    from bayesreg.report.mode_table import mode_printout
+    from bayesreg.report.page import render_report
+    from bayesreg.report.sentences import Narrator
 
     model = _model(options)
     result = _fit(model, options)
@@ -55,9 +55,14 @@ def run(options: argparse.Namespace) -> None:
     accuracy = measure_accuracy(model.specification, fit, options.method, options.seed)
     check = None if options.mode_only else result.check()
     answer = Answer.of(fit, accuracy, check, Narrator(effects, fit.setting))
-    table = ModeTable.of(fit, effects) if options.mode_only else Printout.lay_out(compare(fit, 0.95, problems=[]))
+    table = mode_printout(fit, effects) if options.mode_only else comparison_printout(compare(fit, 0.95, problems=[]))
     page = render_report(options.data.name, fit, answer, accuracy, table, check, history)
-    writers = [_coefficients(fit), effects.csv(), result.save, lambda path: path.write_text(page, encoding="utf-8")]
+    writers = [
+        _coefficients(fit),
+        csv_file(*effects.cells()),
+        result.save,
+        lambda path: path.write_text(page, encoding="utf-8"),
+    ]
     write_all(dict(zip(paths, writers, strict=True)))
     print(f"{answer.text()}\n\n{table.text()}")  # Last, so that a closed pipe loses no files.
 

@@ -1,10 +1,8 @@
 """What commands write: spreadsheet-safe CSV, and folders whose earlier results survive a failure."""
 
 import csv
-import io
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -44,27 +42,12 @@ def figure_file(draw: Callable[[], Any]) -> Writer:
     """``draw`` returns the Axes of a new figure."""
 
     def write(path: Path) -> None:
+        from bayesreg.plots.images import draw_off_screen, png
+
         draw_off_screen()
         path.write_bytes(png(draw()))
 
     return write
-
-
-def draw_off_screen() -> None:
-    from matplotlib import pyplot
-
-    pyplot.switch_backend("agg")
-
-
-def png(ax: Any, dpi: int = 130) -> bytes:
-    from matplotlib import pyplot
-
-    figure, image = ax.figure, io.BytesIO()
-    with warnings.catch_warnings():  # One for each letter that the font lacks; the tables have the names.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(image, format="png", dpi=dpi)
-    pyplot.close(figure)
-    return image.getvalue()
 
 
 def check_destinations(paths: Iterable[Path], *inputs: Path) -> None:

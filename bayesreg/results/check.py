@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.analysis.checks.checking import CheckRecord
-from bayesreg.analysis.checks.printout import check_html, check_text
+from bayesreg.analysis.checks.printout import check_printout
 from bayesreg.analysis.checks.wording import meaning
 from bayesreg.results.face import Face
 
@@ -69,7 +69,7 @@ class Check(Face[CheckRecord]):
         return plot_checks(self.record, ax)
 
     def __repr__(self) -> str:
-        return check_text(self.record)
+        return check_printout(self.record).text()
 
     def _repr_html_(self) -> str:
-        return check_html(self.record)
+        return check_printout(self.record).html()

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bayesreg.analysis.comparison.compare import ComparisonRecord
-from bayesreg.analysis.comparison.printout import Printout
+from bayesreg.analysis.comparison.printout import comparison_printout
 from bayesreg.results.face import Face, reads_from
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Comparison(Face[ComparisonRecord]):
         return plot_estimates(self.record.shown, self.record.title, ax)
 
     def __repr__(self) -> str:
-        return Printout.lay_out(self.record).text()
+        return comparison_printout(self.record).text()
 
     def _repr_html_(self) -> str:
-        return Printout.lay_out(self.record).html()
+        return comparison_printout(self.record).html()

@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 import bayesreg as br
 from bayesreg.analysis.held_out import HeldOut, sample_rows
-from bayesreg.cli.wording import percent, rounded
 from bayesreg.model.accuracy import measure_accuracy
+from bayesreg.rendering.numbers import percent, rounded
 from tests.support.command_line import coefficients, homes, succeeds
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -111,7 +111,7 @@ def test_large_data_are_sampled_for_the_response_scale(rng, monkeypatch):
     assert "sample" not in said and figures("'x' is 0.000001 higher.*? or #% more", printed) == pytest.approx(
         [22], abs=4
     )
-    monkeypatch.setattr("bayesreg.cli.effects._MOST_RESPONSES", 1e5)
+    monkeypatch.setattr("bayesreg.report.effects._MOST_RESPONSES", 1e5)
     assert "of the 3,000 rows" in fit(frame, "y", *MODE)[1] and "a fixed sample of" in report()
     assert (effects()["mode"] == whole["mode"]).all() and (effects()["response_mode"] != whole["response_mode"]).all()
     np.testing.assert_allclose(effects()["response_mode"], whole["response_mode"], rtol=0.06)

@@ -8,6 +8,7 @@ from bayesreg.families import Family
 from bayesreg.front_end import either, option, row
 from bayesreg.labels import short_label
 from bayesreg.records import Finding, Findings
+from bayesreg.rendering.numbers import number
 
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")
 _CAUSES = {"dispersion", "zeros", "spread", "tails", "curvature", "curvature by column", "calibration", "sigma"}
@@ -52,10 +53,6 @@ def _column(finding: Finding) -> str:
 
 def _in_formula(name: str) -> str:
     return name if name.isidentifier() or "(" in name else f"`{name}`"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _percent(share: float) -> str:

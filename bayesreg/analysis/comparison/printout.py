@@ -1,9 +1,8 @@
-"""A comparison's table as text and as HTML. Neither needs pandas."""
+"""Which rows of a comparison are printed, and how. It needs no pandas."""
 
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,76 +10,41 @@ from bayesreg.analysis.comparison.compare import ComparisonRecord
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.arguments import Array
 from bayesreg.front_end import either
-from bayesreg.labels import element, short_label
+from bayesreg.labels import short_label
+from bayesreg.rendering.numbers import format_number
+from bayesreg.rendering.printout import Printout, Table
 
 MOST_ROWS = 40
 NOTABLE_ROWS = 20
 _MANY_LEVELS, _NOTABLE_LEVELS, _MOST_SUMMARIES = 15, 5, 10
-_WIDTH = 100
 
 
-class Printout(NamedTuple):
-    title: str
-    header: list[str]
-    coefficients: list[list[str]]
-    others: list[list[str]]
-    footnotes: list[str]
-    notes: Sequence[str]
-
-    @classmethod
-    def lay_out(cls, comparison: ComparisonRecord) -> "Printout":
-        title, _, estimates, notes = comparison
-        columns, count = estimates.columns, len(estimates.names)
-        shown = without_crowds(estimates)
-        if ranked := shown.size > MOST_ROWS:
-            shown = estimates.by_notability()[:NOTABLE_ROWS]
-        keys = [key for key in columns if key != "exact_zero"]
-        coefficients = [
-            _cells(estimates.label(j), {key: values[j] for key, values in columns.items()}, keys) for j in shown
-        ]
-        others = [_cells(name, values, keys) for name, values in estimates.others]
-        footnotes = [f"lower, upper: the equal-tailed {estimates.level} interval."]
-        center = estimates.center_word
-        if columns["exact_zero"][shown].any():
-            footnotes.append(f"* exactly at {center}.")
-        if any(estimates.against):
-            footnotes.append('"vs" marks a difference from a reference level. The other rows are at those levels.')
-        if shown.size < count:
-            rest = either("effects()", "effects.csv") if estimates.against else either(".table", "coefficients.csv")
-            which = f"These {shown.size}" if ranked else "Of a column with many levels, those shown"
-            footnotes.append(
-                f"{which} lie the most posterior sds from {center}; {count - shown.size:,} more are in {rest}."
-            )
-            footnotes += [_summary(estimates, name, rows) for name, rows in _crowds(estimates)[:_MOST_SUMMARIES]]
-        return cls(
-            title, ["", *("mode " if key == "mode" else key for key in keys)], coefficients, others, footnotes, notes
+def comparison_printout(comparison: ComparisonRecord) -> Printout:
+    estimates = comparison.shown
+    columns, count = estimates.columns, len(estimates.names)
+    shown = without_crowds(estimates)
+    if ranked := shown.size > MOST_ROWS:
+        shown = estimates.by_notability()[:NOTABLE_ROWS]
+    keys = [key for key in columns if key != "exact_zero"]
+    coefficients = [
+        _cells(estimates.label(j), {key: values[j] for key, values in columns.items()}, keys) for j in shown
+    ]
+    others = [_cells(name, values, keys) for name, values in estimates.others]
+    footnotes = [f"lower, upper: the equal-tailed {estimates.level} interval."]
+    center = estimates.center_word
+    if columns["exact_zero"][shown].any():
+        footnotes.append(f"* exactly at {center}.")
+    if any(estimates.against):
+        footnotes.append('"vs" marks a difference from a reference level. The other rows are at those levels.')
+    if shown.size < count:
+        rest = either("effects()", "effects.csv") if estimates.against else either(".table", "coefficients.csv")
+        which = f"These {shown.size}" if ranked else "Of a column with many levels, those shown"
+        footnotes.append(
+            f"{which} lie the most posterior sds from {center}; {count - shown.size:,} more are in {rest}."
         )
-
-    def text(self) -> str:
-        widths = [max(map(len, column)) for column in zip(self.header, *self.coefficients, *self.others, strict=True)]
-
-        def line(cells: list[str]) -> str:
-            numbers = [cell.rjust(width) for cell, width in zip(cells[1:], widths[1:], strict=True)]
-            return "  ".join([cells[0].ljust(widths[0]), *numbers]).rstrip()
-
-        rule = "-" * len(line(self.header))
-        lines = [self.title, "", line(self.header), rule, *map(line, self.coefficients), rule]
-        lines += [*map(line, self.others), rule] if self.others else []
-        lines += [textwrap.fill(" ".join(self.footnotes), _WIDTH), ""]
-        lines += [textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ") for note in self.notes]
-        return "\n".join(lines)
-
-    def html(self) -> str:
-        def rows(tag: str, table: list[list[str]]) -> str:
-            return "".join(f"<tr>{''.join(element(tag, cell) for cell in cells)}</tr>" for cells in table)
-
-        # The two classes stop a notebook's MathJax from reading dollar signs in names as mathematics.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{element("p", self.title)}'
-            f"<table><thead>{rows('th', [self.header])}</thead><tbody>{rows('td', self.coefficients)}</tbody>"
-            f"<tfoot>{rows('td', self.others)}</tfoot></table>{element('p', ' '.join(self.footnotes))}"
-            f"<ul>{''.join(element('li', note) for note in self.notes)}</ul></div>"
-        )
+        footnotes += [_summary(estimates, name, rows) for name, rows in _crowds(estimates)[:_MOST_SUMMARIES]]
+    header = ["", *("mode " if key == "mode" else key for key in keys)]  # It leaves room for the asterisk.
+    return Printout(comparison.title, Table(header, coefficients, others), " ".join(footnotes), notes=comparison.notes)
 
 
 def _crowds(estimates: Estimates) -> list[tuple[str, Array]]:
@@ -111,11 +75,3 @@ def _cells(name: str, values: Mapping[str, Any], keys: list[str]) -> list[str]:
     cells["mode"] += "*" if values.get("exact_zero") else " "
     cells["p_positive"] = f"{values['p_positive']:.3f}"
     return [name, *cells.values()]
-
-
-def format_number(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    if value == 0:
-        return "0"
-    return f"{value:.0f}" if 999 <= abs(value) < 1e7 else f"{value:#.4g}"

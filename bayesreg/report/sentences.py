@@ -10,11 +10,11 @@ import numpy as np
 
 from bayesreg.analysis.effects.definitions import Effect
 from bayesreg.arguments import Array
-from bayesreg.cli.curves import find_curves
-from bayesreg.cli.effects import TOLD_COLUMNS, EffectTable
-from bayesreg.cli.wording import Words, name, rounded, words
 from bayesreg.labels import counted
 from bayesreg.records import Setting
+from bayesreg.rendering.numbers import rounded
+from bayesreg.rendering.words import Words, name, words
+from bayesreg.report.effects import TOLD_COLUMNS, EffectTable, find_curves
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
@@ -199,8 +199,8 @@ class Narrator:
             clear = said["lower"] > 0 or said["upper"] < 0
         if self.has_intervals and not clear:
             return Told(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
-        opening = Words(*(f"W{each[1:]}" for each in case))
-        return Told(words(opening, ", ", what, self._change(said, self._relative(k, step))), clear, label, drawn, rare)
+        sentence = words(case.capitalised(), ", ", what, self._change(said, self._relative(k, step)))
+        return Told(sentence, clear, label, drawn, rare)
 
     def _range(self, figures: dict[str, float]) -> str:
         if figures["lower"] == figures["upper"] == 0:
@@ -229,3 +229,7 @@ class Narrator:
     def drawn(self) -> list[Told]:
         """The effect of a rare level is often so large that it would squash the rest of a picture."""
         return [each for paragraph in self.paragraphs for each in paragraph.effects if not each.rare]
+
+    @property
+    def has_rare_levels(self) -> bool:
+        return any(each.rare for paragraph in self.paragraphs for each in paragraph.effects)

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.held_out import HeldOut, Ranking
-from bayesreg.cli.sentences import Narrator
-from bayesreg.cli.wording import Words, name, percent, rounded, words
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.labels import counted, printable
 from bayesreg.model.accuracy import Accuracy
 from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Setting
+from bayesreg.rendering.numbers import percent, rounded
+from bayesreg.rendering.printout import WIDTH, bullet
+from bayesreg.rendering.words import Words, name, words
+from bayesreg.report.sentences import Narrator
 from bayesreg.results.check import Check
 
-_WIDTH, _PRINTED_EFFECTS = 100, 5
+_PRINTED_EFFECTS = 5
 _CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
 _PLAIN_GAIN = 0.5  # A halved error is no chance, though a few large rows may give it a wide standard error.
 _LOW_COVERAGE = 0.9
@@ -48,10 +50,7 @@ class Answer(NamedTuple):
         return cls(predicted, words(skill), *_verdict(fit, check, accuracy.rows), effects)
 
     def text(self) -> str:
-        def bullet(line: str) -> str:
-            return textwrap.fill(line, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
-
-        lines = [textwrap.fill(line, _WIDTH) for line in (self.predicted.text, self.accuracy.text, self.verdict)]
+        lines = [textwrap.fill(line, WIDTH) for line in (self.predicted.text, self.accuracy.text, self.verdict)]
         lines += map(bullet, self.problems)
         largest = [
             max(paragraph.effects, key=lambda told: (told.clear, abs(told.figures[self.effects.point])))
@@ -59,7 +58,7 @@ class Answer(NamedTuple):
         ]
         if largest:
             heading = f"The largest effects, one for each column; report.html has more. {ASSOCIATION}"
-            lines += ["", textwrap.fill(heading, _WIDTH), *(bullet(told.sentence.text) for told in largest)]
+            lines += ["", textwrap.fill(heading, WIDTH), *(bullet(told.sentence.text) for told in largest)]
         return "\n".join(lines)
 
 

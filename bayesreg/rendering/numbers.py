@@ -1,30 +1,6 @@
-"""Numbers rounded for reading, and sentences in which the user's names stay apart from our words."""
+"""Numbers rounded for reading."""
 
-import html
 import math
-from typing import NamedTuple
-
-from bayesreg.labels import short_label
-
-_LONGEST_NAME = 80
-
-
-class Words(NamedTuple):
-    """The same words for a terminal and for a page."""
-
-    text: str
-    html: str
-
-
-def name(text: object) -> Words:
-    """<bdi> keeps a right-to-left name from reordering the words and numbers around it."""
-    label = short_label(str(text), _LONGEST_NAME)
-    return Words(f"'{label}'", f"<bdi>{html.escape(label)}</bdi>")
-
-
-def words(*parts: Words | str) -> Words:
-    own = [part if isinstance(part, Words) else Words(part, html.escape(part)) for part in parts]
-    return Words("".join(part.text for part in own), "".join(part.html for part in own))
 
 
 def rounded(value: float, beside: float = 0, digits: int = 2) -> str:
@@ -45,3 +21,17 @@ def percent(share: float) -> str:
     rest = min(share, 1 - share)
     places = 0 if 0.095 <= share <= 0.985 or rest < 1e-9 else max(1, -math.floor(math.log10(100 * rest)))
     return f"{share:.{places}%}"
+
+
+def number(value: float) -> str:
+    """For a sentence."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def format_number(value: float) -> str:
+    """For a column of a table."""
+    if math.isnan(value):
+        return ""
+    if value == 0:
+        return "0"
+    return f"{value:.0f}" if 999 <= abs(value) < 1e7 else f"{value:#.4g}"

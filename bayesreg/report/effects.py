@@ -1,8 +1,8 @@
 """A fit's effects on every scale that its family has, as effects.csv holds them."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect
 from bayesreg.analysis.effects.table import Fitted, Population, has_ratios, work_out
 from bayesreg.arguments import Array
-from bayesreg.cli.output import Writer, csv_file
 from bayesreg.records.draws import FlatDraws
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
@@ -93,8 +92,8 @@ class EffectTable(NamedTuple):
         figures["mode"] = np.full(len(steps), np.nan) if self.fit.mode is None else changed(self.fit.mode)["mean"]
         return [{name: float(values[j]) for name, values in figures.items()} for j in range(len(steps))]
 
-    def csv(self) -> Writer:
-        """A mode's file has the same columns as a posterior's, with blanks."""
+    def cells(self) -> tuple[list[str], Iterable[list[Any]]]:
+        """The header and rows. A mode's table has the same columns as a posterior's, with blanks."""
         blank = np.full(len(self.effects), np.nan)
         columns = {name: self.scales["link"].get(name, blank) for name in (*_FIGURES, "p_positive")}
         for scale in list(self.scales)[1:]:
@@ -104,7 +103,7 @@ class EffectTable(NamedTuple):
             [*classes[effect.of_class or 0 :][:1], effect.name, effect.reference, round(effect.rows), *figures.tolist()]
             for effect, figures in zip(self.effects, np.column_stack(list(columns.values())), strict=True)
         )
-        return csv_file(["class"] * bool(classes) + ["effect", "reference", "rows", *columns], rows)
+        return ["class"] * bool(classes) + ["effect", "reference", "rows", *columns], rows
 
 
 def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:
@@ -135,3 +134,27 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     unit = fit.setting.family.response.words.means
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""
+
+
+class CurveShape(NamedTuple):
+    """What a smooth term does. Its average slope may be 0 however much it bends.
+
+    ``size`` is the sd over rows of its part of the linear predictor, which is least and greatest at these values.
+    """
+
+    size: float
+    lowest: float
+    highest: float
+
+
+def find_curves(fit: Fitted) -> dict[str, CurveShape]:
+    """By column. Of several classes, it is the curve of the one that it moves most."""
+    encoding, coefficients, found = fit.setting.encoding, fit.draws or fit.mode, {}
+    assert fit.data is not None and coefficients is not None
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if term.is_smooth and (data := fit.data.sample).held is not None:
+            parts = data.X[:, span] @ coefficients.coef[..., span].mean(axis=0).reshape(-1, term.size).T
+            part, column = parts[:, parts.std(axis=0).argmax()], term.variables[0].columns[0]
+            x = data.held.numbers(column)
+            found[column] = CurveShape(float(part.std()), float(x[np.argmin(part)]), float(x[np.argmax(part)]))
+    return found
