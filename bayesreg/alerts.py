@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from bayesreg.front_end import set_aside
+from bayesreg.messages.front_end import set_aside
 
 
 class ConvergenceWarning(UserWarning):

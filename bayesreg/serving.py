@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.alignment import align
-from bayesreg.arguments import Array, Immutable
-from bayesreg.files import replacing
-from bayesreg.labels import MISSING, level_name, listing
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import align
+from bayesreg.guards.arguments import Array, Immutable
+from bayesreg.guards.files import replacing
+from bayesreg.messages.labels import MISSING, level_name, listing
 
 __all__ = ["ClassScorer", "Scorer"]
 

@@ -16,7 +16,7 @@ from bayesreg.responses import Response
 
 ROOT = Path(bayesreg.__file__).parent
 LAYERS = [
-    {"alerts", "alignment", "arguments", "labels", "files", "front_end", "limits", "memory", "progress"},
+    {"alerts", "guards", "messages"},
     {"compiled", "rendering"},
     {"core", "responses"},
     {"priors", "families", "matrices"},
@@ -25,8 +25,8 @@ LAYERS = [
     {"optimize", "sampling", "approximate", "pymc"},
     {"records"},
     {"analysis", "serving"},
-    {"plots", "storage"},
-    {"results"},
+    {"plots", "storage", "partitioned"},
+    {"results", "fitting"},
     {"model"},
     {"report"},
     {"estimators", "explorer", "cli", "__main__"},
@@ -37,10 +37,15 @@ STANDARD_UNDERSCORES = {"_replace", "_fields", "_asdict", "_make", "_getframe", 
 
 
 def imports():
-    """(importing file, its top-level part, imported module), wherever in the file the import stands."""
+    """(importing file, its top-level part, imported module), wherever in the file the import stands.
+
+    Names that are imported for annotations alone do not count: so an analysis can say that it takes a Posterior.
+    """
     for path in ROOT.rglob("*.py"):
         relative = path.relative_to(ROOT)
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING:")]
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for alias in node.names:
                     module = alias.name if isinstance(node, ast.Import) else f"{node.module}.{alias.name}"
@@ -76,7 +81,7 @@ def test_no_files_import_each_other_in_a_circle():
         if module[0] == "bayesreg":
             graph.add(file, file_of(module))
     order = list(graph.static_order())  # Its CycleError names the files.
-    assert order.index("records/mode.py") < order.index("results/mode.py") < order.index("model/__init__.py")
+    assert order.index("results/mode.py") < order.index("fitting/modes.py") < order.index("model.py")
 
 
 def foreign_underscores(source):
@@ -164,6 +169,13 @@ def test_no_code_outside_the_families_asks_for_a_family_s_kind():
         if path.parent.name not in ("families", "responses") and path.name != "conventions.py"
     )
     assert not {(path.name, test) for path in others for test in kind_tests(path.read_text(encoding="utf-8"))}
+
+
+def test_only_the_reading_of_a_folder_joins_partitioned_in_importing_dask():
+    outside = {
+        file for file, part, module in imports() if module[0] in ("dask", "distributed") and part != "partitioned"
+    }
+    assert outside <= {"cli/folder.py"}
 
 
 def test_only_one_package_imports_pymc():

@@ -10,8 +10,8 @@ import pytest
 from sklearn.model_selection import KFold
 
 import bayesreg as br
-from bayesreg import limits, memory
-from bayesreg.model import sizes
+from bayesreg.fitting import sizes
+from bayesreg.guards import limits, memory
 from tests.support.command_line import fails, homes
 
 OVER_A_COUNT = {
@@ -156,7 +156,7 @@ try:
     classes.map()
 except ValueError as error:
     print(error)
-print(many.sample(600, seed=0).record.run.thinning)
+print(many.sample(600, seed=0).run.thinning)
 """
 
 

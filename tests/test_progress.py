@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from bayesreg import progress
-from bayesreg.progress import Progress
+from bayesreg.messages import progress
+from bayesreg.messages.progress import Progress
 
 
 def test_only_the_outer_job_shows_a_bar(capsys):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, log_ndtr
 
-from bayesreg.arguments import Array
 from bayesreg.core import numeric
 from bayesreg.families import NegativeBinomial
+from bayesreg.guards.arguments import Array
 
 _NEGLIGIBLE = 0.01  # In log score per row: what a Poisson loses to a normal at a dispersion of 0.8 or 1.2.
 _MOST_DISPERSED = 2

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.front_end import row
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.messages.front_end import row
 from bayesreg.responses import is_whole
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 STATISTICS = ("mean", "sd", "lower", "median", "upper", "p_positive")
 _BLOCK_NUMBERS = 2**20

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.selection.folds import deal_rows
-from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.families.risk_sets import concordance
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 
 FOLDS = 5

@@ -4,21 +4,22 @@ A covariance of draws has Monte Carlo error in every direction, which would pile
 and curvature, averaged over the draws, have almost none, and those of a Gaussian family have none at all.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayesreg.approximate.choose import choose_normal
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
-from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.priors.carried import CarriedNormal, QuadraticTerm, by_sigma_power, suits_dense, summed
@@ -26,7 +27,9 @@ from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood, gram_root
 from bayesreg.problem.prior_rows import observed_count
 from bayesreg.problem.problem import Problem
-from bayesreg.records import PosteriorRecord
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 _FEWEST_DRAWS, _MOST_DRAWS = 64, 1000  # That rows are averaged over, as far as the next two allow.
 _WORK, _BLOCK_NUMBERS = 2e8, 2**22
@@ -48,7 +51,7 @@ class _Rows(NamedTuple):
 
 
 def carried_normal(
-    posterior: PosteriorRecord, problem: Problem, blocks: Sequence[Block], training: Dataset | PartitionedDataset
+    posterior: Posterior, problem: Problem, blocks: Sequence[Block], data: TrainingRows
 ) -> CarriedNormal:
     flat, coordinates = posterior.flat, problem.coordinates
     sigma = math.sqrt(np.mean(posterior.sigma**2))
@@ -56,15 +59,14 @@ def carried_normal(
     mean, to_internal = np.append(level, flat.coef.mean(axis=0)), _to_internal(coordinates)
     center = coordinates.to_internal(mean[1:], level)
     earlier = _earlier_normal(problem, blocks, sigma)
-    entries = training.X.size if isinstance(training, Dataset) else training.summary.entries
-    rows = _summarise_rows(posterior, problem, entries, center, sigma, earlier)
-    data = rows._replace(diagonal=0 * mean, rows=sparse.csr_array(rows.rows @ to_internal))
-    data = data._replace(slope=rows.slope @ to_internal)
+    rows = _summarise_rows(posterior, problem, data.entries, center, sigma, earlier)
+    seen = rows._replace(diagonal=0 * mean, rows=sparse.csr_array(rows.rows @ to_internal))
+    seen = seen._replace(slope=rows.slope @ to_internal)
     if earlier is None:
-        normal = CarriedNormal(mean, stand_in(posterior, problem, center, rows), data, sigma)
+        normal = CarriedNormal(mean, stand_in(posterior, problem, center, rows), seen, sigma)
     else:
         normal = earlier.about(mean)
-        normal = replace(normal, data=summed([data, normal.data]), log_sigma=(), new_level_sds=())
+        normal = replace(normal, data=summed([seen, normal.data]), log_sigma=(), new_level_sds=())
     if suits_dense(len(normal), normal.entries) or 2 * normal.data.rows.nnz > math.prod(normal.data.rows.shape):
         normal = replace(normal, data=normal.data.compressed())
     # The step to the peak takes the Monte Carlo error out of the mean, where the parts' slopes are known apart from it.
@@ -105,7 +107,7 @@ def _to_internal(coordinates: Coordinates) -> Any:
 
 
 def _summarise_rows(
-    posterior: PosteriorRecord,
+    posterior: Posterior,
     problem: Problem,
     entries: int,
     center: Array,
@@ -124,7 +126,7 @@ def _summarise_rows(
         _averaged, draws=draws, center=center, parameters=typical, sigma=sigma, dense=dense,
         observed_only=earlier is not None,
     )  # fmt: skip
-    found = function(likelihood, 0) if isinstance(likelihood, Likelihood) else likelihood.total_by_place(function)
+    found = likelihood.total_by_place(function)
     if dense:
         root = gram_root(found.gram)[0].T
         matrix, weights = sparse.csr_array(root), np.ones(len(root))
@@ -185,24 +187,20 @@ def _centred(matrix: Any, weights: Array, count: int) -> Any:
     return matrix - sparse.csr_array(observed[:, None] * 1.0) @ sparse.csr_array(means[None])
 
 
-def _internal_draws(posterior: PosteriorRecord, coordinates: Coordinates) -> Iterator[Array]:
+def _internal_draws(posterior: Posterior, coordinates: Coordinates) -> Iterator[Array]:
     flat, step = posterior.flat, max(_BLOCK_NUMBERS // max(coordinates.sd.size, 1), 1)
     for start in range(0, flat.draws, step):
         yield coordinates.to_internal(flat.coef[start : start + step], flat.intercept[start : start + step])
 
 
-def stand_in(
-    posterior: PosteriorRecord, problem: Problem, center: Array, rows: QuadraticTerm
-) -> tuple[QuadraticTerm, ...]:
+def stand_in(posterior: Posterior, problem: Problem, center: Array, rows: QuadraticTerm) -> tuple[QuadraticTerm, ...]:
     """The normal in the place of the problem's prior. ``center`` is the posterior mean of u, and ``rows`` are in u."""
     coordinates, to_internal = problem.coordinates, _to_internal(problem.coordinates)
     sites = (_in_user_units(site, to_internal, coordinates) for site in _prior_sites(posterior, problem, center, rows))
     return tuple(by_sigma_power([*sites, *_pins(posterior, coordinates)]))
 
 
-def _prior_sites(
-    posterior: PosteriorRecord, problem: Problem, center: Array, rows: QuadraticTerm
-) -> list[QuadraticTerm]:
+def _prior_sites(posterior: Posterior, problem: Problem, center: Array, rows: QuadraticTerm) -> list[QuadraticTerm]:
     """Independent normals for u, as in expectation propagation, with which the ``rows`` give the posterior's moments.
 
     A normal prior is its own site, with its variance averaged over what was learned.
@@ -265,7 +263,7 @@ def _in_user_units(site: QuadraticTerm, to_internal: Any, coordinates: Coordinat
     return QuadraticTerm(diagonal, to_internal[tied], site.diagonal[tied], site.slope @ to_internal, site.sigma_power)
 
 
-def _pins(posterior: PosteriorRecord, coordinates: Coordinates) -> Iterator[QuadraticTerm]:
+def _pins(posterior: Posterior, coordinates: Coordinates) -> Iterator[QuadraticTerm]:
     """A smooth term's coefficients are held to a weighted sum of 0, which in a normal is a very small variance."""
     for columns, change in coordinates.changes:
         if (level := getattr(change, "level", None)) is not None:
@@ -275,7 +273,7 @@ def _pins(posterior: PosteriorRecord, coordinates: Coordinates) -> Iterator[Quad
             yield QuadraticTerm.of(root=row)
 
 
-def _determined(posterior: PosteriorRecord, normal: CarriedNormal) -> float:
+def _determined(posterior: Posterior, normal: CarriedNormal) -> float:
     """The sum of the rows' leverages."""
     flat, total = posterior.flat, normal.total
     chosen = _spread_evenly(flat.draws, 4 * _FEWEST_DRAWS)
@@ -283,13 +281,13 @@ def _determined(posterior: PosteriorRecord, normal: CarriedNormal) -> float:
     return float(np.mean([total.weights @ (total.rows @ change) ** 2 for change in changes]))
 
 
-def normal_of_draws(posterior: PosteriorRecord) -> CarriedNormal:
+def normal_of_draws(posterior: Posterior) -> CarriedNormal:
     """For a saved fit that holds only draws. If they are few, only the columns that vary most keep correlations."""
-    flat, setting = posterior.flat, posterior.setting
-    count, first = min(flat.draws // _DRAWS_PER_COLUMN, flat.coef.shape[1]), int(not setting.has_intercept)
-    mean = np.append(flat.intercept.mean() * setting.has_intercept, flat.coef.mean(axis=0))
+    flat, training = posterior.flat, posterior.training
+    count, first = min(flat.draws // _DRAWS_PER_COLUMN, flat.coef.shape[1]), int(not training.has_intercept)
+    mean = np.append(flat.intercept.mean() * training.has_intercept, flat.coef.mean(axis=0))
     variance = np.append(flat.intercept.var(), floored_variances(flat.coef))
-    columns = np.sort(np.argsort(-setting.column_variance / setting.sd**2, kind="stable")[:count])
+    columns = np.sort(np.argsort(-training.column_variance / training.sd**2, kind="stable")[:count])
     head = np.append(0, 1 + columns)[first:]
     scores = (np.column_stack([flat.intercept, flat.coef[:, columns]])[:, first:] - mean[head]) / np.sqrt(
         variance[head]

@@ -1,41 +1,48 @@
 """A fit's predictions for rows as the user gives them."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg import arguments, limits
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
 from bayesreg.analysis.prediction import predictor_chunks, response_draws
-from bayesreg.analysis.survival import SurvivalRecord, curves_at, read_times, survival_at, time_quantiles
+from bayesreg.analysis.survival import curves_at, read_times, survival_at, time_quantiles
 from bayesreg.analysis.unseen import UnseenEffects
-from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.frames import Frame
-from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.roles import at_prediction, read_weights
-from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, SelectionRecord, Setting
+from bayesreg.inputs.rows import is_dask
+from bayesreg.records.training import Training
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
+    from bayesreg.results.selection import Selection
 
 
-def point_predictions(fit: ModeRecord | SelectionRecord, X: Any, offset: Any) -> Array:
-    matrix, offset, _ = fit.setting.read_rows(X, offset)
-    return fit.flat.means(fit.setting.family, matrix, offset)[0]
+def point_predictions(fit: Mode | Selection, X: Any, offset: Any) -> Array:
+    matrix, offset, _ = fit.training.read_rows(X, offset)
+    return fit.flat.means(fit.training.family, matrix, offset)[0]
 
 
-def new_rows(posterior: PosteriorRecord, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
-    matrix, offset, unseen = posterior.setting.read_rows(X, offset)
+def new_rows(posterior: Posterior, X: Any, offset: Any) -> tuple[Matrix, Array, UnseenEffects | None]:
+    matrix, offset, unseen = posterior.training.read_rows(X, offset)
     draws = posterior.scales, posterior.sigma, posterior.flat.coef
-    return matrix, offset, unseen and UnseenEffects(posterior.setting, unseen, *draws)
+    return matrix, offset, unseen and UnseenEffects(posterior.training, unseen, *draws)
 
 
 def prediction_intervals(
-    posterior: PosteriorRecord, X: Any, prob: float, kind: str, offset: Any, trials: Any, weights: Any
+    posterior: Posterior, X: Any, prob: float, kind: str, offset: Any, trials: Any, weights: Any
 ) -> Array:
-    family, draws = posterior.setting.family, posterior.flat
+    family, draws = posterior.training.family, posterior.flat
     levels = interval_levels(arguments.probability("prob", prob))
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    sizes = read_sizes(posterior.setting, X, matrix.shape[0], trials, weights)
+    sizes = read_sizes(posterior.training, X, matrix.shape[0], trials, weights)
     of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.classes)
     result = np.empty((len(offset), *family.mean_shape, levels.size))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
@@ -54,32 +61,35 @@ def _mean_quantiles(family: Family, eta: Array, parameters: Array, levels: Array
     return np.moveaxis(np.quantile(family.mean(eta, parameters), levels, axis=0), 0, -1)
 
 
-def survival_curves(fit: FitRecord, X: Any, times: Any, offset: Any, prob: float) -> SurvivalRecord:
+def survival_curves(
+    fit: Mode | Posterior, X: Any, times: Any, offset: Any, prob: float
+) -> tuple[Array, Array, Array | None, Array | None, float]:
+    """The times, the curves, the ends of their bands, and the probability within those."""
     if fit.baseline is None:
-        raise ValueError(f"survival needs family='cox', not {fit.setting.family.name!r}; use predict")
+        raise ValueError(f"survival needs family='cox', not {fit.training.family.name!r}; use predict")
     if is_dask(X):
         raise TypeError("X is on Dask; give survival rows in memory, such as X[:1000].compute()")
-    if isinstance(fit, ModeRecord):
-        eta = fit.flat.predictors(*fit.setting.read_rows(X, offset)[:2])[0]
+    if not fit.has_draws:
+        eta = fit.flat.predictors(*fit.training.read_rows(X, offset)[:2])[0]
         times = read_times(fit.baseline, times, eta.size)
-        return SurvivalRecord(times, survival_at(eta[:, None], fit.baseline.log_at(times)), None, None, prob)
+        return times, survival_at(eta[:, None], fit.baseline.log_at(times)), None, None, prob
     matrix, offset, unseen = new_rows(fit, X, offset)
     times, prob = read_times(fit.baseline, times, offset.size), arguments.probability("prob", prob)
     found = np.empty((3, offset.size, times.size))
     for rows, eta in predictor_chunks(fit.flat, matrix, offset, unseen):
         found[:, rows] = curves_at(fit.baseline, eta, times, prob)
-    return SurvivalRecord(times, found[0], found[1], found[2], prob)
+    return times, found[0], found[1], found[2], prob
 
 
 def prediction_draws(
-    posterior: PosteriorRecord, X: Any, kind: str, offset: Any, trials: Any, weights: Any, seed: Any
+    posterior: Posterior, X: Any, kind: str, offset: Any, trials: Any, weights: Any, seed: Any
 ) -> Array:
     kind = arguments.choice("kind", kind, ("mean", "link", "observation"))
     rng = np.random.default_rng(arguments.seed_sequence(seed))
     if is_dask(X):
         raise TypeError("X is on Dask; give predict_draws rows in memory, or use predict_interval")
     matrix, offset, unseen = new_rows(posterior, X, offset)
-    count, family = posterior.flat.draws, posterior.setting.family
+    count, family = posterior.flat.draws, posterior.training.family
     job = f"{count:,} draws for each of {len(offset):,} rows"
     limits.require_memory(
         8 * count * len(offset) * max(len(family.predictors), len(family.classes)),
@@ -87,24 +97,24 @@ def prediction_draws(
         "give fewer rows at a time, or use predict_interval",
     )
     return response_draws(
-        posterior.setting.family,
+        posterior.training.family,
         posterior.flat,
         matrix,
         offset,
         unseen,
         kind=kind,
-        sizes=read_sizes(posterior.setting, X, len(offset), trials, weights),
+        sizes=read_sizes(posterior.training, X, len(offset), trials, weights),
         rng=rng,
         baseline=posterior.baseline if kind == "observation" else None,
     )
 
 
-def read_sizes(setting: Setting, X: Any, rows: int, trials: Any, weights: Any) -> Array:
+def read_sizes(training: Training, X: Any, rows: int, trials: Any, weights: Any) -> Array:
     """Each new observation's trials, or its precision."""
-    family = setting.family
+    family = training.family
     trials = _read_trials(family, X, trials, rows)
     if family.weights_are_precisions:
-        return read_precisions(setting, X, rows, weights)
+        return read_precisions(training, X, rows, weights)
     if weights is not None:
         raise ValueError(
             f"weights set a new observation's variance in the families 'gaussian', 'student_t' and 'gamma' only, not "
@@ -113,18 +123,18 @@ def read_sizes(setting: Setting, X: Any, rows: int, trials: Any, weights: Any) -
     return trials
 
 
-def read_precisions(setting: Setting, X: Any, rows: int, weights: Any) -> Array:
+def read_precisions(training: Training, X: Any, rows: int, weights: Any) -> Array:
     """As given, or from the column that training named, or else the mean training weight.
 
     That mean also stands in for a weight of 0, which only left a row out of a fit, and for a gap in that column.
     """
     if weights is not None:
         weights = at_prediction(X, "weights", weights, rows)
-    elif (column := setting.column_in(X, "weights")) is not None:
+    elif (column := training.column_in(X, "weights")) is not None:
         weights = Frame(X).numbers(column)
         weights = np.where(np.isnan(weights), 0.0, weights)
     weights = read_weights(0 if weights is None else weights, rows)
-    return np.where(weights > 0, weights, setting.mean_weight)
+    return np.where(weights > 0, weights, training.mean_weight)
 
 
 def _read_trials(family: Family, X: Any, trials: Any, rows: int) -> Array:

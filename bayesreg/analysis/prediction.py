@@ -10,13 +10,14 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import warn_if_uncounted
 from bayesreg.analysis.survival import simulate_times
 from bayesreg.analysis.unseen import UnseenEffects
-from bayesreg.arguments import Array
 from bayesreg.families import Family
-from bayesreg.front_end import either, row
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.progress import Progress
-from bayesreg.records import Baseline, FlatDraws
+from bayesreg.messages.front_end import either, row
+from bayesreg.messages.progress import Progress
+from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
 
 _CHUNK_NUMBERS = 2**20
 

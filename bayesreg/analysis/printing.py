@@ -1,60 +1,60 @@
 """What modes, posteriors, paths, cross-validations and selections print."""
 
+from __future__ import annotations
+
+import math
 import textwrap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesreg.analysis.spreads import spread_lines
 from bayesreg.analysis.strength import strength_of
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.labels import short_label
-from bayesreg.records import (
-    CrossValidationRecord,
-    FitRecord,
-    ModeRecord,
-    PathRecord,
-    PosteriorRecord,
-    SelectionRecord,
-    Setting,
-    event_note,
-)
+from bayesreg.messages.labels import short_label
+from bayesreg.records.training import Training, event_note
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.path import CrossValidation, Path
+    from bayesreg.results.posterior import Posterior
+    from bayesreg.results.selection import Selection
 
 _MOST_NAMED = 12
 _MOST_LEVELS = 4
 
 
-def family_note(setting: Setting) -> str:
+def family_note(training: Training) -> str:
     """Its name, with the classes' number and the parameters that were given or held, but for sigma."""
-    family = setting.family
+    family = training.family
     fixed = [element for row in family.parameters if not row.learned for element in row.elements]
     given = [f", {row.name} {row.value:.4g}" for row in fixed if row.name != "sigma"]
-    return family.name + "".join(given) + "".join(f", {k} classes" for k in family.mean_shape) + event_note(setting)
+    return family.name + "".join(given) + "".join(f", {k} classes" for k in family.mean_shape) + event_note(training)
 
 
-def stand_in_notes(setting: Setting) -> list[str]:
+def stand_in_notes(training: Training) -> list[str]:
     """Where the user gave no prior, and did not get the usual one."""
-    defaults = (block.prior for block in setting.blocks if block.prior.provenance.is_default)
+    defaults = (block.prior for block in training.blocks if block.prior.provenance.is_default)
     if any(prior.is_learned and Capability.ADAPTIVE_PENALTY not in prior.offers for prior in defaults):
         return ["The default prior here is Laplace(), as the approximation cannot take AdaptiveLaplace()."]
     return []
 
 
-def _notes(fit: FitRecord) -> str:
-    return "".join(f"\n  {line}" for line in [*spread_lines(fit), *stand_in_notes(fit.setting)])
+def _notes(fit: Mode | Posterior) -> str:
+    return "".join(f"\n  {line}" for line in [*spread_lines(fit), *stand_in_notes(fit.training)])
 
 
-def mode_text(mode: ModeRecord) -> str:
+def mode_text(mode: Mode) -> str:
     state = "optimiser converged" if mode.converged else "optimiser NOT converged"
     return (
-        f"Mode({mode.prior!r}, {family_note(mode.setting)}: "
-        f"{np.sum(~mode.removed())} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
+        f"Mode({mode.prior!r}, {family_note(mode.training)}: "
+        f"{np.sum(~mode.removed)} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
         f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
     ) + _notes(mode)
 
 
-def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
+def posterior_text(posterior: Posterior, problems: list[str]) -> str:
     (chains, draws), count = posterior.coef.shape[:2], posterior.coef[0, 0].size
     run = posterior.run
     judged = not np.isnan(run.ess).all()
@@ -65,7 +65,7 @@ def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
     if run.lengthened > 1:
         source += f" (1 in {run.lengthened * run.thinning} kept)"
     return (
-        f"Posterior({posterior.setting.prior!r}, {family_note(posterior.setting)}: "
+        f"Posterior({posterior.training.prior!r}, {family_note(posterior.training)}: "
         f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
         f"{_notes(posterior)}"
     ) + "".join(
@@ -74,10 +74,10 @@ def posterior_text(posterior: PosteriorRecord, problems: list[str]) -> str:
     )
 
 
-def path_text(path: PathRecord) -> str:
+def path_text(path: Path) -> str:
     nonzero = path.nonzero()
     return (
-        f"Path({type(path.setting.prior).__name__}{event_note(path.setting)}: "
+        f"Path({type(path.training.prior).__name__}{event_note(path.training)}: "
         f"{path.strengths.size} strengths from {path.strengths[0]:.4g} to {path.strengths[-1]:.4g}, "
         f"{nonzero[0]} to {nonzero[-1]} of {path.coef[0].size} coefficients nonzero"
         f"{'' if path.mean is None else ', with posteriors'}{', local modes' * path.local}"
@@ -85,13 +85,13 @@ def path_text(path: PathRecord) -> str:
     )
 
 
-def cross_validation_text(cv: CrossValidationRecord) -> str:
+def cross_validation_text(cv: CrossValidation) -> str:
     folds = f"{cv.fold_error.shape[1]} folds" + f" of {cv.groups:,} groups" * bool(cv.groups)
-    lines = [f"CrossValidation({folds}, {cv.quantity}{event_note(cv.path.setting)})"]
+    lines = [f"CrossValidation({folds}, {cv.quantity}{event_note(cv.path.training)})"]
     word = cv.measure if cv.larger_is_better else "error"
     for name, prior, strength in (
-        ("best", cv.best_prior, cv.best_strength),
-        ("one_se", cv.one_se_prior, cv.one_se_strength),
+        ("best", cv.best.prior, cv.best_strength),
+        ("one_se", cv.one_se.prior, cv.one_se_strength),
     ):
         k = int(np.argmax(cv.strengths == strength))
         lines.append(
@@ -100,18 +100,18 @@ def cross_validation_text(cv: CrossValidationRecord) -> str:
     return "\n".join(lines + textwrap.wrap(cv.edge, 100, initial_indent="  ", subsequent_indent="  "))
 
 
-def selection_text(selection: SelectionRecord) -> str:
-    chosen, setting = selection.chosen, selection.setting
-    names = _describe(setting.encoding, selection.indices.tolist())
+def selection_text(selection: Selection) -> str:
+    chosen, training = selection.chosen, selection.training
+    names = _describe(training.encoding, selection.indices.tolist())
     names = names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED)
     lines = [
-        f"Selection({selection.size} of {setting.encoding.count} columns{event_note(setting)}: "
+        f"Selection({selection.size} of {training.encoding.count} columns{event_note(training)}: "
         f"{', '.join(names) or 'none'})",
         f"  cross-validated elpd {selection.scale * chosen.difference:+.1f} +- {selection.scale * chosen.se:.1f} "
         f"against the whole posterior{'' if chosen.suffices else ': NO size tried predicts as well'}",
     ]
-    if selection.rows < setting.rows:
-        lines.append(f"  estimated from a random {selection.rows:,} of the {setting.rows:,} rows")
+    if selection.rows < training.rows:
+        lines.append(f"  estimated from a random {selection.rows:,} of the {training.rows:,} rows")
     return "\n".join(lines)
 
 
@@ -129,3 +129,30 @@ def _describe(encoding: Encoding, chosen: list[int]) -> list[str]:
         names = {j: name for j, name in names.items() if j not in own[1:]}
         names[own[0]] = f"{short_label(term.name)} ({shown}{f' against {others}' * bool(rest)})"
     return list(names.values())
+
+
+def spread_lines(fit: Mode | Posterior) -> list[str]:
+    """One for each term that is under a normal prior, as in "sd between the 18 levels of Subject: 25.5 (15 to 39)"."""
+    encoding, prior = fit.training.encoding, fit.prior if not fit.has_draws else fit.training.prior
+    blocks, lines = prior.blocks(encoding.count), []
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        block = next(each for each in blocks if span.start in each.columns) if term.pooled else None
+        if (
+            block is None
+            or block.prior.is_flat
+            or not {Capability.NORMAL, Capability.INDEPENDENT} <= block.prior.offers
+        ):
+            continue
+        (row,), sigma, unit = block.prior.strengths, fit.sigma, ""
+        if not fit.has_draws and math.isnan(sigma):
+            sigma, unit = 1.0, " times sigma"
+        l2 = fit.scales[block.named(row.name)].ravel() if row.learned else row.value  # type: ignore[union-attr]
+        sd = np.atleast_1d((term.factor * l2 / sigma**row.sigma_power) ** -0.5)
+        middle, low, high = np.quantile(sd, [0.5, 0.025, 0.975])
+        slope = ":".join(variable.text for variable in term.variables if variable not in term.categories)
+        groups = ":".join(variable.text for variable in term.categories)
+        lines.append(
+            f"sd {f'of the slope of {short_label(slope)} ' * bool(slope)}between the {len(term.cells):,} levels of "
+            f"{short_label(groups)}: {middle:.3g}{unit}{f' (95% interval {low:.3g} to {high:.3g})' * bool(low < high)}"
+        )
+    return lines

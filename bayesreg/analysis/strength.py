@@ -1,10 +1,12 @@
 """A fit's strengths, as other libraries and as a Bayesian would state them."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +14,11 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.priors import Prior
 from bayesreg.priors.units import penalty_strengths, with_strengths
-from bayesreg.records import FitRecord, ModeRecord, Setting
+from bayesreg.records.training import Training
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
 
 
 class _Arguments(dict[str, Any]):
@@ -94,35 +100,35 @@ def _sklearn_arguments(estimator: str, l1: float, l2: float, total_weight: float
     return _Arguments({"alpha": l2 / total_weight}, estimator)
 
 
-def _glmnet_arguments(setting: Setting, family: Family, l1: float, l2: float, has_factors: bool) -> dict[str, Any]:
+def _glmnet_arguments(training: Training, family: Family, l1: float, l2: float, has_factors: bool) -> dict[str, Any]:
     # Under least squares glmnet scales y to unit variance, which its ridge term does not undo.
     if Capability.QUADRATIC_LOSS in family.offers and l2:
-        if not setting.has_intercept:  # It then scales y about 0, by a figure that a fit does not keep.
+        if not training.has_intercept:  # It then scales y about 0, by a figure that a fit does not keep.
             return {}
-        l2 *= setting.response_sd
+        l2 *= training.response_sd
     needs = list(family.glmnet_options or ())
-    if not setting.has_level:
+    if not training.has_level:
         needs.append("intercept = FALSE")
     if has_factors:
         needs.append("penalty.factor = prior.factor")
-    return _Arguments({"lambda": (l1 + l2) / setting.total_weight, "alpha": l1 / (l1 + l2 or 1)}, ", ".join(needs))
+    return _Arguments({"lambda": (l1 + l2) / training.total_weight, "alpha": l1 / (l1 + l2 or 1)}, ", ".join(needs))
 
 
-def strength_of(fit: FitRecord) -> StrengthReport:
+def strength_of(fit: Mode | Posterior) -> StrengthReport:
     """What was sampled is taken at its posterior median."""
-    if isinstance(fit, ModeRecord):
-        return _report(fit.setting, fit.prior, fit.setting.family, fit.sigma)
+    if not fit.has_draws:
+        return _report(fit.training, fit.prior, fit.training.family, fit.sigma)
     medians = {name: float(np.median(values)) for name, values in fit.scales.items()}
-    family = fit.setting.family.given(medians)
-    return _report(fit.setting, with_strengths(fit.setting.prior, medians), family, family.fixed_sigma)
+    family = fit.training.family.given(medians)
+    return _report(fit.training, with_strengths(fit.training.prior, medians), family, family.fixed_sigma)
 
 
-def _report(setting: Setting, prior: Prior, family: Family, sigma: float) -> StrengthReport:
+def _report(training: Training, prior: Prior, family: Family, sigma: float) -> StrengthReport:
     """``prior`` has numbers for all its strengths. ``sigma`` is NaN if unknown, and then the mode does not need it."""
-    report = partial(StrengthReport, standardised=bool(np.any(setting.sd != 1)))
+    report = partial(StrengthReport, standardised=bool(np.any(training.sd != 1)))
     penalty: dict[str, float] = {}
     scale: dict[str, float] = {}
-    for block in prior.blocks(setting.encoding.count):
+    for block in prior.blocks(training.encoding.count):
         own = block.prior
         if own.has_mode:
             penalty |= {block.named(name): value for name, value in penalty_strengths(own, sigma).items()}
@@ -133,10 +139,10 @@ def _report(setting: Setting, prior: Prior, family: Family, sigma: float) -> Str
         return report(penalty, {}, {}, scale)
     l1, l2 = (penalty.get(name, 0.0) * float(np.mean(prior.factor)) for name in ("l1", "l2"))
     has_factors, sklearn = bool(np.ptp(prior.factor)), {}
-    if family.sklearn_estimator and not has_factors and not setting.has_offset:
+    if family.sklearn_estimator and not has_factors and not training.has_offset:
         # Of two classes scikit-learn fits the difference d. Ours are then -d / 2 and d / 2, which halves the ridge.
         ridge = l2 / 2 if len(family.classes) == 2 else l2
-        sklearn = _sklearn_arguments(family.sklearn_estimator, l1, ridge, setting.total_weight)
-    if sklearn and not setting.has_intercept:
+        sklearn = _sklearn_arguments(family.sklearn_estimator, l1, ridge, training.total_weight)
+    if sklearn and not training.has_intercept:
         sklearn["fit_intercept"] = False
-    return report(penalty, sklearn, _glmnet_arguments(setting, family, l1, l2, has_factors), scale)
+    return report(penalty, sklearn, _glmnet_arguments(training, family, l1, l2, has_factors), scale)

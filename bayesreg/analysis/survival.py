@@ -1,30 +1,18 @@
 """Survival curves and new survival times: S(t) = exp(-baseline(t) exp(eta))."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments, limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
-from bayesreg.arguments import Array
 from bayesreg.core import numeric
-from bayesreg.records import Baseline, Record
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
+from bayesreg.records.baseline import Baseline
 
 _DEFAULT_TIMES, _MOST_MIXED = 100, 400
 _MODERATE = 300  # The product of two exponentials of this size is finite.
-
-
-@dataclass(frozen=True, eq=False)
-class SurvivalRecord(Record):
-    """``Survival`` describes the fields."""
-
-    times: Array
-    curves: Array
-    lower: Array | None
-    upper: Array | None
-    prob: float
 
 
 def read_times(baseline: Baseline, times: Any, rows: int) -> Array:

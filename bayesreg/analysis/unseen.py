@@ -1,21 +1,26 @@
 """What levels that training did not have add to a posterior's predictions: draws from the prior."""
 
+from __future__ import annotations
+
 import copy
 import hashlib
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Unseen
 from bayesreg.inputs.terms import Term, Variable
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 from bayesreg.priors import Gaussian
 from bayesreg.priors.density import Density
-from bayesreg.records import PosteriorRecord, Setting
+from bayesreg.records.training import Training
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 _HAS_SPREAD = {Capability.INDEPENDENT, Capability.GROUP_PENALTY}
 _FLAT = 100  # The sd that stands in for a flat prior, over the sd that the linear predictor is expected to have.
@@ -32,25 +37,25 @@ class _LevelPrior(NamedTuple):
     is_normal: bool
 
 
-def _block_of(setting: Setting, span: slice) -> Block:
-    blocks = setting.prior.blocks(setting.encoding.count)
+def _block_of(training: Training, span: slice) -> Block:
+    blocks = training.prior.blocks(training.encoding.count)
     return next((each for each in blocks if span.start in each.columns), blocks[-1])
 
 
 def _level_prior(
-    setting: Setting, term: Term, span: slice, scales: dict[str, Array], sigma: Array, coef: Array
+    training: Training, term: Term, span: slice, scales: dict[str, Array], sigma: Array, coef: Array
 ) -> _LevelPrior | None:
     """None if the prior is flat, or says nothing of one coefficient alone."""
     if term.sd is not None:
         return _LevelPrior(Gaussian().density(l2=np.full(sigma.size, term.sd**-2)), 1.0, 1.0, False, True)
-    block = _block_of(setting, span)
+    block = _block_of(training, span)
     prior = block.prior
     if not term.factor or prior.is_flat or not prior.offers & _HAS_SPREAD:
         return None
     # A level times a number is standardised like the others of its term.
-    unit = float(np.median(setting.sd[span])) if term.size else 1.0
+    unit = float(np.median(training.sd[span])) if term.size else 1.0
     if Capability.INDEPENDENT in prior.offers:  # Within the bounds, if any, of the term's first level.
-        own = prior.of_variables(prior.variables(setting.sd[block.columns]), block.columns == span.start)
+        own = prior.of_variables(prior.variables(training.sd[block.columns]), block.columns == span.start)
         values = {row.name: scales.get(block.named(row.name), row.value) for row in own.strengths}
         density = own.density(
             **{row.name: np.ravel(values[row.name]) / sigma**row.sigma_power for row in own.strengths}
@@ -58,14 +63,14 @@ def _level_prior(
         return _LevelPrior(density, term.factor, unit, prior.is_learned, Capability.NORMAL in prior.offers)
     # A group's coefficients are normal with one variance, which those of the term estimate.
     like: Any = span if term.size else block.columns
-    u = (coef[..., like] - setting.centers_and_factors()[0][like]) * setting.sd[like]
+    u = (coef[..., like] - training.centers_and_factors()[0][like]) * training.sd[like]
     variance = np.mean(u.reshape(sigma.size, -1) ** 2, axis=1)
     return _LevelPrior(Gaussian().density(l2=1 / variance), 1.0, unit, prior.is_learned, True)
 
 
-def new_level_sds(posterior: PosteriorRecord) -> tuple[float, ...]:
+def new_level_sds(posterior: Posterior) -> tuple[float, ...]:
     """For each term, or 0 if it has no levels; and last, for the mark of a column's gaps that has no term yet."""
-    encoding = posterior.setting.encoding
+    encoding = posterior.training.encoding
     gaps, end = Term((Variable("", "gaps", True),), ()), slice(encoding.count, encoding.count)
     return tuple(
         _new_level_sd(posterior, term, span) if any(variable.categorical for variable in term.variables) else 0.0
@@ -73,20 +78,20 @@ def new_level_sds(posterior: PosteriorRecord) -> tuple[float, ...]:
     )
 
 
-def _new_level_sd(posterior: PosteriorRecord, term: Term, span: slice) -> float:
+def _new_level_sd(posterior: Posterior, term: Term, span: slice) -> float:
     """Of the normal that stands in for the prior of a new level of the term, whose columns are the ``span``.
 
     A prior with heavy tails may have no variance, so that of its winsorised draws is taken.
     """
     if term.sd is not None:
         return term.sd
-    setting, coef, sigma = posterior.setting, posterior.flat.coef, posterior.sigma
-    found = _level_prior(setting, term, span, posterior.scales, sigma, coef)
-    if found is None and term.factor and not _block_of(setting, span).prior.is_flat and term.size:
+    training, coef, sigma = posterior.training, posterior.flat.coef, posterior.sigma
+    found = _level_prior(training, term, span, posterior.scales, sigma, coef)
+    if found is None and term.factor and not _block_of(training, span).prior.is_flat and term.size:
         return float(np.sqrt(np.mean((coef[:, span] - term.center) ** 2)))  # It is taken to be like the old levels.
     if found is None:
-        variance = 1.0 if term.is_indicator else setting.column_variance[span].sum() / term.width
-        return _FLAT * (setting.family.link.typical_sd or setting.response_sd or 1.0) / math.sqrt(variance or 1.0)
+        variance = 1.0 if term.is_indicator else training.column_variance[span].sum() / term.width
+        return _FLAT * (training.family.link.typical_sd or training.response_sd or 1.0) / math.sqrt(variance or 1.0)
     factor, rng = np.full(sigma.size, found.factor), np.random.default_rng(0)
     if found.is_normal:
         return math.sqrt(np.mean(found.density.variance(factor))) / found.unit
@@ -100,15 +105,15 @@ class UnseenEffects:
 
     _by_name = True
 
-    def __init__(self, setting: Setting, unseen: Unseen, scales: dict[str, Array], sigma: Array, coef: Array) -> None:
+    def __init__(self, training: Training, unseen: Unseen, scales: dict[str, Array], sigma: Array, coef: Array) -> None:
         """The last three have a value for each draw."""
-        encoding = setting.encoding
+        encoding = training.encoding
         self._priors: dict[int, _LevelPrior] = {}  # This and the next two are by term.
         self._widths, self._starts, self.scale_is_learned = dict[int, int](), dict[int, int](), False
         for place in set(unseen.terms):
             term, span = encoding.terms[place], encoding.spans[place]
-            if (found := _level_prior(setting, term, span, scales, sigma, coef)) is None:
-                prior = _block_of(setting, span).prior
+            if (found := _level_prior(training, term, span, scales, sigma, coef)) is None:
+                prior = _block_of(training, span).prior
                 names = [name for name, k in zip(unseen.names, unseen.terms, strict=True) if k == place]
                 alone = f"{type(prior).__name__} has no prior for one coefficient alone"
                 raise ValueError(
@@ -118,12 +123,12 @@ class UnseenEffects:
                 )
             self._priors[place], self._widths[place], self._starts[place] = found, term.width, unseen.terms.index(place)
             self.scale_is_learned |= found.is_learned
-        self._unseen, self._draws, self._predictors = unseen, sigma.size, setting.family.eta_shape
+        self._unseen, self._draws, self._predictors = unseen, sigma.size, training.family.eta_shape
         self._owners = (
             {} if encoding.owners is None else {k: encoding.owners[encoding.spans[k].start] for k in self._priors}
         )
 
-    def nameless(self) -> "UnseenEffects":
+    def nameless(self) -> UnseenEffects:
         """The same, with one set of draws for all of a term's levels: for averages that the largest draws sway."""
         shared = copy.copy(self)
         shared._by_name = False

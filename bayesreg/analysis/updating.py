@@ -1,8 +1,11 @@
 """A fit as the prior of the next one."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,63 +20,67 @@ from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.elastic_net import with_normal
 from bayesreg.priors.provenance import EarlierFit
-from bayesreg.records import ModeRecord, PosteriorRecord, Setting
+from bayesreg.records.training import Training
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
 
 ONE_CENTER = "A prior has one center for each column, so fit the old and new rows together"
 
 
-def centred_on_mode(mode: ModeRecord) -> Prior:
-    setting = mode.setting
-    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], setting.family, ONE_CENTER)
-    factor, encoding = mode.prior.per_column(setting.encoding.count)[1], setting.encoding
+def centred_on_mode(mode: Mode) -> Prior:
+    training = mode.training
+    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], training.family, ONE_CENTER)
+    factor, encoding = mode.prior.per_column(training.encoding.count)[1], training.encoding
     pairs = zip(encoding.terms, encoding.spans, strict=True)
     terms = tuple(replace(term, factor=0.0) if term.size and not factor[span].any() else term for term, span in pairs)
-    earlier = EarlierFit(_with_terms(setting, terms), setting.classes)
-    return mode.prior.replace(center=mode.coef).marked(features=setting.encoding.labels, earlier=earlier)
+    earlier = EarlierFit(_with_terms(training, terms), training.classes)
+    return mode.prior.replace(center=mode.coef).marked(features=training.encoding.labels, earlier=earlier)
 
 
-def matching_normal(posterior: PosteriorRecord, correlated: bool) -> Gaussian:
-    setting, coef = posterior.setting, posterior.flat.coef
-    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], setting.family, ONE_CENTER)
+def matching_normal(posterior: Posterior, correlated: bool) -> Gaussian:
+    training, coef = posterior.training, posterior.flat.coef
+    require("as_prior", [Capability.ONE_PREDICTOR_LOSS], training.family, ONE_CENTER)
     if correlated:
-        prior = with_normal(Gaussian(scale=1.0), normal := normal_of(posterior))
+        prior = with_normal(Gaussian(scale=1.0), normal := _normal_of(posterior))
         earlier = _earlier_fit(posterior, normal.new_level_sds)
-        earlier = earlier._replace(family=setting.family.name, parameters=_hyperpriors(posterior, normal))
+        earlier = earlier._replace(family=training.family.name, parameters=_hyperpriors(posterior, normal))
     else:
         prior = Gaussian(scale=1.0, center=coef.mean(axis=0), factor=1 / floored_variances(coef))
         earlier = _earlier_fit(posterior)
-    return prior.marked(own_units=True, features=setting.encoding.labels, earlier=earlier)
+    return prior.marked(own_units=True, features=training.encoding.labels, earlier=earlier)
 
 
-def normal_of(posterior: PosteriorRecord) -> CarriedNormal:
+def _normal_of(posterior: Posterior) -> CarriedNormal:
     with single_threaded_blas():
         return normal_of_draws(posterior) if posterior.normal is None else posterior.normal
 
 
-def _earlier_fit(posterior: PosteriorRecord, refitted_sds: tuple[float, ...] = ()) -> EarlierFit:
+def _earlier_fit(posterior: Posterior, refitted_sds: tuple[float, ...] = ()) -> EarlierFit:
     """Its terms note the normal prior of a new level, and keep it through every later step."""
-    setting = posterior.setting
+    training = posterior.training
     *sds, gap_sd = refitted_sds or new_level_sds(posterior)
-    if not refitted_sds and (before := setting.prior.provenance.earlier) is not None:
+    if not refitted_sds and (before := training.prior.provenance.earlier) is not None:
         gap_sd = before.gap_sd or gap_sd
-    terms = [replace(term, sd=sd or None) for term, sd in zip(setting.encoding.terms, sds, strict=True)]
-    return EarlierFit(_with_terms(setting, terms), setting.classes, gap_sd)
+    terms = [replace(term, sd=sd or None) for term, sd in zip(training.encoding.terms, sds, strict=True)]
+    return EarlierFit(_with_terms(training, terms), training.classes, gap_sd)
 
 
-def _with_terms(setting: Setting, terms: Sequence[Term]) -> Encoding:
-    return replace(setting.encoding, terms=tuple(terms), earlier_references=setting.references if terms else {})
+def _with_terms(training: Training, terms: Sequence[Term]) -> Encoding:
+    return replace(training.encoding, terms=tuple(terms), earlier_references=training.references if terms else {})
 
 
-def _hyperpriors(posterior: PosteriorRecord, normal: CarriedNormal) -> dict[str, Hyperprior]:
+def _hyperpriors(posterior: Posterior, normal: CarriedNormal) -> dict[str, Hyperprior]:
     """For the family's learned parameters, with the mean and about the variance that their logarithms have now."""
     from scipy.special import digamma  # It is slow to import, and most fits never need it.
 
     found: dict[str, Hyperprior] = {}
-    for row in posterior.setting.family.parameters:
+    for row in posterior.training.family.parameters:
         if row.name in posterior.scales and not row.signed:
             logs = np.log(posterior.scales[row.name])
             # A value that was only estimated is as uncertain as a standard deviation of so many rows.
-            mean, variance = float(logs.mean()), float(logs.var()) if np.ptp(logs) else 0.5 / posterior.setting.rows
+            mean, variance = float(logs.mean()), float(logs.var()) if np.ptp(logs) else 0.5 / posterior.training.rows
             mean, variance = normal.log_sigma or (mean, variance)  # Only a family with no other parameter has it.
             if row.in_sigma:  # The conjugate prior: 1 / sigma^2 is gamma, and its log has variance 1 / (shape - 1/2).
                 power = -2 * row.in_sigma

@@ -8,10 +8,9 @@ from bayesreg.approximate.dense import DenseNormal
 from bayesreg.approximate.normal import Normal
 from bayesreg.approximate.sparse import PROBES, SparseNormal
 from bayesreg.approximate.wide import WideNormal
-from bayesreg.front_end import either, option
-from bayesreg.limits import require_memory
+from bayesreg.guards.limits import require_memory
+from bayesreg.messages.front_end import either, option
 from bayesreg.problem.likelihood import Likelihood
-from bayesreg.problem.partitioned import PartitionedLikelihood
 
 MOST_DENSE_COLUMNS = 2000
 
@@ -29,10 +28,10 @@ def choose_normal(design: Any, free: int) -> Normal:
     return WideNormal(design, free) if 2 * rows < columns else DenseNormal(columns)
 
 
-def choose_partitioned_normal(likelihood: PartitionedLikelihood) -> Normal:
+def choose_partitioned_normal(likelihood: Any) -> Normal:
     """Never the wide form, which holds the rows."""
     columns = likelihood.shape[1]
-    if likelihood.data.summary.sparse and columns > MOST_DENSE_COLUMNS:
+    if likelihood.data.is_sparse and columns > MOST_DENSE_COLUMNS:
         return _sparse_normal(likelihood.total(_partition_pairs), columns)
     _require_room(48 * columns**2)
     return DenseNormal(columns)

@@ -15,7 +15,7 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import ndtr
 
 from bayesreg.approximate.propagation import Approximation
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 _LONGEST_PROBE = 0.5  # In z, for the curvature at the peak.
 _WIDEST = 3.0  # The most that the curvature may say of an sd of z, whose posterior can be almost flat at its peak.

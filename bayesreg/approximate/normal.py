@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg.arguments import Array
-from bayesreg.front_end import option
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import option
 
 
 class Curvature(NamedTuple):

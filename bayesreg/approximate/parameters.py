@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.approximate.tilted import tilted_moments
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import PlacedBlock
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.problem import Problem
 
 _DIFFERENCE = 1e-4

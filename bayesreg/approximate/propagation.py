@@ -18,9 +18,9 @@ from bayesreg.approximate.parameters import (
 )
 from bayesreg.approximate.rows import Belief, RowSums
 from bayesreg.approximate.tilted import tilted_moments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import ROW_BY_ROW, Capability, PairingError
-from bayesreg.front_end import option
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import option
 from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.problem.problem import Problem
 

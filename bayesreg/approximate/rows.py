@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.approximate.normal import Covariance, Curvature
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import Likelihood
 
 _REACH = 7  # Of the quadrature, in standard deviations.

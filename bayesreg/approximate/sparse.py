@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
 from bayesreg.approximate.normal import Curvature, column_squares, inverse_root
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 PROBES = 64  # A multiple of 64: a row's signs are the bits of random words.
 _HEAD = 600

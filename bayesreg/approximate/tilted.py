@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfcx, expit, log_ndtr
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Prior
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(24)

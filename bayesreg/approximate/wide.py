@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.approximate.normal import Curvature, column_squares, inverse_root
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 
 class WideSpread(NamedTuple):

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
-from bayesreg import __version__, front_end
+from bayesreg import __version__
 from bayesreg.cli import compile, cv, demo, explore, fit, path, predict
 from bayesreg.cli.console import plain_warnings
-from bayesreg.labels import printable
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import printable
 
 _COMMANDS = {"fit": fit, "predict": predict, "path": path, "cv": cv, "demo": demo, "explore": explore}
 _COMMANDS["compile"] = compile

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arguments import Array
 from bayesreg.cli.console import say
 from bayesreg.cli.table import Table, as_text, fold, tidy
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.frames import Levels
 from bayesreg.inputs.terms import level_order
 from bayesreg.inputs.text import MISSING_MARKS, amounts, are_numerals, is_date, is_summary_label

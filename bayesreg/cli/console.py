@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from bayesreg.alerts import is_misfit
-from bayesreg.front_end import set_aside
-from bayesreg.labels import printable
+from bayesreg.messages.front_end import set_aside
+from bayesreg.messages.labels import printable
 
 history: list[str] = []  # What the running command has said, for its report.
 

@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import progress
 from bayesreg.cli.output import check_destinations, csv_file, figure_file, write_all
+from bayesreg.guards import limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
     progress("Cross-validating...")
     strengths = options.strengths or options.points
     cv = model.cv(options.folds, strengths=strengths, groups=groups, scoring=options.scoring, seed=options.seed)
-    aim = f"largest {cv.record.measure}" if cv.record.larger_is_better else "least error"
+    aim = f"largest {cv.measure}" if cv.larger_is_better else "least error"
     print(
         f"{cv!r}\n\nFor the {aim}, fit with --strength {cv.best_strength:.6g}; "
         f"for the simplest model within one standard error, with --strength {cv.one_se_strength:.6g}."
@@ -39,8 +39,8 @@ def run(options: argparse.Namespace) -> None:
     if groups is not None and options.ignore[-1] not in model.specification.data.encoding.columns:
         print(f"Give fit --ignore {shlex.quote(options.ignore[-1])} too, so that it has the same features.")
     if paths:
-        measure = cv.record.measure.lower() if cv.record.larger_is_better else "error"
-        columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.record.path.nonzero()}
+        measure = cv.measure.lower() if cv.larger_is_better else "error"
+        columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.path.nonzero()}
         curve = csv_file(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
         write_all(dict(zip(paths, [curve, figure_file(cv.plot), figure_file(cv.plot_path)], strict=True)))
 

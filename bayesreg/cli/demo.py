@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bayesreg
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +70,7 @@ def _check_destination(path: Path) -> None:
 def _sample(X: Any, y: Any, estimator: Any) -> Any:
     """Under the prior that is the estimator's penalty."""
     posterior = bayesreg.Model(X, y, prior=bayesreg.from_sklearn(estimator, len(y))).sample(seed=0)
-    if posterior.record.run.interrupted:
+    if posterior.run.interrupted:
         raise KeyboardInterrupt
     return posterior
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bayesreg.files import replacing
+from bayesreg.guards.files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

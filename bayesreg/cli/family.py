@@ -9,10 +9,10 @@ import pandas as pd
 from bayesreg.cli.table import fold
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family, NegativeBinomial
+from bayesreg.fitting.count_families import as_poisson, rows_to_score, score_count_families
+from bayesreg.fitting.specification import Specification
 from bayesreg.inputs.terms import as_number
-from bayesreg.labels import listing
-from bayesreg.model.count_families import as_poisson, rows_to_score, score_count_families
-from bayesreg.model.specification import Specification
+from bayesreg.messages.labels import listing
 from bayesreg.rendering.numbers import rounded
 
 _FEWEST_ROWS = 10

@@ -1,21 +1,25 @@
 """Which of a file's columns are quantities and which are categories, saying so wherever one could be either."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells
 from bayesreg.cli.console import say
 from bayesreg.cli.table import fold
 from bayesreg.inputs import text
-from bayesreg.inputs.suspects import may_label_rows, names_rows, numbers_rows
-from bayesreg.labels import listing
+from bayesreg.inputs.column_kinds import (
+    TextKind,
+    are_date_numbers,
+    kind_of_text,
+    may_label_rows,
+    names_rows,
+    numbers_rows,
+)
+from bayesreg.messages.labels import listing
 
 _CHOICES = {
     "padded": "Took {} as codes, because of leading zeros; --numeric reads a column as a quantity.",
@@ -70,31 +74,18 @@ def _labels_rows(cells: Cells, name: str, features: int) -> bool:
 
 def _undeclared(cells: Cells, name: str) -> tuple[Any, str]:
     """Its values, and the key of what there is to say about them."""
-    sample = cells.sample(name)
-    if text.are_dates(sample):
+    kind = kind_of_text(cells.sample(name))
+    if kind is TextKind.DATES:
         return cells.levels(name, text.MISSING_MARKS), ""
     if not cells.holds_numbers(name):
         return cells.levels(name), ""
-    if text.are_padded_codes(sample):
+    if kind is TextKind.PADDED_CODES:
         return cells.levels(name, text.MISSING_MARKS), "padded"
-    stored_as_text = cells.table.stored_as.get(name) == "text" and text.are_numerals(sample)
-    if stored_as_text and not text.are_measurements(sample):
+    stored_as_text = cells.table.stored_as.get(name) == "text" and kind is not TextKind.WORDS
+    if stored_as_text and kind is TextKind.NUMERALS:
         return cells.levels(name, text.MISSING_MARKS), "codes"
     values = cells.numbers(name, ", or name the column in --categorical or --ignore")
-    return values, "dates" if _are_date_numbers(name, values) else "measurements" if stored_as_text else ""
-
-
-def _are_date_numbers(name: str, values: Array) -> bool:
-    """20240314; or a spreadsheet's count of days, within 2009 to 2031, or 1954 to 2064 if the name says so."""
-    if not (values := values[~np.isnan(values)]).size:
-        return False
-    least, most = values.min(), values.max()
-    if least > 20_000 and most < 60_000:
-        recent = least > 40_000 and most < 48_000 and least < most and not (values % 1).any()
-        return bool(recent or re.search(r"(\b|_)dat(e|um)(\b|_)", name, re.IGNORECASE))
-    if least < 1900_00_00 or most > 2100_00_00 or (values % 1).any():
-        return False
-    return bool(np.isin(values // 100 % 100, range(1, 13)).all() and np.isin(values % 100, range(1, 32)).all())
+    return values, "dates" if are_date_numbers(name, values) else "measurements" if stored_as_text else ""
 
 
 def _spelling(level: str) -> str:

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from bayesreg import limits
 from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
+from bayesreg.guards import limits
 
 _FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
 _STATISTICS = ("mean", "sd", "lower", "upper")
@@ -38,29 +38,33 @@ def run(options: argparse.Namespace) -> None:
     from bayesreg.analysis.comparison.compare import compare
     from bayesreg.analysis.comparison.printout import comparison_printout
     from bayesreg.analysis.effects.table import Fitted
-    from bayesreg.model.accuracy import measure_accuracy
+    from bayesreg.fitting.accuracy import measure_accuracy
     from bayesreg.report.answer import Answer
     from bayesreg.report.effects import EffectTable
     from bayesreg.report.mode_table import mode_printout
     from bayesreg.report.page import render_report
     from bayesreg.report.sentences import Narrator
+    from bayesreg.results.comparison import Comparison
 
     model = _model(options)
-    result = _fit(model, options)
-    fit = result.record
+    fit = _fit(model, options)
     progress("Working out the effects, and testing on unseen rows...")
     effects = EffectTable.of(Fitted.of(fit))
     if effects.note:
         say(effects.note)
     accuracy = measure_accuracy(model.specification, fit, options.method, options.seed)
-    check = None if options.mode_only else result.check()
-    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit.setting))
-    table = mode_printout(fit, effects) if options.mode_only else comparison_printout(compare(fit, 0.95, problems=[]))
+    check = None if options.mode_only else fit.check()
+    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit.training))
+    table = (
+        mode_printout(fit, effects)
+        if options.mode_only
+        else comparison_printout(Comparison(*compare(fit, 0.95, problems=[])))
+    )
     page = render_report(options.data.name, fit, answer, accuracy, table, check, history)
     writers = [
         _coefficients(fit),
         csv_file(*effects.cells()),
-        result.save,
+        fit.save,
         lambda path: path.write_text(page, encoding="utf-8"),
     ]
     write_all(dict(zip(paths, writers, strict=True)))
@@ -69,7 +73,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _model(options: argparse.Namespace) -> Any:
     from bayesreg.cli.training import build_model, make_prior, with_reported_references
-    from bayesreg.model.adaptive import for_approximation
+    from bayesreg.fitting.adaptive import for_approximation
 
     model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
     model = with_reported_references(model, options.reference)
@@ -94,7 +98,7 @@ def _fit(model: Any, options: argparse.Namespace) -> Any:
     if options.mode_only:
         return model.map(seed=options.seed)
     posterior = model.sample(options.draws, seed=options.seed, method=options.method)
-    if posterior.record.run.interrupted:
+    if posterior.run.interrupted:
         raise KeyboardInterrupt  # Part of a run must not replace earlier results.
     return posterior
 
@@ -104,13 +108,13 @@ def _coefficients(fit: Any) -> Writer:
 
     from bayesreg.analysis.summaries import statistics_of
 
-    setting, mode = fit.setting, getattr(fit, "mode", fit)
-    blank = np.full(setting.coefficient_rows.stop, np.nan)
+    training, mode = fit.training, getattr(fit, "mode", fit)
+    blank = np.full(training.coefficient_rows.stop, np.nan)
     statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else statistics_of(fit, 0.95)
-    columns = [blank if mode is None else setting.with_intercept(mode.intercept, mode.coef)]
+    columns = [blank if mode is None else training.with_intercept(mode.intercept, mode.coef)]
     columns += [statistics[name][: blank.size] for name in _STATISTICS]
-    intercept = ["(intercept)" if "intercept" in setting.encoding.names else "intercept"] * setting.has_intercept
-    names = setting.for_each_class(intercept) + setting.for_each_class(setting.encoding.names)
+    intercept = ["(intercept)" if "intercept" in training.encoding.names else "intercept"] * training.has_intercept
+    names = training.for_each_class(intercept) + training.for_each_class(training.encoding.names)
     return csv_file(
         ["feature", "mode", *_STATISTICS], zip(names, *(column.tolist() for column in columns), strict=True)
     )

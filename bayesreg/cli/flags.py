@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 from pathlib import Path
 
-from bayesreg import limits
 from bayesreg.core.registry import FAMILIES, PRIORS, Registry
+from bayesreg.guards import limits
 from bayesreg.responses import ROLES
 
 

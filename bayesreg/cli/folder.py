@@ -15,11 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg import front_end
 from bayesreg.cli.console import say
 from bayesreg.cli.formats import opened_parquet, read_parquet
 from bayesreg.cli.table import Table, fold, tidy
-from bayesreg.inputs.partitions import FrameParts, Partitions, Place, add
+from bayesreg.inputs.rows import FrameParts, Place, add
+from bayesreg.messages import front_end
+from bayesreg.partitioned.passes import Partitions
 
 _PART_ROWS = 500_000  # A file's row groups are read together up to about this many.
 _SAMPLED_ROWS, _SAMPLED_CELLS, _TARGET_VALUES = 50_000, 2_000_000, 100

@@ -20,12 +20,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from bayesreg import front_end
 from bayesreg.cli.console import say
 from bayesreg.cli.summaries import without_summary_rows
 from bayesreg.cli.table import HEAD_ROWS, Row, Table, as_text, filled, find_header, fold, from_rows, named_table, tidy
 from bayesreg.inputs.frames import Frame
-from bayesreg.labels import listing
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import listing
 
 # Parquet is compressed within, and writers may add the codec to its name, as in sales.parquet.gzip.
 PARQUET_ENDING = re.compile(r"\.(parquet|parq|pqt?)(\.(gzip|gz|snappy|zstd?|brotli|br|lz4))?$", re.IGNORECASE)

@@ -13,25 +13,25 @@ from bayesreg.cli.formats import format_of, read_every_row, read_svmlight
 from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
-from bayesreg.labels import listing
-from bayesreg.records import Setting
+from bayesreg.messages.labels import listing
+from bayesreg.records.training import Training
 
 
 def read_new_rows(
-    options: argparse.Namespace, setting: Setting, table: Table | None = None
+    options: argparse.Namespace, training: Training, table: Table | None = None
 ) -> tuple[Any, Any, dict[str, list[Any]]]:
     """X, the offset or None, and the columns to copy to the output. The ``table`` may be read already."""
-    encoding = setting.encoding
+    encoding = training.encoding
     if format_of(options) == "svmlight":
         return _sparse_rows(options, encoding), None, {}
-    predicts_empty = encoding.fills is not None and not setting.has_offset
+    predicts_empty = encoding.fills is not None and not training.has_offset
     table = table or read_every_row(options, encoding.columns, predicts_empty)
     _say_empty_rows(table, predicts_empty)
     names = _match(table, encoding)
-    offset, is_exposure = _offset_column(table, options.offset, setting)
+    offset, is_exposure = _offset_column(table, options.offset, training)
     known = _known_levels(encoding)
     numeric = [own for name, own in names.items() if name not in known]
-    weights = _weights_column(table, setting)
+    weights = _weights_column(table, training)
     cells = read_cells(table, numeric + [name for name in (offset, weights) if name], options)
     columns = {
         name: _levels(cells, own, known[name]) if name in known else cells.numbers(own) for name, own in names.items()
@@ -39,7 +39,7 @@ def read_new_rows(
     if encoding.fills is None and (gaps := describe_gaps(table, columns)):
         raise ValueError(f"{gaps}; fill them, or fit with --missing indicate")
     if weights:
-        columns[setting.weight_columns["weights"]] = cells.numbers(weights)
+        columns[training.weight_columns["weights"]] = cells.numbers(weights)
     offsets = cells.numbers(offset) if offset else None
     if gaps := offset and describe_gaps(table, {offset: offsets}):
         raise ValueError(f"{gaps}; every row needs one")
@@ -95,21 +95,21 @@ def _match(table: Table, encoding: Encoding) -> dict[str, str]:
     return matches
 
 
-def _offset_column(table: Table, given: str | None, setting: Setting) -> tuple[str, bool]:
+def _offset_column(table: Table, given: str | None, training: Training) -> tuple[str, bool]:
     """Its name, or "", and whether it is an exposure, whose logarithm is the offset."""
-    name = given or setting.encoding.offset
+    name = given or training.encoding.offset
     if name is None:
-        if setting.has_offset:
+        if training.has_offset:
             raise ValueError("the model was fitted with an offset; name its column with --offset")
         return "", False
     exposure = None if given or table.has(name) else re.fullmatch(r"log\((.+)\)", name)
     return table.find(exposure[1] if exposure else name, "the exposure" if exposure else "the offset"), bool(exposure)
 
 
-def _weights_column(table: Table, setting: Setting) -> str:
+def _weights_column(table: Table, training: Training) -> str:
     """The file's name for the precisions of new observations, or "" if it has none."""
-    name = setting.weight_columns.get("weights")
-    if name is None or name in setting.encoding.columns or not setting.family.weights_are_precisions:
+    name = training.weight_columns.get("weights")
+    if name is None or name in training.encoding.columns or not training.family.weights_are_precisions:
         return ""
     return table.find(name, "the weights") if table.has(name) else ""
 

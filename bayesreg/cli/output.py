@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from bayesreg.cli.console import progress
-from bayesreg.files import replacing
-from bayesreg.labels import printable
+from bayesreg.guards.files import replacing
+from bayesreg.messages.labels import printable
 
 Writer = Callable[[Path], Any]
 _SIGNED_NUMBER = re.compile(r"[-+][.,]?\d[\d.,'’ \xa0\u202f]*([eE][-+]?\d+)?%?")

@@ -6,7 +6,7 @@ from pathlib import Path
 from bayesreg.cli import flags
 from bayesreg.cli.console import progress
 from bayesreg.cli.output import check_destinations, csv_file, figure_file, write_all
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 
 _PRINTED_ROWS, _PRINTED_NAMES = 20, 4
 
@@ -27,8 +27,8 @@ def run(options: argparse.Namespace) -> None:
     model = build_model(options, make_prior(options, 1.0))
     progress("Tracing the path...")
     path = model.path(options.strengths or options.points, seed=options.seed)
-    setting, coef = path.record.setting, path.coef.reshape(len(path.coef), -1)
-    names, before = setting.for_each_class(path.feature_names), np.zeros(coef.shape[1], bool)
+    training, coef = path.training, path.coef.reshape(len(path.coef), -1)
+    names, before = training.for_each_class(path.feature_names), np.zeros(coef.shape[1], bool)
     print(f"{path!r}\n\n  strength  nonzero  newly nonzero")
     for k in np.unique(np.linspace(0, path.strengths.size - 1, _PRINTED_ROWS).round().astype(int)):
         nonzero = coef[k] != 0
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
         print(f"{path.strengths[k]:10.4g} {nonzero.sum():8,}  {listed}{more}".rstrip())
     if paths:
         rows = (
-            [float(each), *setting.with_intercept(path.intercept[k], coef[k]).tolist()]
+            [float(each), *training.with_intercept(path.intercept[k], coef[k]).tolist()]
             for k, each in enumerate(path.strengths)
         )
-        write_all({paths[0]: csv_file(["strength", *setting.row_labels()], rows), paths[1]: figure_file(path.plot)})
+        write_all({paths[0]: csv_file(["strength", *training.row_labels()], rows), paths[1]: figure_file(path.plot)})

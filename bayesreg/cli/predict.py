@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bayesreg import front_end
 from bayesreg.cli import flags
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.output import check_destinations, csv_file, write_all, write_csv
-from bayesreg.labels import counted, listing, printable
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import counted, listing, printable
 
 _MOST_REMARKS = 10
 
@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
     fit = load(path)
     if isinstance(fit, Posterior):  # Before the new file is read, as any rows named are the training file's.
         front_end.locate_rows(lambda row: f"training record {row + 1}")
-        for trouble in fit.record.troubles() + problems(fit.record.setting, fit.record.saved_findings):
+        for trouble in fit.troubles() + problems(fit.training, fit.findings):
             say(f"Warning, from the fit: {trouble}")
         front_end.locate_rows(lambda row: f"record {row + 1}")
     if in_parts:
@@ -65,7 +65,7 @@ def _output(fit: Any, options: argparse.Namespace, table: Any = None) -> tuple[l
     """The header and the rows."""
     from bayesreg.cli.new_rows import read_new_rows
 
-    X, offset, kept = read_new_rows(options, fit.record.setting, table)
+    X, offset, kept = read_new_rows(options, fit.training, table)
     columns = _predictions(fit, X, offset, options)
     return [*kept, *columns], zip(*kept.values(), *(values.tolist() for values in columns.values()), strict=True)
 
@@ -73,7 +73,7 @@ def _output(fit: Any, options: argparse.Namespace, table: Any = None) -> tuple[l
 def _predict_folder(fit: Any, options: argparse.Namespace) -> None:
     """One CSV file for each Parquet file, which the workers write. Earlier ones are replaced once all are written."""
     from bayesreg.cli.folder import Folder
-    from bayesreg.progress import Progress
+    from bayesreg.messages.progress import Progress
 
     folder, out = Folder(options.data), options.out.resolve()
     names = _output_names([part.place.name for part in folder.parts])
@@ -132,37 +132,37 @@ def _predict_part(fit: Any, options: argparse.Namespace, files: dict[Any, Path],
 
 
 def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> dict[str, Any]:
-    setting, family, predicted = fit.record.setting, fit.record.setting.family, fit.predict(X, offset)
+    training, family, predicted = fit.training, fit.training.family, fit.predict(X, offset)
 
     def named(name: str, values: Any) -> dict[str, Any]:
         return (
-            dict(zip([f"{name}[{each}]" for each in setting.class_names], values.T, strict=True))
+            dict(zip([f"{name}[{each}]" for each in training.class_names], values.T, strict=True))
             if values.ndim == 2
             else {name: values}
         )
 
     columns = {"prediction": predicted}
-    if setting.class_names:
+    if training.class_names:
         say("The prediction is the likeliest class; the probability of each follows.")
         columns = {"prediction": fit.classes[predicted.argmax(axis=1)]} | named("probability", predicted)
-    elif setting.classes is not None:
-        say(f"Predictions are the probability of {setting.classes[1]!r}.")
+    elif training.classes is not None:
+        say(f"Predictions are the probability of {training.classes[1]!r}.")
     elif family.has_baseline:
         say("Predictions are hazards, relative to a row at the training means. --times gives the survival too.")
     if options.times and not family.has_baseline:
-        raise ValueError(f"--times needs a fit of survival times, and this one is {setting.family.name}; leave it out")
+        raise ValueError(f"--times needs a fit of survival times, and this one is {training.family.name}; leave it out")
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")
     else:
         kind = options.interval or ("mean" if family.response.is_label or family.has_baseline else "observation")
         bounded = "a new observation" if kind == "observation" else "the mean response"
         bounded = bounded if kind == "observation" or not (family.classes or family.has_baseline) else "each prediction"
-        if kind == "observation" and setting.family.weights_are_precisions:
-            if column := setting.column_in(X, "weights"):
+        if kind == "observation" and training.family.weights_are_precisions:
+            if column := training.column_in(X, "weights"):
                 bounded += f" with the weight in {column!r}"
-            elif setting.mean_weight != 1 or "weights" in setting.weight_columns:
-                bounded += f" with the mean training weight, {setting.mean_weight:.4g}"
-        approximate = "approximate " * fit.record.run.approximate
+            elif training.mean_weight != 1 or "weights" in training.weight_columns:
+                bounded += f" with the mean training weight, {training.mean_weight:.4g}"
+        approximate = "approximate " * fit.run.approximate
         say(f"lower, upper: the {approximate}{100 * options.prob:g}% interval of {bounded}.")
         ends = fit.predict_interval(X, options.prob, kind, offset)
         columns |= named("lower", ends[..., 0]) | named("upper", ends[..., 1])

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arguments import Array
 from bayesreg.cli.cells import Cells, decimal_mark, given_mark
 from bayesreg.cli.console import say
 from bayesreg.cli.table import Table
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.column_kinds import numbers_rows
 from bayesreg.inputs.summary_rows import SUMMED_COLUMNS, SummaryRow, find_summary_rows
-from bayesreg.inputs.suspects import numbers_rows
 from bayesreg.inputs.text import SUMMARY_LABEL
 
 _SHOWN = 4  # Rows that are named in the message.

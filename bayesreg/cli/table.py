@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesreg.cli.console import say
-from bayesreg.labels import level_name, listing
+from bayesreg.messages.labels import level_name, listing
 
 Row = tuple[int, list[str]]  # Its line in the file, and its cells.
 HEAD_ROWS = 100  # The header must be among this many.

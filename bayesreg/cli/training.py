@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesreg import front_end, priors
-from bayesreg.arguments import Array
+from bayesreg import priors
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
 from bayesreg.cli.family import better_fitting, evident_family, make_family, require_labels
@@ -20,11 +19,13 @@ from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.formula import read_formula, read_needs, response_values
 from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import FAMILIES, PRIORS
+from bayesreg.guards.arguments import Array
+from bayesreg.guards.limits import require_memory
+from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
-from bayesreg.inputs.training import training_profile
-from bayesreg.labels import listing
-from bayesreg.limits import require_memory
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import listing
 from bayesreg.model import Model
 from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.responses import ROLES
@@ -206,7 +207,7 @@ def with_reported_references(model: Model, pairs: Sequence[str]) -> Model:
         if chosen.setdefault(column, level) != level:
             raise ValueError(f"--reference gives {column!r} both {chosen[column]!r} and {level!r}; choose one")
     encoding = replace(data.encoding, references=data.encoding.references | chosen)
-    return Model.from_specification(model.specification.replace(data=replace(data, encoding=encoding)))
+    return Model.from_specification(model.specification.replace(data=data.with_encoding(encoding)))
 
 
 def _read_reference(pair: str, levels: Mapping[str, Mapping[str, float]]) -> tuple[str, str]:

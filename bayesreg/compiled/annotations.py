@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numba.core import types
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 
 def array_of(dtype: Any, axes: int = 1, readonly: bool = False) -> Any:

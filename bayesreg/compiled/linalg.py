@@ -10,10 +10,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayesreg.alerts import DegeneratePosteriorError
-from bayesreg.arguments import Array
 from bayesreg.compiled.decorators import inline, inner
 from bayesreg.compiled.layouts import CHOLESKY_ADDRESS
 from bayesreg.compiled.special import fused
+from bayesreg.guards.arguments import Array
 
 # A named symbol survives numba's disk cache; a ctypes pointer does not.
 llvmlite.binding.add_symbol("bayesreg_dpotrf", CHOLESKY_ADDRESS)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.changes import Change
+from bayesreg.guards.arguments import Array
 
 
 @dataclass(frozen=True, eq=False)

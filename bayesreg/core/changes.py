@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 HELD = -1  # In a chain of places: a coefficient that is held at 0 and has no column, as a reference level's.
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments, limits
-from bayesreg.arguments import Array
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
 
 
 class LogDensity(NamedTuple):

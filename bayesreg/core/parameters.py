@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core import numeric
 from bayesreg.core.hyperpriors import Hyperprior, LogDensity
 from bayesreg.core.transforms import POSITIVE, REAL, Transform
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 
 
 class Parameter(NamedTuple):

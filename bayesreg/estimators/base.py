@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.estimators.nested import parameters_of, with_parameters
 from bayesreg.families import Family
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gaussian, Prior
@@ -130,9 +130,9 @@ class BayesianLinearModel(BaseEstimator):
         coef, fit = self.coef_, self.posterior_ or self.mode_
         if fit is None:  # One class had all the weight.
             return np.zeros(self.n_features_in_)
-        setting = fit.record.setting
-        coef, encoding = np.atleast_2d(coef if self.mode_ is None else self.mode_.coef), setting.encoding
-        coef = coef * setting.sd if self.standardize is None else coef
+        training = fit.training
+        coef, encoding = np.atleast_2d(coef if self.mode_ is None else self.mode_.coef), training.encoding
+        coef = coef * training.sd if self.standardize is None else coef
         if not encoding.terms:
             return np.abs(coef).max(axis=0)
         spans = zip(encoding.terms, encoding.spans, strict=True)
@@ -147,7 +147,7 @@ class BayesianLinearModel(BaseEstimator):
         if not self.__sklearn_is_fitted__() or self.mode_ is None:
             return None
         has_kink = Capability.ELASTIC_NET in (offers := self.mode_.prior.offers) and Capability.NORMAL not in offers
-        return "l1" if has_kink or self.mode_.record.removed().any() else None
+        return "l1" if has_kink or self.mode_.removed.any() else None
 
     def _rows(self, X: Any, *, fitting: bool) -> Any:
         """A frame with named columns reaches the model whole, which encodes its categories and keeps its names."""
@@ -195,8 +195,8 @@ class BayesianLinearModel(BaseEstimator):
             method=self.method,
         )  # fmt: skip
         self.mode_, self.posterior_ = post.mode, post
-        intercept = post.record.flat.intercept.mean(axis=0) * post.record.setting.has_intercept
-        return post.record.flat.coef.mean(axis=0), intercept if intercept.ndim else float(intercept)
+        intercept = post.flat.intercept.mean(axis=0) * post.training.has_intercept
+        return post.flat.coef.mean(axis=0), intercept if intercept.ndim else float(intercept)
 
     def _posterior(self, purpose: str) -> Posterior:
         check_is_fitted(self)

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictor_chunks
-from bayesreg.arguments import Array
 from bayesreg.estimators.base import BayesianLinearModel
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Gaussian, Prior
 
 # The score of a class that no row of positive weight has. It stands for minus infinity, which ensembles cannot average.
@@ -157,11 +157,11 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
             constant = np.tile(self.intercept_, (X.shape[0], 1))
             return constant if self.classes_.size > 2 else constant[:, 0]
         if self.posterior_ is None:
-            eta = fit.record.flat.predictors(*fit.record.setting.read_rows(X, None)[:2])[0]
+            eta = fit.flat.predictors(*fit.training.read_rows(X, None)[:2])[0]
             return self._for_all_classes(eta, _IMPOSSIBLE)
-        matrix, offset, unseen = new_rows(fit.record, X, None)
+        matrix, offset, unseen = new_rows(fit, X, None)
         scores = np.empty(offset.shape)
-        for rows, eta in predictor_chunks(fit.record.flat, matrix, offset, unseen):
+        for rows, eta in predictor_chunks(fit.flat, matrix, offset, unseen):
             # In logarithms throughout, so that near-certain rows keep their order.
             if self.classes_.size > 2:
                 scores[rows] = logsumexp(log_softmax(eta, axis=-1), axis=0) - np.log(len(eta))

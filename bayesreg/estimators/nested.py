@@ -6,7 +6,7 @@ from typing import Any
 
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 from bayesreg.priors import AdaptiveLaplace, Gaussian, Prior
 
 

@@ -7,16 +7,16 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bayesreg import arguments
 from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
 from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictive_sd
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.registry import FAMILIES
 from bayesreg.estimators.base import BayesianLinearModel, by_position
 from bayesreg.families.base import Family
 from bayesreg.families.risk_sets import concordance
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.roles import read_weights
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Prior
@@ -163,9 +163,9 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         fit: Any = self.posterior_ or self.mode_
         if not return_std:
             return fit.predict(X)
-        post = self._posterior("return_std").record
-        require("return_std", [Capability.ROW_SUM_LOSS], post.setting.family, "Use predict_interval")
-        return fit.predict(X), predictive_sd(post.setting.family, post.flat, *new_rows(post, X, None))
+        post = self._posterior("return_std")
+        require("return_std", [Capability.ROW_SUM_LOSS], post.training.family, "Use predict_interval")
+        return fit.predict(X), predictive_sd(post.training.family, post.flat, *new_rows(post, X, None))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or for "cox" Harrell's concordance.
@@ -190,7 +190,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         0.5
         """
         check_is_fitted(self)
-        family = (self.posterior_ or self.mode_).record.setting.family  # type: ignore[union-attr]
+        family = (self.posterior_ or self.mode_).training.family  # type: ignore[union-attr]
         if "concordance" not in family.response.scorings:
             return super().score(X, y, sample_weight)
         risks, roles = self.predict(X), by_position(**response_roles(family, y, {}), weights=sample_weight)

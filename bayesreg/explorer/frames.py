@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesreg.alerts import ModelWarning
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.progress import Progress
 from bayesreg.model import Model
 from bayesreg.plots.geometry import extent
 from bayesreg.priors import Bridge, ElasticNet, Gaussian, Laplace, MaxNorm, Prior
-from bayesreg.progress import Progress
 
 LEAST_SQUARES = np.array([1.5, 0.5])
 CORRELATIONS, ROWS = [0.0, 0.5, 0.9], [8, 32, 128]
@@ -78,7 +78,7 @@ def _series(name: str, bar: Progress) -> dict[str, Any]:
 def _frame(X: Array, y: Array, prior: Prior, count: int) -> dict[str, Any]:
     model = Model(X, y, prior=prior, intercept=False, sigma=1.0)
     with warnings.catch_warnings(action="ignore", category=ModelWarning):  # The strongest priors are meant to misfit.
-        posterior = model.sample(count, seed=0, cores=1, progress=False).record
+        posterior = model.sample(count, seed=0, cores=1, progress=False)
     if posterior.run.interrupted:
         raise KeyboardInterrupt
     assert posterior.mode is not None

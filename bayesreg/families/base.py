@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import ROW_BY_ROW, Capability
 from bayesreg.families.declaration import Values, as_vector
 from bayesreg.families.distribution import Distribution
 from bayesreg.families.loss import Loss, evaluate
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import Classes
 
 RowScore = Callable[[Array, Array, Any], Array]  # From eta, y and the precisions, for each row at weight 1.

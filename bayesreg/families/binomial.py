@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import inline
 from bayesreg.compiled.special import exp, log1p_unit
 from bayesreg.core.registry import FAMILIES
@@ -13,6 +12,7 @@ from bayesreg.families.base import Family, RowScore
 from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOGIT
 from bayesreg.families.loss import RowLoss
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import Proportion
 
 

@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, copy, dot, fill
 from bayesreg.compiled.special import exp, fused, log
@@ -25,6 +23,8 @@ from bayesreg.families.links import LOG
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.families.running_sums import running_levels, running_sums
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import SurvivalTime
 
 _NEAR = 150.0  # While every eta is this near their mean, one level serves all the risk sets and no square overflows.

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, special
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family
 from bayesreg.families.declaration import Values
+from bayesreg.families.distribution import continuous_quantile
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import Loss, RowLoss
-from bayesreg.families.quantiles import continuous_quantile
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import Amount
 
 

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Given, Matrix, Vector, kernel
 from bayesreg.compiled.special import normal_tail
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family
-from bayesreg.families.declaration import Values
+from bayesreg.families.declaration import Values, noise_level
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import RowLoss
-from bayesreg.families.noise import noise_level
+from bayesreg.guards.arguments import Array
 
 
 class SquaredLoss(RowLoss):

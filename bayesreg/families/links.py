@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bayesreg.arguments import Array
 from bayesreg.core import numeric
+from bayesreg.guards.arguments import Array
 
 
 class Link(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Vector, array_of, kernel
+from bayesreg.guards.arguments import Array
 
 RowNumbers = Annotated[Array, array_of(np.uint32)]  # Unsigned, which spares numba its test for negative indices.
 

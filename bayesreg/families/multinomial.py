@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.compiled.linalg import add_multiple, copy, fill
 from bayesreg.compiled.special import exp, log1p
@@ -20,6 +19,7 @@ from bayesreg.families.binomial import logistic_terms
 from bayesreg.families.declaration import Predictor, Values
 from bayesreg.families.links import SOFTMAX
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
+from bayesreg.guards.arguments import Array
 
 
 class SoftmaxLoss(CoupledLoss):

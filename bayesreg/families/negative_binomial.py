@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, special
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter
@@ -19,6 +18,7 @@ from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import Loss, RowLoss
 from bayesreg.families.poisson import Poisson
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import Count
 
 _NEARLY_POISSON = 1e5  # From this shape, a difference of log gamma functions would lose more than Stirling's series.

@@ -23,8 +23,8 @@ class PairLoss(CoupledLoss):
     def terms(self, first: float, second: float, row: int) -> Terms:
         """At weight 1: the row's loss, its two residuals, and a, c and b.
 
-        That matrix must be positive semidefinite. Where the Hessian is not, add to a or b. The Fisher information
-        would do too, but Newton's method crawls with it wherever the model fits badly.
+        That matrix must be positive semidefinite. Where the Hessian is not, add to a or b, and have the family's
+        ``excess_curvature`` say how much. Newton's method then takes it off again wherever it can.
         """
 
     def value(self, eta: Vector) -> float:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled.special import exp
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family
 from bayesreg.families.declaration import Values
+from bayesreg.families.distribution import count_quantile
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import RowLoss
-from bayesreg.families.quantiles import count_quantile
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import CountOrRate
 
 _LARGEST_COUNT = 2.0**52  # Floats hold every whole number up to here.

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
 from bayesreg.families.base import Family
 from bayesreg.families.declaration import Values
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
+from bayesreg.guards.arguments import Array
 
 
 class PriorRowsLoss(Loss):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, kernel
 from bayesreg.families.running_sums import BAND, running_levels, running_sums
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import is_whole
 
 _MOST_TERMS = 1000  # For the copies that are tied at one time. Beyond it, neighbouring terms are pooled.

@@ -10,19 +10,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import special
 from bayesreg.core import hyperpriors
 from bayesreg.core.capabilities import ROW_BY_ROW
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family, RowScore
-from bayesreg.families.declaration import Values
-from bayesreg.families.distribution import normal_quantile
+from bayesreg.families.declaration import Values, noise_level
+from bayesreg.families.distribution import continuous_quantile, normal_quantile
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import LocationLoss, Loss
-from bayesreg.families.noise import noise_level
-from bayesreg.families.quantiles import continuous_quantile
+from bayesreg.guards.arguments import Array
 from bayesreg.responses import Response
 
 _LEAST_SHARE = 0.02

@@ -5,5 +5,5 @@
 ``tables`` learns an encoding from a data frame, which ``frames`` reads. Its columns, or the ``formulas`` and
 ``expressions`` in them, become ``terms``.
 
-A Dask array or frame is read by ``partitioned`` instead, in passes that ``partitions`` runs.
+``rows`` says what may be asked of training rows, which may also lie on Dask.
 """

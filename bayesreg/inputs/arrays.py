@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 
 Matrix = Any  # A C-ordered array, or a csc_array with sorted indices and no repeats or stored zeros.
 _FINITE = "every value must be finite; replace or drop NaN and infinite ones"

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.changes import HELD
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.terms import Cell, Term, as_number
-from bayesreg.labels import MISSING
+from bayesreg.messages.labels import MISSING
 
 
 def term_chains(encoding: Encoding, term: Term, span: slice) -> Iterator[Array]:

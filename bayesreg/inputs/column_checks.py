@@ -3,17 +3,17 @@
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.front_end import either
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.labels import listing
+from bayesreg.inputs.rows import TrainingRows
+from bayesreg.messages.front_end import either
+from bayesreg.messages.labels import listing
 
 _ROWS_TO_JUDGE = 20  # Fewer may agree with the response by chance.
 
 
-def warn_of_constants(data: Dataset | PartitionedDataset, factor: Array, intercept: bool) -> None:
+def warn_of_constants(data: TrainingRows, factor: Array, intercept: bool) -> None:
     """Without an intercept, one constant column stands in for it. Among unnamed columns, empty ones are ordinary."""
     mean, variance, _ = data.weighted_rows().column_moments()
     constant = (variance == 0) & (factor > 0) & (data.weighted_count > 1)

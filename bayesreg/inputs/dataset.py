@@ -2,23 +2,27 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from bayesreg import arguments, front_end
-from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.formulas import Formula
+from bayesreg.inputs.frames import Frame
 from bayesreg.inputs.origin import Origin
 from bayesreg.inputs.responses import class_offsets, column_name
 from bayesreg.inputs.roles import Roles, read_frequency, read_weights, repeats_of, warn_of_declared_order
+from bayesreg.inputs.rows import Merge, OfRows
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.tables import read_table
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
+from bayesreg.messages import front_end
 from bayesreg.responses import ROLES, Tally
 
 NO_WEIGHT = "weights are all 0; at least one row needs a positive weight, and a positive frequency"
@@ -58,6 +62,8 @@ class Dataset:
     frequency: Array | None = None  # None if each row is there once.
     weight_columns: dict[str, str] = field(default_factory=dict)  # By role, the named columns that weigh the rows.
 
+    is_partitioned: ClassVar[bool] = False
+
     @classmethod
     def read(cls, X: Any, family: Family, given: Roles, event: Any = None, missing: str = "raise") -> "Dataset":
         """``given`` has y, the weights, frequency and offset (each of which may be None), and the response's roles."""
@@ -92,7 +98,7 @@ class Dataset:
     def offset_or_zeros(self) -> Array:
         return np.zeros((self.y.size, *self.family.class_axis)) if self.offset is None else self.offset
 
-    def take(self, part: Part) -> "Dataset":
+    def take(self, part: Part) -> Self:
         rows, weights = rows_of(part), self.weights_of(part)
         frequency = None if self.frequency is None else self.frequency[rows]
         frequency = part.frequency if isinstance(part, Copies) else frequency
@@ -104,10 +110,20 @@ class Dataset:
     def weights_of(self, part: Part) -> Array:
         return self.copy_weights[part.rows] * part.frequency if isinstance(part, Copies) else self.weights[part]
 
-    def with_family(self, family: Family) -> "Dataset":
+    def with_family(self, family: Family) -> Self:
         return replace(self, family=family)
 
-    def with_columns(self, encoding: Encoding, kept: Array) -> "Dataset":
+    def with_encoding(self, encoding: Encoding) -> Self:
+        """One that gives the same columns."""
+        return replace(self, encoding=encoding)
+
+    def read_again(self, X: Any, encoding: Encoding) -> Self:
+        """With the columns that another encoding makes of X, the table that these rows were read from."""
+        frame = X.frame if isinstance(X, Formula) else Frame(X)
+        frame = frame if self.places is None else frame.take(np.isin(np.arange(frame.rows), self.places))
+        return replace(self, X=encoding.read_frame(frame)[0], encoding=encoding, held=HeldColumns.of(frame, encoding))
+
+    def with_columns(self, encoding: Encoding, kept: Array) -> Self:
         matrix = self.X[:, np.flatnonzero(kept)]
         return replace(self, X=matrix if sparse.issparse(matrix) else np.ascontiguousarray(matrix), encoding=encoding)
 
@@ -123,6 +139,31 @@ class Dataset:
         return self.X.shape
 
     @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
+    @property
+    def entries(self) -> int:
+        """The numbers that X stores."""
+        return self.X.size
+
+    @property
+    def weight_sum(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def copy_count(self) -> float:
+        """Of the rows of positive weight."""
+        return self.weighted_count if self.frequency is None else float(self.frequency[self.weights > 0].sum())
+
+    @property
+    def observation_count(self) -> float:
+        return float(self.counts.sum())
+
+    def total(self, function: OfRows, merge: Merge) -> Any:
+        return function(self.weighted_rows(), 0)
+
+    @property
     def sample(self) -> "Dataset":
         """Of partitioned rows, this is only some."""
         return self
@@ -131,7 +172,7 @@ class Dataset:
         """For a message."""
         return front_end.row(row if self.places is None else self.places[row])
 
-    def weighted_rows(self) -> "Dataset":
+    def weighted_rows(self) -> Self:
         """Without the rows of weight 0."""
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.alignment import column_labels
-from bayesreg.arguments import Array
-from bayesreg.front_end import option
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import column_labels
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, read_matrix
 from bayesreg.inputs.frames import Frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.inputs.terms import Reader, Term, Variable, assemble, level_order, read_term, sparse_columns
-from bayesreg.labels import listing
+from bayesreg.messages.front_end import option
+from bayesreg.messages.labels import listing
 
 
 class Unseen(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import ElementError
+from bayesreg.guards.arguments import ElementError
 from bayesreg.inputs.frames import Levels
 from bayesreg.inputs.transforms import STATEFUL, State
-from bayesreg.labels import level_name, listing
+from bayesreg.messages.labels import level_name, listing
 
 _ONE_ARGUMENT = ["log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "square", "abs", "sign", "floor", "ceil"]
 _ONE_ARGUMENT += ["sin", "cos", "tan", "tanh"]

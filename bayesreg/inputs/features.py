@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.changes import HELD
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.chains import term_chains
 from bayesreg.inputs.encoding import Encoding, columns_of
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 
 _ELSEWHERE = -2  # The place of a column that is in another block.
 

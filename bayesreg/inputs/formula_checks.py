@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayesreg.alerts import ModelWarning, warn
+from bayesreg.guards.limits import MOST_POWER_PRODUCTS, MOST_TERMS, require_at_most
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.frames import Frame
-from bayesreg.limits import MOST_POWER_PRODUCTS, MOST_TERMS, require_at_most
 
 Terms = set[frozenset[str]]
 _INTERCEPT = frozenset({"1"})

@@ -7,10 +7,10 @@ from typing import Any
 from bayesreg.inputs.expressions import Expression, guard_keywords, unguarded
 from bayesreg.inputs.formula_checks import check_right_side, tokens_of
 from bayesreg.inputs.frames import KINDS, Frame, is_frame, refuse_lazy_frame
-from bayesreg.inputs.partitions import example_of, is_in_parts
 from bayesreg.inputs.random_effects import RandomEffect, split_random_effects
+from bayesreg.inputs.rows import example_of, is_in_parts
 from bayesreg.inputs.terms import Term, Variable
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 
 
 @dataclass(frozen=True)

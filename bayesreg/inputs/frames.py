@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from bayesreg import front_end
-from bayesreg.arguments import Array
-from bayesreg.labels import level_name, listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import level_name, listing
 
 KINDS = "a pandas, Polars or Arrow data frame"
 

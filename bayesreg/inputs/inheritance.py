@@ -6,20 +6,14 @@ those of both sets of rows.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.formulas import Formula
-from bayesreg.inputs.frames import Frame
-from bayesreg.inputs.partition_summary import merge_summaries, summarise
-from bayesreg.inputs.references import Rows, at_reference, differenced
-from bayesreg.inputs.sources import HeldColumns
+from bayesreg.inputs.references import at_reference, differenced
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.inputs.terms import Term, Variable, common_order
-from bayesreg.labels import level_name
+from bayesreg.messages.labels import level_name
 
 
 def _key(term: Term) -> tuple[frozenset[str], bool]:
@@ -45,7 +39,7 @@ def with_earlier_terms(X: Any, earlier: Encoding) -> Any:
     return replace(X, terms=tuple(replace(known.get(_key(term), term), pooled=term.pooled) for term in X.terms))
 
 
-def with_earlier_columns(data: Rows, X: Any, earlier: Encoding, gap_sd: float | None) -> Rows:
+def with_earlier_columns(data: TrainingRows, X: Any, earlier: Encoding, gap_sd: float | None) -> TrainingRows:
     """``data`` was read from X. ``gap_sd`` is for the marks of gaps, if the earlier fit indicated none."""
     own = data.encoding
     if earlier.labels is None or own.labels is None or not (own.terms or earlier.terms):
@@ -64,15 +58,8 @@ def with_earlier_columns(data: Rows, X: Any, earlier: Encoding, gap_sd: float | 
     references = (_still_present(merged, each) for each in (earlier.references, earlier.earlier_references))
     encoding = Encoding.of_terms(merged, own.categorical, fills, own.offset, own.response, *references)
     if encoding.labels == own.labels and encoding.fills == own.fills:
-        return replace(data, encoding=encoding)
-    if isinstance(data, Dataset):
-        frame = X.frame if isinstance(X, Formula) else Frame(X)
-        frame = frame if data.places is None else frame.take(np.isin(np.arange(frame.rows), data.places))
-        matrix = encoding.read_frame(frame)[0]
-        return replace(data, X=matrix, encoding=encoding, held=HeldColumns.of(frame, encoding))
-    data = replace(data, encoding=encoding, reader=replace(data.reader, sparse=False))
-    summary = data.total(partial(summarise, True), partial(merge_summaries, data.family))
-    return replace(data, summary=summary, reader=replace(data.reader, sparse=summary.sparse))
+        return data.with_encoding(encoding)
+    return data.read_again(X, encoding)
 
 
 def _merged(old: Term, new: Term, groups: Any, references: Mapping[str, str]) -> Term:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
 from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.transforms import s
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 
 _FAR = 10  # Training ranges. A long-tailed column often has a new row a few beyond its range.
 

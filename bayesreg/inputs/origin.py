@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.alignment import row_labels
-from bayesreg.arguments import Array
+from bayesreg.guards.alignment import row_labels
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import KINDS, Frame, is_frame
 from bayesreg.inputs.roles import as_arrays
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """What a fit remembers of its training columns, so that it can speak of them without the rows."""
 
 from collections import Counter
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.dummies import Dummies, find_dummies, last_overlaps
@@ -111,6 +112,11 @@ def _level_sums(encoding: Encoding, matrix: Matrix, weights: Array, held: HeldCo
             codes, names = reader.read(variable)
             levels[variable.text] = dict(zip(names, np.bincount(codes, weights, len(names)).tolist(), strict=True))
     return encoding.ordered(levels)
+
+
+@singledispatch
+def training_profile(data: Any) -> Profile:
+    return profile_of_rows(data.weighted_rows())
 
 
 def profile_of_rows(data: Dataset) -> Profile:

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.profile import training_profile
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.inputs.terms import Term
-from bayesreg.inputs.training import training_profile
-from bayesreg.labels import level_name, listing
+from bayesreg.messages.labels import level_name, listing
 
-Rows = Dataset | PartitionedDataset
 Differenced = list[tuple[int, ...]]  # Groups of a term's categories, by their places in its cells.
 
 
@@ -67,7 +65,7 @@ def checked_references(reference: Any, levels: Mapping[str, Mapping[str, float]]
     return chosen
 
 
-def with_references(data: Rows, reference: Any) -> Rows:
+def with_references(data: TrainingRows, reference: Any) -> TrainingRows:
     """Without the columns of the levels that the user chose, whether or not there is an intercept."""
     references = checked_references(reference, training_profile(data).levels)
     return _without(data, differenced(data.encoding.terms, True), references)[0] if references else data
@@ -103,7 +101,7 @@ def _levels(term: Term) -> set[str]:
     return {variable.text for variable in term.categories}
 
 
-def identified(data: Rows, flat: Array, flat_intercept: bool) -> tuple[Rows, Array]:
+def identified(data: TrainingRows, flat: Array, flat_intercept: bool) -> tuple[TrainingRows, Array]:
     """Without the levels that only a prior could tell from other ``flat`` columns; and which columns are kept."""
     encoding = data.encoding
     free = [k for k, span in enumerate(encoding.spans) if flat[span].all()]
@@ -116,7 +114,7 @@ def identified(data: Rows, flat: Array, flat_intercept: bool) -> tuple[Rows, Arr
     return _without(data, [groups.get(k, []) for k in range(len(encoding.terms))], references)
 
 
-def _without(data: Rows, groups: list[Differenced], references: dict[str, str]) -> tuple[Rows, Array]:
+def _without(data: TrainingRows, groups: list[Differenced], references: dict[str, str]) -> tuple[TrainingRows, Array]:
     encoding, terms, kept = data.encoding, [], []
     for term, own in zip(encoding.terms, groups, strict=True):
         omit = at_reference(term, own, references)

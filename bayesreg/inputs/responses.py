@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
-from bayesreg.front_end import option
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import Frame, is_dask_frame, is_frame
 from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
-from bayesreg.labels import level_name, listing
+from bayesreg.messages.front_end import option
+from bayesreg.messages.labels import level_name, listing
 from bayesreg.responses import ROLES
 
 _NAME = r"`[^`]+`|[\w.]+"

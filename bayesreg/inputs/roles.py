@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments, front_end
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.alignment import align
-from bayesreg.arguments import Array
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import align
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
-from bayesreg.labels import level_name
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import level_name
 from bayesreg.responses import is_whole
 
 Roles = dict[str, Any]  # Each None, values, or the name of a column.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.frames import Levels
 from bayesreg.inputs.terms import FrameLike, Reader, Term, Variable, as_number

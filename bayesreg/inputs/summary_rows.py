@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.frames import Levels
 from bayesreg.inputs.text import FEW_LEVELS, is_summary_label
 

@@ -1,33 +1,30 @@
 """A frame's columns and rows that are seldom meant as data. Exact sums are an error, and the rest get warnings."""
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from bayesreg import front_end
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.front_end import either
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs import text
+from bayesreg.inputs.column_kinds import (
+    FEWEST_ROWS,
+    TextKind,
+    is_named_as_labels,
+    kind_of_text,
+    may_label_rows,
+    numbers_rows,
+)
 from bayesreg.inputs.frames import Frame, Levels
 from bayesreg.inputs.summary_rows import SUMMED_COLUMNS, SummaryRow, find_summary_rows, titled_rows
-from bayesreg.labels import listing
+from bayesreg.messages import front_end
+from bayesreg.messages.front_end import either
+from bayesreg.messages.labels import listing
 
-_FEWEST_ROWS = 10  # In fewer, values differ or count up by chance.
 _OUTER_COLUMNS = 200  # Row labels stand within this many of either side.
-
-# What pandas, Polars, R and Spark call the row labels that they wrote.
-_WRITTEN_LABELS = re.compile(r"|unnamed: 0(\.\d+)?|row[._ ]?names?|\.\.\.1|level_0|__index_level_\d+__", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uid|identifier)|id[\W_].*)|.*[a-z](Id|ID)")
-_COUNTER = re.compile(
-    r"X(\.\d)?|#|(?i:_c0|.*(id|nr)|(.*[\W_])?(no|nr|num|number|index|idx|key|code|row|obs|observation|case|record|serial|"
-    r"subject|patient|participant|respondent|person|student|customer|sample|item|unit|shop|store)\.?)|.*[a-z](No|Num|Number)"
-)
-_ORDER = re.compile(r"time|year|quarter|month|week|day|hour|period|trend|trial|visit|run|rank|order", re.IGNORECASE)
 
 
 def warn_of_suspects(
@@ -101,36 +98,6 @@ def _response_numbers(frame: Frame, response: Any) -> Array | None:
     return values.astype(float).ravel() if values.dtype.kind in "iuf" and values.size == frame.rows else None
 
 
-def may_label_rows(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in (_WRITTEN_LABELS, _IDENTIFIER, _COUNTER))
-
-
-def names_rows(name: str, rows: int, distinct: int, is_text: bool) -> bool:
-    """Whether a column that is called so, and has so many distinct values, gives each row a name."""
-    called_so = _WRITTEN_LABELS.fullmatch(name) or (is_text and rows >= _FEWEST_ROWS and may_label_rows(name))
-    return bool(called_so) and distinct == rows
-
-
-def numbers_rows(name: str, values: Array, alone: bool = False) -> bool:
-    """It takes the name as well as the values, since a year or a dose may also step by one.
-
-    A column that is ``alone``, as the only feature, is meant to be fitted unless its name leaves no doubt.
-    """
-    written, identifier = _WRITTEN_LABELS.fullmatch(name), _IDENTIFIER.fullmatch(name)
-    if not written and (values.size < _FEWEST_ROWS or not (identifier or _COUNTER.fullmatch(name))):
-        return False
-    if not written and not identifier and (alone or _ORDER.search(name)):
-        return False
-    values = values[np.isfinite(values)]
-    if not values.size or (values % 1).any():
-        return False
-    if written:
-        return True
-    if any(np.unique(part).size < part.size for part in (values[:1000], values)):
-        return False
-    return bool(identifier or np.ptp(values) < 1.25 * values.size)  # Some rows may have been filtered out.
-
-
 def _doubt(name: str, levels: Levels) -> tuple[str, str]:
     """Why a column of text may be no category, and the evidence."""
     codes, names = levels
@@ -138,19 +105,18 @@ def _doubt(name: str, levels: Levels) -> tuple[str, str]:
         return "", ""
     example = next((level for level in names if not text.is_missing_mark(level)), "")
     evidence = f"such as {example[:40]!r}; {len(names):,} level{'s' * (len(names) > 1)}"
-    if text.are_dates(names):
+    if (kind := kind_of_text(names)) is TextKind.DATES:
         return "dates", evidence
-    if text.are_numerals(names) and not text.are_padded_codes(names):
+    if kind in (TextKind.NUMERALS, TextKind.MEASUREMENTS):
         numeric = np.array([text.is_numeral(level) for level in names])
         rows = numeric[codes[codes >= 0]]
         # Among a few levels, a word that recurs is one more of them, as in 0, 1, 2, "3+".
         if not numeric.all() and rows.mean() > 0.5 and (len(names) > text.FEW_LEVELS or np.sum(~rows) <= 2):
             words = [level[:40] for level in itertools.compress(names, ~numeric)]
             return "stray words", f"{listing(words, 3)}, so it became a category with {len(names):,} levels"
-    named = _WRITTEN_LABELS.fullmatch(name) or _IDENTIFIER.fullmatch(name)
-    if not named and text.are_measurements(names):
+    if kind is TextKind.MEASUREMENTS and not is_named_as_labels(name):
         return "measurements", evidence
-    if len(names) > max(_FEWEST_ROWS, 0.9 * codes.size):
+    if len(names) > max(FEWEST_ROWS, 0.9 * codes.size):
         return "identifiers", evidence
     return "", ""
 

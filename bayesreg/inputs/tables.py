@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array, numbering_rows
-from bayesreg.front_end import option
+from bayesreg.guards.arguments import Array, numbering_rows
 from bayesreg.inputs.arrays import Matrix, read_matrix
 from bayesreg.inputs.encoding import Encoding, columns_of
 from bayesreg.inputs.formulas import Formula, further_terms
@@ -22,8 +21,8 @@ from bayesreg.inputs.frames import (
     is_frame,
     refuse_lazy_frame,
 )
-from bayesreg.inputs.partitions import is_in_parts
 from bayesreg.inputs.roles import Roles, as_arrays, gaps_in, read_frequency, read_weights, repeats_of
+from bayesreg.inputs.rows import is_in_parts
 from bayesreg.inputs.sources import HeldColumns
 from bayesreg.inputs.suspects import warn_of_suspects
 from bayesreg.inputs.terms import (
@@ -37,7 +36,8 @@ from bayesreg.inputs.terms import (
     read_term,
     require_room,
 )
-from bayesreg.labels import listing
+from bayesreg.messages.front_end import option
+from bayesreg.messages.labels import listing
 from bayesreg.responses import ROLES
 
 _FEWEST_TO_JUDGE = 10  # Fewer rows may be in the same order by chance.

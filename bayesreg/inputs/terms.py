@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from bayesreg import limits
-from bayesreg.arguments import Array
+from bayesreg.guards import limits
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.frames import Levels
 from bayesreg.inputs.transforms import State
-from bayesreg.labels import MISSING
+from bayesreg.messages.labels import MISSING
 
 _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25  # A matrix is sparse with more columns, and a smaller share of entries.
 _COPIES = 3  # Of the numbers: by term, assembled, and centred.

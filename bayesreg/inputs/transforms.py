@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 State = dict[str, Any]  # Numbers and lists of numbers.
 _MOST_COLUMNS = 1000

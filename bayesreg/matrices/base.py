@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import Any, Protocol, Self
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Vector
 from bayesreg.families.loss import Loss
+from bayesreg.guards.arguments import Array
 
 
 class Columns(Interface):

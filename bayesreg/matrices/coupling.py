@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Matrix, Vector, kernel
 from bayesreg.compiled.linalg import fill
 from bayesreg.families.loss import CoupledLoss
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns, Design
 
 _BLOCK_NUMBERS = 2**23

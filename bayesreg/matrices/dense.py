@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Given, Indices, Matrix, Vector, array_of, kernel
 from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, dot, multiply
 from bayesreg.families.loss import Loss
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns
 
 _Table = Annotated[Array, array_of(float, 2, readonly=True)]

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Given, Indices, Matrix, Vector, array_of, kernel
 from bayesreg.compiled.linalg import copy
 from bayesreg.families.loss import Loss, RowNumbers
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns
 
 _STRIP = 2**20  # Rows.

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, kernel
 from bayesreg.families.loss import Loss
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns, Design
 
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.certificate import CONVERGED
 
 Penalties = tuple[Any, ...]  # Each penalised block's ``solver_penalty``.

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, ROUNDING, SHARE_OF_RESIDUAL
 from bayesreg.optimize.loss import summing_error

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Cube, Matrix, Vector, array_of, inner, kernel
+from bayesreg.guards.arguments import Array
 
 _Table = Annotated[Array, array_of(np.int64, 2)]
 _DEPENDENT = 1e-11

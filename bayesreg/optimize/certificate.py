@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Struct, Vector, inner, kernel
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.interfaces import Penalty
 
 CONVERGED = 1e-6

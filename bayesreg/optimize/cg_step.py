@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, kernel
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns, Design
 from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.sparse import SparseDesign

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.rows import needs_summary
 from bayesreg.optimize.base import Penalties, Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.certificate import Structure
@@ -11,7 +12,6 @@ from bayesreg.optimize.concave import ConcaveSolver
 from bayesreg.optimize.restarts import separable_solver
 from bayesreg.optimize.subset import SubsetSolver
 from bayesreg.problem.likelihood import Likelihood
-from bayesreg.problem.partitioned import needs_summary
 from bayesreg.problem.problem import Problem
 
 
@@ -40,7 +40,7 @@ def choose_solver(problem: Problem, likelihood: Likelihood, ridge: Array, penalt
     if not (places := other_than_convex(problem)):
         return separable_solver(likelihood, problem.factor, ridge, structure_of(problem))
     prior, factor, ridge = problem.blocks[1 + places[0]].prior, problem.factor.copy(), ridge.copy()
-    if not isinstance(likelihood, Likelihood):
+    if not likelihood.in_memory:
         raise needs_summary(f"the mode of {prior!r}")
     for place, (block, penalty) in enumerate(zip(problem.blocks[1:], penalties, strict=True)):
         if place != places[0]:

@@ -16,10 +16,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.optimize.base import Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.corners import Corners
@@ -39,7 +38,7 @@ _Columns = list[tuple[int, dict[str, str]]]  # Each one's place in u, and its le
 class Coding:
     """Each column of ``sums`` is a change of the user's intercept and coefficients, in u's order, that keeps eta."""
 
-    def __init__(self, data: Dataset | PartitionedDataset, problem: Problem) -> None:
+    def __init__(self, data: TrainingRows, problem: Problem) -> None:
         self.problem = problem
         self._last: tuple[Any, Any] = None, None
         self._corners: Corners | None = None
@@ -55,7 +54,7 @@ class Coding:
         places, numbers, signs = np.array(entries, dtype=int).reshape(-1, 3).T
         self.sums = coordinates.neutral_changes(sparse.csr_array((signs.astype(float), (places, numbers)), shape=shape))
 
-    def _terms(self, data: Dataset | PartitionedDataset) -> dict[Any, dict[frozenset[str], _Columns]]:
+    def _terms(self, data: TrainingRows) -> dict[Any, dict[frozenset[str], _Columns]]:
         """The columns by the numbers that they multiply, then by their categories. The intercept has neither."""
         terms: dict[Any, dict[frozenset[str], _Columns]] = defaultdict(lambda: defaultdict(list))
         if self.first or data.family.ignores_level:

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Given, Indices, Matrix, Struct, Vector, kernel
 from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, copy, dot, fill, multiply
 from bayesreg.core.capabilities import Capability
 from bayesreg.families.declaration import as_vector
 from bayesreg.families.loss import Loss
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.optimize.base import Penalties, Solver
 from bayesreg.optimize.certificate import CONVERGED, Structure, Terms
@@ -50,7 +50,7 @@ def trace_path(
 
 
 def _tracer(solver: Solver, likelihood: Likelihood, penalties: Penalties) -> "_Tracer | None":
-    if not isinstance(solver, WorkingSetSolver) or not isinstance(likelihood, Likelihood):
+    if not isinstance(solver, WorkingSetSolver) or not likelihood.in_memory:
         return None
     (rows, size), family, terms = likelihood.shape, likelihood.family, solver.terms(penalties)
     room = min(size, _MOST_COLUMNS, _MOST_ENTRIES // max(rows, 1))

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import assess
 from bayesreg.optimize.rank import has_copies

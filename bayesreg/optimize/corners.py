@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 _ZERO = 1e-12
 _MOST_DENSE = 10**5  # Entries of a system that is kept for reuse.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 _SLACK = 1e-10  # Relative. Where opposite faces both hold the point, rounding alone could leave no room at all.
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.front_end import either
-from bayesreg.labels import listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either
+from bayesreg.messages.labels import listing
 from bayesreg.optimize.rank import has_full_rank, independent_columns
 from bayesreg.optimize.row_losses import LossOverRows, smooth_loss
 from bayesreg.problem.likelihood import Likelihood

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.certificate import Terms
 from bayesreg.optimize.cg_step import ImplicitHessian
 from bayesreg.optimize.gram_step import correct_hessian

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Vector, inner, kernel
 from bayesreg.compiled.linalg import add_multiple, cholesky, dot, solve_lower, solve_upper
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.certificate import Terms
 
 _ROUNDS = 100

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.certificate import Terms
 
 _HALVINGS = 0.5 ** np.arange(100)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, PairingError
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.choose import choose_solver, other_than_convex, structure_of

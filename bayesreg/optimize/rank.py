@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import Likelihood, gram_root
 
 _RANK_TOLERANCE = 1e-12

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution
 from bayesreg.optimize.certificate import Structure
 from bayesreg.optimize.row_losses import smooth_loss
@@ -27,7 +27,7 @@ class RestartingSolver(WorkingSetSolver):
     def __init__(self, likelihood: Any, factor: Array, ridge: Array, structure: Structure | None = None) -> None:
         super().__init__(smooth_loss(likelihood), factor, ridge, structure)
         stand_ins = [likelihood.with_family(likelihood.family.convex_stand_in())]
-        if isinstance(likelihood, Likelihood) and (trust := _trust(likelihood)).min() < 1:
+        if likelihood.in_memory and (trust := _trust(likelihood)).min() < 1:
             stand_ins.append(replace(stand_ins[0], weights=likelihood.weights * trust))
         self.guides = [WorkingSetSolver(smooth_loss(each), factor, ridge, structure) for each in stand_ins]
 

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Interface, Matrix, Vector, inner, kernel
 from bayesreg.compiled.linalg import add_multiple
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns
 from bayesreg.optimize.certificate import Terms, length_of
 from bayesreg.optimize.cg_step import ImplicitHessian, minimise_with_cg

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.branch_and_bound import best_subset
 from bayesreg.optimize.existence import is_separated

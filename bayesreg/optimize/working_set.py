@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.base import TIGHT, Penalties, Solution, Solver
 from bayesreg.optimize.certificate import CONVERGED, SHARE_OF_RESIDUAL, Structure, Terms, assess
 from bayesreg.optimize.loss import SmoothLoss

@@ -1,26 +1,29 @@
 """The residuals of a fit, four ways."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.checks.checking import CheckRecord
 from bayesreg.analysis.checks.hazards import Risks, drift_by_period
 from bayesreg.analysis.checks.mean_checks import means_by_fifth
 from bayesreg.analysis.checks.noise_checks import LEVEL, Z_LEVEL, coverage_by_fifth
 from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.printout import NO_ROWS
 from bayesreg.analysis.checks.residuals import GROUPS, Residuals
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 from bayesreg.plots import style
-from bayesreg.records import Finding
+from bayesreg.records.findings import Finding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from bayesreg.results.check import Check
 
 _MOST_POINTS = 2000
 _PREDICTORS = {
@@ -30,8 +33,8 @@ _PREDICTORS = {
 }  # By the link's scale.
 
 
-def plot_checks(check: CheckRecord, ax: Any) -> Array:
-    rows, residuals, family = check.rows, check.residuals, check.setting.family
+def plot_checks(check: Check, ax: Any) -> Array:
+    rows, residuals, family = check.rows, check.residuals, check.training.family
     if rows is None or residuals is None:
         raise ValueError(f"there are no residuals to draw: {NO_ROWS}")
     if ax is None:
@@ -49,7 +52,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
             Risks.of(family, rows, residuals.eta),
             rows,
             found.get("proportional hazards"),
-            check.setting.encoding.names,
+            check.training.encoding.names,
         )
         predictor, scatter = "log relative hazard", partial(scatter, martingale=True)
         rows = rows._replace(events=rows.y["status"])
@@ -58,7 +61,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
     scatter(axes[1], residuals.eta[0], predictor, "Along the predictions")
     if "curvature by column" in found:
         name = found["curvature by column"].details["column"]
-        column = as_dense(rows.X[:, [check.setting.encoding.names.index(name)]])[:, 0]
+        column = as_dense(rows.X[:, [check.training.encoding.names.index(name)]])[:, 0]
         scatter(axes[2], column, short_label(name), "Along the most curved column")
     else:
         scatter(axes[2], rows.places, "row, from 0", "In the order of the rows")
@@ -69,7 +72,7 @@ def plot_checks(check: CheckRecord, ax: Any) -> Array:
     return axes
 
 
-def _quantiles(ax: "Axes", studentised: Array) -> None:
+def _quantiles(ax: Axes, studentised: Array) -> None:
     from scipy.special import betaincinv, ndtri
 
     count = studentised.size
@@ -85,7 +88,7 @@ def _quantiles(ax: "Axes", studentised: Array) -> None:
     style.add_heading(ax, "Size and shape of the residuals")
 
 
-def _drift(ax: "Axes", risks: Risks, rows: Observations, finding: Finding | None, names: Sequence[str]) -> None:
+def _drift(ax: Axes, risks: Risks, rows: Observations, finding: Finding | None, names: Sequence[str]) -> None:
     ax.axhline(1, color=style.REFERENCE, linestyle="--", linewidth=1, label="proportional")
     if finding is not None:
         name, step = finding.details["column"], finding.details["step"]
@@ -96,7 +99,7 @@ def _drift(ax: "Axes", risks: Risks, rows: Observations, finding: Finding | None
     style.add_heading(ax, "The least proportional column", handle=2)
 
 
-def _scatter(ax: "Axes", x: Array, label: str, title: str, residuals: Residuals, martingale: bool = False) -> None:
+def _scatter(ax: Axes, x: Array, label: str, title: str, residuals: Residuals, martingale: bool = False) -> None:
     z, shares = residuals.error[0] if martingale else residuals.z[0], residuals.shares
     shown = np.union1d(np.arange(0, z.size, z.size // _MOST_POINTS + 1), np.argsort(-np.abs(z))[:5])
     if not martingale:
@@ -114,7 +117,7 @@ def _scatter(ax: "Axes", x: Array, label: str, title: str, residuals: Residuals,
     style.add_heading(ax, title)
 
 
-def _coverage(ax: "Axes", residuals: Residuals) -> None:
+def _coverage(ax: Axes, residuals: Residuals) -> None:
     covered, weight = coverage_by_fifth(residuals)
     filled = np.flatnonzero(weight)
     ax.axhline(100 * LEVEL, color=style.REFERENCE, linestyle="--", linewidth=1, label="95%")
@@ -125,7 +128,7 @@ def _coverage(ax: "Axes", residuals: Residuals) -> None:
     style.add_heading(ax, "Coverage of 95% intervals", handle=2)
 
 
-def _calibration(ax: "Axes", residuals: Residuals, rows: Observations) -> None:
+def _calibration(ax: Axes, residuals: Residuals, rows: Observations) -> None:
     observed, predicted = means_by_fifth(residuals, rows)
     filled = ~np.isnan(observed)
     ends = [np.nanmin([observed, predicted]), np.nanmax([observed, predicted])]

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.comparison.printout import without_crowds
-from bayesreg.arguments import Array
-from bayesreg.labels import short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
 from bayesreg.plots import style
 
 if TYPE_CHECKING:

@@ -1,15 +1,17 @@
 """The constrained view of a model with two coefficients."""
 
+from __future__ import annotations
+
 import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
-from bayesreg.labels import short_label
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
 from bayesreg.optimize.existence import is_separated
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.optimize.working_set import fit_free_columns
@@ -18,18 +20,19 @@ from bayesreg.plots.geometry import Penalty, extent, grid, grid_around_contour, 
 from bayesreg.plots.inputs import require_model
 from bayesreg.priors.units import penalty_at
 from bayesreg.problem.problem import Problem
-from bayesreg.records import ModeRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from bayesreg.results.mode import Mode
 
 _GRID_WORK = 1e7  # Grid points times rows.
 _CONTOURS = 7
 
 
 def loss_contours(
-    model: Any, *, budget: float | None = None, draws: int = 1000, seed: Any = 0, ax: "Axes | None" = None
-) -> "Axes":
+    model: Any, *, budget: float | None = None, draws: int = 1000, seed: Any = 0, ax: Axes | None = None
+) -> Axes:
     """Contours of the loss, the constraint region that one of them touches at the mode, and posterior draws.
 
     The region holds the coefficients whose penalty is at most the mode's. At each point the intercept takes its best
@@ -72,7 +75,7 @@ def loss_contours(
     if spec.needs_passes:
         spec.data.in_memory("loss_contours", "draw a sample of the rows")
     mode, cloud, sigma = _fit(model, budget, draws, seed)
-    problem = spec.holding(vars(mode.setting.family) if mode else {}).problem
+    problem = spec.holding(vars(mode.training.family) if mode else {}).problem
     ridge = problem.ridge(sigma)
     center, optimum = problem.coordinates.center, _optimum(problem, ridge)
     landmarks = [center, *optimum, *(np.quantile(cloud, [0.002, 0.998], axis=0) if draws else [])]
@@ -102,17 +105,17 @@ def loss_contours(
     return ax
 
 
-def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[ModeRecord | None, Array, float]:
+def _fit(model: Any, budget: float | None, draws: int, seed: Any) -> tuple[Mode | None, Array, float]:
     """The mode or None, (draws, 2) draws, and a sigma at which to state the penalty; NaN if any will do."""
     mode = None
     if budget is not None or not draws:
-        mode = model.map(budget=budget, seed=seed).record
+        mode = model.map(budget=budget, seed=seed)
         if not draws:
             return mode, np.empty((0, 2)), mode.sigma
         model = model.from_specification(model.specification.replace(prior=mode.prior))
     # Collinear columns need long chains, which cost nearly nothing when the loss is quadratic.
     length = max(draws, 1000) * (10 if model.specification.problem.likelihood.quadratic else 1)
-    posterior = model.sample(length, seed=seed).record
+    posterior = model.sample(length, seed=seed)
     flat, mode = posterior.flat, mode or posterior.mode
     sigma = float(np.median(posterior.sigma)) if mode is None else mode.sigma
     return mode, flat.coef[np.arange(draws) * len(flat.coef) // draws], sigma
@@ -143,7 +146,7 @@ def _view(landmarks: Array) -> Array:
     return middle + np.outer([-0.6, 0.6], spans)
 
 
-def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
+def _draw_contours(ax: Axes, problem: Problem, ridge: float, view: Array, mode: Array | None) -> None:
     likelihood, loss_at = problem.likelihood, partial(profiled_loss, problem, ridge)
     count = 81 if likelihood.quadratic else int(np.clip(math.sqrt(_GRID_WORK / likelihood.shape[0]), 31, 81))
     points = grid(view[0], view[1], count)
@@ -163,5 +166,5 @@ def _draw_contours(ax: "Axes", problem: Problem, ridge: float, view: Array, mode
     _contour(ax, points, loss, np.unique(least + roots**2), colors="#999999", linewidths=0.6, zorder=1.5)
 
 
-def _contour(ax: "Axes", points: Array, loss: Array, levels: Any, **look: Any) -> None:
+def _contour(ax: Axes, points: Array, loss: Array, levels: Any, **look: Any) -> None:
     ax.contour(points[..., 0], points[..., 1], np.ma.masked_invalid(loss), levels, linestyles="solid", **look)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from bayesreg.arguments import Array
-from bayesreg.labels import short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
 from bayesreg.plots import style
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import FeatureValues, features_at, stand_ins
 from bayesreg.analysis.effects.table import Fitted, Population, rows_needed, warn_of_unseen
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.sources import HeldColumns, Source
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 from bayesreg.plots import style
-from bayesreg.records import Setting
 from bayesreg.records.draws import FlatDraws
+from bayesreg.records.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,36 +33,36 @@ class Curve(NamedTuple):
 
 
 def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
-    setting, population = fit.setting, Population.of(fit.sampled() if X is None else fit, X, needs_offset=True)
+    training, population = fit.training, Population.of(fit.sampled() if X is None else fit, X, needs_offset=True)
     source = population.named("column", [column])[0]
     other = None if by is None else population.named("by", [by])[0]
     if other is not None and other.name in (each.name for each in _together(population, source)):
         raise ValueError(f"by={by!r} is the column itself; name another, or leave it out")
-    if setting.class_names and other is not None:
+    if training.class_names and other is not None:
         raise ValueError(f"by={by!r} cannot be drawn, as there is a curve for each class; give some of the rows as X")
     if population.rows is None:
         sources = _together(population, source) + (_together(population, other) if other else [])
         unknown = any(np.isnan(population.spreads[each.name].low) for each in sources if not each.categorical)
-        if unknown or setting.class_names or stand_ins(setting.encoding, sources, population.spreads) is None:
+        if unknown or training.class_names or stand_ins(training.encoding, sources, population.spreads) is None:
             raise rows_needed(f"the curve of {source.name!r}")
     values, note = _values(population, source, _MOST_LEVELS)
     groups, by_note = ([None], "") if other is None else _values(population, other, _MOST_CURVES, few=True)
     rows = population.rows and population.rows.sample(_MOST_ROWS)
     held, curves, unseen = rows.held if rows else HeldColumns({}, 1), list[Curve](), set[str]()
-    start = (setting.references[source.name] if source.categorical else values[0]) if rows is None else None
+    start = (training.references[source.name] if source.categorical else values[0]) if rows is None else None
 
     for group in groups:
         fixed = [] if other is None else _settings(population, other, group)
         features = [
-            features_at(setting.encoding, held, fixed + _settings(population, source, value)) for value in values
+            features_at(training.encoding, held, fixed + _settings(population, source, value)) for value in values
         ]
         unseen.update(*(each.unseen for each in features))
 
         def heights(draws: FlatDraws, features: list[FeatureValues] = features, fixed: Any = fixed) -> Array:
             draws = draws.take(slice(None, None, -(-draws.draws // _MOST_DRAWS)))
             if rows is not None:
-                return by_class(Averager(setting.family, draws, rows).at(features, rows.shares), setting.family)
-            base = features_at(setting.encoding, held, fixed + _settings(population, source, start))
+                return by_class(Averager(training.family, draws, rows).at(features, rows.shares), training.family)
+            base = features_at(training.encoding, held, fixed + _settings(population, source, start))
             return np.vstack(
                 [
                     (each.values - base.values) @ draws.leading_coef[:, base.places].T + each.offset - base.offset
@@ -70,9 +70,9 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
                 ]
             )
 
-        if setting.class_names:
+        if training.class_names:
             curves, by_note = _class_curves(
-                setting.class_names, *(each and heights(each) for each in (fit.mode, fit.draws))
+                training.class_names, *(each and heights(each) for each in (fit.mode, fit.draws))
             )
             continue
         label = None if other is None else f"{short_label(other.name, 20)} = {_spelled(group)}"
@@ -85,7 +85,7 @@ def plot_effect(fit: Fitted, column: Any, by: Any, X: Any, ax: Any) -> Any:
     title = "Averaged over the other columns" if rows else "With the other columns held fixed"
     return _draw(
         [_spelled(value) for value in values] if discrete else np.array(values), curves,
-        column=name + note, height=_height(setting, start), title=title + by_note, ax=ax,
+        column=name + note, height=_height(training, start), title=title + by_note, ax=ax,
     )  # fmt: skip
 
 
@@ -137,15 +137,15 @@ def _spelled(value: Any) -> str:
     return short_label(value, 24) if isinstance(value, str) else f"{value:.4g}"
 
 
-def _height(setting: Setting, start: Any) -> str:
+def _height(training: Training, start: Any) -> str:
     """The label of the mean response or, with a ``start``, of the change from there in the linear predictor."""
-    target = short_label(setting.encoding.response or "y", 40)
-    if setting.classes is not None and setting.family.response.has_event:
-        target += f" = {short_label(str(setting.classes[1]), 24)}"
+    target = short_label(training.encoding.response or "y", 40)
+    if training.classes is not None and training.family.response.has_event:
+        target += f" = {short_label(str(training.classes[1]), 24)}"
     if start is None:
-        return setting.family.response.words.axis.format(y=target)
-    scale = {"": "", "log": "log "}.get(setting.family.link.scale, f"{setting.family.link.scale} of ")
-    target = "hazard" if setting.family.has_baseline else target
+        return training.family.response.words.axis.format(y=target)
+    scale = {"": "", "log": "log "}.get(training.family.link.scale, f"{training.family.link.scale} of ")
+    target = "hazard" if training.family.has_baseline else target
     return f"change in {scale}{target} from {_spelled(start)}"
 
 

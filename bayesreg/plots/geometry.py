@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bayesreg.labels import printable
+from bayesreg.messages.labels import printable
 from bayesreg.priors import Prior
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.labels import short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
 from bayesreg.plots.inputs import labelled_priors, require_model
 from bayesreg.plots.paths import plot_path
 from bayesreg.plots.style import PLAIN_TEXT, row_of_axes
@@ -44,7 +44,7 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     pairs = labelled_priors(_three_priors(model) if priors is None else priors)
     paths = [_under(model, prior).path(strengths) for _, prior in pairs]
     # By the least over the panels, so that columns which some panel leaves out cannot shift the others' colours.
-    effects = np.min([path.record.effects() for path in paths], axis=0)
+    effects = np.min([path.effects() for path in paths], axis=0)
     low, high = min(path.coef.min() for path in paths), max(path.coef.max() for path in paths)
     margin = 0.05 * (high - low) or 1.0
     axes = row_of_axes(ax, len(pairs), 4.4, 4.2)
@@ -53,7 +53,7 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
         plot_path(
             path.strengths,
             path.coef.reshape(len(path.coef), -1),
-            path.record.setting.for_each_class(path.feature_names),
+            path.training.for_each_class(path.feature_names),
             effects,
             title=label,
             ax=panel,

@@ -1,39 +1,43 @@
 """Coefficients and held-out error against the strength."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.labels import short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
 from bayesreg.plots.style import PLAIN_TEXT, POSTERIOR, POSTERIOR_LIGHT, REFERENCE, SERIES, add_heading, axes_or_new
-from bayesreg.records import CrossValidationRecord, PathRecord, event_note
+from bayesreg.records.training import event_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from bayesreg.results.path import CrossValidation, Path
 
 _MOST_NAMED = 10
 _MOST_BANDS = 4
 _MOST_LINES = 10_000
 
 
-def plot_modes(path: PathRecord, marks: Mapping[str, float], ax: "Axes | None") -> "Axes":
+def plot_modes(path: Path, marks: Mapping[str, float], ax: Axes | None) -> Axes:
     coef, *bands = (
         each.reshape(len(each), -1) for each in (path.coef, path.mean, path.lower, path.upper) if each is not None
     )
     names, title = (
-        path.setting.for_each_class(path.setting.encoding.names),
-        f"Coefficient path{event_note(path.setting)}",
+        path.training.for_each_class(path.training.encoding.names),
+        f"Coefficient path{event_note(path.training)}",
     )
     return plot_path(path.strengths, coef, names, path.effects(), bands=bands or None, marks=marks, title=title, ax=ax)
 
 
 def plot_path(
     strengths: Array, coef: Array, names: Sequence[str], effects: Array, *, bands: Any = None,
-    marks: Mapping[str, float] | None = None, title: str = "Coefficient path", ax: "Axes | None" = None,
-) -> "Axes":  # fmt: skip
+    marks: Mapping[str, float] | None = None, title: str = "Coefficient path", ax: Axes | None = None,
+) -> Axes:  # fmt: skip
     """The columns with the largest ``effects`` are named. ``bands`` is (mean, lower, upper), shaped like ``coef``."""
     from matplotlib.collections import LineCollection
 
@@ -62,7 +66,7 @@ def plot_path(
     return ax
 
 
-def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
+def _name_ends(ax: Axes, x: float, ends: Array, names: list[str]) -> None:
     """Names to the right of the lines, pushed apart where they would overlap."""
     low, high = ax.get_ylim()
     order, gap = np.argsort(ends), 0.042 * np.arange(ends.size)
@@ -76,7 +80,7 @@ def _name_ends(ax: "Axes", x: float, ends: Array, names: list[str]) -> None:
         )  # fmt: skip
 
 
-def plot_error_curve(cv: CrossValidationRecord, ax: "Axes | None") -> "Axes":
+def plot_error_curve(cv: CrossValidation, ax: Axes | None) -> Axes:
     ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(-cv.strengths)
     x, error, se = cv.strengths[order], cv.error[order], cv.se[order]
     label = "mean over folds, with its standard error" if cv.l1_ratio is None else f"l1_ratio {cv.l1_ratio:g}"
@@ -85,11 +89,11 @@ def plot_error_curve(cv: CrossValidationRecord, ax: "Axes | None") -> "Axes":
     ax.plot(x, error, color=POSTERIOR, linewidth=2, label=label)
     for (name, (grid, curve)), color, style in zip(others.items(), cycle(SERIES[2:]), cycle(["--", "-.", ":"])):
         ax.plot(np.sort(grid), curve[np.argsort(grid)], color=color, linewidth=1, linestyle=style, label=name)
-    _finish(ax, f"held-out {cv.quantity}", f"Cross-validation{event_note(cv.path.setting)}", cv.marks)
+    _finish(ax, f"held-out {cv.quantity}", f"Cross-validation{event_note(cv.path.training)}", cv.marks)
     return ax
 
 
-def _finish(ax: "Axes", quantity: str, title: str, marks: Mapping[str, float] | None) -> None:
+def _finish(ax: Axes, quantity: str, title: str, marks: Mapping[str, float] | None) -> None:
     for (name, strength), style in zip((marks or {}).items(), cycle(["-", ":"])):
         ax.axvline(strength, color="black", linestyle=style, linewidth=1, label=f"{name}: {strength:.3g}")
     ax.set(xscale="log", xlabel="strength (weaker to the right)", ylabel=quantity)

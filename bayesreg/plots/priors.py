@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.plots import style
 from bayesreg.plots.geometry import outline
 from bayesreg.plots.inputs import labelled_priors

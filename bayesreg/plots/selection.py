@@ -1,19 +1,23 @@
 """Predictive performance against the number of columns."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from bayesreg.analysis.selection.columns import size_curve
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 from bayesreg.plots.style import MODE, PLAIN_TEXT, POSTERIOR, REFERENCE, add_heading, axes_or_new
-from bayesreg.records import SelectionRecord, event_note
+from bayesreg.records.training import event_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from bayesreg.results.selection import Selection
+
 _MOST_NAMED = 35
 
 
-def plot_sizes(selection: SelectionRecord, ax: "Axes | None") -> "Axes":
+def plot_sizes(selection: Selection, ax: Axes | None) -> Axes:
     """Each size is labelled with the column that it adds, while the names have room."""
     ax, curve, chosen = axes_or_new(ax, 7.5, 4.5), size_curve(selection), selection.size
     sizes, added, difference, se = (curve[name].to_numpy() for name in ("size", "feature", "elpd_diff", "dse"))
@@ -26,5 +30,5 @@ def plot_sizes(selection: SelectionRecord, ax: "Axes | None") -> "Axes":
         labels = [f"{short_label(name, 20)}  {size}".lstrip() for size, name in zip(sizes, added, strict=True)]
         ax.set_xticks(sizes, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **PLAIN_TEXT)
     ax.set(xlabel="column added, and size" if named else "size", ylabel="held-out elpd minus the whole posterior's")
-    add_heading(ax, f"Size against performance{event_note(selection.setting)}")
+    add_heading(ax, f"Size against performance{event_note(selection.training)}")
     return ax

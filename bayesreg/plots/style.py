@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,18 +1,21 @@
 """Survival curves."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.survival import SurvivalRecord
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 from bayesreg.plots import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from bayesreg.results.survival import Survival
 
-def plot_survival(survival: SurvivalRecord, labels: Any, ax: "Axes | None") -> "Axes":
+
+def plot_survival(survival: Survival, labels: Any, ax: Axes | None) -> Axes:
     count, most = len(survival.curves), len(style.DASHES)
     if count > most:
         raise ValueError(f"there are {count:,} curves, and one plot can tell {most} apart; give survival fewer rows")

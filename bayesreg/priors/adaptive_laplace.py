@@ -23,14 +23,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.compiled import Matrix, Vector, inline, inner, special
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.hyperpriors import Gamma, Hyperprior
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_slab_scale, checked_strength, is_symbolic
 from bayesreg.priors.defaults import SLAB, Signal

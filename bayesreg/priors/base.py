@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg import arguments, limits
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import PairingError
 from bayesreg.core.hyperpriors import LogDensity
 from bayesreg.core.parameters import Parameter
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.columns import PriorOnColumns
 from bayesreg.priors.defaults import Signal, log_normal_in_scale
 from bayesreg.priors.density import Density

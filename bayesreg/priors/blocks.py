@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import PENALTIES, Capability, PairingError
 from bayesreg.core.parameters import Parameter
-from bayesreg.labels import listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.base import Prior
 from bayesreg.priors.density import Density

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, inner
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_strength
 from bayesreg.priors.density import Density, jump_strength

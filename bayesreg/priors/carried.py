@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
-from bayesreg import limits
-from bayesreg.arguments import Array
+from bayesreg.guards import limits
+from bayesreg.guards.arguments import Array
 
 _FEW_COLUMNS = 500  # A dense precision for so many takes 2 MB, and milliseconds to factor.
 _MOST_STEPS = 500  # Of conjugate gradients. What they leave undone stays in the slopes, for the next step.

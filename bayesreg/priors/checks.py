@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesreg import arguments
-from bayesreg.alignment import column_labels
-from bayesreg.arguments import Array
 from bayesreg.core.hyperpriors import Hyperprior, Powered
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import column_labels
+from bayesreg.guards.arguments import Array
 
 
 def is_symbolic(value: Any) -> bool:

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block, Variables
 from bayesreg.core.changes import Centring
-from bayesreg.labels import listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.priors.provenance import Features, Scaling
 from bayesreg.priors.stated import StatedPrior
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.alignment import align, column_labels
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import align, column_labels
 from bayesreg.priors.base import Prior
 from bayesreg.priors.elastic_net import ElasticNet, Gaussian, Laplace
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.hyperpriors import LogDensity, LogNormal
+from bayesreg.guards.arguments import Array
 
 DEFAULT_LOG_SD = 1.5  # Of the prior's scale: 95% of the default hyperprior lies within a factor 19 of its median.
 EXPECTED_COUNT = 10  # Of nonzero effects, under a sparse prior.

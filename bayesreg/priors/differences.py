@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.changes import HELD, Centring, Chained
 from bayesreg.core.parameters import Parameter
-from bayesreg.labels import listing
-from bayesreg.limits import MOST_ORDER, require_at_most
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.guards.limits import MOST_ORDER, require_at_most
+from bayesreg.messages.labels import listing
 from bayesreg.priors.base import Prior
 from bayesreg.priors.defaults import Signal
 from bayesreg.priors.density import Density

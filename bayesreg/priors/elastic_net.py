@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesreg.alignment import column_labels
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Variables
 from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.core.changes import Centring, Whitening
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
+from bayesreg.guards.alignment import column_labels
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.carried import CarriedNormal, suits_dense
 from bayesreg.priors.checks import checked_bound, checked_precision, checked_strength, strength_or_scale

@@ -14,8 +14,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from bayesreg.alignment import column_labels
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector
 from bayesreg.compiled.random import Random
 from bayesreg.core.blocks import Variables
@@ -23,7 +21,9 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.core.changes import Centring
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
-from bayesreg.labels import level_name
+from bayesreg.guards.alignment import column_labels
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import level_name
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_strength
 from bayesreg.priors.density import Density

@@ -4,9 +4,9 @@ import math
 from abc import abstractmethod
 from typing import NamedTuple
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Vector
 from bayesreg.compiled.random import Random
+from bayesreg.guards.arguments import Array
 
 
 class Penalty(Interface):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, inline, inner
 from bayesreg.compiled.random import Random
 from bayesreg.compiled.special import mills_ratio, normal_excess
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.density import Density, distinct
 from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
 

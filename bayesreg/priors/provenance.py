@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
-from bayesreg.arguments import Array
 from bayesreg.core.hyperpriors import Hyperprior
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.carried import CarriedNormal
 
 

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
@@ -20,6 +18,8 @@ from bayesreg.core.hyperpriors import LogDensity, LogNormal
 from bayesreg.core.parameters import Parameter
 from bayesreg.core.registry import PRIORS
 from bayesreg.core.transforms import POSITIVE, REAL
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import is_symbolic, strength_or_scale
 from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, Signal

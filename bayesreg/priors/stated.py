@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.alignment import column_labels
-from bayesreg.arguments import Array, Immutable
 from bayesreg.core.capabilities import PENALTIES, Capability
 from bayesreg.core.parameters import Parameter
+from bayesreg.guards import arguments
+from bayesreg.guards.alignment import column_labels
+from bayesreg.guards.arguments import Array, Immutable
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.checks import checked_per_column
 from bayesreg.priors.provenance import Provenance

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Matrix, Vector, inner, kernel
 from bayesreg.compiled.random import Random
 from bayesreg.compiled.special import mills_ratio, normal_excess
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 from bayesreg.priors.l1_l2 import ElasticNetDensity, log_half_mass, size_at_hazard
 

@@ -12,22 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block, PlacedBlock, Variables
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.priors import Gaussian
 from bayesreg.problem.coordinates import Coordinates, stack
 from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_predictors
-from bayesreg.problem.partitioned import restate_partitions
-from bayesreg.problem.prior_rows import PriorRows, split_prior_rows, with_prior_rows
+from bayesreg.problem.prior_rows import PriorRows, prior_design, split_prior_rows, with_prior_rows
 from bayesreg.problem.problem import Problem
 from bayesreg.problem.scaling import column_units
 from bayesreg.problem.variables import Changes, block_variables, changed_rows
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
-Rows = Dataset | PartitionedDataset
 
 
 class _ColumnPriors(NamedTuple):
@@ -44,7 +42,7 @@ class _ColumnPriors(NamedTuple):
     changes: Changes
 
     @classmethod
-    def of(cls, data: Rows, blocks: Sequence[Block], has_level: bool) -> "_ColumnPriors":
+    def of(cls, data: TrainingRows, blocks: Sequence[Block], has_level: bool) -> "_ColumnPriors":
         sd = column_units(data, blocks)
         variables = block_variables(data, blocks, sd, has_level)
         factor, lower, upper = (_by_column(blocks, (own[k] for own in variables)) for k in range(3))
@@ -67,7 +65,7 @@ def _by_column(blocks: Sequence[Block], parts: Iterable[Any], kind: type = float
 
 
 def build_problem(
-    data: Rows, blocks: Sequence[Block], *, intercept: bool = True, intercept_prior: Gaussian | None = None
+    data: TrainingRows, blocks: Sequence[Block], *, intercept: bool = True, intercept_prior: Gaussian | None = None
 ) -> Problem:
     """Each column is in one of the ``blocks``."""
     data, family, encoding = data.weighted_rows(), data.family, data.encoding
@@ -117,7 +115,11 @@ def build_problem(
 
 
 def _choose_layout(
-    data: Rows, columns: _ColumnPriors, intercept: bool, intercept_prior: Gaussian | None, prior_rows: PriorRows | None
+    data: TrainingRows,
+    columns: _ColumnPriors,
+    intercept: bool,
+    intercept_prior: Gaussian | None,
+    prior_rows: PriorRows | None,
 ) -> tuple[Layout, Any]:
     """And the level of eta at u = 0, or None where the rows are to choose it."""
     mean, variance, worth_centring = data.column_moments()
@@ -142,7 +144,7 @@ def _choose_layout(
 
 
 def _restate(
-    data: Rows, changes: Changes, layout: Layout, level: Any, response_sd: float, prior_rows: PriorRows | None
+    data: TrainingRows, changes: Changes, layout: Layout, level: Any, response_sd: float, prior_rows: PriorRows | None
 ) -> tuple[Any, Any, Array]:
     """The likelihood of one predictor, its level, and the variance that each column has in its design."""
     family, typical = data.family, {}
@@ -151,15 +153,14 @@ def _restate(
         typical = table.group(0, table.center)
     if changes:
         data, layout = changed_rows(data.in_memory("a change of variables"), changes, layout)
-    restate: Any = restate_rows if isinstance(data, Dataset) else restate_partitions
-    likelihood, level = restate(data, layout, family.values(typical), level)
+    likelihood, level = restate_rows(data, layout, family.values(typical), level)
     if prior_rows is not None:
-        likelihood = with_prior_rows(likelihood, prior_rows, layout)
+        likelihood = with_prior_rows(likelihood, prior_design(prior_rows, layout), prior_rows)
     return likelihood, level, data.column_moments()[1] / layout.sd**2
 
 
 def _for_each_class(
-    data: Rows, likelihood: Likelihood, single: Coordinates, columns: _ColumnPriors, intercept_precision: float
+    data: TrainingRows, likelihood: Likelihood, single: Coordinates, columns: _ColumnPriors, intercept_precision: float
 ) -> tuple[Likelihood, Coordinates]:
     for j in np.flatnonzero(columns.bounded & (columns.factor == 0))[:1]:
         raise ValueError(
@@ -171,7 +172,7 @@ def _for_each_class(
     return stack_predictors(likelihood, stacked.source, stacked.predictor, likelihood.offset), stacked
 
 
-def _further_intercepts(data: Rows) -> list[int]:
+def _further_intercepts(data: TrainingRows) -> list[int]:
     return [
         span.start for term, span in zip(data.encoding.terms, data.encoding.spans, strict=True) if term.is_intercept
     ]

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.core.changes import Change
+from bayesreg.guards.arguments import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,20 +2,20 @@
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, singledispatch
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from bayesreg.arguments import Array
 from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.declaration import Values, as_vector
 from bayesreg.families.loss import CoupledLoss, Loss, evaluate
-from bayesreg.inputs.dataset import Dataset
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Design
 from bayesreg.matrices.coupling import Coupling
 from bayesreg.matrices.dense import DenseDesign
@@ -52,6 +52,11 @@ class Likelihood:
     constant: float = 0.0
     precision: Array | float = 1.0
     mean_precision: float = 1.0  # Over the observations.
+
+    in_memory: ClassVar[bool] = True  # If not, each look at the loss is a pass over rows on Dask.
+
+    def total_by_place(self, function: Callable[..., Any]) -> Any:
+        return function(self, first_row=0)
 
     @property
     def weight_sum(self) -> float:
@@ -96,9 +101,12 @@ class Likelihood:
 
     def hessian(self, point: LossAt) -> Array:
         """Of the loss in u or, where that is not positive definite, one near it that is."""
-        if (coupling := self.coupling(point.eta)) is not None:
-            return coupling.hessian(self.design, FLOOR)
-        hessian = self.design.gram(self.floored(point.curvature))
+        coupling = self.coupling(point.eta)
+        hessian = (
+            self.design.gram(self.floored(point.curvature))
+            if coupling is None
+            else coupling.hessian(self.design, FLOOR)
+        )
         if Capability.CONVEX_LOSS in self.family.offers or not hessian.size:
             return hessian
         by_row = self.family.excess_curvature(point.eta, self.y, self.parameters, self.precision)
@@ -195,7 +203,8 @@ class Layout(NamedTuple):
     intercept: bool
 
 
-def restate_rows(data: Dataset, layout: Layout, parameters: Array, level: Any) -> tuple[Likelihood, Any]:
+@singledispatch
+def restate_rows(data: Any, layout: Layout, parameters: Array, level: Any) -> tuple[Likelihood, Any]:
     """With eta = offset + level + Z u. A level of None becomes about the best, so that u = 0 is a good start."""
     order, shift, sd, center, intercept = layout
     design, offset = data.design_kind.build(data.X, order, shift, sd, intercept), data.offset_or_zeros

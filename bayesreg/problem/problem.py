@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled.background import Result, heeding_ctrl_c
 from bayesreg.core.blocks import PlacedBlock, Variables
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.priors import Prior
 from bayesreg.priors.defaults import Signal
@@ -117,7 +117,7 @@ class Problem:
 
     def heeding_ctrl_c(self, function: Callable[[], Result]) -> Result:
         """For long numerical work on it. Passes over rows on Dask hear Ctrl-C by themselves."""
-        if not isinstance(self.likelihood, Likelihood):
+        if not self.likelihood.in_memory:
             return function()
         return heeding_ctrl_c(function, self.likelihood.design.entries, self.size)
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.priors.provenance import Scaling
 
 
-def column_units(data: Dataset | PartitionedDataset, blocks: Sequence[Block]) -> Array:
+def column_units(data: TrainingRows, blocks: Sequence[Block]) -> Array:
     """A standardised column's is its standard deviation. Levels, random effects and smooth terms always keep 1."""
     mean, variance, _ = data.column_moments()
     units, scalable = np.ones(mean.size), ~(data.encoding.indicators | data.encoding.has_own_prior)

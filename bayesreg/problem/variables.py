@@ -6,21 +6,19 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from bayesreg import limits
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block, Variables
 from bayesreg.core.changes import Centring, Change
+from bayesreg.guards import limits
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense, read_matrix
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
+from bayesreg.inputs.rows import TrainingRows
 from bayesreg.problem.likelihood import Layout
 
 Changes = Sequence[tuple[Array, Change]]  # Each with the columns that it acts on.
 
 
-def block_variables(
-    data: Dataset | PartitionedDataset, blocks: Sequence[Block], sd: Array, has_level: bool
-) -> list[Variables]:
+def block_variables(data: TrainingRows, blocks: Sequence[Block], sd: Array, has_level: bool) -> list[Variables]:
     centrings: list[list[Centring]] = [[] for _ in blocks]
     if composite := [block.prior for block in blocks if block.prior.is_composite]:
         for number, centring in _centrings(data.in_memory(f"the prior {composite[0]!r}"), blocks, has_level):

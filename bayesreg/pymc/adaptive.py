@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.labels import listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.pymc.forms import Form, forms, marks
 from bayesreg.pymc.graphs import function_of
 from bayesreg.pymc.holding import in_model_order

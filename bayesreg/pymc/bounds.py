@@ -6,7 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.pymc.symbolic import Tensor
 
 

@@ -11,13 +11,13 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import ZeroSumTransform
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.labels import level_name
+from bayesreg.messages.labels import level_name
 from bayesreg.priors import Gaussian
 from bayesreg.problem.problem import Problem
 from bayesreg.pymc.families import observe, observe_fixed_rows, observed_fields, row_sizes, whole_parameters

@@ -7,9 +7,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
+from bayesreg.guards.arguments import Array
 from bayesreg.pymc import running_sums, symbolic  # noqa: F401  (Importing it lets Cox's sums take tensors.)
 from bayesreg.pymc.forms import mark
 from bayesreg.pymc.symbolic import Tensor, collapsed, draw_shape, real

@@ -10,8 +10,8 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pytensor.raise_op import CheckAndRaise
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Prior
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.bounds import Box

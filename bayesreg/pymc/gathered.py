@@ -13,8 +13,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block, Variables
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Flat
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.forms import Form, mark

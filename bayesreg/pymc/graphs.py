@@ -12,7 +12,7 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.pymc.symbolic import Tensor
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
-from bayesreg.labels import listing
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.pymc.forms import marks
 from bayesreg.pymc.inspection import Inspection
 from bayesreg.pymc.scales import Scales

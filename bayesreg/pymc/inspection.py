@@ -6,7 +6,7 @@ from typing import Any
 from pytensor.graph.traversal import ancestors
 
 from bayesreg.core.capabilities import Capability
-from bayesreg.labels import listing
+from bayesreg.messages.labels import listing
 from bayesreg.pymc.forms import forms, marks
 from bayesreg.pymc.symbolic import Tensor
 

@@ -11,10 +11,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import PlacedBlock
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Flat, Prior
 from bayesreg.pymc import symbolic
 from bayesreg.pymc.families import observe_fixed_rows, whole_parameters

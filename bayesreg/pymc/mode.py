@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 
-from bayesreg import arguments
 from bayesreg.alerts import ConvergenceWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.labels import listing
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.pymc.adaptive import median_strengths, require_draws
 from bayesreg.pymc.bounds import Box
@@ -23,7 +23,7 @@ from bayesreg.pymc.search import Ending, Search
 from bayesreg.pymc.starts import best_ending
 
 
-class PointRecord(NamedTuple):
+class PymcSolution(NamedTuple):
     """``Point`` describes the fields that have no comment."""
 
     values: dict[str, Array]
@@ -37,7 +37,7 @@ class PointRecord(NamedTuple):
     local: bool
 
 
-def find_point(model: Any, given: Any, hold: Any, start: Any, starts: int | None) -> PointRecord:
+def find_point(model: Any, given: Any, hold: Any, start: Any, starts: int | None) -> PymcSolution:
     starts = None if starts is None else arguments.whole_number("starts", starts, 1)
     inspection, posterior = Inspection(model := plain_model(model)), posterior_of(given)
     inspection.refuse_spikes()
@@ -66,7 +66,7 @@ def find_point(model: Any, given: Any, hold: Any, start: Any, starts: int | None
     values |= _inside_bounds(objective, u, values)
     centers = dict(zip((rv.name for rv in objective.offsets), found[len(variables) :], strict=True))
     centers |= {rv.name: 0 * values[rv.name] for rv in objective.bounds if not values[rv.name].all()}
-    return PointRecord(
+    return PymcSolution(
         values,
         centers,
         tuple(rv.name for rv in model.free_RVs),

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayesreg.arguments import Array
 from bayesreg.compiled.interrupts import interruptible_compiling
 from bayesreg.core.capabilities import Capability, PairingError
-from bayesreg.front_end import option
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import option
 from bayesreg.pymc.internal import internal_model
 from bayesreg.sampling.run import MOST_WORK, Draws, run_chains
 from bayesreg.sampling.samplers.base import Chain, Sampler

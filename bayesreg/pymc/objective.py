@@ -16,7 +16,7 @@ from pymc import pytensorf
 from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Laplace
 from bayesreg.priors.l1_l2 import ElasticNetPenalty
 from bayesreg.pymc.forms import Form, marks

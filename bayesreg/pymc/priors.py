@@ -8,9 +8,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import rv_size_is_none
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Gaussian, Prior
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.prior_rows import PriorRows

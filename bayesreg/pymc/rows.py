@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import sparse
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.pymc.symbolic import Tensor
 

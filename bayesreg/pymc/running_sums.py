@@ -16,8 +16,8 @@ from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 
-from bayesreg.arguments import Array
 from bayesreg.families.running_sums import BAND, running_levels, running_sums
+from bayesreg.guards.arguments import Array
 
 
 class _OnVectors(Op):

@@ -22,7 +22,7 @@ from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.pymc.forms import marks
 from bayesreg.pymc.graphs import detached, function_of, in_order, log_densities
 from bayesreg.pymc.inspection import PEAKED_AT_ZERO, Inspection, distribution, is_penalised

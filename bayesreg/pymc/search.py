@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
-from bayesreg.labels import listing
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
 from bayesreg.optimize.base import Solution
 from bayesreg.optimize.certificate import CONVERGED, SHARE_OF_RESIDUAL, Structure, smooth_part
 from bayesreg.optimize.function_loss import FunctionLoss

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from bayesreg.arguments import Immutable
+from bayesreg.guards.arguments import Immutable
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.records.base import Record
 from bayesreg.responses.survival import tie_tolerance

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.front_end import either, option
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either, option
 
 RHAT_LIMIT = 1.01
 ESS_PER_CHAIN = 100

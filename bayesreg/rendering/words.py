@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bayesreg.labels import short_label
+from bayesreg.messages.labels import short_label
 
 _LONGEST_NAME = 80
 

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.held_out import HeldOut, Ranking
+from bayesreg.fitting.accuracy import Accuracy
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.labels import counted, printable
-from bayesreg.model.accuracy import Accuracy
-from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Setting
+from bayesreg.messages.labels import counted, printable
+from bayesreg.records.training import Training
 from bayesreg.rendering.numbers import percent, rounded
 from bayesreg.rendering.printout import WIDTH, bullet
 from bayesreg.rendering.words import Words, name, words
 from bayesreg.report.sentences import Narrator
 from bayesreg.results.check import Check
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
 
 _PRINTED_EFFECTS = 5
 _CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
@@ -36,8 +38,8 @@ class Answer(NamedTuple):
     effects: Narrator
 
     @classmethod
-    def of(cls, fit: FitRecord, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
-        rows = fit.setting.training.data
+    def of(cls, fit: Mode | Posterior, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
+        rows = fit.training.data
         assert rows is not None
         data = rows.sample
         if accuracy.ranking is None:
@@ -45,8 +47,8 @@ class Answer(NamedTuple):
                 accuracy, data.family.response.is_binary(data.weighted_rows().y), effects.factor, effects.unit
             )
         else:
-            skill = _ranking_skill(accuracy.ranking, bool(fit.setting.class_names))
-        predicted = _predicted(fit.setting, data, rows.response_mean(), effects)
+            skill = _ranking_skill(accuracy.ranking, bool(fit.training.class_names))
+        predicted = _predicted(fit.training, data, rows.response_mean(), effects)
         return cls(predicted, words(skill), *_verdict(fit, check, accuracy.rows), effects)
 
     def text(self) -> str:
@@ -62,23 +64,23 @@ class Answer(NamedTuple):
         return "\n".join(lines)
 
 
-def _predicted(setting: Setting, data: Dataset, mean: float, effects: Narrator) -> Words:
-    columns = len(setting.encoding.columns) if setting.encoding.terms else setting.encoding.count
-    rows = counted(setting.rows, "row" if (data.weights == data.repeats).all() else "weighted row")
+def _predicted(training: Training, data: Dataset, mean: float, effects: Narrator) -> Words:
+    columns = len(training.encoding.columns) if training.encoding.terms else training.encoding.count
+    rows = counted(training.rows, "row" if (data.weights == data.repeats).all() else "weighted row")
     opening = words("This model predicts ", effects.outcome)
-    if setting.class_names or setting.family.has_baseline:
+    if training.class_names or training.family.has_baseline:
         found = (
-            f"{len(setting.class_names)} classes"
-            if setting.class_names
+            f"{len(training.class_names)} classes"
+            if training.class_names
             else counted(int(data.y["status"] @ data.repeats), "event")
         )
         return words(opening, f" from {counted(columns, 'column')}. It was fitted to {rows}, with {found}.")
-    sd = float(np.sqrt(np.average((setting.family.response.numbers(data.y) - mean) ** 2, weights=data.weights)))
-    usual = percent(mean) if setting.family.response.is_label else rounded(mean, sd, 3)
+    sd = float(np.sqrt(np.average((training.family.response.numbers(data.y) - mean) ** 2, weights=data.weights)))
+    usual = percent(mean) if training.family.response.is_label else rounded(mean, sd, 3)
     kind = ""
-    if setting.family.response.is_discrete and not setting.family.response.is_label:
+    if training.family.response.is_discrete and not training.family.response.is_label:
         kind = f", as a {'rate' if (data.y % 1).any() else 'count'},"
-    offset: list[Words | str] = [", allowing for ", name(setting.encoding.offset)] if setting.encoding.offset else []
+    offset: list[Words | str] = [", allowing for ", name(training.encoding.offset)] if training.encoding.offset else []
     return words(
         opening, kind,
         f" from {counted(columns, 'column')}", *offset,
@@ -132,9 +134,9 @@ def _has_intervals(rows: HeldOut) -> bool:
     return not np.isnan(rows.covered).any() and not np.isin(rows.y, (0, 1)).all()
 
 
-def _verdict(fit: FitRecord, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
-    mode = fit if isinstance(fit, ModeRecord) else fit.mode
-    troubled = isinstance(fit, PosteriorRecord) and bool(fit.troubles())
+def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
+    mode = fit.mode if fit.has_draws else fit
+    troubled = fit.has_draws and bool(fit.troubles())
     unfinished = troubled or (mode is not None and not mode.converged)
     caution = " The computation did not settle, so all figures are rough: see the warnings." * unfinished
     if check is None:

@@ -11,7 +11,7 @@ from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect
 from bayesreg.analysis.effects.table import Fitted, Population, has_ratios, work_out
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.records.draws import FlatDraws
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
@@ -36,20 +36,20 @@ class EffectTable(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fitted) -> "EffectTable":
-        population, references = Population.of(fit, None, False), fit.setting.references
+        population, references = Population.of(fit, None, False), fit.training.references
         effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
         everyone = population
         if population.partitioned is not None:
             population = population._replace(rows=Rows.of(population.partitioned.sample), partitioned=None)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
-        if not fit.setting.family.mean_is_eta and not fit.setting.family.has_baseline:
+        if not fit.training.family.mean_is_eta and not fit.training.family.has_baseline:
             fewer, sample, note = _affordable(fit, population)
             scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
-        if has_ratios(fit.setting):
+        if has_ratios(fit.training):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
                 scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references, 0.95)[1]
-        if fit.setting.class_names and not fit.setting.coef_classes:  # The classes share one effect on the link.
-            classes = range(len(fit.setting.class_names))
+        if fit.training.class_names and not fit.training.coef_classes:  # The classes share one effect on the link.
+            classes = range(len(fit.training.class_names))
             effects = [effect._replace(of_class=k) for k in classes for effect in effects]
             for scale in scales.keys() - {"response"}:
                 scales[scale] = {name: np.tile(values, len(classes)) for name, values in scales[scale].items()}
@@ -63,7 +63,7 @@ class EffectTable(NamedTuple):
     @property
     def ranking(self) -> dict[str, Array]:
         """The figures that order the effects, and say whether each is clear. Every class has its own."""
-        return self.response if self.fit.setting.class_names else self.scales["link"]
+        return self.response if self.fit.training.class_names else self.scales["link"]
 
     def changes(self, k: int, steps: Sequence[float]) -> list[dict[str, float]]:
         """The change in the mean response when effect k's column rises by each step, or goes to its level.
@@ -71,7 +71,7 @@ class EffectTable(NamedTuple):
         Under a curved link that is not the slope times the step, which could take a probability past 1. A hazard's
         change is a share of itself.
         """
-        effect, family, link = self.effects[k], self.fit.setting.family, self.scales["link"]
+        effect, family, link = self.effects[k], self.fit.training.family, self.scales["link"]
         if family.has_baseline:
             return [
                 {name: math.expm1(min(step * link[name][k], 700)) for name in _FIGURES if name in link}
@@ -98,7 +98,7 @@ class EffectTable(NamedTuple):
         columns = {name: self.scales["link"].get(name, blank) for name in (*_FIGURES, "p_positive")}
         for scale in list(self.scales)[1:]:
             columns |= {f"{scale}_{name}": self.scales[scale].get(name, blank) for name in _FIGURES}
-        classes = self.fit.setting.class_names
+        classes = self.fit.training.class_names
         rows = (
             [*classes[effect.of_class or 0 :][:1], effect.name, effect.reference, round(effect.rows), *figures.tolist()]
             for effect, figures in zip(self.effects, np.column_stack(list(columns.values())), strict=True)
@@ -109,19 +109,19 @@ class EffectTable(NamedTuple):
 def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:
     """With fewer draws, and then fewer rows, until averaging the response takes seconds."""
     rows, levels = population.rows, population.profile.levels
-    assert rows is not None and fit.setting.training.data is not None
-    total = fit.setting.training.data.weighted_count
+    assert rows is not None and fit.training.data is not None
+    total = fit.training.data.weighted_count
     count, draws = rows.shares.size, 1 if fit.draws is None else len(fit.draws.intercept)
     entries = rows.matrix.size / count  # Of a row. Each pass over the matrix multiplies them all, which is cheap.
     passes = 4 + entries / 10 + sum(min(len(own), _PASSES_A_CATEGORY) + entries / 20 for own in levels.values())
     passes += min(len(population.spreads), TOLD_COLUMNS) * (3 + entries / 20)
     if switches := [own.mean for own in population.spreads.values() if own.binary]:
         passes += min(len(switches), _PASSES_A_CATEGORY) + 6 * sum(switches)
-    if classes := len(fit.setting.class_names):  # No shift is interpolated.
+    if classes := len(fit.training.class_names):  # No shift is interpolated.
         passes = classes * (
             passes + len(switches) + sum(max(len(own) - _PASSES_A_CATEGORY, 0) for own in levels.values())
         )
-    crowded = max(classes, 1) * fit.setting.encoding.count * draws > _MOST_EFFECT_DRAWS
+    crowded = max(classes, 1) * fit.training.encoding.count * draws > _MOST_EFFECT_DRAWS
     if passes * count * (draws + 10) <= _MOST_RESPONSES and not crowded and count == total:
         return fit, population, ""
     parts, step = [], math.ceil(draws / (_FEWEST_DRAWS if crowded else _THINNED_DRAWS))
@@ -131,7 +131,7 @@ def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population
     most = max(int(round(_MOST_RESPONSES / passes / (draws / step + 10), -2)), _FEWEST_ROWS)
     if min(most, count) < total:
         parts.insert(0, f"a fixed sample of {min(most, count):,} of the {total:,} rows")
-    unit = fit.setting.family.response.words.means
+    unit = fit.training.family.response.words.means
     note = f"To save time, effects on {unit} (the response_ columns of effects.csv) use {' and '.join(parts)}."
     return fit, population._replace(rows=rows.sample(most)), note if parts else ""
 
@@ -149,7 +149,7 @@ class CurveShape(NamedTuple):
 
 def find_curves(fit: Fitted) -> dict[str, CurveShape]:
     """By column. Of several classes, it is the curve of the one that it moves most."""
-    encoding, coefficients, found = fit.setting.encoding, fit.draws or fit.mode, {}
+    encoding, coefficients, found = fit.training.encoding, fit.draws or fit.mode, {}
     assert fit.data is not None and coefficients is not None
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         if term.is_smooth and (data := fit.data.sample).held is not None:

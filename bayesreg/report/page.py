@@ -8,14 +8,13 @@ import numpy as np
 
 from bayesreg import __version__
 from bayesreg.analysis.checks.printout import check_printout
-from bayesreg.analysis.spreads import spread_lines
+from bayesreg.analysis.printing import spread_lines
 from bayesreg.analysis.strength import strength_of
-from bayesreg.model.accuracy import Accuracy
+from bayesreg.fitting.accuracy import Accuracy
 from bayesreg.plots.diagnostics import plot_traces, separate_axes
 from bayesreg.plots.effect_curves import plot_effect
 from bayesreg.plots.images import draw_off_screen, png
-from bayesreg.records import FitRecord, ModeRecord, PosteriorRecord, Run
-from bayesreg.records.run import ESS_PER_CHAIN
+from bayesreg.records.run import ESS_PER_CHAIN, Run
 from bayesreg.rendering.printout import Printout, render
 from bayesreg.rendering.words import name, words
 from bayesreg.report.answer import ASSOCIATION, Answer
@@ -23,23 +22,25 @@ from bayesreg.report.effects import TOLD_COLUMNS
 from bayesreg.report.picture import Picture
 from bayesreg.report.sentences import FEW_ROWS
 from bayesreg.results.check import Check
+from bayesreg.results.mode import Mode
+from bayesreg.results.posterior import Posterior
 
 
 def render_report(
-    file: str, fit: FitRecord, answer: Answer, accuracy: Accuracy, printout: Printout, check: Check | None,
+    file: str, fit: Mode | Posterior, answer: Answer, accuracy: Accuracy, printout: Printout, check: Check | None,
     said: Sequence[str],
 ) -> str:  # fmt: skip
     """``said`` is what the command chose and warned of, besides the problems in the ``answer``."""
-    family, effects = fit.setting.family, answer.effects
+    family, effects = fit.training.family, answer.effects
     warnings = [line for line in said if line.startswith("Warning: ")]
     choices = [line for line in said if line not in warnings]
     units = f"the {family.link.scale} of the mean" if family.link.gives_ratios else "the target's units"
-    has_both = isinstance(fit, PosteriorRecord) and fit.mode is not None
-    has_chains = isinstance(fit, PosteriorRecord) and not fit.run.approximate
+    has_both = fit.has_draws and fit.mode is not None
+    has_chains = fit.has_draws and not fit.run.approximate
     draw_off_screen()
     return render(
         "report.html",
-        title=words("Predicting ", name(fit.setting.encoding.response or "label"), " in ", name(file)),
+        title=words("Predicting ", name(fit.training.encoding.response or "label"), " in ", name(file)),
         answer=answer,
         warnings=warnings,
         effects=effects,
@@ -54,7 +55,7 @@ def render_report(
         units=family.response.words.coefficient_unit or units,
         printout=printout,
         accuracy=accuracy,
-        checks=None if check is None else check_printout(check.record),
+        checks=None if check is None else check_printout(check),
         panels=[] if check is None else list(map(_image, check.plot(separate_axes(4)))),
         of_hazards=family.has_baseline,
         computation=_computation(fit),
@@ -68,15 +69,15 @@ def _image(ax: Any) -> str:
     return base64.b64encode(png(ax, 160)).decode()
 
 
-def _computation(fit: FitRecord) -> list[str]:
-    mode, lines = fit if isinstance(fit, ModeRecord) else fit.mode, []
+def _computation(fit: Mode | Posterior) -> list[str]:
+    mode, lines = fit.mode if fit.has_draws else fit, []
     if mode is not None:
         lines.append(
             f"The search for the {'local ' * mode.local}mode {'converged' if mode.converged else 'did NOT converge'}: "
             f"its largest violation of optimality is {mode.optimality:.1e} of the strength."
         )
         lines += ["The mode is not unique: other coefficients fit as well."] * (not mode.unique)
-    if isinstance(fit, PosteriorRecord):
+    if fit.has_draws:
         lines += ([] if np.isnan(fit.run.ess).all() else _chains(fit.run)) + fit.run.caveats()
     return lines
 
@@ -94,7 +95,7 @@ def _chains(run: Run) -> list[str]:
 
 
 def _slowest_draws(posterior: Any) -> dict[str, Any]:
-    labels, rows, shape = posterior.labels(), posterior.setting.coefficient_rows, posterior.coef.shape[:2]
+    labels, rows, shape = posterior.labels(), posterior.training.coefficient_rows, posterior.coef.shape[:2]
 
     def draws(row: int) -> Any:
         if row >= rows.stop:

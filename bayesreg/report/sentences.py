@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.analysis.effects.definitions import Effect
-from bayesreg.arguments import Array
-from bayesreg.labels import counted
-from bayesreg.records import Setting
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import counted
+from bayesreg.records.training import Training
 from bayesreg.rendering.numbers import rounded
 from bayesreg.rendering.words import Words, name, words
 from bayesreg.report.effects import TOLD_COLUMNS, EffectTable, find_curves
@@ -68,14 +68,16 @@ class Paragraph(NamedTuple):
     summary: Words | None
 
 
-def outcome(setting: Setting, of_class: int | None = None) -> Words:
+def outcome(training: Training, of_class: int | None = None) -> Words:
     """What the model predicts, or its part for one class."""
-    target = name(setting.encoding.response or "label")
-    response, data, template = setting.family.response, setting.training.data, setting.family.response.words.prediction
-    event = 1 if setting.classes is None or not response.has_event else setting.classes[1]
+    target = name(training.encoding.response or "label")
+    response, data, template = training.family.response, training.data, training.family.response.words.prediction
+    event = 1 if training.classes is None or not response.has_event else training.classes[1]
     if of_class is not None:
-        template, event = "the probability that {y} is {event}", setting.class_names[of_class]
-    elif response.has_trials and setting.classes is None and data is not None and not response.is_binary(data.sample.y):
+        template, event = "the probability that {y} is {event}", training.class_names[of_class]
+    elif (
+        response.has_trials and training.classes is None and data is not None and not response.is_binary(data.sample.y)
+    ):
         template = "the proportion {y}"
     parts = {"{y}": target, "{event}": name(event) if isinstance(event, str) else f"{event:g}"}
     return words(*(parts.get(part, part) for part in re.split(r"(\{\w+\})", template)))
@@ -92,15 +94,15 @@ def step_for(effect: Effect) -> float:
 class Narrator:
     """``paragraphs`` tell of the largest columns, and ``rest`` of the others."""
 
-    def __init__(self, table: EffectTable, setting: Setting) -> None:
-        self.table, self.outcome, link = table, outcome(setting), table.ranking
+    def __init__(self, table: EffectTable, training: Training) -> None:
+        self.table, self.outcome, link = table, outcome(training), table.ranking
         self.has_intervals = "mean" in link
         self.point = "mean" if self.has_intervals else "mode"
-        self.unit = setting.family.response.words.percent_unit
+        self.unit = training.family.response.words.percent_unit
         self.factor = 100 if self.unit else 1
-        self._setting, self._is_amount = (
-            setting,
-            setting.family.link.is_exponential and setting.family.mean_follows_link and not self.unit,
+        self._training, self._is_amount = (
+            training,
+            training.family.link.is_exponential and training.family.mean_follows_link and not self.unit,
         )
         self._clear = link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
@@ -112,7 +114,7 @@ class Narrator:
             map(self._resized, by_size(table.effects, link[self.point], table.total_rows)), key=lambda c: -c.size
         )
         varying = [column for column in columns if self._varies(column)]
-        if setting.class_names:  # A column is told of for the class that it moves most.
+        if training.class_names:  # A column is told of for the class that it moves most.
             varying = list({table.effects[each.places[0]].source.name: each for each in reversed(varying)}.values())
             varying.sort(key=lambda column: -column.size)
         shown = varying[:TOLD_COLUMNS]
@@ -149,14 +151,14 @@ class Narrator:
         told = [self._tell(k) for k in shown.tolist()]
         if (curve := self.curves.get(source := effects[places[0]].source.name)) is not None:
             shape = f"the prediction is lowest near {curve.lowest:.3g} and highest near {curve.highest:.3g}"
-            shape = "" if self._setting.class_names else f": {shape}"
+            shape = "" if self._training.class_names else f": {shape}"
             opening = words(name(source), f" enters as a curve{shape}. Its average slope says little of that. ")
             told = [each._replace(sentence=words(opening, each.sentence)) for each in told]
         return Paragraph(told, self._summary(column) if crowded else None)
 
     def _summary(self, column: Column) -> Words:
         first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]
-        values = np.expm1(values) if self._setting.family.has_baseline else values
+        values = np.expm1(values) if self._training.family.has_baseline else values
         low, high = self.factor * np.quantile(values, [0.05, 0.95])
         differ = "differ clearly from it" if self.has_intervals else "differ from it"
         return words(
@@ -189,9 +191,9 @@ class Narrator:
         else:
             case, per = words("where ", column, f" is {rounded(step, digits=1)} higher"), spread.sd
             label = words(column, f": {rounded(per)} higher")
-        what = outcome(self._setting, effect.of_class) if self._setting.class_names else self.outcome
+        what = outcome(self._training, effect.of_class) if self._training.class_names else self.outcome
         if effect.of_class is not None:
-            label = words(label, ", for ", name(self._setting.class_names[effect.of_class]))
+            label = words(label, ", for ", name(self._training.class_names[effect.of_class]))
         said, drawn = (
             {key: self.factor * value for key, value in own.items()} for own in self.table.changes(k, [step, per])
         )

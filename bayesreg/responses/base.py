@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
-from bayesreg.front_end import option
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import option
 
 
 class Role(NamedTuple):

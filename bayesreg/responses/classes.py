@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments, limits
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.front_end import either, option
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either, option
 from bayesreg.responses.base import Reading, Response, Role, Tally, Vocabulary, is_whole, read_numbers
 
 _OF_PROBABILITIES = Vocabulary(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
-from bayesreg.front_end import either, option
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either, option
 from bayesreg.responses.base import Response, Tally, Vocabulary, is_whole
 
 

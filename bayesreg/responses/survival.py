@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
-from bayesreg.arguments import Array
-from bayesreg.front_end import either, option
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either, option
 from bayesreg.responses.base import Reading, Response, Role, Vocabulary, read_numbers
 
 _ROUNDING = np.finfo(float).eps ** 0.5

@@ -1,1 +1,4 @@
-"""What users hold. Each class is the public face of one record, and leaves the work to the layers below."""
+"""What users hold. Each is a frozen value, whose methods leave the work to ``analysis``, ``plots`` and ``storage``.
+
+A member without a docstring is for the package's own use, and stays out of the manual.
+"""

@@ -1,17 +1,23 @@
 """What the checks of a fit found."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.checks.checking import CheckRecord
+from bayesreg.analysis.checks.checking import problems
+from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.printout import check_printout
+from bayesreg.analysis.checks.residuals import Residuals
 from bayesreg.analysis.checks.wording import meaning
-from bayesreg.results.face import Face
+from bayesreg.records.base import Record
+from bayesreg.records.findings import Findings
+from bayesreg.records.training import Training
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Check(Face[CheckRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Record):
     """Whether the model describes the rows. Print it, or plot it.
 
     Attributes
@@ -21,9 +27,16 @@ class Check(Face[CheckRecord]):
         One that only follows from another is left to ``table``. Empty if there is none.
     """
 
+    training: Training
+    findings: Findings
+    rows: Observations | None  # This and the rest are as in ``Examined``.
+    residuals: Residuals | None
+    new: bool
+    about: str
+
     @property
     def problems(self) -> list[str]:
-        return self.record.problems()
+        return problems(self.training, self.findings, self.new)
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -34,7 +47,7 @@ class Check(Face[CheckRecord]):
         """
         import pandas as pd
 
-        checks, family = self.record.findings.checks, self.record.setting.family
+        checks, family = self.findings.checks, self.training.family
         return pd.DataFrame(
             [(float(f.figure), float(f.expected), float(f.p_value), f.problem, meaning(f, family)) for f in checks],
             index=pd.Index([finding.check for finding in checks], name="check"),
@@ -66,10 +79,10 @@ class Check(Face[CheckRecord]):
         """
         from bayesreg.plots.checks import plot_checks
 
-        return plot_checks(self.record, ax)
+        return plot_checks(self, ax)
 
     def __repr__(self) -> str:
-        return check_printout(self.record).text()
+        return check_printout(self).text()
 
     def _repr_html_(self) -> str:
-        return check_printout(self.record).html()
+        return check_printout(self).html()

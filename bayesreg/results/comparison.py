@@ -1,18 +1,19 @@
 """The mode beside the posterior and the unpenalised fit."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bayesreg.analysis.comparison.compare import ComparisonRecord
+from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.comparison.printout import comparison_printout
-from bayesreg.results.face import Face, reads_from
+from bayesreg.records.base import Record
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 
-@reads_from("record")
-class Comparison(Face[ComparisonRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Record):
     """What the penalised fit says about each coefficient, and what the posterior says. Print it, or plot it.
 
     The printout, notes and plot show a category as differences from its reference level.
@@ -23,6 +24,9 @@ class Comparison(Face[ComparisonRecord]):
         Where the two disagree, and any reason to doubt either.
     """
 
+    title: str
+    coefficients: Estimates
+    shown: Estimates  # With categories as differences from their reference levels.
     notes: tuple[str, ...]
 
     @property
@@ -35,7 +39,7 @@ class Comparison(Face[ComparisonRecord]):
         """
         import pandas as pd
 
-        table = self.record.coefficients
+        table = self.coefficients
         return pd.DataFrame(table.columns, index=pd.Index(table.names, name="feature"), copy=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -62,10 +66,10 @@ class Comparison(Face[ComparisonRecord]):
         """
         from bayesreg.plots.comparison import plot_estimates
 
-        return plot_estimates(self.record.shown, self.record.title, ax)
+        return plot_estimates(self.shown, self.title, ax)
 
     def __repr__(self) -> str:
-        return comparison_printout(self.record).text()
+        return comparison_printout(self).text()
 
     def _repr_html_(self) -> str:
-        return comparison_printout(self.record).html()
+        return comparison_printout(self).html()

@@ -1,14 +1,15 @@
 """The methods that modes and posteriors share."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.analysis.effects.table import Fitted, effects_table
 from bayesreg.analysis.new_rows import survival_curves
-from bayesreg.arguments import Array
-from bayesreg.records import ModeRecord, PosteriorRecord
-from bayesreg.results.face import Face
+from bayesreg.guards.arguments import Array
+from bayesreg.records.base import Record
+from bayesreg.records.training import Training
 from bayesreg.results.survival import Survival
 
 if TYPE_CHECKING:
@@ -16,21 +17,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-Fitting = TypeVar("Fitting", ModeRecord, PosteriorRecord)
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Record):
+    training: Training
 
-
-class Fit(Face[Fitting]):
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return self.record.setting.encoding.names
+        return self.training.encoding.names
 
     @property
     def classes(self) -> Array | None:
         """For "multinomial", the sorted labels, in the order of coefficients and predictions. For two labels under
         "binomial", (other, event). Otherwise None."""
-        return None if self.record.setting.classes is None else np.array(self.record.setting.classes)
+        return None if self.training.classes is None else np.array(self.training.classes)
 
-    def survival(self, X: Any, times: Any = None, *, offset: Any = None, prob: float = 0.95) -> Survival:
+    def survival(self: Any, X: Any, times: Any = None, *, offset: Any = None, prob: float = 0.95) -> Survival:
         """For "cox": each row's probability of lasting beyond each time, with a posterior's pointwise bands.
 
         By default the times are about 100 of the training events'. The baseline hazard is Breslow's, with Efron's
@@ -58,10 +59,10 @@ class Fit(Face[Fitting]):
         >>> mode.survival([[0], [1]], times=[3]).curves.round(2).tolist()
         [[0.65], [0.39]]
         """
-        return Survival(survival_curves(self.record, X, times, offset, prob))
+        return Survival(*survival_curves(self, X, times, offset, prob))
 
     def effects(
-        self, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95
+        self: Any, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95
     ) -> "pd.DataFrame":
         """What each of your columns does to the prediction, averaged over rows, through transforms and interactions.
 
@@ -99,9 +100,9 @@ class Fit(Face[Fitting]):
         >>> post.effects(columns="bmi")[["mode", "p_positive"]].round().to_dict("records")
         [{'mode': 518.0, 'p_positive': 1.0}]
         """
-        return effects_table(Fitted.of(self.record), X, columns, scale, reference, prob)
+        return effects_table(Fitted.of(self), X, columns, scale, reference, prob)
 
-    def plot_effect(self, column: Any, *, by: Any = None, X: Any = None, ax: "Axes | None" = None) -> "Axes":
+    def plot_effect(self: Any, column: Any, *, by: Any = None, X: Any = None, ax: "Axes | None" = None) -> "Axes":
         """The mean response as ``column`` varies, averaged over rows, with a posterior's 95% band.
 
         Parameters
@@ -128,4 +129,4 @@ class Fit(Face[Fitting]):
         """
         from bayesreg.plots.effect_curves import plot_effect
 
-        return plot_effect(Fitted.of(self.record), column, by, X, ax)
+        return plot_effect(Fitted.of(self), column, by, X, ax)

@@ -1,18 +1,23 @@
 """Leave-one-out estimates of predictive accuracy, and the comparison of models by them."""
 
+import itertools
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.analysis.selection.loo import LooRecord, arviz_loo, loo_text, rank_models
-from bayesreg.arguments import Array
-from bayesreg.results.face import Face, reads_from
+import numpy as np
+
+from bayesreg.analysis.selection.loo import arviz_loo
+from bayesreg.analysis.selection.psis import stacking_weights, total_and_error
+from bayesreg.guards.arguments import Array
+from bayesreg.records.base import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@reads_from("record")
-class Loo(Face[LooRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Loo(Record):
     """The expected log predictive density of new data like the old. Larger is better.
 
     Attributes
@@ -34,9 +39,19 @@ class Loo(Face[LooRecord]):
     pareto_k: Array
     good_k: float
     warning: bool
+    observations: Array  # Rows: each distinct observation's response, count and left-out density.
+    doubtful: int  # The rows that set ``warning``.
+    family: str
+    discrete: bool | None  # Whether it scores probabilities and not densities, if that is known.
+    event: str  # As a note for printouts.
 
     def __repr__(self) -> str:
-        return loo_text(self.record)
+        harmless = np.sum(self.pareto_k > self.good_k) - self.doubtful
+        return (
+            f"Loo(elpd {self.elpd:.2f} +- {self.se:.2f}, {self.p:.1f} effective parameters, "
+            f"{self.doubtful} of {self.pareto_k.size} rows with Pareto k above {self.good_k:.2f}"
+            f"{f' besides {harmless} that hardly change elpd' if harmless else ''}{self.event})"
+        )
 
 
 def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
@@ -78,11 +93,52 @@ def compare_models(posteriors: Mapping[Any, Any]) -> "pd.DataFrame":
         if not isinstance(fit, Loo) and not hasattr(fit, "loo") and not _is_arviz(fit):
             raise TypeError(f"posteriors[{name!r}] must be the result of model.sample() or pm.sample(), got {fit!r}")
     records = {
-        name: arviz_loo(name, fit) if _is_arviz(fit) else (fit if isinstance(fit, Loo) else fit.loo()).record
+        name: Loo(**arviz_loo(name, fit)) if _is_arviz(fit) else fit if isinstance(fit, Loo) else fit.loo()
         for name, fit in posteriors.items()
     }
-    return rank_models(records)
+    return _rank_models(records)
 
 
 def _is_arviz(fit: Any) -> bool:
     return hasattr(fit, "posterior") or hasattr(fit, "log_likelihood")
+
+
+def _why_incomparable(one: Loo, other: Loo) -> str:
+    """Empty if both score the same observations, and both by probabilities or both by densities."""
+    if {one.discrete, other.discrete} == {True, False}:
+        return (
+            f"their families are {one.family!r} and {other.family!r}, and a density, which changes with "
+            "the units of y, is no match for a probability. Compare their errors on held-out rows instead"
+        )
+    (y, counts, _), (other_y, other_counts, _) = one.observations, other.observations
+    # ArviZ data without observed_data can be matched only by their number.
+    same_y = y.shape == other_y.shape and not (np.abs(y - other_y) > 1e-6 * np.ptp(y)).any()
+    if same_y and np.allclose(counts, other_counts, rtol=1e-6, atol=0):
+        return ""
+    if one.event and other.event and one.event != other.event:
+        return f"they have different y, with{one.event[1:]} and{other.event[1:]}; give both the same event="
+    if same_y or y.shape != other_y.shape:
+        return (
+            f"they were fitted to different y or weights, which make {counts.sum():,.6g} and "
+            f"{other_counts.sum():,.6g} observations; use the same rows, with the same weights, frequency or trials"
+        )
+    return (
+        "they were fitted to different y; use the same rows in the same order. If one y is a function of the other, "
+        "such as its logarithm, their densities are in different units: compare their errors on held-out rows instead"
+    )
+
+
+def _rank_models(results: Mapping[Any, Loo]) -> "pd.DataFrame":
+    import pandas as pd
+
+    names = sorted(results, key=lambda name: -results[name].elpd)
+    _, counts, best = results[names[0]].observations
+    for first, name in itertools.combinations(names, 2):
+        if cause := _why_incomparable(results[first], results[name]):
+            raise ValueError(f"{first!r} and {name!r} cannot be compared: {cause}")
+    left_out = np.array([results[name].observations[2] for name in names])
+    differences, errors = np.array([total_and_error(values - best, counts) for values in left_out]).T
+    table: dict[str, Any] = {"rank": range(len(names))}
+    table |= {field: [getattr(results[name], field) for name in names] for field in ("elpd", "se", "p")}
+    table |= {"elpd_diff": differences, "dse": errors, "weight": stacking_weights(left_out, counts)}
+    return pd.DataFrame(table | {"warning": [results[name].warning for name in names]}, index=names)

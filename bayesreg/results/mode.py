@@ -1,18 +1,19 @@
 """The posterior mode: the penalised fit."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from bayesreg.analysis.new_rows import point_predictions
 from bayesreg.analysis.printing import mode_text
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import mode_summary
 from bayesreg.analysis.updating import centred_on_mode
-from bayesreg.arguments import Array
-from bayesreg.inputs.partitions import is_dask, predict_lazily
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.rows import is_dask
 from bayesreg.priors import Prior
-from bayesreg.records import ModeRecord
-from bayesreg.results.face import reads_from
+from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
 from bayesreg.results.fit import Fit
 from bayesreg.serving import ClassScorer, Scorer
 from bayesreg.storage.scorer import make_scorer
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@reads_from("record")
-class Mode(Fit[ModeRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Mode(Fit):
     """The coefficients that minimise loss + penalty.
 
     Attributes
@@ -48,22 +49,41 @@ class Mode(Fit[ModeRecord]):
         prior is restated in penalty units at sigma's posterior median.
     """
 
+    prior: Prior
     coef: Array
+    level: Any  # The intercept or, where the likelihood ignores the level of eta, the one that predictions use.
+    sigma: float  # NaN if it is sampled and the mode does not depend on it.
     objective: float
     optimality: float
     converged: bool
     unique: bool
     local: bool
-    prior: Prior
+    baseline: Baseline | None = None
+
+    has_draws: ClassVar[Literal[False]] = False
 
     @property
     def intercept(self) -> Any:
-        return self.record.intercept if self.record.setting.has_intercept else 0 * self.record.intercept + 0.0
+        return self.level if self.training.has_intercept else 0 * self.level + 0.0
+
+    @property
+    def flat(self) -> FlatDraws:
+        return FlatDraws.at(self.training, self.coef, self.level)
+
+    @property
+    def data(self) -> Any:
+        return self.training.data
+
+    @property
+    def removed(self) -> Array:
+        # These are the coefficients that the penalty holds exactly at their centre.
+        center, factor = self.training.centers_and_factors()
+        return (self.coef == center) & (factor > 0)
 
     @property
     def strength(self) -> StrengthReport:
         """The strength in penalty units, in scikit-learn's and glmnet's, and as a prior scale."""
-        return strength_of(self.record)
+        return strength_of(self)
 
     def as_prior(self) -> Prior:
         """The same prior, centred on these coefficients: the next model is shrunk towards this one.
@@ -86,7 +106,7 @@ class Mode(Fit[ModeRecord]):
         array([   0., -158.,  518.,  276.,  -56.,    0., -211.,    0.,  486.,
                  35.])
         """
-        return centred_on_mode(self.record)
+        return centred_on_mode(self)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``: for "binomial", the probability of the event.
@@ -115,8 +135,10 @@ class Mode(Fit[ModeRecord]):
         array([203.,  74., 175.])
         """
         if is_dask(X):
+            from bayesreg.partitioned.passes import predict_lazily
+
             return predict_lazily(self.predict, X, offset=offset)
-        return point_predictions(self.record, X, offset)
+        return point_predictions(self, X, offset)
 
     def scorer(self) -> Scorer | ClassScorer:
         """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy.
@@ -134,7 +156,7 @@ class Mode(Fit[ModeRecord]):
         >>> list(mode.scorer().coef)
         ['sex', 'bmi', 'bp', 's1', 's3', 's5', 's6']
         """
-        return make_scorer(self.record)
+        return make_scorer(self)
 
     def summary(self) -> "pd.DataFrame":
         """The intercept and coefficients by name, and whether the penalty removed each.
@@ -153,7 +175,7 @@ class Mode(Fit[ModeRecord]):
         >>> mode.summary().query("exact_zero").index.tolist()
         ['age', 's2', 's4']
         """
-        return mode_summary(self.record)
+        return mode_summary(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing.
@@ -174,7 +196,7 @@ class Mode(Fit[ModeRecord]):
         """
         from bayesreg.storage.fits import write_fit
 
-        write_fit(self.record, None, path)
+        write_fit(self, path)
 
     def __repr__(self) -> str:
-        return mode_text(self.record)
+        return mode_text(self)

@@ -1,19 +1,19 @@
 """Modes over a range of strengths, and the choice among them by cross-validation."""
 
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.analysis.printing import cross_validation_text, path_text
-from bayesreg.arguments import Array
-from bayesreg.records import CrossValidationRecord, PathRecord
-from bayesreg.results.face import Face, reads_from
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.records.base import Record
+from bayesreg.records.training import Training
 
 
-@reads_from("record")
-class Path(Face[PathRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Record):
     """The mode at each of k strengths, and the posterior too if it was asked for.
 
     Attributes
@@ -28,22 +28,32 @@ class Path(Face[PathRecord]):
         The posterior mean and 95% interval.
     """
 
+    training: Training
     strengths: Array
     coef: Array
+    level: Array  # As for a mode.
     optimality: Array
     converged: Array
     local: bool
-    mean: Array | None
-    lower: Array | None
-    upper: Array | None
+    mean: Array | None = None
+    lower: Array | None = None
+    upper: Array | None = None
 
     @property
     def intercept(self) -> Array:
-        return self.record.intercept if self.record.setting.has_intercept else np.zeros(self.record.intercept.shape)
+        return self.level if self.training.has_intercept else np.zeros(self.level.shape)
+
+    def nonzero(self) -> Array:
+        return np.sum(self.coef != self.training.centers_and_factors()[0], axis=tuple(range(1, self.coef.ndim)))
+
+    def effects(self) -> Array:
+        # This is how much each column moves the linear predictor, on average over the path.
+        moved = np.abs(self.coef - self.training.centers_and_factors()[0]).mean(axis=0)
+        return np.ravel(moved * np.sqrt(self.training.column_variance))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return self.record.setting.encoding.names
+        return self.training.encoding.names
 
     def plot(self, ax: Any = None, *, chosen: float | None = None) -> Any:
         """Each coefficient against the strength, with any posterior bands; ``chosen`` marks a strength.
@@ -69,14 +79,14 @@ class Path(Face[PathRecord]):
         """
         from bayesreg.plots.paths import plot_modes
 
-        return plot_modes(self.record, {} if chosen is None else {"chosen": arguments.positive("chosen", chosen)}, ax)
+        return plot_modes(self, {} if chosen is None else {"chosen": arguments.positive("chosen", chosen)}, ax)
 
     def __repr__(self) -> str:
-        return path_text(self.record)
+        return path_text(self)
 
 
-@reads_from("record", besides=("best", "one_se"))
-class CrossValidation(Face[CrossValidationRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Record):
     """Held-out error along a path, and the strengths that it picks.
 
     Attributes
@@ -105,13 +115,20 @@ class CrossValidation(Face[CrossValidationRecord]):
     error: Array
     se: Array
     fold_error: Array
+    path: Path
+    others: dict[float, tuple[Array, Array]]  # The strengths and errors of the other mixes.
+    measure: str  # What ``error`` holds.
+    larger_is_better: bool
+    groups: int  # 0 if none were given.
+    edge: str  # A sentence, if the end of the grid made the choice.
 
-    def __init__(self, record: CrossValidationRecord, best: Any, one_se: Any) -> None:
-        self._set(record=record, best=best, one_se=one_se)
+    @property
+    def marks(self) -> dict[str, float]:
+        return {"best": self.best_strength, "one standard error": self.one_se_strength}
 
-    @cached_property
-    def path(self) -> Path:
-        return Path(self.record.path)
+    @property
+    def quantity(self) -> str:
+        return self.measure + " (larger is better)" * self.larger_is_better
 
     def plot(self, ax: Any = None) -> Any:
         """The error curve, with both choices marked.
@@ -136,7 +153,7 @@ class CrossValidation(Face[CrossValidationRecord]):
         """
         from bayesreg.plots.paths import plot_error_curve
 
-        return plot_error_curve(self.record, ax)
+        return plot_error_curve(self, ax)
 
     def plot_path(self, ax: Any = None) -> Any:
         """The path, with both choices marked.
@@ -161,7 +178,7 @@ class CrossValidation(Face[CrossValidationRecord]):
         """
         from bayesreg.plots.paths import plot_modes
 
-        return plot_modes(self.record.path, self.record.marks, ax)
+        return plot_modes(self.path, self.marks, ax)
 
     def __repr__(self) -> str:
-        return cross_validation_text(self.record)
+        return cross_validation_text(self)

@@ -5,18 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesreg.analysis.comparison.variables import compare_point
-from bayesreg.arguments import Array
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.labels import listing
-from bayesreg.pymc.mode import PointRecord, find_point
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing
+from bayesreg.pymc.mode import PymcSolution, find_point
 from bayesreg.results.comparison import Comparison
-from bayesreg.results.face import reads_from
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-@reads_from("record")
 class Point(dict[str, Array]):
     """A dict of arrays, with each free variable and deterministic by name. It can be ``pm.sample``'s ``initvals``.
 
@@ -41,9 +39,11 @@ class Point(dict[str, Array]):
     dims: dict[str, tuple[Any, ...]]
     coords: dict[str, tuple[Any, ...]]
 
-    def __init__(self, record: PointRecord) -> None:
-        super().__init__({name: value.copy() for name, value in record.values.items()})
-        self.record = record
+    def __init__(self, found: PymcSolution) -> None:
+        super().__init__({name: value.copy() for name, value in found.values.items()})
+        self._found = found
+        self.optimality, self.converged, self.local = found.optimality, found.converged, found.local
+        self.held, self.dims, self.coords = found.held, found.dims, found.coords
 
     def to_dataset(self) -> "xr.Dataset":
         """The values, labelled by the model's dims and coords.
@@ -99,13 +99,13 @@ class Point(dict[str, Array]):
         >>> len(br.find_map(model.to_pymc()).compare(draws).table)
         10
         """
-        return Comparison(compare_point(self.record, idata, var_names, prob))
+        return Comparison(*compare_point(self._found, idata, var_names, prob))
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
         lines = [f"Point({state} with optimality {self.optimality:.1e}{', a local mode' * self.local})"]
-        for name in self.record.free:
-            value, center = self.record.values[name], self.record.centers.get(name)
+        for name in self._found.free:
+            value, center = self._found.values[name], self._found.centers.get(name)
             shown = np.array2string(value.ravel() if value.ndim else value, 10**6, 4, threshold=12, separator=", ")
             zeros = 0 if center is None else np.sum(value == center)
             note = f"  ({zeros:,} of {value.size:,} exactly at {'the centre' if np.any(center) else 'zero'})" * bool(

@@ -1,43 +1,64 @@
 """The posterior: draws, their summaries, and predictions."""
 
 import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.analysis.checks.checking import check_posterior, problems, training_findings
+from bayesreg.analysis.checks.checking import check_own_rows, check_posterior, problems
 from bayesreg.analysis.comparison.compare import compare
 from bayesreg.analysis.new_rows import new_rows, prediction_draws, prediction_intervals
 from bayesreg.analysis.prediction import mean_response
 from bayesreg.analysis.printing import posterior_text
 from bayesreg.analysis.selection.columns import select_columns
-from bayesreg.analysis.selection.credible_sets import credible_sets
+from bayesreg.analysis.selection.credible_sets import Candidates, credible_sets, find_candidates
 from bayesreg.analysis.selection.loo import posterior_loo
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import inclusion_of, posterior_summary
-from bayesreg.analysis.thinning import with_fewer_draws
 from bayesreg.analysis.updating import matching_normal
-from bayesreg.arguments import Array
+from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
-from bayesreg.inputs.partitions import is_dask, predict_lazily
+from bayesreg.fitting.specification import Specification
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.rows import is_dask, needs_rows
+from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian
-from bayesreg.progress import Progress
-from bayesreg.records import Findings, PosteriorRecord
+from bayesreg.priors.carried import CarriedNormal
+from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
+from bayesreg.records.findings import Findings
+from bayesreg.records.run import Run
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.fit import Fit
 from bayesreg.results.loo import Loo
 from bayesreg.results.mode import Mode
 from bayesreg.results.selection import Selection
+from bayesreg.sampling.storage import Moments
+from bayesreg.storage.fits import with_fewer_draws
 from bayesreg.storage.idata import draws_only, to_idata, with_replicates
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Posterior(Fit[PosteriorRecord]):
+class Kept(NamedTuple):
+    """What was worked out from a posterior's rows before they were left behind."""
+
+    findings: Findings | None = None
+    baseline: Baseline | None = None
+    candidates: Candidates | None = None
+    unpenalised: Mode | None = None
+    normal: CarriedNormal | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fit):
     """Draws from the posterior, beside its mode.
 
     Attributes
@@ -48,16 +69,99 @@ class Posterior(Fit[PosteriorRecord]):
         The draws in the installed ArviZ's own container.
     """
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "idata"}
+    coef: Array  # (chains, draws, p)
+    intercept: Array  # (chains, draws). Without an intercept it is the level, as for a mode.
+    scales: dict[str, Array]  # The learned parameters: the family's, then the strengths.
+    run: Run
+    moments: Moments | None = None  # Better than the stored draws give, where those are only some.
+    mode: Mode | None = None
+    specification: Specification | None = None  # The model with its rows, which a loaded fit lacks.
+    kept: Kept = Kept()  # It stands in for them there.
+
+    has_draws: ClassVar[Literal[True]] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for draws in self.scales.values():
+            draws.setflags(write=False)
 
     @cached_property
-    def mode(self) -> Mode | None:
-        return None if self.record.mode is None else Mode(self.record.mode)
+    def flat(self) -> FlatDraws:
+        return FlatDraws.of(self.training, self.coef, self.intercept, self.scales)
+
+    @property
+    def sigma(self) -> Array:
+        # This is the square root of the dispersion, for each of the flat draws.
+        return np.broadcast_to(self.training.family.sigma_at(self.flat.parameters), self.flat.draws)
+
+    @property
+    def learns_sigma(self) -> bool:
+        return any(row.in_sigma and row.learned for row in self.training.family.parameters)
+
+    def labels(self) -> list[str]:
+        return self.training.row_labels() + list(map(self.training.encoding.apart, self.scales))
+
+    def troubles(self) -> list[str]:
+        return self.run.troubles(self.labels())
+
+    @property
+    def data(self) -> Any:
+        return None if self.specification is None else self.specification.data
+
+    def rows(self, purpose: str) -> Dataset:
+        if self.training.partitioned:
+            raise needs_rows(purpose, "score predict() on held-out rows")
+        if self.data is None:
+            raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
+        return self.data
+
+    # Each of these five is worked out from the rows when it is first needed, or else was kept.
+
+    @cached_property
+    def findings(self) -> Findings | None:
+        return self.kept.findings if self.data is None else check_own_rows(self, self.data.sample).findings
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        if self.data is None or not self.training.family.has_baseline:
+            return self.kept.baseline
+        return Baseline.estimate(self.data, self.flat.coef, self.flat.intercept, uncertain=True)
+
+    @cached_property
+    def candidates(self) -> Candidates | None:
+        return self.kept.candidates if self.data is None or self.training.partitioned else find_candidates(self)
+
+    @cached_property
+    def unpenalised(self) -> Mode | None:
+        from bayesreg.fitting.chains import medians
+        from bayesreg.fitting.modes import classical_mode
+
+        spec = self.specification
+        return self.kept.unpenalised if spec is None else classical_mode(spec.holding(medians(self.scales)))
+
+    @cached_property
+    def normal(self) -> CarriedNormal | None:
+        from bayesreg.fitting.refitting import normal_for_next_fit
+
+        with single_threaded_blas():
+            return self.kept.normal if self.specification is None else normal_for_next_fit(self.specification, self)
+
+    def _for_workers(self) -> "Posterior":
+        """Dask's only predict, so they are not sent the rows."""
+        return replace(self, specification=None, kept=Kept(baseline=self.baseline))
+
+    def _detached(self) -> "Posterior":
+        """With all that it needs the rows for worked out, and without them."""
+        normal = None
+        # The fit is still worth saving without it, and as_prior will go by its draws or say why it cannot.
+        with suppress(ValueError):
+            normal = None if self.training.family.eta_shape else self.normal
+        kept = Kept(self.findings, self.baseline, self.candidates, self.unpenalised, normal)
+        return replace(self, specification=None, kept=kept)
 
     @cached_property
     def idata(self) -> Any:
-        return draws_only(self.record)
+        return draws_only(self)
 
     def to_idata(self, *, log_likelihood: bool = True, log_prior: bool = True) -> Any:
         """``idata`` with what ArviZ needs for ``loo``, ``compare``, predictive plots and prior sensitivity.
@@ -89,7 +193,7 @@ class Posterior(Fit[PosteriorRecord]):
         (4, 1000, 442)
         """
         log_likelihood = arguments.flag("log_likelihood", log_likelihood)
-        return to_idata(self.record, log_likelihood, arguments.flag("log_prior", log_prior))
+        return to_idata(self, log_likelihood, arguments.flag("log_prior", log_prior))
 
     def compare(self, prob: float = 0.95) -> Comparison:
         """The mode beside the posterior and the unpenalised fit. It prints, and has ``.table`` and ``.plot()``.
@@ -112,7 +216,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> list(post.compare().table.columns)
         ['mode', 'exact_zero', 'mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'unpenalised']
         """
-        return Comparison(compare(self.record, prob, problems(self.record.setting, self._findings)))
+        return Comparison(*compare(self, prob, problems(self.training, self.findings)))
 
     def check(
         self,
@@ -158,17 +262,12 @@ class Posterior(Fit[PosteriorRecord]):
         >>> list(check.table.columns)
         ['figure', 'expected', 'p_value', 'problem', 'meaning']
         """
-        return Check(check_posterior(self.record, X, y, weights, frequency, offset, **columns))
-
-    @cached_property
-    def _findings(self) -> Findings | None:
-        """Kept, as every printout needs them."""
-        return training_findings(self.record)
+        return Check(self.training, *check_posterior(self, X, y, weights, frequency, offset, **columns))
 
     @property
     def inclusion(self) -> Array | None:
         """Each coefficient's probability of being nonzero, shape (p,). None unless the prior has a point mass."""
-        return inclusion_of(self.record)
+        return inclusion_of(self)
 
     @property
     def strength(self) -> StrengthReport:
@@ -176,7 +275,7 @@ class Posterior(Fit[PosteriorRecord]):
 
         What was sampled is taken at its posterior median.
         """
-        return strength_of(self.record)
+        return strength_of(self)
 
     def as_prior(self, *, correlated: bool = True) -> Gaussian:
         """This posterior as a normal prior, with which a model of further rows continues this fit.
@@ -206,7 +305,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> later.prior.precision.shape
         (10, 10)
         """
-        return matching_normal(self.record, arguments.flag("correlated", correlated))
+        return matching_normal(self, arguments.flag("correlated", correlated))
 
     def credible_sets(self, prob: float = 0.95) -> "pd.DataFrame":
         """Under ``SpikeSlab``: small sets of correlated columns, each of which holds an effect with this probability.
@@ -238,7 +337,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> post.credible_sets()["columns"].tolist()
         [('bmi',)]
         """
-        return credible_sets(self.record, prob)
+        return credible_sets(self, prob)
 
     def loo(self) -> Loo:
         """Leave-one-out accuracy by Pareto-smoothed importance sampling.
@@ -264,7 +363,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> round(post.loo().elpd, -2)
         -2400.0
         """
-        return Loo(posterior_loo(self.record))
+        return Loo(**posterior_loo(self))
 
     def select(self, *, max_size: int | None = None) -> Selection:
         """The fewest columns whose projection of the posterior predicts about as well as the whole.
@@ -298,20 +397,23 @@ class Posterior(Fit[PosteriorRecord]):
         >>> sorted(post.select(max_size=6).features[:2])
         ['bmi', 's5']
         """
-        posterior, data = self.record, self.record.rows("select")
+        from bayesreg.fitting.refitting import refit
+
+        data = self.rows("select")
         require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
         if not data.family.mean_follows_link:
             raise PairingError(
                 f"select projects a mean that the link alone gives, which {data.family!r} lacks; use cv().one_se.map()"
             )
-        for block in posterior.setting.prior.blocks(data.encoding.count):
+        for block in self.training.blocks:
             if block.prior.is_composite or np.isfinite(block.prior.limits(block.columns.size)).any():
                 raise PairingError(
                     f"select fits columns one by one and freely, which {block.prior!r} does not allow; use cv()"
                 )
-        assert posterior.refit is not None  # It comes with the rows.
+        assert self.specification is not None  # It comes with the rows.
+        without = partial(refit, self.specification, self.run.approximate)
         with Progress("Selecting columns"):
-            return Selection(select_columns(posterior.setting, data, posterior.flat, posterior.refit, max_size))
+            return Selection(self.training, *select_columns(self.training, data, self.flat, without, max_size))
 
     def sample_posterior_predictive(self, draws: int | None = None, *, seed: Any = None) -> Any:
         """``idata`` with a group posterior_predictive: new responses for the training rows, one set for each draw.
@@ -336,7 +438,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> post.sample_posterior_predictive(50, seed=0).posterior_predictive["y"].shape
         (4, 50, 442)
         """
-        return with_replicates(self.record, draws, seed)
+        return with_replicates(self, draws, seed)
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """A row for the intercept, each coefficient and each sampled scale.
@@ -368,7 +470,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> list(post.summary().columns)
         ['mean', 'sd', 'lower', 'median', 'upper', 'p_positive', 'ess_bulk', 'r_hat', 'ess_tail']
         """
-        return posterior_summary(self.record, prob)
+        return posterior_summary(self, prob)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``, averaged over the posterior. Rows on Dask give a lazy array.
@@ -396,8 +498,10 @@ class Posterior(Fit[PosteriorRecord]):
         array([200.,  70., 180.])
         """
         if is_dask(X):
-            return predict_lazily(Posterior(self.record.without_rows()).predict, X, offset=offset)
-        return mean_response(self.record.setting.family, self.record.flat, *new_rows(self.record, X, offset))
+            from bayesreg.partitioned.passes import predict_lazily
+
+            return predict_lazily(self._for_workers().predict, X, offset=offset)
+        return mean_response(self.training.family, self.flat, *new_rows(self, X, offset))
 
     def predict_interval(
         self, X: Any, prob: float = 0.95, kind: str = "observation", offset: Any = None, trials: Any = 1,
@@ -439,9 +543,11 @@ class Posterior(Fit[PosteriorRecord]):
         array([[100., 300.]])
         """
         if is_dask(X):
-            predict = partial(Posterior(self.record.without_rows()).predict_interval, prob=prob, kind=kind)
+            from bayesreg.partitioned.passes import predict_lazily
+
+            predict = partial(self._for_workers().predict_interval, prob=prob, kind=kind)
             return predict_lazily(predict, X, offset=offset, trials=trials, weights=weights)
-        return prediction_intervals(self.record, X, prob, kind, offset, trials, weights)
+        return prediction_intervals(self, X, prob, kind, offset, trials, weights)
 
     def predict_draws(
         self, X: Any, *, kind: str = "mean", offset: Any = None, trials: Any = 1, weights: Any = None, seed: Any = None
@@ -473,7 +579,7 @@ class Posterior(Fit[PosteriorRecord]):
         >>> float((draws[:, 0] > draws[:, 1]).mean())  # The probability that the first patient's mean is higher.
         1.0
         """
-        return prediction_draws(self.record, X, kind, offset, trials, weights, seed)
+        return prediction_draws(self, X, kind, offset, trials, weights, seed)
 
     def save(self, path: str | os.PathLike[str], *, draws: int | None = None, sparse_rows: bool = False) -> None:
         """Write one netCDF file for ``bayesreg.load``, without the training rows. A failed write changes nothing.
@@ -500,10 +606,8 @@ class Posterior(Fit[PosteriorRecord]):
         """
         from bayesreg.storage.fits import write_fit
 
-        kept = (
-            self.record if draws is None else with_fewer_draws(self.record, arguments.whole_number("draws", draws, 10))
-        )
-        write_fit(kept, self._findings, path, arguments.flag("sparse_rows", sparse_rows))
+        most = self.coef.shape[1] if draws is None else arguments.whole_number("draws", draws, 10)
+        write_fit(with_fewer_draws(self._detached(), most), path, arguments.flag("sparse_rows", sparse_rows))
 
     def __repr__(self) -> str:
-        return posterior_text(self.record, problems(self.record.setting, self._findings))
+        return posterior_text(self, problems(self.training, self.findings))

@@ -1,20 +1,23 @@
 """The fewest columns that predict about as well as the whole posterior."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.analysis.new_rows import point_predictions
 from bayesreg.analysis.printing import selection_text
 from bayesreg.analysis.selection.columns import size_curve
-from bayesreg.arguments import Array
-from bayesreg.records import SelectionRecord
-from bayesreg.results.face import Face, reads_from
+from bayesreg.analysis.selection.projection import Step
+from bayesreg.guards.arguments import Array
+from bayesreg.records.base import Record
+from bayesreg.records.draws import FlatDraws
+from bayesreg.records.training import Training
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@reads_from("record")
-class Selection(Face[SelectionRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Record):
     """A subset of the columns, and the projection of the posterior onto it.
 
     Attributes
@@ -34,15 +37,36 @@ class Selection(Face[SelectionRecord]):
         each fold's own search may have picked other columns.
     """
 
-    features: tuple[str, ...]
-    indices: Array
-    size: int
+    training: Training
+    steps: tuple[Step, ...]
+    chosen: Step
     coef: Array
-    intercept: float
+    rows: int  # How many were used.
+    scale: float  # From sums over those rows to sums over all.
+
+    @property
+    def indices(self) -> Array:
+        return self.chosen.columns
+
+    @property
+    def intercept(self) -> float:
+        return self.chosen.intercept
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self.training.encoding.names[j] for j in self.indices)
+
+    @property
+    def size(self) -> int:
+        return self.indices.size
+
+    @property
+    def flat(self) -> FlatDraws:
+        return FlatDraws.at(self.training, self.coef, self.intercept)
 
     @property
     def curve(self) -> "pd.DataFrame":
-        return size_curve(self.record)
+        return size_curve(self)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean response of each row of ``X``, which has all the model's columns, by ``coef`` and ``intercept``.
@@ -67,7 +91,7 @@ class Selection(Face[SelectionRecord]):
         >>> post.select(max_size=6).predict(X[:3]).shape
         (3,)
         """
-        return point_predictions(self.record, X, offset)
+        return point_predictions(self, X, offset)
 
     def plot(self, ax: Any = None) -> Any:
         """Performance against size, with the choice marked.
@@ -92,7 +116,7 @@ class Selection(Face[SelectionRecord]):
         """
         from bayesreg.plots.selection import plot_sizes
 
-        return plot_sizes(self.record, ax)
+        return plot_sizes(self, ax)
 
     def __repr__(self) -> str:
-        return selection_text(self.record)
+        return selection_text(self)

@@ -1,19 +1,19 @@
 """Survival curves."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.survival import SurvivalRecord
-from bayesreg.arguments import Array
-from bayesreg.results.face import Face, reads_from
+from bayesreg.guards.arguments import Array
+from bayesreg.records.base import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@reads_from("record")
-class Survival(Face[SurvivalRecord]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Survival(Record):
     """The probability that each row lasts beyond each time. As an array, it is ``curves``.
 
     Attributes
@@ -29,6 +29,7 @@ class Survival(Face[SurvivalRecord]):
     curves: Array
     lower: Array | None
     upper: Array | None
+    prob: float
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -63,11 +64,11 @@ class Survival(Face[SurvivalRecord]):
         """
         from bayesreg.plots.survival import plot_survival
 
-        return plot_survival(self.record, labels, ax)
+        return plot_survival(self, labels, ax)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.array(self.curves, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
-        bands = "" if self.lower is None else f", with {100 * self.record.prob:g}% bands"
+        bands = "" if self.lower is None else f", with {100 * self.prob:g}% bands"
         return f"Survival({len(self.curves):,} rows at {self.times.size:,} times{bands})\n{self.table.round(4)!r}"

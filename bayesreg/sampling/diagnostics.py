@@ -11,9 +11,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Matrix, Vector, array_of, inner, kernel
 from bayesreg.compiled.linalg import dot
+from bayesreg.guards.arguments import Array
 
 _Series = Annotated[Array, array_of(float, 2, readonly=True)]
 _Orders = Annotated[Array, array_of(np.uint64, 2)]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.parameters import ParameterTable
+from bayesreg.guards.arguments import Array
 from bayesreg.priors import Prior
 
 

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled.background import POLL_SECONDS, Background
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.progress import Progress
 from bayesreg.problem.problem import Problem
-from bayesreg.progress import Progress
 from bayesreg.sampling.samplers.base import Chain, Sampler
 from bayesreg.sampling.storage import Moments, RunningMoments, pooled, thinning
 

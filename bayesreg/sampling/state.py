@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, Vector, inline, inner
 from bayesreg.compiled.linalg import copy
 from bayesreg.compiled.random import Random
 from bayesreg.core.parameters import ParameterTable
 from bayesreg.core.transforms import Constraint
 from bayesreg.families.loss import Loss
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns
 from bayesreg.priors.interfaces import PriorState
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.front_end import either
-from bayesreg.limits import SMALL_BYTES, memory_allowance, require_memory
+from bayesreg.guards.arguments import Array
+from bayesreg.guards.limits import SMALL_BYTES, memory_allowance, require_memory
+from bayesreg.messages.front_end import either
 from bayesreg.problem.coordinates import Coordinates
 
 DRAWS_BYTES = 2**30

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled.random import Random
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.optimize.certificate import Structure
 from bayesreg.optimize.restarts import ridge_mode
 from bayesreg.priors.interfaces import BlockArrays

@@ -1,30 +1,29 @@
 """The normal that ``as_prior`` gives, to and from a saved file. It comes from the rows, which a loaded fit lacks."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from bayesreg.analysis.updating import normal_of
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.carried import CarriedNormal, FirstModel
-from bayesreg.records import PosteriorRecord
 from bayesreg.storage.netcdf import StoredArray
 from bayesreg.storage.values import read_prior, write_prior
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 _GROUP = "as_prior/"
 
 
-def write_normal(posterior: PosteriorRecord, sparse_rows: bool) -> dict[str, StoredArray]:
+def write_normal(posterior: Posterior, sparse_rows: bool) -> dict[str, StoredArray]:
     """A sparse precision is made of rows of X, so it is written only if ``sparse_rows`` allows that."""
-    if posterior.find_normal is None or posterior.setting.family.eta_shape:
-        return {}
-    try:
-        normal = normal_of(posterior)
-    except ValueError:  # The fit is still worth saving, and as_prior will go by its draws or say why it cannot.
+    if (normal := posterior.normal) is None:
         return {}
     if not sparse_rows and sparse.tril(normal.data.rows, -1).nnz:  # A triangular root shows no row of the data.
         return {}
@@ -37,7 +36,7 @@ def write_normal(posterior: PosteriorRecord, sparse_rows: bool) -> dict[str, Sto
     return {_GROUP + name: StoredArray((f"{name}_place",), values) for name, values in arrays.items()}
 
 
-def read_normal(arrays: Mapping[str, Array], columns: int) -> Callable[[PosteriorRecord], CarriedNormal] | None:
+def read_normal(arrays: Mapping[str, Array], columns: int) -> CarriedNormal | None:
     own = {key.removeprefix(_GROUP): values for key, values in arrays.items() if key.startswith(_GROUP)}
     if not own:
         return None
@@ -51,8 +50,4 @@ def read_normal(arrays: Mapping[str, Array], columns: int) -> Callable[[Posterio
             bool(stored["learns_sigma"]),
         )  # fmt: skip
         normal = replace(normal, first=first)
-    return partial(_as_saved, normal)
-
-
-def _as_saved(normal: CarriedNormal, posterior: PosteriorRecord) -> CarriedNormal:
     return normal

@@ -1,34 +1,42 @@
 """Draws in the installed ArviZ's own container: an InferenceData before ArviZ 1, a DataTree since."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg import arguments, limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
 from bayesreg.analysis.survival import censor_as_observed
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.families import Family
+from bayesreg.guards import arguments, limits
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records import Baseline, FlatDraws, PosteriorRecord, Setting
+from bayesreg.records.baseline import Baseline
+from bayesreg.records.draws import FlatDraws
+from bayesreg.records.joint_prior import JointPrior
+from bayesreg.records.training import Training
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 
-def draws_only(posterior: PosteriorRecord) -> Any:
+def draws_only(posterior: Posterior) -> Any:
     """The groups posterior, sample_stats and, if the rows are at hand, observed_data. No draws are copied."""
-    return _labelled(container(_groups_of(posterior, slice(None)), posterior.setting), posterior)
+    return _labelled(container(_groups_of(posterior, slice(None)), posterior.training), posterior)
 
 
-def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) -> Any:
+def to_idata(posterior: Posterior, log_likelihood: bool, log_prior: bool) -> Any:
     """With posterior_predictive too, if the rows are at hand."""
     _require_parts(posterior, log_likelihood, log_prior)
-    groups, data, flat = _groups_of(posterior, slice(None)), posterior.data, posterior.flat
+    groups, data, flat = _groups_of(posterior, slice(None)), _rows_in_memory(posterior), posterior.flat
     added, entry_labels = {}, None
     if data is not None:
         counted = as_counts(data)
@@ -39,15 +47,17 @@ def to_idata(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) 
         if log_likelihood:
             entry_labels, values = _log_likelihood(counted, flat, copies)
             added["log_likelihood"] = {"y": values}
-    if log_prior and posterior.joint_prior is not None:
+    if log_prior and (spec := posterior.specification) is not None:
         scales = {name: values.ravel() for name, values in posterior.scales.items()}
-        added["log_prior"] = posterior.joint_prior.log_densities(flat.coef, flat.intercept, scales)
+        added["log_prior"] = JointPrior.of(spec.problem, spec.intercept_prior).log_densities(
+            flat.coef, flat.intercept, scales
+        )
     for group, variables in added.items():
         groups[group] = {name: v.reshape(posterior.intercept.shape[:2] + v.shape[1:]) for name, v in variables.items()}
-    return _labelled(container(groups, posterior.setting, entry_labels), posterior)
+    return _labelled(container(groups, posterior.training, entry_labels), posterior)
 
 
-def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) -> Any:
+def with_replicates(posterior: Posterior, draws: int | None, seed: Any) -> Any:
     """With posterior_predictive, for ``draws`` of each chain."""
     chains, length = posterior.intercept.shape[:2]
     draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
@@ -60,7 +70,11 @@ def with_replicates(posterior: PosteriorRecord, draws: int | None, seed: Any) ->
     new = _replicates(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
     groups = _groups_of(posterior, kept)
     groups["posterior_predictive"] = {name: values.reshape(chains, draws, -1) for name, values in new.items()}
-    return _labelled(container(groups, posterior.setting), posterior)
+    return _labelled(container(groups, posterior.training), posterior)
+
+
+def _rows_in_memory(posterior: Posterior) -> Dataset | None:
+    return None if posterior.training.partitioned else posterior.data
 
 
 def _replicates(
@@ -73,8 +87,8 @@ def _replicates(
     return dict(zip(("y", "status"), censor_as_observed(y, data.y, data.counts, rng), strict=True))
 
 
-def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: bool) -> None:
-    if posterior.joint_prior is None and (log_likelihood or log_prior):
+def _require_parts(posterior: Posterior, log_likelihood: bool, log_prior: bool) -> None:
+    if posterior.specification is None and (log_likelihood or log_prior):
         raise ValueError(
             "to_idata needs the training rows and the hyperpriors, which a saved fit does not hold; fit it again and "
             "keep to_idata().to_netcdf(path), or use idata for the draws alone"
@@ -83,10 +97,10 @@ def _require_parts(posterior: PosteriorRecord, log_likelihood: bool, log_prior: 
         require(
             "to_idata's log_likelihood",
             [Capability.ROW_SUM_LOSS],
-            posterior.setting.family,
+            posterior.training.family,
             "Give log_likelihood=False",
         )
-    if posterior.data is None and log_likelihood:
+    if posterior.training.partitioned and log_likelihood:
         raise ValueError(
             "the log likelihood needs the rows in memory, and X is on Dask; give log_likelihood=False for the "
             "draws and their log prior, or fit X.compute()"
@@ -145,7 +159,7 @@ def _log_likelihood(data: Dataset, draws: FlatDraws, copies: Array | None) -> tu
     }, values
 
 
-def _labelled(idata: Any, posterior: PosteriorRecord) -> Any:
+def _labelled(idata: Any, posterior: Posterior) -> Any:
     """An approximation says so in the attributes of the container and of its posterior group."""
     if posterior.run.approximate:
         for holder in (idata, idata.posterior):
@@ -153,15 +167,15 @@ def _labelled(idata: Any, posterior: PosteriorRecord) -> Any:
     return idata
 
 
-def _groups_of(posterior: PosteriorRecord, kept: Any) -> dict[str, dict[str, Array]]:
+def _groups_of(posterior: Posterior, kept: Any) -> dict[str, dict[str, Array]]:
     """With the ``kept`` draws of each chain."""
-    intercept = {"intercept": posterior.intercept} if posterior.setting.has_intercept else {}
+    intercept = {"intercept": posterior.intercept} if posterior.training.has_intercept else {}
     variables = {"coef": posterior.coef} | intercept | posterior.scales
     groups = {
         "posterior": {name: values[:, kept] for name, values in variables.items()},
         "sample_stats": {"diverging": posterior.run.diverging[:, kept]},
     }
-    if (data := posterior.data) is None:
+    if (data := _rows_in_memory(posterior)) is None:
         return groups
     return groups | {"observed_data": observed_columns(data)}
 
@@ -182,17 +196,19 @@ def _with_whole_parameters(variables: Mapping[str, Array], family: Family) -> di
     return whole
 
 
-def _with_whole_responses(groups: Mapping[str, Mapping[str, Array]], setting: Setting) -> dict[str, Any]:
+def _with_whole_responses(groups: Mapping[str, Mapping[str, Array]], training: Training) -> dict[str, Any]:
     """ArviZ tells counts and classes from measurements by their type. Rates and proportions stay as they are."""
     names = [name for name in ("observed_data", "posterior_predictive", "prior_predictive") if name in groups]
     responses = (part for name in names for part in np.atleast_2d(groups[name]["y"]))
-    if not setting.family.response.is_discrete or not all(((y == np.rint(y)) & (y < 2.0**63)).all() for y in responses):
+    if not training.family.response.is_discrete or not all(
+        ((y == np.rint(y)) & (y < 2.0**63)).all() for y in responses
+    ):
         return dict(groups)
     return {**groups, **{name: {**groups[name], "y": groups[name]["y"].astype(np.int64)} for name in names}}
 
 
 def container(
-    groups: Mapping[str, Mapping[str, Array]], setting: Setting, entry_labels: Mapping[str, Array] | None = None
+    groups: Mapping[str, Mapping[str, Array]], training: Training, entry_labels: Mapping[str, Array] | None = None
 ) -> Any:
     """From arrays by group and name. Outside observed_data their first two axes are chain and draw.
 
@@ -200,25 +216,25 @@ def container(
     """
     from arviz_base import dict_to_dataset, from_dict, rc_context
 
-    classes: dict[Any, Any] = {"class": setting.coef_classes} if setting.coef_classes else {}
+    classes: dict[Any, Any] = {"class": training.coef_classes} if training.coef_classes else {}
     dims: dict[Any, Any] = {"coef": [*classes, "feature"], "intercept": [*classes]}
-    dims |= {name: ["obs"] for name in ("y", *(role.name for role in setting.family.response.roles))}
+    dims |= {name: ["obs"] for name in ("y", *(role.name for role in training.family.response.roles))}
     # The layout is known, so neither the user's ArviZ settings nor a run with more chains than draws may change it.
     with rc_context({"data.sample_dims": ("chain", "draw"), "data.index_origin": 0}):
         datasets: dict[str, Any] = {
             group: dict_to_dataset(
-                _with_whole_parameters(variables, setting.family),
-                coords={"feature": list(setting.encoding.names)} | classes,
+                _with_whole_parameters(variables, training.family),
+                coords={"feature": list(training.encoding.names)} | classes,
                 dims={} if group == "log_prior" else dims,
                 sample_dims=[] if group == "observed_data" else None,
                 check_conventions=False,
             )
-            for group, variables in _with_whole_responses(groups, setting).items()
+            for group, variables in _with_whole_responses(groups, training).items()
         }
     if entry_labels is not None:
         labelled = datasets["log_likelihood"].assign_coords({name: ("obs", own) for name, own in entry_labels.items()})
         datasets["log_likelihood"] = labelled.assign_attrs(
-            bayesreg_family=setting.family.name, bayesreg_discrete=int(setting.family.response.is_discrete)
+            bayesreg_family=training.family.name, bayesreg_discrete=int(training.family.response.is_discrete)
         )
     if not version("arviz").startswith("0."):
         tree = from_dict({})

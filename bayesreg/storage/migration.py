@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 Fields = dict[str, Any]
 

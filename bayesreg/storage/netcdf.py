@@ -13,10 +13,10 @@ import h5py
 import numpy as np
 
 from bayesreg import __version__
-from bayesreg.arguments import Array
-from bayesreg.files import replacing
-from bayesreg.labels import printable
-from bayesreg.limits import require_memory
+from bayesreg.guards.arguments import Array
+from bayesreg.guards.files import replacing
+from bayesreg.guards.limits import require_memory
+from bayesreg.messages.labels import printable
 from bayesreg.storage.migration import migrate
 
 FORMAT_VERSION = 3  # The one that is written. Every earlier one is read.

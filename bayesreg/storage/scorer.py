@@ -1,32 +1,36 @@
 """A mode as a scorer, where one can stand for it."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import PairingError
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread
 from bayesreg.inputs.sources import sources_of
-from bayesreg.labels import listing
-from bayesreg.records import ModeRecord
+from bayesreg.messages.labels import listing
 from bayesreg.serving import ClassScorer, Scorer
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
 
 # A frame's numbers stand for a sparse matrix if more columns than this have at most this share of nonzero entries.
 # These are the limits at which the columns of levels are stored sparse.
 _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25
 
 
-def make_scorer(mode: ModeRecord) -> Any:
-    setting, encoding = mode.setting, mode.setting.encoding
-    if not setting.family.mean_follows_link:
+def make_scorer(mode: Mode) -> Any:
+    training, encoding = mode.training, mode.training.encoding
+    if not training.family.mean_follows_link:
         raise PairingError(
-            f"a scorer applies a link to the linear predictor, which does not give the mean of {setting.family!r}; "
+            f"a scorer applies a link to the linear predictor, which does not give the mean of {training.family!r}; "
             "save this fit and use predict"
         )
     _require_scorable(encoding)
-    needed = None if encoding.labels is None else _needed_columns(encoding, setting.training.profile)
+    needed = None if encoding.labels is None else _needed_columns(encoding, training.known_profile)
 
     def scorer(coef: Array, intercept: float, link: str, **options: Any) -> Scorer:
         kept = np.flatnonzero(coef).tolist()
@@ -37,11 +41,11 @@ def make_scorer(mode: ModeRecord) -> Any:
             required=required, **options,
         )  # fmt: skip
 
-    if setting.family.class_axis:
-        predictors = [scorer(*each, "identity") for each in zip(mode.coef, mode.intercept, strict=True)]
-        return ClassScorer(predictors, setting.family.classes, needs_offset=setting.has_offset)
+    if training.family.class_axis:
+        predictors = [scorer(*each, "identity") for each in zip(mode.coef, mode.level, strict=True)]
+        return ClassScorer(predictors, training.family.classes, needs_offset=training.has_offset)
     return scorer(
-        mode.coef, mode.intercept, setting.family.link.name, classes=setting.classes, needs_offset=setting.has_offset
+        mode.coef, mode.level, training.family.link.name, classes=training.classes, needs_offset=training.has_offset
     )
 
 

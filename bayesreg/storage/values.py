@@ -17,7 +17,7 @@ from bayesreg.families import Family
 from bayesreg.priors import Hyperprior, Prior
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.provenance import Level, Scaling
-from bayesreg.records import Finding, Findings
+from bayesreg.records.findings import Finding, Findings
 
 # Kinds and argument names are part of the format: add to them, and never change one.
 _HYPERPRIORS: dict[str, tuple[type, tuple[str, ...]]] = {

@@ -14,10 +14,9 @@ from scipy import sparse, stats
 from sklearn.datasets import load_diabetes
 
 import bayesreg as br
-from bayesreg import front_end
-from bayesreg.analysis.checks.checking import training_findings
 from bayesreg.analysis.checks.mean_checks import chi_square_tail
 from bayesreg.core.registry import FAMILIES
+from bayesreg.messages import front_end
 from bayesreg.storage.values import read_findings, write_findings
 from tests.release.fits import SAVED
 from tests.support.checks import failed, fit
@@ -134,7 +133,7 @@ def test_residuals_are_the_leave_one_out_ones_of_least_squares(rng):
     Z = np.column_stack([np.ones(60), X])
     hat = Z @ np.linalg.pinv(Z)
     exact = (y - hat @ y) / np.sqrt(1 - np.diag(hat))
-    found = fit(br.Model(X, y, br.Laplace(0), sigma=1.0))[0].check().record.residuals.studentised
+    found = fit(br.Model(X, y, br.Laplace(0), sigma=1.0))[0].check().residuals.studentised
     assert np.corrcoef(found, exact)[0, 1] > 0.93 and found.std() / exact.std() == pytest.approx(1, abs=0.15)
 
 
@@ -229,14 +228,14 @@ def test_findings_are_printed_saved_and_worded_for_either_front_end(curved, tmp_
 
 
 def test_findings_that_cannot_be_worded_are_not_half_read(curved):
-    stored = write_findings(training_findings(curved[0].record))
+    stored = write_findings(curved[0].findings)
     unknown = stored["checks"][0] | {"check": "autocorrelation"}
     assert read_findings(stored | {"checks": [*stored["checks"], unknown]}, FAMILIES["gaussian"]()) is None
 
 
 def test_a_file_without_findings_does_not_pass_for_checked():
     loaded = br.load(SAVED / "posterior_horseshoe.nc")
-    assert loaded.record.saved_findings is None and "problem" not in repr(loaded)
+    assert loaded.findings is None and "problem" not in repr(loaded)
     with pytest.raises(ValueError, match="saved without findings"):
         loaded.check()
 

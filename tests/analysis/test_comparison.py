@@ -14,11 +14,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.inputs.training import Training
 from bayesreg.plots.comparison import plot_estimates
-from bayesreg.records.mode import ModeRecord
-from bayesreg.records.posterior import PosteriorRecord
 from bayesreg.records.run import Run
+from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 
 NORMAL = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
@@ -28,15 +26,15 @@ def posterior_of(mode, mean, sd=1.0, *, names=None, center=0.0, rhat=1.0, conver
     """A posterior whose draws are the quantiles of known normals, beside any mode."""
     count, prior = len(mean), br.Laplace(1.0, center=center)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(5, count)), columns=names or [f"c{j}" for j in range(count)])
-    setting = replace(br.Model(X, np.arange(5.0), prior=prior).specification.setting, training=Training(None))
+    setting = replace(br.Model(X, np.arange(5.0), prior=prior).specification.training, data=None)
     if mode is not None:
         state = {"objective": 0, "optimality": 0.1, "converged": converged, "unique": unique}
         state |= {"sigma": np.nan, "local": False}
-        mode = ModeRecord(setting, prior, np.array(mode, dtype=float), 7.0, **state)
+        mode = Mode(setting, prior, np.array(mode, dtype=float), 7.0, **state)
     coef = (np.array(mean) + NORMAL[:, None] * np.array(sd))[None]
     run = Run("quantiles", np.zeros((1, 2000), bool), np.full(count + 2, rhat), np.full(count + 2, 2000.0))
     scales = {"sigma": np.exp(NORMAL)[None]}
-    return Posterior(PosteriorRecord(setting, coef, 7 + NORMAL[None], scales, run, mode=mode))
+    return Posterior(setting, coef, 7 + NORMAL[None], scales, run, mode=mode)
 
 
 def drawn(comparison):
@@ -120,7 +118,7 @@ def test_rows_mark_zeros_and_turn_logarithmic_for_unlike_scales():
 
 
 def test_a_wild_unpenalised_estimate_does_not_squash_the_rest():
-    estimates = posterior_of([0, 3], [1, 2]).compare().record.shown
+    estimates = posterior_of([0, 3], [1, 2]).compare().shown
     wild = replace(estimates, columns=estimates.columns | {"unpenalised": np.array([1e4, 3.5])})
     ax = plot_estimates(wild, "", Figure().add_subplot())
     assert ax.get_xlim()[1] < 10

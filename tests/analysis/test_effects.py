@@ -146,7 +146,7 @@ def test_a_loaded_fit_needs_rows_only_where_they_matter(tmp_path):
         with pytest.raises(ValueError, match=f"'{column}' depends on the rows.*give the rows to average over as X"):
             loaded.effects(columns=column)
     mode = pickle.loads(pickle.dumps(post.mode))
-    assert mode.record.setting.training.data is None
+    assert mode.training.data is None
     pd.testing.assert_frame_equal(mode.effects(columns=free), post.mode.effects(columns=free))
 
 
@@ -224,12 +224,12 @@ def test_printouts_show_a_classical_fit_s_contrasts():
         {"sex": pd.CategoricalDtype(["male", "female"]), "cabin": pd.CategoricalDtype(["3rd", "1st", "2nd"])}
     )
     classical = smf.glm(formula, ordered, family=sm.families.Binomial()).fit()
-    shown = pd.DataFrame(comparison.record.shown.columns, comparison.record.shown.names)
+    shown = pd.DataFrame(comparison.shown.columns, comparison.shown.names)
     for name, row in shown.iterrows():
         theirs = name.replace("[", "[T.")
         assert row["unpenalised"] == pytest.approx(classical.params[theirs])
         assert row["sd"] == pytest.approx(classical.bse[theirs], rel=0.12)
-    assert comparison.record.shown.others[0][1]["unpenalised"] == pytest.approx(classical.params["Intercept"])
+    assert comparison.shown.others[0][1]["unpenalised"] == pytest.approx(classical.params["Intercept"])
     assert "sex[female]:cabin[1st] vs male, 3rd" in str(comparison) and "sex[male]" not in str(comparison)
     assert "sex[male]" in comparison.table.index and "unpenalised" not in comparison.table
 

@@ -50,7 +50,7 @@ def test_loo_matches_exact_refits(frequency):
 
 def test_loo_is_arvizs():
     posterior = ridge().sample(seed=0)
-    ours = leave_one_out(posterior.record.data, posterior.record.flat, 0.8)
+    ours = leave_one_out(posterior.data, posterior.flat, 0.8)
     theirs = loo(for_arviz(posterior, X), pointwise=True, reff=0.8)
     assert_allclose([ours.elpd, ours.p, ours.good_k], [theirs.elpd, theirs.p, theirs.good_k])
     assert ours.se == pytest.approx(np.sqrt(40 * theirs.elpd_i.values.var()))  # ArviZ's divisor varies by version.

@@ -12,9 +12,9 @@ from scipy import sparse, special, stats
 from sklearn import linear_model
 
 import bayesreg as br
-from bayesreg.analysis.selection.columns import select_columns, size_curve
+from bayesreg.analysis.selection.columns import select_columns
 from bayesreg.records.draws import FlatDraws
-from bayesreg.results.posterior import Posterior
+from bayesreg.results.selection import Selection
 from tests.support.reference import FAMILY_LAWS, base_data
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::FutureWarning:sklearn")
@@ -56,7 +56,7 @@ def test_planted_effects_are_recovered(family):
 def test_planted_effects_enter_first_with_more_columns_than_rows(family):
     X, y = planted(family, 120, 150)
     selection = br.Model(X, y, br.Laplace(4), family).sample(2000, seed=0).select()
-    assert sorted(selection.record.steps[3].columns) == [2, 7, 11]
+    assert sorted(selection.steps[3].columns) == [2, 7, 11]
 
 
 @every_family
@@ -113,7 +113,8 @@ def test_curve_matches_a_plain_cross_validation_of_the_search(family, rng):
 
     model = br.Model(X, y, br.Laplace(1), family)
     everything = FlatDraws(*(np.concatenate([values] * 5) for values in draws(0.3)))
-    curve = size_curve(select_columns(model.specification.setting, model.specification.data, everything, refit, 1))
+    training = model.specification.training
+    curve = Selection(training, *select_columns(training, training.data, everything, refit, 1)).curve
     whole, part = np.full((2, 100), np.nan)
     for train, (coef, intercept, parameters) in trained:
         sigma = parameters["sigma"]
@@ -137,7 +138,7 @@ def test_a_refit_knows_nothing_of_the_held_out_rows():
     first, second = (
         br.Model(X * scale[:, None], y * scale, br.Laplace(), standardize=True)
         .sample(seed=0)
-        .record.refit(np.arange(150), 50, 0)
+        .refit(np.arange(150), 50, 0)
         for scale in (np.ones(200), np.where(np.arange(200) < 150, 1, -3))
     )
     np.testing.assert_array_equal(first.coef, second.coef)
@@ -183,14 +184,15 @@ def test_all_the_columns_are_the_whole_posterior():
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_sparse_rows_exact_zeros_and_no_mode(family, intercept):
+def test_sparse_rows_exact_zeros_and_no_mode(family, intercept, monkeypatch):
     X, y = planted(family, 200, 12)
     X *= np.abs(X) > 0.5
     post = br.Model(X, y, br.Laplace(2), family, intercept=intercept).sample(seed=0)
-    coef = post.record.coef * (np.abs(post.record.coef) > 0.5)
-    draws = post.record.flat._replace(coef=coef.reshape(-1, 12))
+    coef = post.coef * (np.abs(post.coef) > 0.5)
+    draws = replace(post.flat, coef=coef.reshape(-1, 12))
+    monkeypatch.setattr("bayesreg.fitting.refitting.refit", lambda *_: draws)
     first, second = (
-        Posterior(replace(post.record, coef=coef, mode=None, data=data, refit=lambda *_: draws)).select()
+        replace(post, coef=coef, mode=None, specification=post.specification.replace(data=data)).select()
         for data in (br.Model(rows, y, family=family).specification.data for rows in (X, sparse.csr_array(X)))
     )
     assert sorted(first.indices[:3]) == [2, 7, 11] and (first.intercept != 0) == intercept

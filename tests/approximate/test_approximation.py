@@ -13,8 +13,8 @@ from bayesreg.approximate.dense import DenseNormal
 from bayesreg.approximate.rows import Belief, update_rows
 from bayesreg.approximate.sparse import SparseNormal
 from bayesreg.approximate.tilted import tilted_moments
+from bayesreg.fitting.approximation import fit_approximation
 from bayesreg.matrices.sparse import SparseDesign
-from bayesreg.model.approximation import fit_approximation
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -62,7 +62,7 @@ def test_ridge_posterior_is_exact(shape):
     mean, covariance = ridge_posterior(X, y, 4 * factor * variances, 0.7, weights)
     np.testing.assert_allclose(coefficients(post)["mean"], mean[1:], rtol=1e-7, atol=1e-10)
     np.testing.assert_allclose(coefficients(post)["sd"], covariance.diagonal()[1:] ** 0.5, rtol=1e-7)
-    draws = np.column_stack([post.record.flat.intercept, post.record.flat.coef])[:2000]
+    draws = np.column_stack([post.flat.intercept, post.flat.coef])[:2000]
     white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
     assert np.abs(np.cov(white) - np.eye(mean.size)).max() < 4.5 * (2 / 2000) ** 0.5
 
@@ -78,7 +78,7 @@ def test_probes_recover_a_sparse_ridge_posterior(probes):
     assert np.abs(ratios).max() < 3 * error
     # Predictors are far surer than their terms, so their spread tests the correlations.
     Z = np.column_stack([np.ones(200), X[:200].toarray()])
-    drawn = (post.record.flat.intercept + X[:200] @ post.record.flat.coef.T).std(axis=1)
+    drawn = (post.flat.intercept + X[:200] @ post.flat.coef.T).std(axis=1)
     assert np.abs(np.log(drawn / np.sum(Z @ covariance * Z, axis=1) ** 0.5)).max() < 3 * error
 
 
@@ -126,8 +126,8 @@ def assert_close_to_exact_draws(model):
     truth, table = coefficients(exact), coefficients(found)
     assert np.max(np.abs(table["mean"] - truth["mean"]) / truth["sd"]) < 0.25
     assert np.max(np.abs(table["sd"] / truth["sd"] - 1)) < 0.25
-    for name, draws in exact.record.scales.items():
-        assert abs(np.log(np.median(found.record.scales[name]) / np.median(draws))) < 0.5 * np.log(draws).std()
+    for name, draws in exact.scales.items():
+        assert abs(np.log(np.median(found.scales[name]) / np.median(draws))) < 0.5 * np.log(draws).std()
 
 
 # Each pairing compiles an exact sampler of its own.
@@ -206,9 +206,9 @@ def test_blocks_of_rows_add_up(kind):
 def test_deterministic_and_the_seed_moves_only_the_draws(shape, probes):
     model = br.Model(*simulate(shape, "binomial"), br.Laplace(8.0), "binomial")
     first, again, other = (model.sample(33, chains=3, method="approx", seed=seed) for seed in (None, None, 5))
-    assert first.record.coef.shape[:2] == (3, 33)
-    assert np.array_equal(first.record.coef, again.record.coef)
-    assert not np.array_equal(first.record.coef, other.record.coef)
+    assert first.coef.shape[:2] == (3, 33)
+    assert np.array_equal(first.coef, again.coef)
+    assert not np.array_equal(first.coef, other.coef)
     assert coefficients(first)[["mean", "sd"]].equals(coefficients(other)[["mean", "sd"]])
 
 
@@ -229,7 +229,7 @@ def test_labelled_everywhere():
 def test_draws_respect_the_memory_bound(monkeypatch):
     monkeypatch.setattr("bayesreg.sampling.storage.DRAWS_BYTES", 8 * 9 * 1000)
     post = br.Model(*simulate("dense", "gaussian"), br.Laplace(3.0)).sample(method="approx")
-    assert post.record.coef.shape == (4, 250, 8)
+    assert post.coef.shape == (4, 250, 8)
     assert "1,000 draws were made" in " ".join(post.compare().notes)
 
 

@@ -46,10 +46,10 @@ def test_six_groups_match_quadrature():
     assert abs(found["mean"] - mean) < 0.01 * sd and found["sd"] == pytest.approx(sd, rel=0.02)
     levels = np.array([0.025, 0.5, 0.975])
     expected = np.interp(levels, np.cumsum(mass) - mass / 2, logs)
-    np.testing.assert_allclose(np.quantile(np.log(post.record.scales["site_l2"]), levels), expected, atol=0.05)
+    np.testing.assert_allclose(np.quantile(np.log(post.scales["site_l2"]), levels), expected, atol=0.05)
     # Each draw of the effects belongs to its own draw of their scale.
-    effects = post.record.flat.coef[:, [name.startswith("site") for name in post.feature_names]]
-    assert stats.spearmanr(np.sum(effects**2, axis=1), post.record.scales["site_l2"].ravel()).statistic < -0.5
+    effects = post.flat.coef[:, [name.startswith("site") for name in post.feature_names]]
+    assert stats.spearmanr(np.sum(effects**2, axis=1), post.scales["site_l2"].ravel()).statistic < -0.5
 
 
 def test_a_learned_sigma_gives_students_errors():
@@ -60,7 +60,7 @@ def test_a_learned_sigma_gives_students_errors():
     expected = np.sqrt(np.linalg.inv(Z.T @ Z).diagonal()[1:] * squares / (9 - 2))
     np.testing.assert_allclose(post.summary().loc[["treated", "x"], "sd"], expected, rtol=0.01)
     levels = [0.025, 0.5, 0.975]
-    found = np.quantile(squares / post.record.scales["sigma"] ** 2, levels)
+    found = np.quantile(squares / post.scales["sigma"] ** 2, levels)
     np.testing.assert_allclose(found, stats.chi2.ppf(levels, 9), rtol=0.02)
 
 
@@ -71,8 +71,8 @@ def test_crossed_effects_match_exact_draws(family):
     exact, found = model.sample(5000, seed=0), model.sample(method="approx")
     rows = ["intercept", *exact.feature_names]
     np.testing.assert_allclose(found.summary().loc[rows, "sd"], exact.summary().loc[rows, "sd"], rtol=0.1)
-    for name, draws in exact.record.scales.items():
-        ours, theirs = np.log(found.record.scales[name]), np.log(draws)
+    for name, draws in exact.scales.items():
+        ours, theirs = np.log(found.scales[name]), np.log(draws)
         assert abs(np.median(ours) - np.median(theirs)) < 0.3 * theirs.std(), name
         assert ours.std() == pytest.approx(theirs.std(), rel=0.2), name
 

@@ -21,7 +21,7 @@ def compare(name, kind):
     model = br.Model(X, y, br.Laplace(workload.l1 if kind == "fixed" else None), workload.family)
     model.sample(8, method="approx")  # Compiles.
     seconds, posterior = best_time(lambda: model.sample(method="approx"), budget=3, most=2)
-    names, passes = list(posterior.feature_names), posterior.record.run.passes
+    names, passes = list(posterior.feature_names), posterior.run.passes
     found = posterior.summary().loc[names]
     del posterior
     strengths = np.abs(X.T @ (y - y.mean())).max() * np.geomspace(1, 0.01, 20)

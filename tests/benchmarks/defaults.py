@@ -65,7 +65,7 @@ def scores(design, few, family, seed):
     eta = X @ truth + (family == "poisson")
     y = law.simulate(rng, eta, 1.0, 1)
     for prior in br.Laplace(), br.Horseshoe(), None:
-        draws = br.Model(X, y, prior, family).sample(600, chains=1, seed=seed).record.flat
+        draws = br.Model(X, y, prior, family).sample(600, chains=1, seed=seed).flat
         lower, upper = np.quantile(draws.coef, [0.025, 0.975], axis=0)
         fitted = law.mean(draws.intercept[:, None] + draws.coef @ X.T).mean(axis=0)
         yield ((lower < truth) & (truth < upper))[truth != 0].mean(), np.mean((fitted - law.mean(eta)) ** 2)
@@ -88,7 +88,7 @@ def cost(name):
     for prior in br.Laplace(), None:
         sample(prior, 8, 1)  # To compile.
     (plain, _), (seconds, post) = (best_time(partial(sample, prior)) for prior in (br.Laplace(), None))
-    run = post.record.run
+    run = post.run
     mixed = f"{run.rhat.max():.3f}" + ("" if run.has_mixed else ", not mixed")
     print_row(name, figure(plain), figure(seconds), figure(seconds / plain), run.lengthened, mixed)
 
@@ -108,7 +108,7 @@ def held_out(package, name, response, *dropped, folds=5):
     fold, predicted, unmixed = np.random.default_rng(0).permutation(len(y)) % folds, np.empty((2, len(y))), 0
     for test in (fold == k for k in range(folds)):
         post = br.Model(X[~test], y[~test], family="binomial" if binary else "gaussian").sample(seed=0)
-        unmixed += bool(post.record.troubles())
+        unmixed += bool(post.troubles())
         peer.fit(X[~test], y[~test])
         theirs = peer.predict_proba(X[test])[:, 1] if binary else peer.predict(X[test])
         predicted[:, test] = post.predict(X[test]), theirs

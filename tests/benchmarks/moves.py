@@ -85,7 +85,7 @@ def rate(model):
     rates, spent = [], 0.0
     while spent < BUDGET and len(rates) < MOST_RUNS:
         start = time.process_time()
-        run = model.sample(600, chains=1, cores=1, seed=len(rates), progress=False).record.run
+        run = model.sample(600, chains=1, cores=1, seed=len(rates), progress=False).run
         spent += (seconds := time.process_time() - start)
         rates.append(np.nanmin(np.fmin(run.ess, run.ess_tail)) / seconds)
     return np.median(rates)

@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 import bayesreg as br
 from bayesreg.cli import main
-from bayesreg.inputs.partitions import Partitions
+from bayesreg.partitioned.passes import Partitions
 from tests.benchmarks.timing import figure, print_header, print_row
 
 FIELDS, LEVELS, FILE_ROWS = 10, 1000, 250_000

@@ -92,7 +92,7 @@ def compare(name, kind, options):
     prior, prior_of = PRIORS[kind](X, workload)
 
     names = ["coef", "intercept"][: 1 + (workload.family != "cox")]
-    names += [*br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1).record.scales]
+    names += [*br.Model(X, y, prior, workload.family).sample(8, warmup=1, chains=1).scales]
     peer = best_nutpie(X, y, workload.family, prior_of, names, options.cap) if find_spec("nutpie") else None
     chains = CHAINS if peer is None or peer.draws is None else len(peer.draws)
 
@@ -100,8 +100,8 @@ def compare(name, kind, options):
         return br.Model(X, y, prior, workload.family).sample(DRAWS, chains=chains, cores=1, seed=1, progress=False)
 
     seconds, post = best_time(ours)
-    our_rate = effective(post.record.run) / seconds
-    cells = [name, kind, post.record.run.sampler, chains, f"{np.nanmax(post.record.run.rhat):.3f}"]
+    our_rate = effective(post.run) / seconds
+    cells = [name, kind, post.run.sampler, chains, f"{np.nanmax(post.run.rhat):.3f}"]
     cells.append(figure(our_rate) if our_rate else "not mixed")
     if peer is None:
         cells += ["not installed", "", ""]

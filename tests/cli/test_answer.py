@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import bayesreg as br
 from bayesreg.analysis.held_out import HeldOut, sample_rows
-from bayesreg.model.accuracy import measure_accuracy
+from bayesreg.fitting.accuracy import measure_accuracy
 from bayesreg.rendering.numbers import percent, rounded
 from tests.support.command_line import coefficients, homes, succeeds
 
@@ -140,7 +140,7 @@ def test_rows_that_the_fit_leans_on_are_tested_by_refitting(rng):
     X = rng.normal(size=(40, 60))
     y = X[:, 0] + rng.normal(size=40)
     model = br.Model(X, y, br.Gaussian(1.0), sigma=1.0)
-    accuracy = measure_accuracy(model.specification, model.sample(seed=0).record, "auto", 0)
+    accuracy = measure_accuracy(model.specification, model.sample(seed=0), "auto", 0)
     hat = np.linalg.inv(X @ X.T + 1e6 + np.eye(40))  # The exact left-out residuals of a ridge fit.
     assert "new fit" in accuracy.method and accuracy.rows.coverage() > 0.9
     assert accuracy.rows.errors()[0] == pytest.approx(np.sqrt(np.mean((hat @ y / np.diag(hat)) ** 2)), 0.3)

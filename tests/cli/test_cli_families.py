@@ -61,7 +61,7 @@ def test_survival(capsys):
     run(capsys, "predict out rows.csv --times 90 --out new.csv")
     fit = br.load("out/model.nc")
     np.testing.assert_allclose(pd.read_csv("new.csv")["survival_lower[90]"], fit.survival(rows, 90).lower[:, 0])
-    assert fit.record.setting.family.ties == "breslow"
+    assert fit.training.family.ties == "breslow"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from bayesreg.cli import folder
-from bayesreg.inputs import partitioned
+from bayesreg.partitioned import rows as partitioned
 from tests.support.command_line import coefficients, fails, homes, predictions, succeeds
 
 pytest.importorskip("dask")
@@ -184,7 +184,7 @@ def test_an_empty_folder_and_a_scheduler_without_one_are_refused():
 def test_a_cluster_that_loses_a_worker_gives_the_same_answer(monkeypatch):
     from dask.distributed import LocalCluster
 
-    from bayesreg.inputs.partitions import Partitions
+    from bayesreg.partitioned.passes import Partitions
 
     write(FRAME.assign(price=FRAME["price"] > 3000))
     flags, total, seen = ["--target", "price", "--strength", 1, "--mode-only"], Partitions.total, []

@@ -50,7 +50,7 @@ def regression(family, rows=300, seed=0):
 def test_the_mode_is_certified_and_is_the_general_optimiser_s(family, kind):
     (X, y), prior, law = regression(family), kind(20.0), reference.FAMILY_LAWS[family]
     mode = br.Model(X, y, prior, family).map()
-    sigma = 1.0 if family == "gaussian" else mode.record.sigma
+    sigma = 1.0 if family == "gaussian" else mode.sigma
 
     def objective(w):
         return prior.penalty(w[1:]) - sigma**2 * law.log_likelihood(w[0] + X @ w[1:], y, sigma).sum()

@@ -101,8 +101,8 @@ def test_nor_does_it_change_the_posterior(case, method):
     order = np.argsort(-ROWS["time"].to_numpy())
     eta, event = np.outer(grid, X[order]), ROWS["event"].to_numpy()[order]
     density = np.exp((logp := (eta - np.log(np.cumsum(np.exp(eta), axis=1))) @ event) - logsumexp(logp))
-    mean, sd, draws = grid @ density, np.sqrt(np.cov(grid, aweights=density, ddof=0)), post.record.coef.ravel()
-    error = post.record.run.ess.min() ** -0.5
+    mean, sd, draws = grid @ density, np.sqrt(np.cov(grid, aweights=density, ddof=0)), post.coef.ravel()
+    error = post.run.ess.min() ** -0.5
     assert draws.mean() == pytest.approx(mean, abs=4 * sd * error) and draws.std() == pytest.approx(sd, rel=4 * error)
     curves, plain = post.survival(NEW, TIMES), cox(ROWS).map().survival(NEW, TIMES).curves
     assert_allclose(curves.curves, plain, atol=0.01)

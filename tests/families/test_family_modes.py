@@ -212,7 +212,7 @@ def test_student_t_withstands_a_sixth_of_the_rows_grossly_wrong(kind):
         mode.local and "a local mode" in repr(mode) and objective(np.append(mode.intercept, mode.coef)) <= best + 1e-6
     )
     post = br.Model(X, y, family="student_t").sample(seed=0)
-    for coef in (mode.coef, post.mode.coef, post.record.flat.coef.mean(axis=0)):
+    for coef in (mode.coef, post.mode.coef, post.flat.coef.mean(axis=0)):
         assert np.abs(coef - truth).max() < 0.2
 
 

@@ -229,10 +229,10 @@ def test_slice_steps_at_walls_keep_the_posterior(name, monkeypatch):
     X, y, _ = simulated(name, 40, 3)
     X[:, 2] = 15 * (np.arange(40) == 3)
     model, made = br.Model(X, y, br.Laplace(1), name), []
-    plain = model.sample(2500, seed=0).record.coef
+    plain = model.sample(2500, seed=0).coef
     monkeypatch.setattr(hmc_warmup, "_SHORT_STEP", 10)
     monkeypatch.setattr(hmc_warmup, "wall_sweep", lambda *given: made.append(wall_sweep(*given)) or made[-1])
-    walled = model.sample(2500, seed=1).record.coef
+    walled = model.sample(2500, seed=1).coef
     assert made[0][0].columns.size == plain[0, 0, ..., 2].size
     for power in (1, 2):
         assert_mean(walled**power - plain**power, 0)

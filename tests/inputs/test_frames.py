@@ -168,7 +168,7 @@ def test_unseen_levels_widen_the_interval(tmp_path):
     post = br.Model(FRAME, Y, br.Gaussian(scale=3.0, center={"g": 1}, factor={"g": 0.25})).sample(seed=0)
     interval = post.predict_interval(NEW, kind="mean")
     # The intercept's posterior plus N(1, 6^2); a 97.5% quantile of 4,000 draws has a standard error of 0.042 sd.
-    mean, sd = post.record.intercept.mean() + 1, np.hypot(post.record.intercept.std(), 6)
+    mean, sd = post.intercept.mean() + 1, np.hypot(post.intercept.std(), 6)
     np.testing.assert_allclose(interval[1], stats.norm.interval(0.95, mean, sd), atol=4 * 0.042 * sd)
     assert post.predict(NEW)[1] == pytest.approx(mean, abs=4 * 6 / 4000**0.5)
     assert np.ptp(interval[1]) > 5 * np.ptp(interval[0]) and (interval[1] != interval[2]).all()
@@ -185,7 +185,7 @@ def test_unseen_levels_widen_the_interval(tmp_path):
 )
 def test_unseen_levels_follow_each_draws_own_scales(prior):
     model, rng = br.Model(FRAME, Y, prior), np.random.default_rng(0)
-    setting, z = model.specification.setting, model.specification.problem.parameters.draw(rng, 3000)
+    setting, z = model.specification.training, model.specification.problem.parameters.draw(rng, 3000)
     effects = UnseenEffects(
         setting, setting.encoding.read(NEW)[1], model.specification.problem.parameters.to_user(z), np.exp(z[:, 0]), None
     )
@@ -197,7 +197,7 @@ def test_unseen_levels_follow_each_draws_own_scales(prior):
 
 @pytest.mark.parametrize("prior", [br.MaxNorm(1.0), br.Laplace(1.0, factor={"g": 0})])
 def test_unseen_levels_that_cannot_be_drawn(prior):
-    setting = br.Model(FRAME, Y, prior, intercept=False).specification.setting
+    setting = br.Model(FRAME, Y, prior, intercept=False).specification.training
     with pytest.raises(ValueError, match=r"'g\[new\]'.*cannot be drawn"):
         UnseenEffects(setting, setting.encoding.read(NEW)[1], {}, np.ones(5), None)
 

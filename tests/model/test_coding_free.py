@@ -320,7 +320,7 @@ def test_levels_under_the_max_norm_have_one_answer():
     frame, _ = two_factors()
     frame["y"] += 9 * frame["x"]
     modes = [br.Model.from_formula("y ~ x + dose * g", own, br.MaxNorm(5)).map() for own in (frame, frame[::-1])]
-    X = np.column_stack([frame["x"], modes[0].record.setting.encoding.read(frame)[0][:, 1:]])
+    X = np.column_stack([frame["x"], modes[0].training.encoding.read(frame)[0][:, 1:]])
     assert modes[0].coef == pytest.approx(modes[1].coef, abs=1e-6)
     levels = X[:, 1:] - X[:, 1:].mean(axis=0)
     assert modes[0].coef[1:] == pytest.approx(np.linalg.pinv(levels) @ levels @ modes[0].coef[1:], abs=1e-6)

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import bayesreg as br
-from bayesreg.inputs.partitions import Partitions
-from bayesreg.problem import partitioned
+from bayesreg.partitioned import likelihood as partitioned
+from bayesreg.partitioned.passes import Partitions
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesreg as br
-from bayesreg.analysis.selection.shared_folds import folds_of, in_step
-from bayesreg.arguments import seed_sequence
-from bayesreg.inputs import partitioned
+from bayesreg.guards.arguments import seed_sequence
+from bayesreg.partitioned import rows as partitioned
+from bayesreg.partitioned.folds import folds_of, in_step
 from tests.model.test_dask import assert_same, one_thread, passes  # noqa: F401
 
 dask = pytest.importorskip("dask")
@@ -143,7 +143,7 @@ def test_the_checks_find_what_they_find_in_memory(tmp_path):
         )
     assert_allclose(ours.check().table["figure"], theirs.check().table["figure"], rtol=0.02)
     assert "'age'" in ours.check().problems[0]
-    assert_allclose(ours.record.find_unpenalised().coef, theirs.record.find_unpenalised().coef, atol=1e-7)
+    assert_allclose(ours.unpenalised.coef, theirs.unpenalised.coef, atol=1e-7)
     ours.save(tmp_path / "fit.nc")
     assert br.load(tmp_path / "fit.nc").check().problems == ours.check().problems
     assert_allclose(pickle.loads(pickle.dumps(ours)).predict(frame), ours.predict(frame))
@@ -176,7 +176,7 @@ def test_cv_equals_that_in_memory_on_the_same_folds_which_share_their_passes(cas
     model.path(grid)
     alone, found = len(passes) - before, model.cv(5, strengths=grid, seed=3)
     assert len(passes) - before - alone <= 2 * alone + 10  # The folds' passes, and then those of all the rows.
-    assert_allclose(found.record.fold_error, expected.record.fold_error, rtol=1e-5)
+    assert_allclose(found.fold_error, expected.fold_error, rtol=1e-5)
     assert_allclose(found.error, expected.error, rtol=1e-3)  # Here a fold counts by its size, however slightly.
     assert_allclose(found.se, expected.se, rtol=0.03)
     assert found.best_strength == expected.best_strength

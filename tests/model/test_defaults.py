@@ -13,7 +13,7 @@ from sklearn.linear_model import Lasso
 
 import bayesreg as br
 from bayesreg.estimators import BayesianRegressor
-from bayesreg.model import posteriors
+from bayesreg.fitting import posteriors
 from tests.support.datasets import r_table
 from tests.support.reference import assert_mean, assert_optimal, draws_of
 
@@ -29,7 +29,7 @@ def table(rows=120, seed=0):
 
 
 def units_of(model):
-    return dict(zip(model.specification.data.encoding.names, model.specification.setting.sd, strict=True))
+    return dict(zip(model.specification.data.encoding.names, model.specification.training.sd, strict=True))
 
 
 LEFT_OUT = [None, br.Laplace(), br.ElasticNet(), br.ElasticNet(0), br.Gaussian(), br.MaxNorm()]
@@ -72,7 +72,7 @@ def test_sparse_and_partitioned_columns_get_the_same_units():
     frame = table().drop(columns="town").assign(mark=lambda frame: 7 * frame["mark"])
     y, X = frame.pop("y").to_numpy(), frame.to_numpy()
     for matrix in X, sparse.csr_array(X), da.from_array(X, (40, -1)):
-        assert_allclose(br.Model(matrix, y).specification.setting.sd, [*X[:, :4].std(axis=0), 7])
+        assert_allclose(br.Model(matrix, y).specification.training.sd, [*X[:, :4].std(axis=0), 7])
 
 
 def test_a_trial_whose_other_columns_are_in_dollars():
@@ -162,7 +162,7 @@ def test_a_path_holds_another_adaptive_block_at_its_lasso():
 def test_the_approximation_says_that_its_default_is_the_plain_prior(tmp_path):
     frame = table()
     post = br.Model(frame, "y").sample(method="approx")
-    assert_array_equal(post.record.coef, br.Model(frame, "y", br.Laplace()).sample(method="approx").record.coef)
+    assert_array_equal(post.coef, br.Model(frame, "y", br.Laplace()).sample(method="approx").coef)
     post.save(tmp_path / "fit.nc")
     for text in map(str, (post, post.compare(), br.load(tmp_path / "fit.nc"))):
         assert "The default prior here is Laplace()" in text
@@ -180,23 +180,23 @@ def test_a_column_that_separates_the_classes_has_a_moderate_effect():
 
 def test_chains_that_have_not_mixed_go_on_and_keep_as_many_draws(monkeypatch, tmp_path):
     model = br.Model(table(), "y", br.Laplace())
-    long = model.sample(4000, seed=0).record.coef
-    assert model.sample(seed=0).record.run.lengthened == 1
+    long = model.sample(4000, seed=0).coef
+    assert model.sample(seed=0).run.lengthened == 1
     monkeypatch.setattr("bayesreg.records.run.Run.has_mixed", property(lambda run: run.lengthened == 4))
     post = model.sample(seed=0)
-    assert_allclose(post.record.coef, long[:, ::4], rtol=1e-9)
+    assert_allclose(post.coef, long[:, ::4], rtol=1e-9)
     post.save(tmp_path / "fit.nc")
     assert "4 chains of 1000 draws (1 in 4 kept)" in repr(br.load(tmp_path / "fit.nc"))
-    assert not post.record.run.caveats()
+    assert not post.run.caveats()
 
 
 def test_chains_stop_at_eight_times_the_work_and_then_warn(monkeypatch):
     monkeypatch.setattr("bayesreg.records.run.RHAT_LIMIT", 0.9)
     model = br.Model(table(), "y", br.Laplace())
     with pytest.warns(br.ConvergenceWarning, match="did not mix.*draws=16000"):
-        assert model.sample(seed=0).record.run.lengthened == 8
+        assert model.sample(seed=0).run.lengthened == 8
     with pytest.warns(br.ConvergenceWarning, match="did not mix"):
-        assert model.sample(1000, seed=0).record.run.lengthened == 1
+        assert model.sample(1000, seed=0).run.lengthened == 1
 
 
 def test_ctrl_c_while_chains_go_on_keeps_the_draws(monkeypatch):
@@ -206,7 +206,7 @@ def test_ctrl_c_while_chains_go_on_keeps_the_draws(monkeypatch):
 
     monkeypatch.setattr(posteriors, "_diagnosed", interrupted)
     with pytest.warns(br.ConvergenceWarning, match="interrupted"):
-        assert br.Model(table(), "y", br.Laplace()).sample(seed=0).record.coef.shape[:2] == (4, 1000)
+        assert br.Model(table(), "y", br.Laplace()).sample(seed=0).coef.shape[:2] == (4, 1000)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,7 @@ def test_ctrl_c_while_chains_go_on_keeps_the_draws(monkeypatch):
 )
 def test_small_real_tables_mix(package, name, response):
     for prior in None, br.Laplace():
-        assert br.Model(r_table(package, name).dropna(), response, prior).sample(seed=0).record.run.has_mixed
+        assert br.Model(r_table(package, name).dropna(), response, prior).sample(seed=0).run.has_mixed
 
 
 def test_a_selector_keeps_the_columns_of_the_mode():

@@ -103,12 +103,12 @@ def test_posteriors_and_what_follows_from_them(family):
     assert_mean(first - second, 0)
     assert_mean(first**2 - second**2, 0)
     # From here on the two have the same draws, so every figure is the same.
-    ours, theirs = posts[0], posts[1].record
-    same = ours.record.coef, ours.record.intercept, ours.record.scales
-    theirs = br.Posterior(replace(theirs, **dict(zip(("coef", "intercept", "scales"), same, strict=True))))
+    ours, theirs = posts[0], posts[1]
+    same = ours.coef, ours.intercept, ours.scales
+    theirs = replace(theirs, **dict(zip(("coef", "intercept", "scales"), same, strict=True)))
     frame, new = table(family)[0], {"status": "status"} if family == "cox" else {}
     pd.testing.assert_frame_equal(ours.check().table, theirs.check().table, rtol=1e-5)
-    assert ours.record.setting.rows == theirs.record.setting.rows
+    assert ours.training.rows == theirs.training.rows
     checks = ours.check(frame, "y", **new), theirs.check(written_out(frame), "y", **new)
     pd.testing.assert_frame_equal(*(check.table for check in checks), rtol=1e-5)
     assert_allclose(*(post.predict_interval(frame[:3].drop(columns="w")) for post in (ours, theirs)), rtol=1e-6)
@@ -120,7 +120,7 @@ def test_posteriors_and_what_follows_from_them(family):
 
 @pytest.mark.parametrize("family", ["gaussian", pytest.param("poisson", marks=pytest.mark.slow)])
 def test_selection(family):
-    first, second = (model.sample(seed=0).select().record for model in both(family, br.Gaussian()))
+    first, second = (model.sample(seed=0).select() for model in both(family, br.Gaussian()))
     assert first.rows == second.rows
     assert_array_equal(first.steps[1].columns, second.steps[1].columns)
     assert_allclose(*([step.elpd for step in each.steps[:3]] for each in (first, second)), atol=1.5)

@@ -10,12 +10,12 @@ from scipy import sparse
 import bayesreg as br
 
 STAGES = [
-    ("bayesreg.model.chains.choose_sampler", lambda model: model.sample()),
+    ("bayesreg.fitting.chains.choose_sampler", lambda model: model.sample()),
     ("bayesreg.sampling.run._Job.warm_up", lambda model: model.sample(2, chains=1)),
-    ("bayesreg.model.modes.choose_solver", lambda model: model.map()),
+    ("bayesreg.fitting.modes.choose_solver", lambda model: model.map()),
     ("bayesreg.optimize.path.PathSolver.follow", lambda model: model.path(3)),
     ("bayesreg.optimize.path.PathSolver.follow", lambda model: model.cv(2, strengths=3, cores=1)),
-    ("bayesreg.model.approximation.fit_approximation", lambda model: model.sample(method="approx")),
+    ("bayesreg.fitting.approximation.fit_approximation", lambda model: model.sample(method="approx")),
 ]
 
 

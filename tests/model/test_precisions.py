@@ -38,9 +38,7 @@ def means(family, rows=150, seed=0):
 
 def fitted_law(post, family, frame, weights):
     """Of each draw and row."""
-    scales = {
-        name: each.reshape(-1, 1) for name, each in post.record.scales.items() if name in ("sigma", "df", "shape")
-    }
+    scales = {name: each.reshape(-1, 1) for name, each in post.scales.items() if name in ("sigma", "df", "shape")}
     return law_of(family, post.predict_draws(frame, kind="link"), np.asarray(weights), **scales)
 
 
@@ -225,7 +223,7 @@ def test_selection_scores_rows_at_their_weights(fit):
     _, _, post = fit
     selection = post.select(max_size=4)
     assert "x" in selection.features and "z" not in selection.features
-    assert selection.record.steps[-1].elpd == pytest.approx(post.loo().elpd, abs=5)
+    assert selection.steps[-1].elpd == pytest.approx(post.loo().elpd, abs=5)
 
 
 @every_family
@@ -244,7 +242,7 @@ def test_the_approximation_and_dask_agree_with_the_chains(family):
         assert_allclose(post.effects()["rows"], exact.effects()["rows"])
     if family == "student_t":  # On Dask its default scale comes from an sd, as a median would need the rows.
         return
-    point = {name: float(np.median(values)) for name, values in exact.record.scales.items()}
+    point = {name: float(np.median(values)) for name, values in exact.scales.items()}
     assert lazy.logp(exact.mode.coef, 1.0, **point) == pytest.approx(model.logp(exact.mode.coef, 1.0, **point))
 
 

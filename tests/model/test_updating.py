@@ -76,7 +76,7 @@ def assert_same_mode(model, one):
 
 def predictor(post, rows):
     """The mean and sd of eta, for rows whose levels the fit has."""
-    eta = post.record.setting.encoding.read(rows)[0] @ post.record.flat.coef.T + post.record.flat.intercept
+    eta = post.training.encoding.read(rows)[0] @ post.flat.coef.T + post.flat.intercept
     return eta.mean(axis=1), eta.std(axis=1)
 
 
@@ -185,7 +185,7 @@ def test_transforms_and_fills_are_the_first_fits(fit):
     before = getattr(br.Model.from_formula(formula, first, br.Laplace(3.0), missing="indicate"), fit)(seed=0)
     after = getattr(br.Model.from_formula(formula, later, before.as_prior()), fit)(seed=0)
     assert after.feature_names == before.feature_names
-    read = [each.record.setting.encoding.read(rows)[0] for each in (before, after)]
+    read = [each.training.encoding.read(rows)[0] for each in (before, after)]
     assert_allclose(*read)
 
 
@@ -252,7 +252,7 @@ def test_a_fit_saved_without_its_normal_goes_by_its_draws():
     for draws, shift in ((1000, 0.15), (10, 2.5)):
         with np.testing.suppress_warnings() as caught:
             caught.filter(br.ConvergenceWarning)
-            record = br.Model(frame[:100], "y", UNIT, sigma=0.7).sample(draws, seed=0).record
+            record = br.Model(frame[:100], "y", UNIT, sigma=0.7).sample(draws, seed=0)
         prior = matching_normal(replace(record, find_normal=None), True)
         one, mode = br.Model(frame, "y", UNIT, sigma=0.7).sample(seed=0), br.Model(frame[100:], "y", prior).map()
         assert ((mode.summary()["mode"] - one.mode.summary()["mode"]) / one.summary()["sd"]).abs().max() < shift

@@ -15,7 +15,7 @@ from bayesreg.analysis.selection.columns import select_columns, size_curve
 from bayesreg.analysis.selection.folds import make_splits
 from bayesreg.analysis.selection.loo import leave_one_out, rank_models
 from bayesreg.core.registry import FAMILIES
-from bayesreg.model.weights import warn_if_not_counts
+from bayesreg.fitting.weights import warn_if_not_counts
 from bayesreg.records.draws import FlatDraws
 from bayesreg.results.loo import Loo
 
@@ -54,7 +54,7 @@ def spellings(**options):
     ],
 )
 def test_tally_says_what_the_weights_count(family, y, weights, expected):
-    assert_allclose(FAMILIES[family]().tally(np.array(y, float), np.array(weights, float)), expected)
+    assert_allclose(FAMILIES[family]().response.tally(np.array(y, float), np.array(weights, float)), expected)
 
 
 def test_rates_are_left_out_and_selected_as_their_counts():
@@ -64,7 +64,7 @@ def test_rates_are_left_out_and_selected_as_their_counts():
     assert rates.elpd == pytest.approx(-np.log(np.mean(1 / probability, axis=0)).sum(), abs=0.2)
     assert_allclose(br.compare_models({"rates": Loo(rates), "counts": Loo(counts)})["elpd_diff"], 0, atol=1e-8)
     rates, counts = (
-        select_columns(model.specification.setting, model.specification.data, DRAWS, lambda *_: DRAWS, 1)
+        select_columns(model.specification.training, model.specification.data, DRAWS, lambda *_: DRAWS, 1)
         for model in spellings()
     )
     assert_allclose(size_curve(rates)["elpd"], size_curve(counts)["elpd"])

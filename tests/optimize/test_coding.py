@@ -34,7 +34,7 @@ def test_map_path_and_budget_agree_on_one_sparse_mode(formula, family, standardi
     frame["y"] = frame.y > 4 if family == "binomial" else frame.y
     model = br.Model.from_formula(f"y ~ {formula}", frame, br.Laplace(0.7), family, standardize=standardize)
     mode, path = model.map(), model.path([30, 9, 2, 0.7])
-    within = model.map(budget=np.abs(mode.coef) @ model.specification.setting.sd)
+    within = model.map(budget=np.abs(mode.coef) @ model.specification.training.sd)
     assert mode.unique and mode.converged and path.converged.all()
     for coef in (path.coef[-1], within.coef):
         assert_allclose(coef, mode.coef, atol=1e-4)

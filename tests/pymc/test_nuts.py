@@ -81,8 +81,8 @@ def test_a_seed_gives_the_same_draws_on_any_cores(engine):
     model = br.Model(*data(30, 2), br.Gaussian(1.0))
     with pytest.warns(br.ConvergenceWarning):
         runs = [model.sample(20, warmup=50, seed=s, cores=c, method="nuts") for s, c in ((0, 1), (0, 3), (1, 1))]
-    np.testing.assert_array_equal(runs[0].record.coef, runs[1].record.coef)
-    assert not np.array_equal(runs[0].record.coef, runs[2].record.coef)
+    np.testing.assert_array_equal(runs[0].coef, runs[1].coef)
+    assert not np.array_equal(runs[0].coef, runs[2].coef)
 
 
 @pytest.mark.slow
@@ -109,8 +109,8 @@ def test_ctrl_c_keeps_the_draws_so_far(engine, monkeypatch, request):
         request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     with pytest.warns(br.ConvergenceWarning, match="interrupted"):
         post = br.Model(*data(30, 2), br.Gaussian(1.0)).sample(10**6, warmup=100, cores=1, seed=0, method="nuts")
-    assert 0 < post.record.coef.shape[1] < 10**6
-    assert np.isfinite(post.record.coef).all()
+    assert 0 < post.coef.shape[1] < 10**6
+    assert np.isfinite(post.coef).all()
 
 
 def test_unequal_chains_keep_the_most_draws():

@@ -16,6 +16,7 @@ import pandas as pd
 
 import bayesreg as br
 from bayesreg import cli
+from bayesreg.responses import ROLES
 from tests.release.fits import NEW_ROWS
 from tests.release.fits_2 import SAVED
 
@@ -35,6 +36,8 @@ def signature_breaks(old, new):
         if kind.startswith("VAR_"):
             if kind not in [each[1] for each in new]:
                 yield f"no longer takes any number of {name}"
+        elif name in ROLES and name not in by_name and kind == "KEYWORD_ONLY" and new[-1][1] == "VAR_KEYWORD":
+            continue  # The response's further columns are taken as **columns.
         elif name not in by_name or by_name[name][1] not in (kind, "POSITIONAL_OR_KEYWORD"):
             yield f"no longer takes {name} as it did"
         elif kind in _BY_POSITION and by_name[name][0] != place:

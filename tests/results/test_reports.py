@@ -95,7 +95,7 @@ def test_tail_ess_is_listed_and_saved(tmp_path):
 
     post = br.Model(*regression(), br.Gaussian(1)).sample(seed=0)
     summary = post.summary()
-    theirs = array_stats.ess(post.record.coef, chain_axis=0, draw_axis=1, method="tail", prob=0.05)
+    theirs = array_stats.ess(post.coef, chain_axis=0, draw_axis=1, method="tail", prob=0.05)
     assert summary.columns[-1] == "ess_tail" and f"tail ESS >= {summary['ess_tail'].min():.0f}" in repr(post)
     assert_allclose(summary["ess_tail"].iloc[1:-1], theirs)
     post.save(tmp_path / "fit.nc")
@@ -108,5 +108,5 @@ def test_divergences_are_kept_where_sweeps_back_the_chain_up(rng):
     X[:, 0] = X[:, 0] <= 0  # Its rows have no events, so its coefficient meets a wall on one side only.
     with pytest.warns(br.ModelWarning, match="The spread falls"):  # The counts have no noise at all.
         post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
-    assert post.idata.sample_stats["diverging"].sum() == post.record.run.backed_up > 4
-    assert "diverged" not in " ".join(post.record.troubles())
+    assert post.idata.sample_stats["diverging"].sum() == post.run.backed_up > 4
+    assert "diverged" not in " ".join(post.troubles())

@@ -166,7 +166,7 @@ def test_the_sampler_for_many_levels_agrees_with_the_general_one(rng):
     assert choose_sampler(model.specification.target).name == "collapsed Gibbs"
     ours = draws_of(model.sample(5000, seed=0))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bayesreg.model.chains.choose_sampler", ROUTES["block"].build)
+        patch.setattr("bayesreg.fitting.chains.choose_sampler", ROUTES["block"].build)
         other = draws_of(model.sample(5000, seed=1))
     for name in "l1", "tail", "sigma", "g_l2":
         assert_mean(np.log(ours[name] / other[name]), 0)

@@ -91,7 +91,7 @@ def test_it_does_so_beside_a_random_effect():
     rows = np.arange(2000)
     table = pd.DataFrame({"y": alone.specification.data.y, "g": np.where(rows % 2, "b", "a"), "site": rows // 20})
     post = br.Model.from_formula("y ~ g + (1 | site)", table, br.Laplace(100.0), sigma=1).sample(seed=0)
-    assert post.record.run.sampler == "collapsed Gibbs" and post.summary()["ess_bulk"]["g[b]"] > 1000
+    assert post.run.sampler == "collapsed Gibbs" and post.summary()["ess_bulk"]["g[b]"] > 1000
     assert_moments(draws_of(post)["coef"][..., 1], mean, variance)
 
 

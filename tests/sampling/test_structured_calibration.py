@@ -107,9 +107,9 @@ QUICK = ("group", "box", "fields")
 
 
 def smallest_p_value(case, replicates, monkeypatch):
-    monkeypatch.setattr("bayesreg.model.chains.choose_sampler", case.build)
-    monkeypatch.setattr("bayesreg.model.posteriors._warn_of_doubts", lambda posterior: None)
-    monkeypatch.setattr("bayesreg.model.posteriors.mode_at", lambda *arguments, **options: None)
+    monkeypatch.setattr("bayesreg.fitting.chains.choose_sampler", case.build)
+    monkeypatch.setattr("bayesreg.fitting.posteriors._warn_of_doubts", lambda posterior: None)
+    monkeypatch.setattr("bayesreg.fitting.posteriors.mode_at", lambda *arguments, **options: None)
     rng, ranks, family = np.random.default_rng(5), [], FAMILY_LAWS[case.family]
     X, names = case.design(rng), [row.name for row in case.prior.strengths if row.learned]
     for _ in range(replicates):

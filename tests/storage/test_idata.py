@@ -25,7 +25,7 @@ def test_layout(post):
     assert list(draws.data_vars) == ["coef", "intercept", "sigma", "l1"]
     assert draws["coef"].dims == ("chain", "draw", "feature")
     assert list(draws["feature"].values) == ["a", "b/c", "d"]
-    assert np.shares_memory(draws["coef"].values, post.record.coef)
+    assert np.shares_memory(draws["coef"].values, post.coef)
     assert post.idata.sample_stats["diverging"].dtype == bool
     assert post.idata.observed_data["y"].sizes == {"obs": 40}
     assert not hasattr(post.idata, "log_likelihood")
@@ -44,7 +44,7 @@ def test_arviz_agrees_with_the_summary(post):
 def test_without_intercept_or_rows():
     rng = np.random.default_rng(0)
     model = br.Model(rng.normal(size=(20, 2)), rng.normal(size=20), br.Laplace(1.0), intercept=False, sigma=1.0)
-    post = br.Posterior(model.sample(seed=0).record.without_rows())
+    post = br.Posterior(model.sample(seed=0).without_rows())
     assert list(post.idata.posterior.data_vars) == ["coef"]
     assert not hasattr(post.idata, "observed_data")
 
@@ -52,7 +52,7 @@ def test_without_intercept_or_rows():
 @pytest.mark.filterwarnings("error")
 def test_other_groups():
     groups = {name: {"y": np.zeros((4, 2, 5))} for name in ("prior_predictive", "log_likelihood")}
-    setting = br.Model([[1], [2]], [0, 1], br.Laplace(1)).specification.setting
+    setting = br.Model([[1], [2]], [0, 1], br.Laplace(1)).specification.training
     idata = container(groups | {"prior": {"coef": np.zeros((1, 2, 1))}}, setting)
     assert idata.log_likelihood["y"].dims == idata.prior_predictive["y"].dims == ("chain", "draw", "obs")
     assert idata.prior["coef"].dims == ("chain", "draw", "feature")

@@ -16,7 +16,7 @@ import pytest
 import bayesreg as br
 from bayesreg import priors
 from bayesreg.core.hyperpriors import Powered
-from bayesreg.files import replacing
+from bayesreg.guards.files import replacing
 from bayesreg.storage import netcdf, values
 
 # Short runs are enough: a file must give back whatever draws it was given.

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesreg as br
-from bayesreg import limits
+from bayesreg.guards import limits
 from tests.support.regressions import regression, whole_weights
 
 X, Y = regression(rows=40, columns=4)
@@ -90,7 +90,7 @@ def test_frequencies_that_are_not_whole_warn_and_still_sum_to_the_likelihood():
     post = br.Model(X, Y, br.Laplace(1), frequency=weights).sample(seed=0)
     with pytest.warns(br.ModelWarning, match="not whole.*differs from loo"):
         found = post.to_idata().log_likelihood["y"].values[0, 0]
-    coef, intercept, (sigma,) = (values[0] for values in post.record.flat)
+    coef, intercept, (sigma,) = post.flat.coef[0], post.flat.intercept[0], post.flat.parameters[0]
     assert_allclose(found, weights * stats.norm.logpdf(Y, intercept + X @ coef, sigma))
 
 
@@ -98,7 +98,7 @@ def test_new_responses_are_fixed_and_idata_is_left_alone(post):
     idata, bare = post.to_idata(), pickle.loads(pickle.dumps(post)).to_idata(log_likelihood=False, log_prior=False)
     new = idata.posterior_predictive["y"].values
     assert_array_equal(new, bare.posterior_predictive["y"])
-    (coef, intercept, _), sigma = post.record.flat, post.record.sigma
+    coef, intercept, sigma = post.flat.coef, post.flat.intercept, post.sigma
     noise = (new.reshape(-1, 40) - intercept[:, None] - coef @ X.T) / sigma[:, None]
     assert stats.kstest(noise.ravel(), "norm").pvalue > 1e-3
     assert not any(hasattr(each, group) for each in (bare, post.idata) for group in ("log_prior", "log_likelihood"))
@@ -177,7 +177,7 @@ def test_a_loaded_fit_says_what_it_lacks(post, tmp_path):
     loaded = br.load(tmp_path / "fit.nc")
     with pytest.raises(ValueError, match=r"saved fit does not hold.*use idata"):
         loaded.to_idata()
-    assert_array_equal(loaded.to_idata(log_likelihood=False, log_prior=False).posterior["coef"], post.record.coef)
+    assert_array_equal(loaded.to_idata(log_likelihood=False, log_prior=False).posterior["coef"], post.coef)
 
 
 def test_a_dask_fit_gives_its_log_prior():
@@ -186,4 +186,4 @@ def test_a_dask_fit_gives_its_log_prior():
     with pytest.raises(ValueError, match="on Dask; give log_likelihood=False"):
         post.to_idata()
     found = post.to_idata(log_likelihood=False).log_prior["coef"]
-    assert_allclose(found, stats.laplace.logpdf(post.record.coef, 0, 2).sum(axis=-1))
+    assert_allclose(found, stats.laplace.logpdf(post.coef, 0, 2).sum(axis=-1))

@@ -57,6 +57,10 @@ class CensoredSpread(Family):
         values, capped = np.array(y["y"]), np.array(y["capped"])
         return self.loss(values, weights, parameters, total_weight, constant, np.empty(weights.size), capped)
 
+    def excess_curvature(self, eta, y, parameters, precision):
+        first, second = eta.reshape(2, -1)
+        return np.append(0 * first, 2 * ((y["y"] - first) * np.exp(-second)) ** 2 * (1 - y["capped"]))
+
     def further_intercepts(self, y, shares, offset):
         return [math.log(self.response.spread(y, shares, offset))]
 

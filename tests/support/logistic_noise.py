@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from bayesreg.core.parameters import Parameter
 from bayesreg.families import Family
+from bayesreg.families.declaration import noise_level
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import RowLoss
-from bayesreg.families.noise import noise_level
 
 
 class LogisticNoiseLoss(RowLoss):

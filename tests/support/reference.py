@@ -240,7 +240,7 @@ def base_data(family="gaussian", rows=200, seed=1):
 
 def draws_of(post):
     """Arrays of shape (chains, draws, ...) by name, without the cost of importing ArviZ."""
-    return {"intercept": post.record.intercept, "coef": post.record.coef} | post.record.scales
+    return {"intercept": post.intercept, "coef": post.coef} | post.scales
 
 
 def standard_errors(values, expected, expected_error=0.0):

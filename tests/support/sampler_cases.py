@@ -49,7 +49,7 @@ class Route(NamedTuple):
 
     def sample(self, X, y, prior, draws=5000, chains=4, seed=1, **options):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("bayesreg.model.chains.choose_sampler", self.build)
+            patch.setattr("bayesreg.fitting.chains.choose_sampler", self.build)
             model = br.Model(self.matrix(X), y, prior, self.family, **options)
             return model.sample(draws, chains=chains, seed=seed, cores=1)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.residuals import Residuals
-from bayesreg.arguments import Array
-from bayesreg.records import Finding
+from bayesreg.guards.arguments import Array
+from bayesreg.records.findings import Finding
 
 
 def against_the_rest(eta: Array, k: int) -> Array:

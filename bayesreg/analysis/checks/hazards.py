@@ -8,10 +8,10 @@ import numpy as np
 
 from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.residuals import Residuals, normal_tails, studentise
-from bayesreg.arguments import Array
 from bayesreg.families.risk_sets import RiskSets
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
-from bayesreg.records import Finding
+from bayesreg.records.findings import Finding
 
 PERIODS = 5
 _MOST_TESTED = 8

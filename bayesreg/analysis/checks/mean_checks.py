@@ -12,9 +12,9 @@ from scipy import sparse
 
 from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.residuals import Residuals, studentise
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
-from bayesreg.records import Finding
+from bayesreg.records.findings import Finding
 
 _BLOCK_NUMBERS = 2**15
 _MOST_TESTED = 8

@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 
 from bayesreg.analysis.checks.residuals import GROUPS, Residuals, left_over, normal_tails, studentise
-from bayesreg.arguments import Array
-from bayesreg.records import RARE, Finding
+from bayesreg.guards.arguments import Array
+from bayesreg.records.findings import RARE, Finding
 
 LEVEL, Z_LEVEL = 0.95, 1.959964
 HEAVY = 1.15  # Student's t has this ratio of sd to robust sd at 6 degrees of freedom.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.families.base import Family
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.responses import is_whole

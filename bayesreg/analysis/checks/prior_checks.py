@@ -8,9 +8,9 @@ from scipy import sparse
 
 from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.residuals import Residuals, left_over, normal_tails
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
-from bayesreg.records import Finding
+from bayesreg.records.findings import Finding
 
 _MOST_STEPS = 30
 _ABSORBED = 2 / 3

@@ -17,10 +17,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesreg.analysis.checks.observations import SEED, Observations
-from bayesreg.arguments import Array
 from bayesreg.families import Family
 from bayesreg.families.declaration import Values
 from bayesreg.families.distribution import normal_quantile
+from bayesreg.guards.arguments import Array
 
 GROUPS = 5
 _LARGEST_MEAN, _LEAST_VARIANCE = 1e30, 1e-12  # Of a count, so that no power of either overflows.

@@ -5,9 +5,9 @@ import math
 from bayesreg.analysis.checks.noise_checks import HEAVY
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
-from bayesreg.front_end import either, option, row
-from bayesreg.labels import short_label
-from bayesreg.records import Finding, Findings
+from bayesreg.messages.front_end import either, option, row
+from bayesreg.messages.labels import short_label
+from bayesreg.records.findings import Finding, Findings
 from bayesreg.rendering.numbers import number
 
 _FIFTHS = ("lowest", "second lowest", "middle", "second highest", "highest")

@@ -1,62 +1,60 @@
 """From a posterior to its comparison, with plain sentences on where it and the mode disagree."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.contrasts import treatment_contrasts
 from bayesreg.analysis.log_odds import log_odds, rivals
-from bayesreg.analysis.printing import stand_in_notes
-from bayesreg.analysis.spreads import spread_lines
+from bayesreg.analysis.printing import spread_lines, stand_in_notes
 from bayesreg.analysis.strength import strength_of
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
-from bayesreg.labels import counted, printable, short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import counted, printable, short_label
 from bayesreg.optimize.certificate import CONVERGED
-from bayesreg.records import PosteriorRecord, event_note
+from bayesreg.records.training import event_note
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 CLEAR_LEAN = 0.8  # Odds of four to one.
 SMALL_GAP = 0.2  # In posterior sds: four Monte Carlo errors of a mean at an effective sample size of 400.
 _MOST_NAMED = 3
+Compared = tuple[str, Estimates, Estimates, tuple[str, ...]]  # The fields of a ``Comparison``.
 
 
-class ComparisonRecord(NamedTuple):
-    title: str
-    coefficients: Estimates
-    shown: Estimates  # With categories as differences from their reference levels.
-    notes: tuple[str, ...]
-
-
-def compare(posterior: PosteriorRecord, prob: float, problems: list[str]) -> ComparisonRecord:
+def compare(posterior: Posterior, prob: float, problems: list[str]) -> Compared:
     """``problems`` are those of the checks. A report that has given them already leaves them out."""
-    setting, unpenalised = posterior.setting, posterior.find_unpenalised()
+    training, unpenalised = posterior.training, posterior.unpenalised
     contrasts = None
-    if setting.encoding.terms:
-        contrasts = treatment_contrasts(setting.encoding, setting.has_level, setting.references)
+    if training.encoding.terms:
+        contrasts = treatment_contrasts(training.encoding, training.has_level, training.references)
     # Where every level has a column, only differences have an unpenalised estimate.
-    redundant = contrasts is not None and contrasts.features.size < setting.encoding.count
+    redundant = contrasts is not None and contrasts.features.size < training.encoding.count
     shown = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
-    title = f"{setting.prior!r} prior, {setting.family.name} family{event_note(setting)}"
-    if names := setting.coef_classes:
+    title = f"{training.prior!r} prior, {training.family.name} family{event_note(training)}"
+    if names := training.coef_classes:
         parts = {}
-        for k in rivals(setting):
+        for k in rivals(training):
             own, classical = log_odds(posterior, k), unpenalised and log_odds(unpenalised, k)
             parts[names[k]] = Estimates.gather(own, prob, classical)
             if contrasts is not None:
                 parts[names[k]] = parts[names[k]].contrasted(own, contrasts, classical)
-        shown = Estimates.of_classes(parts, setting.has_intercept)
-        title += f": log odds against {short_label(names[setting.commonest_class], 40)!r}"
+        shown = Estimates.of_classes(parts, training.has_intercept)
+        title += f": log odds against {short_label(names[training.commonest_class], 40)!r}"
     elif contrasts is not None:
         shown = coefficients.contrasted(posterior, contrasts, unpenalised)
-    return ComparisonRecord(title, coefficients, shown, _remarks(posterior, shown, problems))
+    return title, coefficients, shown, _remarks(posterior, shown, problems)
 
 
-def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:
+def _remarks(posterior: Posterior, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:
     """Doubts about the computation and the model come first, as they qualify all the rest."""
     mode = posterior.mode
-    found = posterior.troubles() + problems + posterior.run.caveats() + stand_in_notes(posterior.setting)
+    found = posterior.troubles() + problems + posterior.run.caveats() + stand_in_notes(posterior.training)
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(
@@ -64,18 +62,18 @@ def _remarks(posterior: PosteriorRecord, estimates: Estimates, problems: list[st
             f"excludes {estimates.center_word} for {clear:,} of {counted(len(estimates.names), 'coefficient')}."
         )
     else:
-        setting = posterior.setting
-        normal = Capability.NORMAL in setting.prior.offers and Capability.QUADRATIC_LOSS in setting.family.offers
+        training = posterior.training
+        normal = Capability.NORMAL in training.prior.offers and Capability.QUADRATIC_LOSS in training.family.offers
         found += disagreements(estimates, mode.optimality, mode.local, mode.unique, normal)
     found += [f"The {line}." for line in spread_lines(posterior)]
-    if "unpenalised" not in estimates.columns and not posterior.setting.encoding.has_own_prior.any():
+    if "unpenalised" not in estimates.columns and not posterior.training.encoding.has_own_prior.any():
         found.append(
             "There is no unpenalised estimate to show: it needs linearly independent columns (so enough rows) that "
             "do not separate the responses, and is skipped for very large problems."
         )
-    learned = posterior.setting.prior.is_learned
+    learned = posterior.training.prior.is_learned
     verb = ", learned, has its posterior median at" if learned else " is"
-    if posterior.setting.prior.strengths:
+    if posterior.training.prior.strengths:
         found.append(f"The strength{verb} {strength_of(posterior)}.")
     return tuple(map(printable, found))
 

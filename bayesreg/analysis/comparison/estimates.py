@@ -1,16 +1,22 @@
 """The numbers that a comparison sets side by side."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesreg.analysis.contrasts import Contrasts
 from bayesreg.analysis.draws import combinations, describe
 from bayesreg.analysis.summaries import statistics_of
-from bayesreg.arguments import Array
-from bayesreg.labels import short_label
-from bayesreg.records import ModeRecord, PosteriorRecord
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import short_label
+
+if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +33,12 @@ class Estimates:
     groups: dict[str, Array] = field(default_factory=dict)  # The rows of each term that has categories.
 
     @classmethod
-    def gather(cls, posterior: PosteriorRecord, prob: float, unpenalised: ModeRecord | None) -> "Estimates":
-        setting, mode, statistics = posterior.setting, posterior.mode, statistics_of(posterior, prob)
-        first, count = setting.coefficient_rows.start, posterior.flat.coef[0].size
+    def gather(cls, posterior: Posterior, prob: float, unpenalised: Mode | None) -> Estimates:
+        training, mode, statistics = posterior.training, posterior.mode, statistics_of(posterior, prob)
+        first, count = training.coefficient_rows.start, posterior.flat.coef[0].size
         columns = {
             "mode": np.full(count, np.nan) if mode is None else mode.coef.ravel(),
-            "exact_zero": np.zeros(count, bool) if mode is None else mode.removed().ravel(),
+            "exact_zero": np.zeros(count, bool) if mode is None else mode.removed.ravel(),
         } | {name: values[first : first + count] for name, values in statistics.items()}
         if unpenalised is not None:
             columns["unpenalised"] = unpenalised.coef.ravel()
@@ -44,13 +50,13 @@ class Estimates:
         for k in range(first):
             fits = {"mode": mode, "unpenalised": unpenalised}
             others[k][1].update({name: np.ravel(fit.intercept)[k] for name, fit in fits.items() if fit})
-        center = setting.centers_and_factors()[0]
+        center = training.centers_and_factors()[0]
         above = (posterior.flat.coef > center).mean(axis=0).ravel() if center.any() else columns["p_positive"]
         names = tuple(labels[first : first + count])
         return cls(names, columns, others, np.resize(center, count), above, float(prob))
 
     @classmethod
-    def of_classes(cls, parts: Mapping[str, "Estimates"], intercept: bool) -> "Estimates":
+    def of_classes(cls, parts: Mapping[str, Estimates], intercept: bool) -> Estimates:
         """One after another, each under its class's name. The sampled scales are the same in all."""
         first, each = next(iter(parts.values())), parts.values()
         intercepts = [(f"{label}: {own.others[0][0]}", own.others[0][1]) for label, own in parts.items() if intercept]
@@ -70,12 +76,10 @@ class Estimates:
             groups,
         )
 
-    def contrasted(
-        self, posterior: PosteriorRecord, contrasts: Contrasts, unpenalised: ModeRecord | None
-    ) -> "Estimates":
+    def contrasted(self, posterior: Posterior, contrasts: Contrasts, unpenalised: Mode | None) -> Estimates:
         """With categories as differences from their reference levels, and the intercept at those."""
-        setting, draws, matrix = posterior.setting, posterior.flat, contrasts.matrix
-        center, factor = (matrix @ self.center, abs(matrix) @ setting.centers_and_factors()[1])
+        training, draws, matrix = posterior.training, posterior.flat, contrasts.matrix
+        center, factor = (matrix @ self.center, abs(matrix) @ training.centers_and_factors()[1])
         columns = {"mode": matrix @ self.columns["mode"]}
         columns["exact_zero"] = (columns["mode"] == center) & (factor > 0)
         columns |= describe(combinations(matrix, draws.coef, 0 * center), self.prob)
@@ -83,13 +87,13 @@ class Estimates:
         if unpenalised is not None:
             columns["unpenalised"] = matrix @ unpenalised.coef
         others = list(self.others)
-        if setting.has_intercept:
+        if training.has_intercept:
             figures = describe([(draws.intercept + draws.coef @ contrasts.baseline)[None]], self.prob)
             fits = {"mode": posterior.mode, "unpenalised": unpenalised}
             points = {name: fit.intercept + fit.coef @ contrasts.baseline for name, fit in fits.items() if fit}
             others[0] = others[0][0], {name: values[0] for name, values in figures.items()} | points
         against = [f" vs {short_label(', '.join(levels), 20)}" * bool(levels) for levels in contrasts.against]
-        terms = setting.encoding.terms
+        terms = training.encoding.terms
         return replace(
             self,
             names=tuple(self.names[j] for j in contrasts.features),

@@ -1,25 +1,29 @@
 """Which rows of a comparison are printed, and how. It needs no pandas."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.comparison.compare import ComparisonRecord
 from bayesreg.analysis.comparison.estimates import Estimates
-from bayesreg.arguments import Array
-from bayesreg.front_end import either
-from bayesreg.labels import short_label
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.front_end import either
+from bayesreg.messages.labels import short_label
 from bayesreg.rendering.numbers import format_number
 from bayesreg.rendering.printout import Printout, Table
+
+if TYPE_CHECKING:
+    from bayesreg.results.comparison import Comparison
 
 MOST_ROWS = 40
 NOTABLE_ROWS = 20
 _MANY_LEVELS, _NOTABLE_LEVELS, _MOST_SUMMARIES = 15, 5, 10
 
 
-def comparison_printout(comparison: ComparisonRecord) -> Printout:
+def comparison_printout(comparison: Comparison) -> Printout:
     estimates = comparison.shown
     columns, count = estimates.columns, len(estimates.names)
     shown = without_crowds(estimates)

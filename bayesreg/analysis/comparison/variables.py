@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.analysis.comparison.compare import ComparisonRecord, disagreements
+from bayesreg.analysis.comparison.compare import Compared, disagreements
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.draws import describe, in_blocks
-from bayesreg.arguments import Array
-from bayesreg.labels import listing, printable
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
+from bayesreg.messages.labels import listing, printable
 from bayesreg.pymc.holding import posterior_of
-from bayesreg.pymc.mode import PointRecord
-from bayesreg.records import Run
+from bayesreg.pymc.mode import PymcSolution
+from bayesreg.records.run import Run
 from bayesreg.sampling.diagnostics import mixing
 
 _MOST_OTHERS = 12  # A larger variable is left out, unless it is asked for.
 
 
-def compare_point(point: PointRecord, idata: Any, var_names: Any, prob: float) -> ComparisonRecord:
+def compare_point(point: PymcSolution, idata: Any, var_names: Any, prob: float) -> Compared:
     if (posterior := posterior_of(idata)) is None:
         raise TypeError(f"idata must be the result of pm.sample(), with a posterior group; got {type(idata).__name__}")
     prob, sought = arguments.probability("prob", prob), [name for name in point.free if name not in point.held]
@@ -51,12 +51,10 @@ def compare_point(point: PointRecord, idata: Any, var_names: Any, prob: float) -
     )
     notes = _doubts(idata, draws, labels) + disagreements(estimates, point.optimality, point.local)
     notes += [f"The mode is taken with {listing(point.held)} held; the posterior averages over it."] * bool(point.held)
-    return ComparisonRecord(
-        f"The mode and posterior of {listing(names)}", estimates, estimates, tuple(map(printable, notes))
-    )
+    return (f"The mode and posterior of {listing(names)}", estimates, estimates, tuple(map(printable, notes)))
 
 
-def _flattened(point: PointRecord, posterior: Any, names: Sequence[str]) -> tuple[list[str], Array, Array]:
+def _flattened(point: PymcSolution, posterior: Any, names: Sequence[str]) -> tuple[list[str], Array, Array]:
     """A label for each element, the draws (chains, draws, elements) and the mode."""
     labels, parts = [], []
     for name in names:

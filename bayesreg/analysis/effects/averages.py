@@ -7,10 +7,10 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import sparse
 
-from bayesreg import limits
 from bayesreg.analysis.effects.counterfactuals import FeatureValues, Rows
-from bayesreg.arguments import Array
 from bayesreg.families import Family
+from bayesreg.guards import limits
+from bayesreg.guards.arguments import Array
 from bayesreg.records.draws import FlatDraws
 
 _BLOCK_NUMBERS = 2**17

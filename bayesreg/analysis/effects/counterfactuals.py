@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding

@@ -13,7 +13,7 @@ from scipy import sparse
 from bayesreg.analysis.effects.averages import Averager
 from bayesreg.analysis.effects.counterfactuals import FeatureValues, features_at, stand_ins
 from bayesreg.analysis.effects.steps import around
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dummies import Dummies
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread

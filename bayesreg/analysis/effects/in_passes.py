@@ -7,21 +7,20 @@ from typing import Any
 from bayesreg.analysis.effects.averages import Averager
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effects
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.inputs.partitions import add
+from bayesreg.inputs.rows import TrainingRows, add
 from bayesreg.records.draws import FlatDraws
 
 Averages = Callable[[Effects, Dataset], tuple[Any, ...]]
 
 
-def link_in_a_pass(data: PartitionedDataset, effects: Effects) -> tuple[Any, ...]:
+def link_in_a_pass(data: TrainingRows, effects: Effects) -> tuple[Any, ...]:
     return _average(data, effects, _on_link)
 
 
-def response_in_a_pass(data: PartitionedDataset, effects: Effects, draws: FlatDraws) -> Array:
-    return _average(data, effects, partial(_on_response, draws, data.summary.rows))[0]
+def response_in_a_pass(data: TrainingRows, effects: Effects, draws: FlatDraws) -> Array:
+    return _average(data, effects, partial(_on_response, draws, data.weighted_count))[0]
 
 
 def _on_link(effects: Effects, part: Dataset) -> tuple[Any, ...]:
@@ -35,8 +34,8 @@ def _on_response(draws: FlatDraws, all_rows: int, effects: Effects, part: Datase
     return (effects.on_response(averager),)
 
 
-def _average(data: PartitionedDataset, effects: Effects, averages: Averages) -> tuple[Any, ...]:
-    totals, unseen = data.total(partial(_share, averages, effects, data.summary.weight), add)
+def _average(data: TrainingRows, effects: Effects, averages: Averages) -> tuple[Any, ...]:
+    totals, unseen = data.total(partial(_share, averages, effects, data.weight_sum), add)
     effects.unseen.update(unseen)
     return totals
 

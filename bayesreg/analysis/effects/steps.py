@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.expressions import Expression
 from bayesreg.inputs.profile import Spread

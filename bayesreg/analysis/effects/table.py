@@ -1,5 +1,7 @@
 """A fit's effects, from its arguments to a table."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from itertools import chain
@@ -7,31 +9,33 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import combinations, describe, in_blocks
 from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
-from bayesreg.arguments import Array
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
-from bayesreg.inputs.dataset import Dataset, read_row_weights
+from bayesreg.inputs.dataset import read_row_weights
 from bayesreg.inputs.dummies import Dummies
 from bayesreg.inputs.frames import Frame, is_frame
-from bayesreg.inputs.partitioned import PartitionedDataset
-from bayesreg.inputs.partitions import is_dask
 from bayesreg.inputs.profile import Profile, Spread, profile_of
 from bayesreg.inputs.references import checked_references
 from bayesreg.inputs.roles import at_prediction
+from bayesreg.inputs.rows import TrainingRows, is_dask
 from bayesreg.inputs.sources import HeldColumns, Source, sources_of
-from bayesreg.labels import listing
-from bayesreg.progress import Progress
-from bayesreg.records import FitRecord, ModeRecord, Setting
+from bayesreg.messages.labels import listing
+from bayesreg.messages.progress import Progress
 from bayesreg.records.draws import FlatDraws
+from bayesreg.records.training import Training
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
 
 _POSTERIOR_COLUMNS = ("mean", "sd", "lower", "upper", "p_positive")
 
@@ -39,18 +43,18 @@ _POSTERIOR_COLUMNS = ("mean", "sd", "lower", "upper", "p_positive")
 class Fitted(NamedTuple):
     """What effects need of a mode or posterior. ``data`` are the training rows, if it holds them."""
 
-    setting: Setting
-    data: Dataset | PartitionedDataset | None
+    training: Training
+    data: TrainingRows | None
     mode: FlatDraws | None
     draws: FlatDraws | None
 
     @classmethod
-    def of(cls, fit: FitRecord) -> "Fitted":
-        if isinstance(fit, ModeRecord):
-            return cls(fit.setting, fit.setting.training.data, fit.flat, None)
-        return cls(fit.setting, fit.training_rows, None if fit.mode is None else fit.mode.flat, fit.flat)
+    def of(cls, fit: Mode | Posterior) -> Fitted:
+        if not fit.has_draws:
+            return cls(fit.training, fit.data, fit.flat, None)
+        return cls(fit.training, fit.data, None if fit.mode is None else fit.mode.flat, fit.flat)
 
-    def sampled(self) -> "Fitted":
+    def sampled(self) -> Fitted:
         """With rows in memory: on Dask, only some."""
         return self._replace(data=self.data and self.data.sample)
 
@@ -63,24 +67,24 @@ class Population(NamedTuple):
     sources: list[Source]
     spreads: dict[str, Spread]
     dummies: dict[str, Dummies]  # By the name of each member.
-    partitioned: PartitionedDataset | None = None  # In place of the rows.
+    partitioned: TrainingRows | None = None  # In place of the rows.
 
     @classmethod
-    def of(cls, fit: Fitted, X: Any, needs_offset: bool) -> "Population":
-        setting, sources = fit.setting, sources_of(fit.setting.encoding)
-        partitioned = fit.data if X is None and isinstance(fit.data, PartitionedDataset) else None
-        rows = _training_rows(fit.data) if X is None else _given_rows(setting, X, needs_offset)
-        profile = setting.profile
+    def of(cls, fit: Fitted, X: Any, needs_offset: bool) -> Population:
+        training, sources = fit.training, sources_of(fit.training.encoding)
+        partitioned = fit.data if X is None and fit.data is not None and fit.data.is_partitioned else None
+        rows = _training_rows(fit.data) if X is None else _given_rows(training, X, needs_offset)
+        profile = training.profile
         numbers = profile.numbers
-        if setting.training.profile is None and rows is not None:
-            own = profile_of(setting.encoding, rows.matrix, rows.shares, rows.held)
+        if training.known_profile is None and rows is not None:
+            own = profile_of(training.encoding, rows.matrix, rows.shares, rows.held)
             numbers, profile = own.numbers, profile._replace(levels=own.levels | profile.levels)
         names = (source.name for source in sources if not source.categorical)
         spreads, sets = dict(zip(names, map(Spread._make, numbers.tolist()), strict=True)), profile.dummies(sources)
         # A column that is the offset too moves more than its own feature, and so does a dummy if any of its set does.
-        tied = {setting.encoding.offset}
+        tied = {training.encoding.offset}
         for members in (each.members for each in sets):
-            if any(not member.plain or member.name == setting.encoding.offset for member in members):
+            if any(not member.plain or member.name == training.encoding.offset for member in members):
                 tied.update(member.name for member in members)
         sources = [source._replace(plain=False) if source.name in tied else source for source in sources]
         dummies = {member.name: each for each in sets for member in each.members}
@@ -99,48 +103,48 @@ class Population(NamedTuple):
         return list({own: source for name in names for own, source in found[name].items()}.values())
 
 
-def _training_rows(data: Dataset | PartitionedDataset | None) -> Rows | None:
-    return Rows.of(data.weighted_rows()) if isinstance(data, Dataset) else None
+def _training_rows(data: TrainingRows | None) -> Rows | None:
+    return None if data is None or data.is_partitioned else Rows.of(data.sample.weighted_rows())
 
 
-def _given_rows(setting: Setting, X: Any, needs_offset: bool) -> Rows:
+def _given_rows(training: Training, X: Any, needs_offset: bool) -> Rows:
     if is_dask(X):
         raise TypeError("X is on Dask; give the rows to average over in memory, such as X[:10000].compute()")
-    if needs_offset and setting.has_offset and setting.encoding.offset is None:
+    if needs_offset and training.has_offset and training.encoding.offset is None:
         raise ValueError(
             "the answer depends on the offsets of X, but the model's offset was an array; fit with offset= the name of "
             "a column, or leave X out to use the training rows"
         )
-    column = setting.encoding.offset
-    matrix, offset, _ = setting.read_rows(X, None if needs_offset else 0)
+    column = training.encoding.offset
+    matrix, offset, _ = training.read_rows(X, None if needs_offset else 0)
     if not (count := len(offset)):
         raise ValueError("X has no rows to average over; give at least one")
-    named = is_frame(X) and setting.encoding.terms
-    held = HeldColumns.of(Frame(X), setting.encoding) if named else HeldColumns({}, count)
-    if column is not None and column in setting.encoding.columns:
-        place = None if is_frame(X) else setting.encoding.names.index(column)
+    named = is_frame(X) and training.encoding.terms
+    held = HeldColumns.of(Frame(X), training.encoding) if named else HeldColumns({}, count)
+    if column is not None and column in training.encoding.columns:
+        place = None if is_frame(X) else training.encoding.names.index(column)
         held = held.with_value(
             column, Frame(X).numbers(column) if place is None else as_dense(matrix[:, [place]])[:, 0]
         )
-    if not (weights := _given_weights(setting, X, count)).any():
+    if not (weights := _given_weights(training, X, count)).any():
         raise ValueError(
-            f"X has no rows to average over, as {listing(list(setting.weight_columns.values()))} gives each a weight "
+            f"X has no rows to average over, as {listing(list(training.weight_columns.values()))} gives each a weight "
             "of 0; give other rows, or drop that column to count them alike"
         )
     rows = Rows(matrix, offset, weights / weights.sum(), held)
     return rows if weights.all() else rows.take(np.flatnonzero(weights))
 
 
-def _given_weights(setting: Setting, X: Any, count: int) -> Array:
+def _given_weights(training: Training, X: Any, count: int) -> Array:
     """As in training, from those of its named columns that X has."""
-    names = {role: setting.column_in(X, role) for role in setting.weight_columns}
+    names = {role: training.column_in(X, role) for role in training.weight_columns}
     given = {role: at_prediction(X, role, name, count) for role, name in names.items() if name is not None}
     weights = read_row_weights(given.get("weights"), given.get("frequency"), count)[0]
     for role in given.keys() & {"trials", "failures"}:
         arguments.require(role, given[role], given[role] >= 0, f"{role} are whole numbers from 0")
     if "failures" not in given:
         return weights * given.get("trials", 1.0)
-    if (successes := setting.encoding.response) is None or successes not in Frame(X).labels:
+    if (successes := training.encoding.response) is None or successes not in Frame(X).labels:
         raise ValueError(
             f"X has the failures {names['failures']!r} but not the successes, so its rows' trials are unknown; add the "
             f"response's column, or drop {names['failures']!r} to count the rows alike"
@@ -165,10 +169,10 @@ def warn_of_unseen(unseen: set[str]) -> None:
         )
 
 
-def has_ratios(setting: Setting) -> bool:
+def has_ratios(training: Training) -> bool:
     """Whether eta is a logarithm."""
-    logged = re.fullmatch(r"(np\.)?log\([^()]*\)", setting.encoding.response or "")
-    return setting.family.link.gives_ratios or bool(logged)
+    logged = re.fullmatch(r"(np\.)?log\([^()]*\)", training.encoding.response or "")
+    return training.family.link.gives_ratios or bool(logged)
 
 
 def work_out(
@@ -184,13 +188,15 @@ def work_out(
 
     Classes have them in turn. On the link scale those are differences from the ``reference_class``, whose own are 0.
     """
-    setting, rows = fit.setting, population.rows
-    classes = range(len(setting.class_names if scale == "response" else setting.coef_classes))
+    training, rows = fit.training, population.rows
+    classes = range(len(training.class_names if scale == "response" else training.coef_classes))
     for source in sources:
         if source.categorical and source.name not in references:  # A file without a profile knows no such levels.
             raise rows_needed(f"the effect of {source.name!r}")
-    effects = Effects(setting.encoding, sources, population.profile, population.spreads, references, population.dummies)
-    if scale == "response" and not setting.family.mean_is_eta:
+    effects = Effects(
+        training.encoding, sources, population.profile, population.spreads, references, population.dummies
+    )
+    if scale == "response" and not training.family.mean_is_eta:
         if rows is None and population.partitioned is None:
             raise rows_needed("an effect on the response scale")
 
@@ -198,7 +204,7 @@ def work_out(
             if population.partitioned is not None:
                 return in_blocks(response_in_a_pass(population.partitioned, effects, draws))
             assert rows is not None
-            return in_blocks(by_class(effects.on_response(Averager(setting.family, draws, rows)), setting.family))
+            return in_blocks(by_class(effects.on_response(Averager(training.family, draws, rows)), training.family))
     else:
         try:
             matrix, constant = effects.on_link(*((None, None) if rows is None else (rows.held, rows.shares)))
@@ -210,7 +216,7 @@ def work_out(
         def blocks(draws: FlatDraws) -> Iterable[Array]:
             linear = combinations(matrix, draws.leading_coef, constant)
             if classes:
-                other = draws.coef[:, setting.commonest_class if reference_class is None else reference_class]
+                other = draws.coef[:, training.commonest_class if reference_class is None else reference_class]
                 linear = chain(*(combinations(matrix, draws.coef[:, k] - other, 0 * constant) for k in classes))
             return map(np.exp, linear) if scale == "ratio" else linear
 
@@ -221,32 +227,32 @@ def work_out(
     return listed, {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS if posterior}
 
 
-def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any, prob: float) -> "pd.DataFrame":
+def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any, prob: float) -> pd.DataFrame:
     import pandas as pd
 
-    setting, prob = fit.setting, arguments.probability("prob", prob)
-    if arguments.choice("scale", scale, ("link", "response", "ratio")) == "ratio" and not has_ratios(setting):
+    training, prob = fit.training, arguments.probability("prob", prob)
+    if arguments.choice("scale", scale, ("link", "response", "ratio")) == "ratio" and not has_ratios(training):
         raise ValueError(
-            f"scale='ratio' needs a log or logit link, and family={setting.family.name!r} has neither; use "
+            f"scale='ratio' needs a log or logit link, and family={training.family.name!r} has neither; use "
             "scale='link', or fit a formula whose response is log(y)"
         )
-    population = Population.of(fit, X, scale == "response" and not setting.family.mean_is_eta)
+    population = Population.of(fit, X, scale == "response" and not training.family.mean_is_eta)
     if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
         columns = [columns]
     sources = population.sources if columns is None else population.named("columns", columns)
-    references = population.profile.commonest() | setting.encoding.earlier_references | setting.encoding.references
-    names = setting.class_names if scale == "response" else setting.coef_classes
-    response = setting.encoding.response or "y"
+    references = population.profile.commonest() | training.encoding.earlier_references | training.encoding.references
+    names = training.class_names if scale == "response" else training.coef_classes
+    response = training.encoding.response or "y"
     references |= checked_references(
         reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})
     )
-    against = names.index(references[response]) if names and response in references else setting.commonest_class
+    against = names.index(references[response]) if names and response in references else training.commonest_class
     with Progress("Working out the effects"):
         effects, figures = work_out(fit, population, sources, scale, references, prob, against)
     index = pd.Index([effect.name for effect in effects], name="effect")
     if names:
         index = pd.MultiIndex.from_arrays(
-            [[setting.family.classes[each.of_class or 0] for each in effects], index], names=["class", "effect"]
+            [[training.family.classes[each.of_class or 0] for each in effects], index], names=["class", "effect"]
         )
     rows = np.round([effect.rows for effect in effects]) if population.profile.total > 0 else np.nan
     table = {

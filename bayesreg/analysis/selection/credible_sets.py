@@ -1,39 +1,49 @@
 """Small sets of correlated columns of which at least one has an effect, as in fine mapping (Wang and others 2020)."""
 
-from typing import TYPE_CHECKING
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayesreg import arguments
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
-from bayesreg.records import Candidates, PosteriorRecord
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bayesreg.results.posterior import Posterior
 
 LEAST_CORRELATION = 0.5  # Between any two columns of a set. Enough unrelated ones would always hold some effect.
 _LEAST_INCLUSION, _MOST_CANDIDATES = 0.001, 1000
 _BLOCK_NUMBERS = 2**22
 
 
-def _in_slab(posterior: PosteriorRecord) -> tuple[Array, Array]:
+class Candidates(NamedTuple):
+    """The columns that a credible set may hold."""
+
+    columns: Array
+    correlation: Array
+
+
+def _in_slab(posterior: Posterior) -> tuple[Array, Array]:
     """The columns that can be exactly zero, and whether each draw (draws, those columns) has them otherwise."""
-    setting = posterior.setting
-    center, factor = setting.centers_and_factors()
+    training = posterior.training
+    center, factor = training.centers_and_factors()
     sparse = np.zeros(factor.size, dtype=bool)
-    for block in setting.prior.blocks(factor.size):
+    for block in training.prior.blocks(factor.size):
         sparse[block.columns] = Capability.POINT_MASS in block.prior.offers and not block.prior.is_composite
     columns = np.flatnonzero(sparse & (factor > 0))
     included = (posterior.flat.coef != center)[..., columns]
-    return columns, included.any(axis=1) if setting.family.class_axis else included
+    return columns, included.any(axis=1) if training.family.class_axis else included
 
 
-def find_candidates(posterior: PosteriorRecord) -> Candidates | None:
-    """None without a point mass, or without the rows."""
-    if posterior.data is None or Capability.POINT_MASS not in posterior.setting.prior.offers:
-        return posterior.saved_candidates
+def find_candidates(posterior: Posterior) -> Candidates | None:
+    """From the rows in memory. None without a point mass."""
+    if Capability.POINT_MASS not in posterior.training.prior.offers:
+        return None
     columns, included = _in_slab(posterior)
     inclusion, data = included.mean(axis=0), posterior.data
     chosen = np.argsort(-inclusion, kind="stable")[:_MOST_CANDIDATES]
@@ -47,17 +57,17 @@ def find_candidates(posterior: PosteriorRecord) -> Candidates | None:
     return Candidates(columns, np.clip(covariance / sd / sd[:, None], -1, 1))
 
 
-def credible_sets(posterior: PosteriorRecord, prob: float) -> "pd.DataFrame":
+def credible_sets(posterior: Posterior, prob: float) -> pd.DataFrame:
     import pandas as pd
 
     prob = arguments.probability("prob", prob)
-    require("credible_sets", [Capability.POINT_MASS], posterior.setting.prior, "Fit with SpikeSlab()")
-    if (candidates := find_candidates(posterior)) is None:
+    require("credible_sets", [Capability.POINT_MASS], posterior.training.prior, "Fit with SpikeSlab()")
+    if (candidates := posterior.candidates) is None:
         raise ValueError("credible_sets needs the columns' correlations, which this fit does not hold; fit it again")
     columns, included = _in_slab(posterior)
     included, strength = included[:, np.searchsorted(columns, candidates.columns)], np.abs(candidates.correlation)
     np.fill_diagonal(strength, 1)
-    names, unused, rows = posterior.setting.encoding.names, np.ones(candidates.columns.size, dtype=bool), []
+    names, unused, rows = posterior.training.encoding.names, np.ones(candidates.columns.size, dtype=bool), []
     for seed in np.argsort(-included.sum(axis=0), kind="stable"):
         if unused[seed] and (members := _grow(seed, included, strength >= LEAST_CORRELATION, unused, prob)):
             unused[members] = False

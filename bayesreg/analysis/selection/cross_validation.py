@@ -10,7 +10,7 @@ import numpy as np
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.selection.folds import Split
 from bayesreg.analysis.selection.scoring import Scoring
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Copies, Dataset, Part, rows_of
 from bayesreg.optimize.path import PathDirection, PathSolver
 from bayesreg.problem.problem import Problem

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arguments import Array
-from bayesreg.front_end import either
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.messages.front_end import either
 from bayesreg.records.draws import FlatDraws
 
 _GAIN_IN_ERRORS, _GAIN_AS_SHARE = 0.2, 0.01  # Either is worth having. With few rows, standard errors are large.

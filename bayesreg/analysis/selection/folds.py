@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import arguments
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
-from bayesreg.arguments import Array
-from bayesreg.front_end import either, option
+from bayesreg.guards import arguments
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Copies, Dataset, Part
+from bayesreg.messages.front_end import either, option
 
 Split = tuple[Part, Part]
 

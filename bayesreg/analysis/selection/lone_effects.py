@@ -5,28 +5,34 @@ posterior. But for a Gaussian response the integral is normal: the effect's prio
 is left to reweight are the parameters that all rows share.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records import PosteriorRecord
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
 
 
 class LoneEffects:
     """``rows`` marks those that are the only observation of a level of some random effect with a normal prior."""
 
-    def __init__(self, posterior: PosteriorRecord, data: Dataset) -> None:
-        setting, encoding = posterior.setting, posterior.setting.encoding
+    def __init__(self, posterior: Posterior, data: Dataset) -> None:
+        training, encoding = posterior.training, posterior.training.encoding
         self._posterior, self._data = posterior, data
-        self._center, factor = setting.centers_and_factors()
+        self._center, factor = training.centers_and_factors()
         # A coefficient's prior variance in a draw is its element of ``_scale`` times its block's of ``_variances``.
         self._scale, self._block, variances = np.zeros(encoding.count), np.zeros(encoding.count, int), list[Array]()
         pooled = np.zeros(encoding.count, dtype=bool)
         for term, span in zip(encoding.terms, encoding.spans, strict=True):
             pooled[span] = term.pooled and Capability.QUADRATIC_LOSS in data.family.offers
-        for block in setting.prior.blocks(encoding.count):
+        for block in training.prior.blocks(encoding.count):
             prior, columns = block.prior, block.columns[pooled[block.columns] & (factor[block.columns] > 0)]
             if not columns.size or not prior.offers >= {Capability.NORMAL, Capability.INDEPENDENT}:
                 continue
@@ -36,7 +42,7 @@ class LoneEffects:
             absolute = {
                 row.name: np.ravel(values[row.name]) / posterior.sigma**row.sigma_power for row in prior.strengths
             }
-            self._scale[columns], self._block[columns] = 1 / (factor * setting.sd**2)[columns], len(variances)
+            self._scale[columns], self._block[columns] = 1 / (factor * training.sd**2)[columns], len(variances)
             variances.append(prior.density(**absolute).variance(np.ones(posterior.flat.draws)))
         self._variances, columns = np.array(variances), np.flatnonzero(self._scale)
         part = sparse.csc_array(data.X[:, columns])

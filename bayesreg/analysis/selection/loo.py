@@ -1,9 +1,9 @@
-"""A posterior's leave-one-out accuracy, and the ranking of models by it."""
+"""A posterior's leave-one-out accuracy."""
 
-import itertools
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,58 +13,42 @@ from bayesreg.analysis.counts import as_counts, warn_if_uncounted
 from bayesreg.analysis.draws import in_blocks
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.lone_effects import LoneEffects
-from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, stacking_weights, total_and_error
-from bayesreg.arguments import Array
+from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, total_and_error
 from bayesreg.core.capabilities import Capability, require
-from bayesreg.front_end import row
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.labels import listing
-from bayesreg.records import FlatDraws, PosteriorRecord, Record, event_note
+from bayesreg.messages.front_end import row
+from bayesreg.messages.labels import listing
+from bayesreg.records.draws import FlatDraws
+from bayesreg.records.training import event_note
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from bayesreg.results.posterior import Posterior
 
 
 _FEWEST_DRAWS = 100
 _MOST_NAMED = 3
+Figures = dict[str, Any]  # The fields of a ``Loo``.
 
 
-@dataclass(frozen=True, eq=False)
-class LooRecord(Record):
-    """``Loo`` describes the fields that have no comment."""
-
-    elpd: float
-    se: float
-    p: float
-    elpd_i: Array
-    pareto_k: Array
-    good_k: float
-    warning: bool
-    observations: Array  # Rows: each distinct observation's response, count and left-out density.
-    doubtful: int  # The rows that set ``warning``.
-    family: str
-    discrete: bool | None  # Whether it scores probabilities and not densities, if that is known.
-    event: str  # As a note for printouts.
-
-
-def posterior_loo(posterior: PosteriorRecord) -> LooRecord:
-    data, setting = posterior.rows("loo"), posterior.setting
-    require("loo", [Capability.ROW_SUM_LOSS], setting.family, "Compare cv() errors, or concordance on held-out rows")
+def posterior_loo(posterior: Posterior) -> Figures:
+    data, training = posterior.rows("loo"), posterior.training
+    require("loo", [Capability.ROW_SUM_LOSS], training.family, "Compare cv() errors, or concordance on held-out rows")
     shape = posterior.intercept.shape[:2]
     intercepts = np.moveaxis(posterior.intercept.reshape(*shape, -1), 2, 0)
-    variables = [*intercepts] * setting.has_intercept + [*posterior.scales.values()]
+    variables = [*intercepts] * training.has_intercept + [*posterior.scales.values()]
     return leave_one_out(
         data,
         posterior.flat,
         relative_ess(posterior.coef.reshape(*shape, posterior.coef[0, 0].size), *variables),
-        event_note(setting),
+        event_note(training),
         LoneEffects(posterior, data),
     )
 
 
 def leave_one_out(
     data: Dataset, draws: FlatDraws, relative_ess: float, event: str = "", lone: LoneEffects | None = None
-) -> LooRecord:
+) -> Figures:
     if draws.draws < _FEWEST_DRAWS:
         raise ValueError(f"loo needs at least {_FEWEST_DRAWS} draws in all, got {draws.draws}; sample more")
     warn_if_uncounted(data, "loo")
@@ -91,14 +75,14 @@ def leave_one_out(
         )
     y = data.family.response.numbers(y)
     about = data.family.name, data.family.response.is_discrete, event
-    return _record((rows, y, counts), left_out, kept_in, shapes, draws.draws, data.weights > 0, data.name_row, *about)
+    return _figures((rows, y, counts), left_out, kept_in, shapes, draws.draws, data.weights > 0, data.name_row, *about)
 
 
 def _good_k(draws: int) -> float:
     return min(1 - 1 / math.log10(draws), 0.7)
 
 
-def arviz_loo(name: Any, idata: Any) -> LooRecord:
+def arviz_loo(name: Any, idata: Any) -> Figures:
     """From the one variable of its group log_likelihood."""
     group = getattr(idata, "log_likelihood", None)
     if group is None or len(variables := list(group.data_vars)) != 1:
@@ -122,7 +106,7 @@ def arviz_loo(name: Any, idata: Any) -> LooRecord:
     discrete = True if y.dtype.kind in "iub" else False if (y % 1).any() or (series > 0).any() else None
     observations = rows, y.astype(float) if y.size == rows.size else np.nan * ones, ones
     family = "discrete" if discrete else "continuous"
-    return _record(observations, left_out, kept_in, shapes, chains * draws, ones > 0, row, family, discrete, "")
+    return _figures(observations, left_out, kept_in, shapes, chains * draws, ones > 0, row, family, discrete, "")
 
 
 def _left_out(series: Array, counts: Array, efficiency: float) -> Array:
@@ -133,7 +117,7 @@ def _left_out(series: Array, counts: Array, efficiency: float) -> Array:
     return np.hstack(parts)
 
 
-def _loo_of_labelled_entries(group: Any, series: Array, efficiency: float) -> LooRecord:
+def _loo_of_labelled_entries(group: Any, series: Array, efficiency: float) -> Figures:
     """Of ``to_idata``, where an observation's copies are entries in a row, or one entry times their number."""
     rows, y, counts, repeats = (group[name].to_numpy() for name in ("obs", "response", "count", "repeats"))
     first = np.flatnonzero(np.append(True, (np.diff(rows) != 0) | (np.diff(y) != 0)))
@@ -141,13 +125,13 @@ def _loo_of_labelled_entries(group: Any, series: Array, efficiency: float) -> Lo
     left_out, kept_in, shapes = _left_out(series[first] / counts[first, None], totals / repeats[first], efficiency)
     about = str(group.attrs["bayesreg_family"]), bool(group.attrs["bayesreg_discrete"]), ""
     observations = rows[first], y[first], totals
-    return _record(observations, left_out, kept_in, shapes, series.shape[1], np.bincount(rows) > 0, row, *about)
+    return _figures(observations, left_out, kept_in, shapes, series.shape[1], np.bincount(rows) > 0, row, *about)
 
 
-def _record(
+def _figures(
     observations: tuple[Array, Array, Array], left_out: Array, kept_in: Array, shapes: Array, draws: int, used: Array,
     name_row: Callable[[Any], str], family: str, discrete: bool | None, event: str,
-) -> LooRecord:  # fmt: skip
+) -> Figures:  # fmt: skip
     """``observations`` are each one's row, response and count. ``used`` marks the rows of positive weight."""
     (rows, y, counts), pareto_k = observations, np.where(used, -np.inf, 0.0)
     np.maximum.at(pareto_k, rows, shapes)
@@ -164,67 +148,17 @@ def _record(
             ModelWarning,
         )
     elpd, se = total_and_error(left_out, counts)
-    return LooRecord(
-        elpd=elpd,
-        se=se,
-        p=float(counts @ (kept_in - left_out)),
-        elpd_i=np.bincount(rows, counts * left_out, used.size),
-        pareto_k=pareto_k,
-        good_k=good_k,
-        warning=bool(doubtful),
-        observations=np.array([y, counts, left_out]),
-        doubtful=int(doubtful),
-        family=family,
-        discrete=discrete,
-        event=event,
-    )
-
-
-def _why_incomparable(one: LooRecord, other: LooRecord) -> str:
-    """Empty if both score the same observations, and both by probabilities or both by densities."""
-    if {one.discrete, other.discrete} == {True, False}:
-        return (
-            f"their families are {one.family!r} and {other.family!r}, and a density, which changes with "
-            "the units of y, is no match for a probability. Compare their errors on held-out rows instead"
-        )
-    (y, counts, _), (other_y, other_counts, _) = one.observations, other.observations
-    # ArviZ data without observed_data can be matched only by their number.
-    same_y = y.shape == other_y.shape and not (np.abs(y - other_y) > 1e-6 * np.ptp(y)).any()
-    if same_y and np.allclose(counts, other_counts, rtol=1e-6, atol=0):
-        return ""
-    if one.event and other.event and one.event != other.event:
-        return f"they have different y, with{one.event[1:]} and{other.event[1:]}; give both the same event="
-    if same_y or y.shape != other_y.shape:
-        return (
-            f"they were fitted to different y or weights, which make {counts.sum():,.6g} and "
-            f"{other_counts.sum():,.6g} observations; use the same rows, with the same weights, frequency or trials"
-        )
-    return (
-        "they were fitted to different y; use the same rows in the same order. If one y is a function of the other, "
-        "such as its logarithm, their densities are in different units: compare their errors on held-out rows instead"
-    )
-
-
-def rank_models(results: Mapping[Any, LooRecord]) -> "pd.DataFrame":
-    import pandas as pd
-
-    names = sorted(results, key=lambda name: -results[name].elpd)
-    _, counts, best = results[names[0]].observations
-    for first, name in itertools.combinations(names, 2):
-        if cause := _why_incomparable(results[first], results[name]):
-            raise ValueError(f"{first!r} and {name!r} cannot be compared: {cause}")
-    left_out = np.array([results[name].observations[2] for name in names])
-    differences, errors = np.array([total_and_error(values - best, counts) for values in left_out]).T
-    table: dict[str, Any] = {"rank": range(len(names))}
-    table |= {field: [getattr(results[name], field) for name in names] for field in ("elpd", "se", "p")}
-    table |= {"elpd_diff": differences, "dse": errors, "weight": stacking_weights(left_out, counts)}
-    return pd.DataFrame(table | {"warning": [results[name].warning for name in names]}, index=names)
-
-
-def loo_text(loo: LooRecord) -> str:
-    harmless = np.sum(loo.pareto_k > loo.good_k) - loo.doubtful
-    return (
-        f"Loo(elpd {loo.elpd:.2f} +- {loo.se:.2f}, {loo.p:.1f} effective parameters, "
-        f"{loo.doubtful} of {loo.pareto_k.size} rows with Pareto k above {loo.good_k:.2f}"
-        f"{f' besides {harmless} that hardly change elpd' if harmless else ''}{loo.event})"
-    )
+    return {
+        "elpd": elpd,
+        "se": se,
+        "p": float(counts @ (kept_in - left_out)),
+        "elpd_i": np.bincount(rows, counts * left_out, used.size),
+        "pareto_k": pareto_k,
+        "good_k": good_k,
+        "warning": bool(doubtful),
+        "observations": np.array([y, counts, left_out]),
+        "doubtful": int(doubtful),
+        "family": family,
+        "discrete": discrete,
+        "event": event,
+    }

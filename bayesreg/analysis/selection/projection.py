@@ -17,15 +17,14 @@ from scipy.linalg import qr
 
 from bayesreg import families
 from bayesreg.analysis.selection.psis import total_and_error
-from bayesreg.arguments import Array
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.priors import Gaussian
 from bayesreg.problem.building import build_problem
 from bayesreg.problem.problem import Problem
-from bayesreg.records import Step
 
 NEGLIGIBLE_GAP = 2.0  # In elpd. Near the whole posterior the standard error vanishes along with the difference.
 _FIRST_GAP = 4.0  # For any column to enter at all. On pure noise the whole posterior gains 2 about 1 time in 50.
@@ -35,6 +34,22 @@ _DEPENDENT = 1e-10  # A column with less than this share of its sum of squares u
 _RIDGE = 1e-9  # Keeps a projection finite where probabilities have rounded to 0 or 1.
 _MOST_STEPS, _JOINT_STEPS = 200, 20
 _DRAW_TOLERANCE = 1e-4  # Twice the log likelihood that a draw's projection may fall short by.
+
+
+class Step(NamedTuple):
+    """A size: its columns in order of entry, the projection of the mean response, and the size's held-out score."""
+
+    columns: Array
+    coef: Array  # Of those columns.
+    intercept: float
+    elpd: float
+    difference: float
+    se: float
+    negligible: float  # A shortfall that passes whatever its standard error.
+
+    @property
+    def suffices(self) -> bool:
+        return -self.difference <= max(self.se, self.negligible)
 
 
 class Fold(NamedTuple):

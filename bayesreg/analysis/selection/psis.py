@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 
 _NEGLIGIBLE = 0.02  # In elpd, where differences below 2 are not told apart.
 

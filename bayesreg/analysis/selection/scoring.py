@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg import limits
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.held_out import auc
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.loss import evaluate
 from bayesreg.families.risk_sets import concordance
-from bayesreg.front_end import either, option
+from bayesreg.guards import limits
+from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.messages.front_end import either, option
 
 # scikit-learn's "neg_" is dropped first: errors are reported as they are.
 _SPELLINGS = {

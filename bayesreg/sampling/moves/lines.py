@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.compiled.linalg import copy
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Design
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.slice import Line, SliceStep

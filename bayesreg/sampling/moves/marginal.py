@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Cube, Matrix, Vector, inner
 from bayesreg.compiled.linalg import (
     add_combination,
@@ -28,6 +27,7 @@ from bayesreg.compiled.linalg import (
     solve_upper,
 )
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.variances import LikelihoodOfVariances
 from bayesreg.sampling.state import ChainState

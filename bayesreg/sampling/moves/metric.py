@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, Vector
 from bayesreg.compiled.linalg import factor_precision, fill, solve_lower, solve_upper
+from bayesreg.guards.arguments import Array
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.state import ChainState
 

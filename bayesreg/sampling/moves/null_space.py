@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector, inner, kernel
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.sparse import SparseColumns, SparseDesign
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.state import ChainState

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.directions import Direction
 from bayesreg.sampling.moves.base import Move

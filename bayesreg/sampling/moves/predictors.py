@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, dot, rescale, solve_lower, solve_upper
 from bayesreg.families.loss import RowNumbers
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import gram_root
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.marginal import Marginal

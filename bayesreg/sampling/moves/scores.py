@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Interface, Matrix, Vector, array_of
 from bayesreg.compiled.linalg import add_combination, add_multiple, copy, fill, multiply
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.stacked import StackedDesign
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.sampling.moves.metric import Metric

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector, array_of, inner
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Design
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.state import ChainState

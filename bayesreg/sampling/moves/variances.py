@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Interface, Matrix, Vector, inner
 from bayesreg.compiled.linalg import add_multiple, copy, dot, rescale
+from bayesreg.guards.arguments import Array
 from bayesreg.priors.interfaces import PriorState
 from bayesreg.sampling.directions import Direction
 from bayesreg.sampling.moves.base import Move

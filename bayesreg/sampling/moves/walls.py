@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Vector
+from bayesreg.guards.arguments import Array
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.moves.slice import Line, SliceStep
 from bayesreg.sampling.state import ChainState

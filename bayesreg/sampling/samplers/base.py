@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Indices, Matrix, Struct, kernel
 from bayesreg.compiled.linalg import copy
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.problem import Problem
 from bayesreg.sampling.moves.base import Move
 from bayesreg.sampling.state import ChainState

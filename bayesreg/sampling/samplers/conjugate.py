@@ -9,9 +9,9 @@ import math
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayesreg.arguments import Array
 from bayesreg.compiled import Vector
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.sampling.moves.variances import LikelihoodOfVariances, given_latent_variables
 from bayesreg.sampling.samplers.base import Chain, MoveChain, Sampler
 from bayesreg.sampling.state import ChainState

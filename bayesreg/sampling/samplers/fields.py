@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.problem.problem import Problem
 from bayesreg.sampling.moves.base import Move, RefreshVariances

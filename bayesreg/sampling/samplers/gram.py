@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards.arguments import Array
 from bayesreg.sampling.moves.base import RefreshVariances
 from bayesreg.sampling.moves.block_draw import BlockDraw
 from bayesreg.sampling.moves.interweaving import interweaving

@@ -8,8 +8,8 @@ Under a prior that offers a GRADIENT in place of a mixture, sweeps and radial st
 
 import numpy as np
 
-from bayesreg.arguments import Array
 from bayesreg.core.capabilities import Capability, require
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.sampling.moves.base import Move, RefreshVariances
 from bayesreg.sampling.moves.interweaving import interweaving, radial_steps

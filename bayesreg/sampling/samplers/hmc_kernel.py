@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.sampling.moves.base import Move, RefreshPredictor
 from bayesreg.sampling.moves.metric import Metric, SelectHead

@@ -17,7 +17,7 @@ import math
 
 import numpy as np
 
-from bayesreg.arguments import Array
+from bayesreg.guards.arguments import Array
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 from bayesreg.sampling.moves.base import Move

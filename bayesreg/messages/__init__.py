@@ -1,0 +1,1 @@
+"""Speaking to the user: in the words of their front end, with their names made safe, and while they wait."""
