@@ -171,11 +171,11 @@ def test_no_code_outside_the_families_asks_for_a_family_s_kind():
     assert not {(path.name, test) for path in others for test in kind_tests(path.read_text(encoding="utf-8"))}
 
 
-def test_only_the_reading_of_a_folder_joins_partitioned_in_importing_dask():
+def test_dask_is_imported_only_by_its_own_package_its_interface_and_the_reader_of_folders():
     outside = {
         file for file, part, module in imports() if module[0] in ("dask", "distributed") and part != "partitioned"
     }
-    assert outside <= {"cli/folder.py"}
+    assert outside <= {"cli/folder.py", "inputs/rows.py"}
 
 
 def test_only_one_package_imports_pymc():

@@ -127,7 +127,7 @@ def _slope(family: Family, eta: Array) -> Array:
 
 def null_level(family: Family, y: Array, weights: Array, offset: Array) -> float:
     """The intercept of a fit with no column, by Newton's method with bounded steps."""
-    level = family.null_intercept(y, weights / weights.sum(), offset)
+    level, y = family.null_intercept(y, weights / weights.sum(), offset), family.response.numbers(y)
     for _ in range(50):
         step = weights @ (y - family.link.mean(offset + level)) / max(weights @ _slope(family, offset + level), 1e-300)
         level += float(np.clip(step, -1, 1))
@@ -139,7 +139,7 @@ def null_level(family: Family, y: Array, weights: Array, offset: Array) -> float
 def null_left_out(family: Family, y: Array, weights: Array, offset: Array, removed: Array) -> Array:
     """That fit's prediction of each row without ``removed`` of its weight, by one Newton step: exact for a mean."""
     eta = offset + null_level(family, y, weights, offset)
-    slope = _slope(family, eta)
+    slope, y = _slope(family, eta), family.response.numbers(y)
     return family.link.mean(eta - removed * (y - family.link.mean(eta)) / (weights @ slope - removed * slope))
 
 
@@ -148,6 +148,7 @@ def predictive(
 ) -> tuple[Array, Array]:
     """Each row's mean response, and whether its central 95% interval holds y. ``eta``, ``shares``: (draws, rows)."""
     new, margin = family.simulate(rng, eta, parameters[:, None], sizes), 1e-6 / sizes * family.response.is_discrete
+    y = family.response.numbers(y)
     below, above = (shares * (new < y - margin)).sum(axis=0), (shares * (new > y + margin)).sum(axis=0)
     response = family.mean(eta, parameters[:, None])
     mean = (shares * response).sum(axis=0)

@@ -75,7 +75,7 @@ def posterior_text(posterior: Posterior, problems: list[str]) -> str:
 
 
 def path_text(path: Path) -> str:
-    nonzero = path.nonzero()
+    nonzero = path.nonzero
     return (
         f"Path({type(path.training.prior).__name__}{event_note(path.training)}: "
         f"{path.strengths.size} strengths from {path.strengths[0]:.4g} to {path.strengths[-1]:.4g}, "
@@ -95,7 +95,7 @@ def cross_validation_text(cv: CrossValidation) -> str:
     ):
         k = int(np.argmax(cv.strengths == strength))
         lines.append(
-            f"  {name + ':':8}{prior!r}, {word} {cv.error[k]:.5g} +- {cv.se[k]:.2g}, {cv.path.nonzero()[k]} nonzero"
+            f"  {name + ':':8}{prior!r}, {word} {cv.error[k]:.5g} +- {cv.se[k]:.2g}, {cv.path.nonzero[k]} nonzero"
         )
     return "\n".join(lines + textwrap.wrap(cv.edge, 100, initial_indent="  ", subsequent_indent="  "))
 

@@ -60,4 +60,4 @@ def posterior_summary(posterior: Posterior, prob: float) -> pd.DataFrame:
         columns["inclusion"] = np.append(training.with_intercept(1.0, inclusion), [np.nan] * len(posterior.scales))
     if run.ess_tail is not None:  # A file saved without it summarises as it did then.
         columns["ess_tail"] = run.ess_tail
-    return pd.DataFrame(columns, index=pd.Index(posterior.labels(), name="parameter"))
+    return pd.DataFrame(columns, index=pd.Index(posterior.labels, name="parameter"))

@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
         print(f"Give fit --ignore {shlex.quote(options.ignore[-1])} too, so that it has the same features.")
     if paths:
         measure = cv.measure.lower() if cv.larger_is_better else "error"
-        columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.path.nonzero()}
+        columns = {"strength": cv.strengths, measure: cv.error, "se": cv.se, "nonzero": cv.path.nonzero}
         curve = csv_file(list(columns), zip(*(values.tolist() for values in columns.values()), strict=True))
         write_all(dict(zip(paths, [curve, figure_file(cv.plot), figure_file(cv.plot_path)], strict=True)))
 

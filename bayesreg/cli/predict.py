@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
     fit = load(path)
     if isinstance(fit, Posterior):  # Before the new file is read, as any rows named are the training file's.
         front_end.locate_rows(lambda row: f"training record {row + 1}")
-        for trouble in fit.troubles() + problems(fit.training, fit.findings):
+        for trouble in fit.troubles + problems(fit.training, fit.findings):
             say(f"Warning, from the fit: {trouble}")
         front_end.locate_rows(lambda row: f"record {row + 1}")
     if in_parts:

@@ -83,7 +83,7 @@ def _leave_one_out(data: Dataset, unit: Array, fit: Posterior, rng: np.random.Ge
     if (draws := fit.flat).draws < _FEWEST_DRAWS:
         return None
     family, (sizes, copies) = data.family, _sizes_and_copies(data)
-    rows, stands_for = sample_rows(data.y, _MOST_ROWS, rng)
+    rows, stands_for = sample_rows(family.response.numbers(data.y), _MOST_ROWS, rng)
     step = math.ceil(rows.size * draws.draws / _MOST_NUMBERS)
     draws, test = draws.take(slice(None, None, step)), data.take(rows)
     removed = sizes * np.minimum(copies, 1)
@@ -102,7 +102,7 @@ def _leave_one_out(data: Dataset, unit: Array, fit: Posterior, rng: np.random.Ge
             family, eta, draws.parameters, shares, data.y[own], sizes[own], rng
         )
     baseline = null_left_out(family, data.y, data.weights, data.offset_or_zeros, removed)[rows]
-    responses = unit[rows] * [test.y, prediction, baseline]
+    responses = unit[rows] * [family.response.numbers(test.y), prediction, baseline]
     found = HeldOut(*np.vstack([responses, covered, copies[rows], stands_for, data.precision[rows]]))
     squares = found.error_shares * (found.y - found.prediction) ** 2
     if squares @ (pareto_k > _GOOD_K) > _DOUBTFUL_ERROR * squares.sum():
@@ -115,10 +115,11 @@ def _refit(
     spec: Specification, fit: Mode | Posterior, data: Dataset, unit: Array, plan: Plan, rng: np.random.Generator
 ) -> Accuracy:
     folds, (sizes, copies) = held_out_folds(data, rng, _ENOUGH_ROWS), _sizes_and_copies(data)
+    numbers = data.family.response.numbers
     parts, whole = [], data.repeated_count == fit.training.rows
     for kept, held in folds:
         train = data.take(kept)
-        chosen, stands_for = sample_rows(data.y[held], 4 * _MOST_ROWS, rng)
+        chosen, stands_for = sample_rows(numbers(data.y[held]), 4 * _MOST_ROWS, rng)
         rows, test = held[chosen], data.take(held[chosen])
         fitted: Any = train
         if not whole and spec.data.is_partitioned and data.places is not None:
@@ -127,7 +128,7 @@ def _refit(
         predicted = np.hstack(list(_predict(spec.replace(data=fitted), fit, plan, test, sizes[rows], rng)))
         level = null_level(data.family, train.y, train.weights, train.offset_or_zeros)
         baseline = data.family.link.mean(test.offset_or_zeros + level)
-        responses = unit[rows] * [test.y, predicted[0], baseline]
+        responses = unit[rows] * [numbers(test.y), predicted[0], baseline]
         parts.append([*responses, predicted[1], copies[rows], stands_for, data.precision[rows]])
     found = HeldOut(*np.hstack(parts))
     which = "each row was" if len(folds) == FOLDS and whole else f"{found.y.size:,} rows were each"

@@ -114,7 +114,7 @@ def _bands(spec: Specification, direction: PathDirection, grid: Array, draws: in
         posterior = draw_posterior(spec.replace(prior=direction.prior_at(strength)), plan)
         statistics = statistics_of(posterior, 0.95)
         bands[:, k] = [statistics[name][spec.training.coefficient_rows] for name in ("mean", "lower", "upper")]
-        if troubles := posterior.troubles():
+        if troubles := posterior.troubles:
             troubled[strength] = " ".join(troubles)
     for strength in list(troubled)[-1:]:
         where = f"The posterior is doubtful at {len(troubled)} of {grid.size} strengths. At {strength:.4g}: "
@@ -186,7 +186,7 @@ def cross_validate(
         mix, best, one_se = choose(loss, se, grids)
         path = _follow(spec, solvers[mix], grids[mix])
     warn_if_unconverged(found.optimality)
-    grid, nonzero = grids[mix], int(path.nonzero()[best])
+    grid, nonzero = grids[mix], int(path.nonzero[best])
     trend = f"{scoring.name} still {'rises' if scoring.larger_is_better else 'falls'}"
     whole = data.repeated_count == spec.training.rows
     edge = interpolates(data, grid, best, path.coef[best], path.level[best], nonzero) if whole else ""

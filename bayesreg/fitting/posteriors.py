@@ -82,7 +82,7 @@ def warn_if_not_exact(spec: Specification) -> None:
 
 
 def _warn_of_doubts(posterior: Posterior) -> None:
-    if troubles := posterior.troubles():
+    if troubles := posterior.troubles:
         warn(" ".join(troubles), ConvergenceWarning)
     # An approximation was asked for by name, so its caveats are labels and not warnings.
     for note in [] if posterior.run.approximate else posterior.run.caveats():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -30,14 +30,14 @@ from bayesreg.priors.blocks import with_defaults
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.building import build_problem
 from bayesreg.problem.problem import Problem
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.records.training import Training
 from bayesreg.sampling.target import Target
 
 _RANDOM_EFFECT, _SMOOTH = Gaussian(), Differences(Gaussian(), order=2)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Specification(Record):
     data: TrainingRows
     prior: Prior

@@ -44,7 +44,7 @@ def compare_paths(model: Any, priors: Any = None, *, strengths: Any = None, ax: 
     pairs = labelled_priors(_three_priors(model) if priors is None else priors)
     paths = [_under(model, prior).path(strengths) for _, prior in pairs]
     # By the least over the panels, so that columns which some panel leaves out cannot shift the others' colours.
-    effects = np.min([path.effects() for path in paths], axis=0)
+    effects = np.min([path.influence for path in paths], axis=0)
     low, high = min(path.coef.min() for path in paths), max(path.coef.max() for path in paths)
     margin = 0.05 * (high - low) or 1.0
     axes = row_of_axes(ax, len(pairs), 4.4, 4.2)

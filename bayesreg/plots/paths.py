@@ -31,7 +31,7 @@ def plot_modes(path: Path, marks: Mapping[str, float], ax: Axes | None) -> Axes:
         path.training.for_each_class(path.training.encoding.names),
         f"Coefficient path{event_note(path.training)}",
     )
-    return plot_path(path.strengths, coef, names, path.effects(), bands=bands or None, marks=marks, title=title, ax=ax)
+    return plot_path(path.strengths, coef, names, path.influence, bands=bands or None, marks=marks, title=title, ax=ax)
 
 
 def plot_path(

@@ -1,12 +1,10 @@
 """The cumulative hazard of a row whose linear predictor is 0, as a value."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.responses.survival import tie_tolerance
 
 _MOST_KNOTS = 200
@@ -14,7 +12,7 @@ _BLOCK_NUMBERS = 2**19
 _SAFE_EXPONENT = 700
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Baseline(Record):
     """A step function that rises at the event ``times``. It is held as logarithms, as one row can make it any size.
 

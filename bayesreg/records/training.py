@@ -11,12 +11,13 @@ from bayesreg.core.blocks import Block
 from bayesreg.families import Family
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix
+from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.novelty import warn_if_beyond_curves, warn_if_far, warn_of_novelty
 from bayesreg.inputs.profile import Profile, guessed_profile, training_profile
 from bayesreg.inputs.responses import new_offsets
-from bayesreg.inputs.rows import TrainingRows
+from bayesreg.inputs.rows import TrainingRows, needs_rows
 from bayesreg.inputs.sources import sources_of
 from bayesreg.messages.labels import level_name, short_label
 from bayesreg.priors import Prior
@@ -167,3 +168,12 @@ def event_note(training: Training) -> str:
         if training.classes is None or training.family.classes
         else f", event {short_label(repr(training.classes[1]), 40)}"
     )
+
+
+def rows_for(purpose: str, fit: Any) -> Dataset:
+    """A fit's training rows, for what needs them all in memory."""
+    if fit.training.partitioned:
+        raise needs_rows(purpose, "score predict() on held-out rows")
+    if fit.data is None:
+        raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
+    return fit.data

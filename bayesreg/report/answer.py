@@ -136,7 +136,7 @@ def _has_intervals(rows: HeldOut) -> bool:
 
 def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
     mode = fit.mode if fit.has_draws else fit
-    troubled = fit.has_draws and bool(fit.troubles())
+    troubled = fit.has_draws and bool(fit.troubles)
     unfinished = troubled or (mode is not None and not mode.converged)
     caution = " The computation did not settle, so all figures are rough: see the warnings." * unfinished
     if check is None:

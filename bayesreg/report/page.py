@@ -95,7 +95,7 @@ def _chains(run: Run) -> list[str]:
 
 
 def _slowest_draws(posterior: Any) -> dict[str, Any]:
-    labels, rows, shape = posterior.labels(), posterior.training.coefficient_rows, posterior.coef.shape[:2]
+    labels, rows, shape = posterior.labels, posterior.training.coefficient_rows, posterior.coef.shape[:2]
 
     def draws(row: int) -> Any:
         if row >= rows.stop:

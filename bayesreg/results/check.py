@@ -1,6 +1,5 @@
 """What the checks of a fit found."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.analysis.checks.checking import problems
@@ -8,7 +7,7 @@ from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.printout import check_printout
 from bayesreg.analysis.checks.residuals import Residuals
 from bayesreg.analysis.checks.wording import meaning
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.records.findings import Findings
 from bayesreg.records.training import Training
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Check(Record):
     """Whether the model describes the rows. Print it, or plot it.
 

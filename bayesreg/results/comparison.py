@@ -1,18 +1,17 @@
 """The mode beside the posterior and the unpenalised fit."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.comparison.printout import comparison_printout
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Comparison(Record):
     """What the penalised fit says about each coefficient, and what the posterior says. Print it, or plot it.
 

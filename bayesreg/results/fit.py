@@ -1,6 +1,5 @@
 """The methods that modes and posteriors share."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from bayesreg.analysis.effects.table import Fitted, effects_table
 from bayesreg.analysis.new_rows import survival_curves
 from bayesreg.guards.arguments import Array
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.records.training import Training
 from bayesreg.results.survival import Survival
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Fit(Record):
     training: Training
 

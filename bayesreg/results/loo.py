@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +9,13 @@ import numpy as np
 from bayesreg.analysis.selection.loo import arviz_loo
 from bayesreg.analysis.selection.psis import stacking_weights, total_and_error
 from bayesreg.guards.arguments import Array
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Loo(Record):
     """The expected log predictive density of new data like the old. Larger is better.
 

@@ -1,7 +1,6 @@
 """The posterior mode: the penalised fit."""
 
 import os
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from bayesreg.analysis.new_rows import point_predictions
@@ -12,6 +11,7 @@ from bayesreg.analysis.updating import centred_on_mode
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.rows import is_dask
 from bayesreg.priors import Prior
+from bayesreg.records.base import record
 from bayesreg.records.baseline import Baseline
 from bayesreg.records.draws import FlatDraws
 from bayesreg.results.fit import Fit
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Mode(Fit):
     """The coefficients that minimise loss + penalty.
 

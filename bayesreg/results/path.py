@@ -1,6 +1,5 @@
 """Modes over a range of strengths, and the choice among them by cross-validation."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from bayesreg.analysis.printing import cross_validation_text, path_text
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.records.training import Training
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Path(Record):
     """The mode at each of k strengths, and the posterior too if it was asked for.
 
@@ -43,10 +42,12 @@ class Path(Record):
     def intercept(self) -> Array:
         return self.level if self.training.has_intercept else np.zeros(self.level.shape)
 
+    @property
     def nonzero(self) -> Array:
         return np.sum(self.coef != self.training.centers_and_factors()[0], axis=tuple(range(1, self.coef.ndim)))
 
-    def effects(self) -> Array:
+    @property
+    def influence(self) -> Array:
         # This is how much each column moves the linear predictor, on average over the path.
         moved = np.abs(self.coef - self.training.centers_and_factors()[0]).mean(axis=0)
         return np.ravel(moved * np.sqrt(self.training.column_variance))
@@ -85,7 +86,7 @@ class Path(Record):
         return path_text(self)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class CrossValidation(Record):
     """Held-out error along a path, and the strengths that it picks.
 

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -24,15 +24,16 @@ from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
 from bayesreg.fitting.specification import Specification
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
-from bayesreg.inputs.dataset import Dataset
-from bayesreg.inputs.rows import is_dask, needs_rows
+from bayesreg.inputs.rows import is_dask
 from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian
 from bayesreg.priors.carried import CarriedNormal
+from bayesreg.records.base import record
 from bayesreg.records.baseline import Baseline
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.findings import Findings
 from bayesreg.records.run import Run
+from bayesreg.records.training import rows_for
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
 from bayesreg.results.fit import Fit
@@ -57,7 +58,7 @@ class Kept(NamedTuple):
     normal: CarriedNormal | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Posterior(Fit):
     """Draws from the posterior, beside its mode.
 
@@ -98,22 +99,17 @@ class Posterior(Fit):
     def learns_sigma(self) -> bool:
         return any(row.in_sigma and row.learned for row in self.training.family.parameters)
 
+    @property
     def labels(self) -> list[str]:
         return self.training.row_labels() + list(map(self.training.encoding.apart, self.scales))
 
+    @property
     def troubles(self) -> list[str]:
-        return self.run.troubles(self.labels())
+        return self.run.troubles(self.labels)
 
     @property
     def data(self) -> Any:
         return None if self.specification is None else self.specification.data
-
-    def rows(self, purpose: str) -> Dataset:
-        if self.training.partitioned:
-            raise needs_rows(purpose, "score predict() on held-out rows")
-        if self.data is None:
-            raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
-        return self.data
 
     # Each of these five is worked out from the rows when it is first needed, or else was kept.
 
@@ -399,7 +395,7 @@ class Posterior(Fit):
         """
         from bayesreg.fitting.refitting import refit
 
-        data = self.rows("select")
+        data = rows_for("select", self)
         require("select", ROW_BY_ROW, data.family, "For a sparse fit, use cv().one_se.map()")
         if not data.family.mean_follows_link:
             raise PairingError(

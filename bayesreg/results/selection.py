@@ -1,6 +1,5 @@
 """The fewest columns that predict about as well as the whole posterior."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.analysis.new_rows import point_predictions
@@ -8,7 +7,7 @@ from bayesreg.analysis.printing import selection_text
 from bayesreg.analysis.selection.columns import size_curve
 from bayesreg.analysis.selection.projection import Step
 from bayesreg.guards.arguments import Array
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.training import Training
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Selection(Record):
     """A subset of the columns, and the projection of the posterior onto it.
 

@@ -1,18 +1,17 @@
 """Survival curves."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.guards.arguments import Array
-from bayesreg.records.base import Record
+from bayesreg.records.base import Record, record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Survival(Record):
     """The probability that each row lasts beyond each time. As an array, it is ``curves``.
 

@@ -45,7 +45,7 @@ def write_fit(fit: Mode | Posterior, path: str | os.PathLike[str], sparse_rows: 
         description["mode"] = _write_mode(fit.mode, "mode", variables)
         description["unpenalised"] = _write_mode(fit.unpenalised, "unpenalised", variables)
         if fit.run.approximate:
-            labels["approximation"] = " ".join(fit.troubles() + fit.run.caveats())
+            labels["approximation"] = " ".join(fit.troubles + fit.run.caveats())
     coordinates = {"feature": fit.training.encoding.names, "class": fit.training.coef_classes}
     write_file(path, description, variables, coordinates, labels)
 

@@ -22,7 +22,7 @@ from bayesreg.inputs.dataset import Dataset
 from bayesreg.records.baseline import Baseline
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.joint_prior import JointPrior
-from bayesreg.records.training import Training
+from bayesreg.records.training import Training, rows_for
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -61,7 +61,7 @@ def with_replicates(posterior: Posterior, draws: int | None, seed: Any) -> Any:
     """With posterior_predictive, for ``draws`` of each chain."""
     chains, length = posterior.intercept.shape[:2]
     draws = length if draws is None else min(arguments.whole_number("draws", draws, 1), length)
-    data = posterior.rows("sample_posterior_predictive")
+    data = rows_for("sample_posterior_predictive", posterior)
     limits.require_room_for_responses(chains * draws, *data.X.shape)
     kept = np.arange(draws) * length // draws
     places = np.add.outer(length * np.arange(chains), kept).ravel()
@@ -163,7 +163,7 @@ def _labelled(idata: Any, posterior: Posterior) -> Any:
     """An approximation says so in the attributes of the container and of its posterior group."""
     if posterior.run.approximate:
         for holder in (idata, idata.posterior):
-            holder.attrs["approximation"] = " ".join(posterior.troubles() + posterior.run.caveats())
+            holder.attrs["approximation"] = " ".join(posterior.troubles + posterior.run.caveats())
     return idata
 
 

@@ -16,6 +16,7 @@ import bayesreg as br
 from bayesreg.analysis.selection.loo import leave_one_out
 from bayesreg.analysis.selection.psis import left_out_density
 from bayesreg.records.draws import FlatDraws
+from bayesreg.results.loo import Loo
 from tests.support.regressions import regression, whole_weights
 
 X, Y = regression(rows=40, columns=4)
@@ -50,7 +51,7 @@ def test_loo_matches_exact_refits(frequency):
 
 def test_loo_is_arvizs():
     posterior = ridge().sample(seed=0)
-    ours = leave_one_out(posterior.data, posterior.flat, 0.8)
+    ours = Loo(**leave_one_out(posterior.data, posterior.flat, 0.8))
     theirs = loo(for_arviz(posterior, X), pointwise=True, reff=0.8)
     assert_allclose([ours.elpd, ours.p, ours.good_k], [theirs.elpd, theirs.p, theirs.good_k])
     assert ours.se == pytest.approx(np.sqrt(40 * theirs.elpd_i.values.var()))  # ArviZ's divisor varies by version.
@@ -64,7 +65,7 @@ def test_aggregated_binomial_rows_equal_their_trials(rng):
     draws = FlatDraws(rng.normal(0, 0.05, (1000, 4)), rng.normal(0, 0.1, 1000), np.ones(1000))
     grouped = br.Model(X, events / trials, family="binomial", weights=trials, offset=offset)
     single = br.Model(X[rows], outcomes, family="binomial", offset=offset[rows])
-    grouped, single = (leave_one_out(model.specification.data, draws, 1) for model in (grouped, single))
+    grouped, single = (Loo(**leave_one_out(model.specification.data, draws, 1)) for model in (grouped, single))
     assert_allclose([grouped.elpd, grouped.se, grouped.p], [single.elpd, single.se, single.p])
     assert_allclose(grouped.elpd_i, np.bincount(rows, single.elpd_i))
 

@@ -13,6 +13,7 @@ from sklearn import linear_model
 
 import bayesreg as br
 from bayesreg.analysis.selection.columns import select_columns
+from bayesreg.fitting.refitting import refit
 from bayesreg.records.draws import FlatDraws
 from bayesreg.results.selection import Selection
 from tests.support.reference import FAMILY_LAWS, base_data
@@ -112,11 +113,12 @@ def test_curve_matches_a_plain_cross_validation_of_the_search(family, rng):
         return special.logsumexp(law.log_likelihood(eta, y, 1.0), axis=0) - np.log(20)
 
     model = br.Model(X, y, br.Laplace(1), family)
-    everything = FlatDraws(*(np.concatenate([values] * 5) for values in draws(0.3)))
+    everything = draws(0.3).take(np.tile(np.arange(20), 5))
     training = model.specification.training
     curve = Selection(training, *select_columns(training, training.data, everything, refit, 1)).curve
     whole, part = np.full((2, 100), np.nan)
-    for train, (coef, intercept, parameters) in trained:
+    for train, own in trained:
+        coef, intercept, parameters = own.coef, own.intercept, own.parameters
         sigma = parameters["sigma"]
         test, eta = np.setdiff1d(np.arange(100), train), intercept[:, None] + coef @ X.T
 
@@ -136,9 +138,13 @@ def test_curve_matches_a_plain_cross_validation_of_the_search(family, rng):
 def test_a_refit_knows_nothing_of_the_held_out_rows():
     X, y = base_data()
     first, second = (
-        br.Model(X * scale[:, None], y * scale, br.Laplace(), standardize=True)
-        .sample(seed=0)
-        .refit(np.arange(150), 50, 0)
+        refit(
+            br.Model(X * scale[:, None], y * scale, br.Laplace(), standardize=True).specification,
+            False,
+            np.arange(150),
+            50,
+            0,
+        )
         for scale in (np.ones(200), np.where(np.arange(200) < 150, 1, -3))
     )
     np.testing.assert_array_equal(first.coef, second.coef)

@@ -108,7 +108,7 @@ def held_out(package, name, response, *dropped, folds=5):
     fold, predicted, unmixed = np.random.default_rng(0).permutation(len(y)) % folds, np.empty((2, len(y))), 0
     for test in (fold == k for k in range(folds)):
         post = br.Model(X[~test], y[~test], family="binomial" if binary else "gaussian").sample(seed=0)
-        unmixed += bool(post.troubles())
+        unmixed += bool(post.troubles)
         peer.fit(X[~test], y[~test])
         theirs = peer.predict_proba(X[test])[:, 1] if binary else peer.predict(X[test])
         predicted[:, test] = post.predict(X[test]), theirs

@@ -22,7 +22,7 @@ ZIPS = ["02134", "10001"] * 20
 @pytest.fixture(autouse=True)
 def no_report(in_tmp_path, monkeypatch):
     """Its figure takes most of a small fit's time."""
-    monkeypatch.setattr("bayesreg.cli.report.render_report", lambda *_: "")
+    monkeypatch.setattr("bayesreg.report.page.render_report", lambda *_: "")
 
 
 def save(frame, name):

@@ -253,7 +253,7 @@ def test_a_fit_saved_without_its_normal_goes_by_its_draws():
         with np.testing.suppress_warnings() as caught:
             caught.filter(br.ConvergenceWarning)
             record = br.Model(frame[:100], "y", UNIT, sigma=0.7).sample(draws, seed=0)
-        prior = matching_normal(replace(record, find_normal=None), True)
+        prior = matching_normal(replace(record, specification=None), True)
         one, mode = br.Model(frame, "y", UNIT, sigma=0.7).sample(seed=0), br.Model(frame[100:], "y", prior).map()
         assert ((mode.summary()["mode"] - one.mode.summary()["mode"]) / one.summary()["sd"]).abs().max() < shift
 

@@ -13,7 +13,7 @@ import bayesreg as br
 from bayesreg.analysis.prediction import simulate_responses
 from bayesreg.analysis.selection.columns import select_columns, size_curve
 from bayesreg.analysis.selection.folds import make_splits
-from bayesreg.analysis.selection.loo import leave_one_out, rank_models
+from bayesreg.analysis.selection.loo import leave_one_out
 from bayesreg.core.registry import FAMILIES
 from bayesreg.fitting.weights import warn_if_not_counts
 from bayesreg.records.draws import FlatDraws
@@ -58,7 +58,7 @@ def test_tally_says_what_the_weights_count(family, y, weights, expected):
 
 
 def test_rates_are_left_out_and_selected_as_their_counts():
-    rates, counts = (leave_one_out(model.specification.data, DRAWS, 1) for model in spellings())
+    rates, counts = (Loo(**leave_one_out(model.specification.data, DRAWS, 1)) for model in spellings())
     assert_allclose([rates.elpd_i, rates.pareto_k], [counts.elpd_i, counts.pareto_k], atol=1e-8)
     probability = stats.poisson.pmf(COUNTS, EXPOSURE * np.exp(DRAWS.coef @ X.T + DRAWS.intercept[:, None]))
     assert rates.elpd == pytest.approx(-np.log(np.mean(1 / probability, axis=0)).sum(), abs=0.2)
@@ -181,8 +181,8 @@ def test_the_scale_of_weights_matters_only_where_rows_are_counted():
 def test_scores_of_different_things_are_not_compared(one, other, message):
     with warnings.catch_warnings(action="ignore"):  # The draws are not these models' own.
         scores = {
-            k: leave_one_out(br.Model(X, **options).specification.data, DRAWS, 1)
+            k: Loo(**leave_one_out(br.Model(X, **options).specification.data, DRAWS, 1))
             for k, options in enumerate([one, other])
         }
     with pytest.raises(ValueError, match=message):
-        rank_models(scores)
+        br.compare_models(scores)

@@ -13,6 +13,7 @@ from bayesreg.core.registry import FAMILIES
 from bayesreg.estimators import BayesianRegressor
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.run import Run
+from bayesreg.results.loo import Loo
 from tests.support.regressions import regression
 
 pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning", "ignore:.*levels that the fit never saw")
@@ -79,7 +80,7 @@ def test_a_mean_that_one_draw_sets_gives_way_to_the_median(rng):
 
 def test_loo_passes_rows_that_every_draw_fits(rng):
     data = br.Model(np.array([[3.0], [-3.0], [9.0]]), [1, 0, 1], family="binomial").specification.data
-    result = leave_one_out(data, FlatDraws(rng.normal(5, 1, (4000, 1)), np.zeros(4000), np.ones(4000)), 1)
+    result = Loo(**leave_one_out(data, FlatDraws(rng.normal(5, 1, (4000, 1)), np.zeros(4000), np.ones(4000)), 1))
     assert (result.pareto_k > result.good_k).any() and result.elpd > -1e-3 and not result.warning
 
 
@@ -109,4 +110,4 @@ def test_divergences_are_kept_where_sweeps_back_the_chain_up(rng):
     with pytest.warns(br.ModelWarning, match="The spread falls"):  # The counts have no noise at all.
         post = br.Model(X, 5 * (1 - X[:, 0]), br.Gaussian(scale=30), "poisson").sample(seed=0)
     assert post.idata.sample_stats["diverging"].sum() == post.run.backed_up > 4
-    assert "diverged" not in " ".join(post.troubles())
+    assert "diverged" not in " ".join(post.troubles)

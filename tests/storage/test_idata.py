@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_arviz_agrees_with_the_summary(post):
 def test_without_intercept_or_rows():
     rng = np.random.default_rng(0)
     model = br.Model(rng.normal(size=(20, 2)), rng.normal(size=20), br.Laplace(1.0), intercept=False, sigma=1.0)
-    post = br.Posterior(model.sample(seed=0).without_rows())
+    post = replace(model.sample(seed=0), specification=None)
     assert list(post.idata.posterior.data_vars) == ["coef"]
     assert not hasattr(post.idata, "observed_data")
 

@@ -54,7 +54,7 @@ def compare(posterior: Posterior, prob: float, problems: list[str]) -> Compared:
 def _remarks(posterior: Posterior, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:
     """Doubts about the computation and the model come first, as they qualify all the rest."""
     mode = posterior.mode
-    found = posterior.troubles() + problems + posterior.run.caveats() + stand_in_notes(posterior.training)
+    found = posterior.troubles + problems + posterior.run.caveats() + stand_in_notes(posterior.training)
     if mode is None:
         clear = np.sum(~_covers_center(estimates))
         found.append(

@@ -42,7 +42,7 @@ class Estimates:
         } | {name: values[first : first + count] for name, values in statistics.items()}
         if unpenalised is not None:
             columns["unpenalised"] = unpenalised.coef.ravel()
-        labels = posterior.labels()
+        labels = posterior.labels
         others = [
             (labels[row], {name: values[row] for name, values in statistics.items()})
             for row in [*range(first), *range(first + count, len(labels))]

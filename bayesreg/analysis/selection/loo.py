@@ -20,7 +20,7 @@ from bayesreg.inputs.dataset import Dataset
 from bayesreg.messages.front_end import row
 from bayesreg.messages.labels import listing
 from bayesreg.records.draws import FlatDraws
-from bayesreg.records.training import event_note
+from bayesreg.records.training import event_note, rows_for
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -32,7 +32,7 @@ Figures = dict[str, Any]  # The fields of a ``Loo``.
 
 
 def posterior_loo(posterior: Posterior) -> Figures:
-    data, training = posterior.rows("loo"), posterior.training
+    data, training = rows_for("loo", posterior), posterior.training
     require("loo", [Capability.ROW_SUM_LOSS], training.family, "Compare cv() errors, or concordance on held-out rows")
     shape = posterior.intercept.shape[:2]
     intercepts = np.moveaxis(posterior.intercept.reshape(*shape, -1), 2, 0)
