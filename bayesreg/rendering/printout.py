@@ -9,7 +9,7 @@ WIDTH = 100
 Cells = Sequence[str]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     header: Cells
     body: Sequence[Cells]
     foot: Sequence[Cells] = ()
@@ -33,7 +33,7 @@ class Printout(NamedTuple):
     """``problems`` stand above the table, as they qualify it, and ``notes`` below."""
 
     title: str
-    table: Table
+    table: TextTable
     footnote: str = ""
     problems: Sequence[str] = ()
     notes: Sequence[str] = ()

@@ -10,7 +10,7 @@ from bayesreg.analysis.log_odds import one_predictor_views, rivals
 from bayesreg.analysis.printing import mode_text
 from bayesreg.messages.labels import short_label
 from bayesreg.rendering.numbers import format_number
-from bayesreg.rendering.printout import Printout, Table
+from bayesreg.rendering.printout import Printout, TextTable
 from bayesreg.report.effects import EffectTable
 from bayesreg.results.mode import Mode
 
@@ -47,4 +47,4 @@ def mode_printout(mode: Mode, table: EffectTable) -> Printout:
     ):
         intercept = own.intercept + (0 if contrasts is None else own.coef @ contrasts.baseline)
         rows.append((f"{classes[k]}intercept", format_number(intercept)))
-    return Printout(mode_text(mode), Table(("", "mode"), rows), " ".join(notes))
+    return Printout(mode_text(mode), TextTable(("", "mode"), rows), " ".join(notes))

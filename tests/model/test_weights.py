@@ -62,7 +62,7 @@ def test_rates_are_left_out_and_selected_as_their_counts():
     assert_allclose([rates.elpd_i, rates.pareto_k], [counts.elpd_i, counts.pareto_k], atol=1e-8)
     probability = stats.poisson.pmf(COUNTS, EXPOSURE * np.exp(DRAWS.coef @ X.T + DRAWS.intercept[:, None]))
     assert rates.elpd == pytest.approx(-np.log(np.mean(1 / probability, axis=0)).sum(), abs=0.2)
-    assert_allclose(br.compare_models({"rates": Loo(rates), "counts": Loo(counts)})["elpd_diff"], 0, atol=1e-8)
+    assert_allclose(br.compare_models({"rates": rates, "counts": counts})["elpd_diff"], 0, atol=1e-8)
     rates, counts = (
         select_columns(model.specification.training, model.specification.data, DRAWS, lambda *_: DRAWS, 1)
         for model in spellings()

@@ -10,7 +10,7 @@ from bayesreg.messages.labels import counted
 from bayesreg.records.findings import Finding
 from bayesreg.records.training import event_note
 from bayesreg.rendering.numbers import number
-from bayesreg.rendering.printout import Printout, Table
+from bayesreg.rendering.printout import Printout, TextTable
 
 if TYPE_CHECKING:
     from bayesreg.results.check import Check
@@ -32,7 +32,7 @@ def check_printout(check: Check) -> Printout:
     )
     return Printout(
         f"Checks of the {training.family.name} model{event_note(training)} on {rows}: {verdict}",
-        Table(_HEADER, cells, left=(0, 3, 4)),
+        TextTable(_HEADER, cells, left=(0, 3, 4)),
         footnote if check.rows is not None else f"{footnote} There is no plot, as {NO_ROWS}.",
         problems,
     )

@@ -13,7 +13,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.messages.front_end import either
 from bayesreg.messages.labels import short_label
 from bayesreg.rendering.numbers import format_number
-from bayesreg.rendering.printout import Printout, Table
+from bayesreg.rendering.printout import Printout, TextTable
 
 if TYPE_CHECKING:
     from bayesreg.results.comparison import Comparison
@@ -48,7 +48,9 @@ def comparison_printout(comparison: Comparison) -> Printout:
         )
         footnotes += [_summary(estimates, name, rows) for name, rows in _crowds(estimates)[:_MOST_SUMMARIES]]
     header = ["", *("mode " if key == "mode" else key for key in keys)]  # It leaves room for the asterisk.
-    return Printout(comparison.title, Table(header, coefficients, others), " ".join(footnotes), notes=comparison.notes)
+    return Printout(
+        comparison.title, TextTable(header, coefficients, others), " ".join(footnotes), notes=comparison.notes
+    )
 
 
 def _crowds(estimates: Estimates) -> list[tuple[str, Array]]:
