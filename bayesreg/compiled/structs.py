@@ -227,7 +227,7 @@ class _Model(models.PrimitiveModel):
 
 
 def _constant(builder: Any, words: Any, place: int) -> Any:
-    """A word that no compiled code changes. Told so, LLVM lifts it out of loops, which can then vectorise."""
+    """A word that no compiled code changes. EffectSentence so, LLVM lifts it out of loops, which can then vectorise."""
     words = builder.inttoptr(words, _WORD.as_pointer()) if words.type == _WORD else words
     word = builder.load(builder.gep(words, [_WORD(place)]))
     word.set_metadata("invariant.load", builder.module.add_metadata([]))

@@ -33,7 +33,7 @@ from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_slab_scale, checked_strength, is_symbolic
-from bayesreg.priors.defaults import SLAB, Signal
+from bayesreg.priors.defaults import SLAB, DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.elastic_net import Laplace
 from bayesreg.priors.interfaces import BlockArrays, PriorState
@@ -358,7 +358,7 @@ class AdaptiveLaplace(Prior):
         given = self.given | {"center": self.center, "factor": self.factor, "units": self.units} | changes
         return type(self)(**given).marked(**self.provenance.lasting())
 
-    def completed(self, factor: Array, signal: Signal) -> Self:
+    def completed(self, factor: Array, signal: DataScale) -> Self:
         if self.tail is not None or self.slab_scale is not None or signal.link_sd is None:
             return self
         # A standardised coefficient, like a level's, is in the units of the linear predictor.
@@ -368,7 +368,7 @@ class AdaptiveLaplace(Prior):
     def density(self, **strengths: Any) -> Density:
         return AdaptiveLaplaceDensity(**strengths)
 
-    def completed_strengths(self, factor: Array, signal: Signal) -> tuple[Parameter, ...]:
+    def completed_strengths(self, factor: Array, signal: DataScale) -> tuple[Parameter, ...]:
         """The default for l1 is that of ``Laplace()``, times p^(0.7 / tail) for p coefficients.
 
         The largest of p draws grows as p^(1 / tail), so without that a heavy tail would also mean a huge prior variance

@@ -13,7 +13,7 @@ from bayesreg.core.parameters import Parameter
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 from bayesreg.priors.columns import PriorOnColumns
-from bayesreg.priors.defaults import Signal, log_normal_in_scale
+from bayesreg.priors.defaults import DataScale, log_normal_in_scale
 from bayesreg.priors.density import Density
 
 
@@ -46,18 +46,18 @@ class Prior(PriorOnColumns):
     def density(self, **strengths: Any) -> Density:
         """At these strengths, in absolute units."""
 
-    def default_hyperprior(self, strength: Parameter, factor: Array, signal: Signal) -> LogDensity:
+    def default_hyperprior(self, strength: Parameter, factor: Array, signal: DataScale) -> LogDensity:
         alone = self.density(**{row.name: float(row.name == strength.name) for row in self.strengths})
         return log_normal_in_scale(alone.variance(factor), strength.degree, len(self.strengths), signal)
 
-    def completed_strengths(self, factor: Array, signal: Signal) -> tuple[Parameter, ...]:
+    def completed_strengths(self, factor: Array, signal: DataScale) -> tuple[Parameter, ...]:
         """With a default hyperprior for each that was left out."""
         return tuple(
             row._replace(default=self.default_hyperprior(row, factor, signal)) if row.value is None else row
             for row in self.strengths
         )
 
-    def completed(self, factor: Array, signal: Signal) -> Self:
+    def completed(self, factor: Array, signal: DataScale) -> Self:
         """With any fixed setting that defaults to something in the data filled in."""
         return self
 

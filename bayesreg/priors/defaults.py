@@ -13,7 +13,7 @@ EXPECTED_COUNT = 10  # Of nonzero effects, under a sparse prior.
 SLAB = 2.5  # In standard deviations of the linear predictor, per standard deviation of a typical column.
 
 
-class Signal(NamedTuple):
+class DataScale(NamedTuple):
     shares: Array  # Each penalised column's variance, over the variance that the linear predictor is expected to have.
     information: float  # About an intercept alone, at sigma = 1, times that expected variance.
     link_sd: float | None = None  # That of one linear predictor, unless it is in the units of the response.
@@ -23,7 +23,7 @@ class Signal(NamedTuple):
         return float(np.median((self.shares * multiples)[self.shares > 0])) if self.shares.any() else 1.0
 
 
-def log_normal_in_scale(unit_variance: Array, degree: float, strengths: int, signal: Signal) -> LogDensity:
+def log_normal_in_scale(unit_variance: Array, degree: float, strengths: int, signal: DataScale) -> LogDensity:
     """At its median, the prior variance of the linear predictor is what that is expected to be.
 
     ``unit_variance`` is the coefficients' when this strength is 1 and any other is 0. Several ``strengths`` each

@@ -15,7 +15,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.guards.limits import MOST_ORDER, require_at_most
 from bayesreg.messages.labels import listing
 from bayesreg.priors.base import Prior
-from bayesreg.priors.defaults import Signal
+from bayesreg.priors.defaults import DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.provenance import Features, Scaling
 
@@ -87,7 +87,7 @@ class Differences(Prior):
     def require_density(self) -> None:
         self.prior.require_density()
 
-    def completed(self, factor: Array, signal: Signal) -> Self:
+    def completed(self, factor: Array, signal: DataScale) -> Self:
         return self.replace(prior=self.prior.completed(factor, signal))
 
     def replace(self, **changes: Any) -> Self:

@@ -21,7 +21,7 @@ from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_slab_scale, strength_from_scale
-from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, SLAB, Signal
+from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, SLAB, DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 
@@ -274,14 +274,14 @@ class Horseshoe(Prior):
             changes |= {"scale": 1 / changes.pop("strength"), "expected_nonzero": None}
         return super().replace(**changes)
 
-    def completed(self, factor: Array, signal: Signal) -> Self:
+    def completed(self, factor: Array, signal: DataScale) -> Self:
         if self.expected_nonzero is not None and self.expected_nonzero >= factor.size:
             raise ValueError(
                 f"expected_nonzero={self.expected_nonzero:g} must be below the {factor.size} penalised columns"
             )
         return self.replace(slab_scale=SLAB / signal.typical(1 / factor) ** 0.5) if self.slab_scale is None else self
 
-    def default_hyperprior(self, strength: Parameter, factor: Array, signal: Signal) -> LogDensity:
+    def default_hyperprior(self, strength: Parameter, factor: Array, signal: DataScale) -> LogDensity:
         """Centred on tau = expected / (p - expected) * sigma / (sqrt(n) sd(x)), as Piironen and Vehtari have it.
 
         Sigma is the noise's sd, so this is the law of sigma / tau. Without one, a pseudo-variance stands in for its

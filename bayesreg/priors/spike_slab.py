@@ -22,7 +22,7 @@ from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import is_symbolic, strength_or_scale
-from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, Signal
+from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, DataScale
 from bayesreg.priors.density import Density, distinct, jump_strength
 from bayesreg.priors.interfaces import BlockArrays, PriorState, SubsetPenalty
 
@@ -221,7 +221,7 @@ class SpikeSlab(Prior):
                 "Give l2 or scale; or, for the mode, a number for l0, map(budget=...) or cv()"
             )
 
-    def default_hyperprior(self, strength: Parameter, factor: Array, signal: Signal) -> LogDensity:
+    def default_hyperprior(self, strength: Parameter, factor: Array, signal: DataScale) -> LogDensity:
         if strength.name == "l0":  # The density of l0 when the inclusion probability is Beta(1, b).
             b = max(1, factor.size / EXPECTED_COUNT - 1)
             typical = float(np.median(factor)) if factor.size else 1.0

@@ -16,7 +16,7 @@ from bayesreg.families import Family
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.priors import Prior
-from bayesreg.priors.defaults import Signal
+from bayesreg.priors.defaults import DataScale
 from bayesreg.priors.density import Density
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood
@@ -59,18 +59,20 @@ class Problem:
     def family(self) -> Family:
         return self.likelihood.family
 
-    def signal(self, number: int) -> Signal:
+    def signal(self, number: int) -> DataScale:
         """What a block's default settings may know of the data."""
         span, owners, family = self.blocks[number].span, self.encoding.owners, self.family
         if owners is not None and number and (place := owners[self.coordinates.columns[span][:1]].sum()):
             sd = family.predictors[place].typical_sd
-            return Signal(self.variance[span] / sd**2, self.likelihood.total_weight * sd**2, sd)
+            return DataScale(self.variance[span] / sd**2, self.likelihood.total_weight * sd**2, sd)
         expected_variance = (family.link.typical_sd or self.response_sd or 1.0) ** 2
         expected_variance *= math.prod(family.class_axis)  # The block has the columns of every class.
         information = family.information(self.likelihood.weight_sum, self.response_mean)
         if owners is not None and family.link.typical_sd is None:  # No dispersion takes the units of y out of the loss.
             information /= expected_variance
-        return Signal(self.variance[span] / expected_variance, information * expected_variance, family.link.typical_sd)
+        return DataScale(
+            self.variance[span] / expected_variance, information * expected_variance, family.link.typical_sd
+        )
 
     def completed(self, prior: Prior) -> Prior:
         """The model's own, with the settings that default to something in the data filled in."""

@@ -48,7 +48,7 @@ def notable_levels(effects: Sequence[Effect], places: Array, values: Array, most
     return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
-class Told(NamedTuple):
+class EffectSentence(NamedTuple):
     """One effect. ``label`` and ``figures`` are for pictures, where a number rises by its sd.
 
     A ``rare`` level has fewer than ``FEW_ROWS`` rows.
@@ -64,7 +64,7 @@ class Told(NamedTuple):
 class Paragraph(NamedTuple):
     """Of one column. ``summary`` stands for the levels that are left out."""
 
-    effects: list[Told]
+    effects: list[EffectSentence]
     summary: Words | None
 
 
@@ -172,7 +172,7 @@ class Narrator:
             f"{rounded(abs(value), beside)}{self.unit} {'lower' if value < 0 else 'higher'}" if value else "no change"
         )
 
-    def _tell(self, k: int) -> Told:
+    def _tell(self, k: int) -> EffectSentence:
         effect, clear = self.table.effects[k], bool(self._clear[k])
         step, column, spread = step_for(effect), name(effect.source.column), effect.spread
         per, rare = 1.0, spread is None and effect.rows < FEW_ROWS
@@ -200,9 +200,9 @@ class Narrator:
         if self.has_intervals and effect.of_class is not None:  # Over a whole step a probability may turn.
             clear = said["lower"] > 0 or said["upper"] < 0
         if self.has_intervals and not clear:
-            return Told(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
+            return EffectSentence(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
         sentence = words(case.capitalised(), ", ", what, self._change(said, self._relative(k, step)))
-        return Told(sentence, clear, label, drawn, rare)
+        return EffectSentence(sentence, clear, label, drawn, rare)
 
     def _range(self, figures: dict[str, float]) -> str:
         if figures["lower"] == figures["upper"] == 0:
@@ -228,7 +228,7 @@ class Narrator:
         return f", or {rounded(100 * abs(math.expm1(log_ratio)))}% {'more' if log_ratio > 0 else 'less'}"
 
     @property
-    def drawn(self) -> list[Told]:
+    def drawn(self) -> list[EffectSentence]:
         """The effect of a rare level is often so large that it would squash the rest of a picture."""
         return [each for paragraph in self.paragraphs for each in paragraph.effects if not each.rare]
 

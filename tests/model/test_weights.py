@@ -18,6 +18,7 @@ from bayesreg.core.registry import FAMILIES
 from bayesreg.fitting.weights import warn_if_not_counts
 from bayesreg.records.draws import FlatDraws
 from bayesreg.results.loo import Loo
+from bayesreg.results.selection import Selection
 
 pytestmark = pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
 
@@ -64,8 +65,8 @@ def test_rates_are_left_out_and_selected_as_their_counts():
     assert rates.elpd == pytest.approx(-np.log(np.mean(1 / probability, axis=0)).sum(), abs=0.2)
     assert_allclose(br.compare_models({"rates": rates, "counts": counts})["elpd_diff"], 0, atol=1e-8)
     rates, counts = (
-        select_columns(model.specification.training, model.specification.data, DRAWS, lambda *_: DRAWS, 1)
-        for model in spellings()
+        Selection(own, *select_columns(own, own.data, DRAWS, lambda *_: DRAWS, 1))
+        for own in (model.specification.training for model in spellings())
     )
     assert_allclose(size_curve(rates)["elpd"], size_curve(counts)["elpd"])
 
