@@ -83,6 +83,18 @@ class RiskSets(NamedTuple):
         spared = np.vstack([none, self.by_time(self.fraction[:, None] * values)])
         return whole[self.reach] - self.events[:, None] * spared[self.reach]
 
+    def score_residuals(self, eta: Array, weights: Array, changes: Array) -> tuple[Array, Array]:
+        """Each row's part in the slope of the log partial likelihood along ``changes`` of eta (rows, directions), and
+        the curvature there (Therneau and Grambsch 2000, section 4.5)."""
+        changes, (risk, levels) = changes - changes.mean(axis=0), self.relative_risks(eta[:, None], weights)
+        totals, mass = self.totals(risk, levels), self.mass[:, None]
+        mean, square = (self.totals(risk * changes**power, levels) / totals for power in (1, 2))
+        at_events = (self.by_time(mass * mean) / self.by_time(mass))[self.reach - 1]
+        expected = changes * self.accumulated(mass / totals, levels) - self.accumulated(mass * mean / totals, levels)
+        return (weights * self.events)[:, None] * (changes - at_events) - risk * expected, self.mass @ (
+            square - mean**2
+        )
+
 
 def concordance(y: Array, weights: Array, risks: Array) -> Array:
     """Harrell's C for each row of ``risks``: of two rows, how often the one that ended first had the higher risk.

@@ -12,7 +12,7 @@ from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.selection.cross_validation import FoldFitter, choose, fold_errors
 from bayesreg.analysis.selection.edges import interpolates, still_improves
-from bayesreg.analysis.selection.folds import make_splits, read_groups
+from bayesreg.analysis.selection.folds import make_splits
 from bayesreg.analysis.selection.scoring import read_scoring
 from bayesreg.analysis.summaries import statistics_of
 from bayesreg.compiled.threads import available_cores, single_threaded_blas
@@ -152,7 +152,7 @@ def cross_validate(
     scoring: Any, seed: Any, cores: int, block: Any = None,
 ) -> CrossValidation:  # fmt: skip
     if groups is not None:
-        groups = read_groups(spec.data.in_memory("cv with groups", "leave them out"), groups)
+        groups = spec.data.in_memory("cv with groups", "leave them out").codes_of("groups", groups)[0]
     folds = checked_folds(spec, folds, strengths, l1_ratio, cores, groups)
     ratios = [] if l1_ratio is None else _mixes(spec.blocks[spec.prior.moving(block)[1]].prior, l1_ratio)
     on_dask, data = spec.data.is_partitioned, spec.data.sample

@@ -168,6 +168,12 @@ class Dataset:
         """Of partitioned rows, this is only some."""
         return self
 
+    def codes_of(self, argument: str, values: Any) -> tuple[Array, list[Any]]:
+        """Each row's place among the sorted labels, and those. ``values`` are given for each row of the user's table,
+        or name any of its columns."""
+        assert self.origin is not None
+        return self.origin.codes(argument, values, self.places)
+
     def name_row(self, row: Any) -> str:
         """For a message."""
         return front_end.row(row if self.places is None else self.places[row])

@@ -11,6 +11,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import KINDS, Frame, is_frame
 from bayesreg.inputs.roles import as_arrays
+from bayesreg.messages import front_end
 from bayesreg.messages.labels import listing
 
 
@@ -51,6 +52,19 @@ class Origin:
         if array.shape not in ((self.rows,), (self.rows, 1)):
             raise ValueError(f"{role} has shape {array.shape}; give one value for each of the {self.rows} rows")
         return array.ravel() if places is None else array.ravel()[places]
+
+    def codes(self, role: str, values: Any, places: Array | None) -> tuple[Array, list[Any]]:
+        """The same as labels: each row's place among them, and the labels in order."""
+        import pandas as pd
+
+        codes, labels = pd.factorize(self.read(role, values, places), sort=True)
+        if (gaps := codes < 0).any():
+            first = front_end.row(gaps.argmax() if places is None else places[gaps.argmax()])
+            raise ValueError(
+                f"{front_end.either(role, '--' + role)} has no value in {gaps.sum():,} of the rows (first in {first}); "
+                "give every row a group, or leave those rows out"
+            )
+        return codes, labels.tolist()
 
     def _column(self, role: str, name: str, places: Array | None) -> Array:
         if not self.is_frame:

@@ -37,17 +37,20 @@ class EffectTable(NamedTuple):
     @classmethod
     def of(cls, fit: Fitted) -> "EffectTable":
         population, references = Population.of(fit, None, False), fit.training.references
-        effects, link = work_out(fit, population, population.sources, "link", references, 0.95)
+        drawn = work_out(fit, population, population.sources, "link", references)
+        effects, link = drawn.effects, drawn.figures(fit, 0.95)
         everyone = population
         if population.partitioned is not None:
             population = population._replace(rows=Rows.of(population.partitioned.sample), partitioned=None)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
         if not fit.training.family.mean_is_eta and not fit.training.family.has_baseline:
             fewer, sample, note = _affordable(fit, population)
-            scales["response"] = work_out(fewer, sample, population.sources, "response", references, 0.95)[1]
+            scales["response"] = work_out(fewer, sample, population.sources, "response", references).figures(
+                fewer, 0.95
+            )
         if has_ratios(fit.training):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
-                scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references, 0.95)[1]
+                scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references).figures(fit, 0.95)
         if fit.training.class_names and not fit.training.coef_classes:  # The classes share one effect on the link.
             classes = range(len(fit.training.class_names))
             effects = [effect._replace(of_class=k) for k in classes for effect in effects]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.analysis.effects.table import Fitted, effects_table
+from bayesreg.analysis.effects.table import Fitted
 from bayesreg.analysis.new_rows import survival_curves
 from bayesreg.guards.arguments import Array
 from bayesreg.records.base import Record, record
@@ -61,8 +61,9 @@ class Fit(Record):
         return Survival(*survival_curves(self, X, times, offset, prob))
 
     def effects(
-        self: Any, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95
-    ) -> "pd.DataFrame":
+        self: Any, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None,
+        prob: float = 0.95, by: Any = None, robust: bool = False, cluster: Any = None, lags: int = 0,
+    ) -> "pd.DataFrame":  # fmt: skip
         """What each of your columns does to the prediction, averaged over rows, through transforms and interactions.
 
         Parameters
@@ -80,15 +81,29 @@ class Fit(Record):
             own, or else the commonest in training. The response's name sets the class that others are compared with.
         prob : float
             Of the equal-tailed interval.
+        by : name or array, optional
+            Give each effect within each level of this column, which may be any column of the frame.
+        robust : bool
+            For a posterior: rescale ``sd``, the interval and ``p_positive`` to the sandwich error, which holds even
+            if the family is wrong about the spread. Where the prior limits an effect, that never narrows it.
+        cluster : name or array, optional
+            Robust errors that allow any correlation among the rows of a cluster, such as a patient or a school.
+        lags : int
+            Robust errors that allow correlation between rows up to this far apart, by Newey and West's weights.
 
         Returns
         -------
         pandas.DataFrame
             A number's row is its slope per unit, or for a 0/1 column the change from 0 to 1. A level's row,
             ``column[level]``, is its difference from ``reference``. ``rows`` counts the training rows, or those of the
-            level. Then come the ``mode`` and, for a posterior, ``mean``, ``sd``, ``lower``, ``upper`` and
+            level. Then come the ``mode`` and, for a posterior, ``mean``, ``sd``, ``lower``, ``median``, ``upper`` and
             ``p_positive``: the probability of an increase. For "multinomial" the index is (class, effect): the change
-            in that class's probability, or else in its log odds or odds ``against`` the commonest class.
+            in that class's probability, or else in its log odds or odds ``against`` the commonest class. With ``by``,
+            the index begins with its level, and ``rows`` counts that level's.
+
+        References
+        ----------
+        Giordano and Broderick (2024). The Bayesian infinitesimal jackknife for variance. arXiv 2305.06466.
 
         Examples
         --------
@@ -99,7 +114,9 @@ class Fit(Record):
         >>> post.effects(columns="bmi")[["mode", "p_positive"]].round().to_dict("records")
         [{'mode': 518.0, 'p_positive': 1.0}]
         """
-        return effects_table(Fitted.of(self), X, columns, scale, reference, prob)
+        from bayesreg.analysis.effects.frames import EffectsRequest, effects_table
+
+        return effects_table(self, EffectsRequest(X, columns, scale, reference, prob, by, robust, cluster, lags))
 
     def plot_effect(self: Any, column: Any, *, by: Any = None, X: Any = None, ax: "Axes | None" = None) -> "Axes":
         """The mean response as ``column`` varies, averaged over rows, with a posterior's 95% band.

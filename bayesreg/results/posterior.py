@@ -303,6 +303,35 @@ class Posterior(Fit):
         """
         return matching_normal(self, arguments.flag("correlated", correlated))
 
+    def effect_draws(
+        self, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None, prob: float = 0.95,
+        by: Any = None, robust: bool = False, cluster: Any = None, lags: int = 0,
+    ) -> "pd.DataFrame":  # fmt: skip
+        """The draws behind ``effects``, for a difference between two effects or the chance that one is the larger.
+
+        Parameters
+        ----------
+        X, columns, scale, reference, prob, by, robust, cluster, lags
+            As for ``effects``. Robust draws are stretched effect by effect, and keep the posterior's correlations.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each draw, and a column for each row of ``effects``.
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> draws = br.Model(X, y).sample(seed=0).effect_draws()
+        >>> float((draws["bmi"] > draws["age"]).mean())
+        1.0
+        """
+        from bayesreg.analysis.effects.frames import EffectsRequest, effect_draws
+
+        return effect_draws(self, EffectsRequest(X, columns, scale, reference, prob, by, robust, cluster, lags))
+
     def credible_sets(self, prob: float = 0.95) -> "pd.DataFrame":
         """Under ``SpikeSlab``: small sets of correlated columns, each of which holds an effect with this probability.
 

@@ -22,17 +22,26 @@ class Rows(NamedTuple):
     offset: Array
     shares: Array
     held: HeldColumns
+    places: Array  # Among the rows of the user's table.
 
     @classmethod
     def of(cls, data: Dataset) -> "Rows":
         held = data.held or HeldColumns({}, data.y.size)
         if data.encoding.offset is not None and data.offset is not None:
             held = held.with_value(data.encoding.offset, data.offset)
-        return cls(data.X, data.offset_or_zeros, data.weights / data.weights.sum(), held)
+        return cls(
+            data.X,
+            data.offset_or_zeros,
+            data.weights / data.weights.sum(),
+            held,
+            np.arange(data.y.size) if data.places is None else data.places,
+        )
 
     def take(self, rows: Array) -> "Rows":
         shares = self.shares[rows]
-        return Rows(self.matrix[rows], self.offset[rows], shares / shares.sum(), self.held.take(rows))
+        return Rows(
+            self.matrix[rows], self.offset[rows], shares / shares.sum(), self.held.take(rows), self.places[rows]
+        )
 
     def sample(self, most: int) -> "Rows":
         """The same ones each time."""

@@ -1,9 +1,9 @@
-"""A fit's effects, from its arguments to a table."""
+"""A fit's effects over some rows, as draws or as their summaries."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
+from bayesreg.analysis.influence import RobustIntervals
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
@@ -22,22 +23,18 @@ from bayesreg.inputs.dataset import read_row_weights
 from bayesreg.inputs.dummies import Dummies
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.profile import Profile, Spread, profile_of
-from bayesreg.inputs.references import checked_references
 from bayesreg.inputs.roles import at_prediction
 from bayesreg.inputs.rows import TrainingRows, is_dask
 from bayesreg.inputs.sources import HeldColumns, Source, sources_of
 from bayesreg.messages.labels import listing
-from bayesreg.messages.progress import Progress
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.training import Training
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from bayesreg.results.mode import Mode
     from bayesreg.results.posterior import Posterior
 
-_POSTERIOR_COLUMNS = ("mean", "sd", "lower", "upper", "p_positive")
+_POSTERIOR_COLUMNS = ("mean", "sd", "lower", "median", "upper", "p_positive")
 
 
 class Fitted(NamedTuple):
@@ -131,7 +128,7 @@ def _given_rows(training: Training, X: Any, needs_offset: bool) -> Rows:
             f"X has no rows to average over, as {listing(list(training.weight_columns.values()))} gives each a weight "
             "of 0; give other rows, or drop that column to count them alike"
         )
-    rows = Rows(matrix, offset, weights / weights.sum(), held)
+    rows = Rows(matrix, offset, weights / weights.sum(), held, np.arange(count))
     return rows if weights.all() else rows.take(np.flatnonzero(weights))
 
 
@@ -175,19 +172,34 @@ def has_ratios(training: Training) -> bool:
     return training.family.link.gives_ratios or bool(logged)
 
 
-def work_out(
-    fit: Fitted,
-    population: Population,
-    sources: list[Source],
-    scale: str,
-    references: Mapping[str, str],
-    prob: float,
-    reference_class: int | None = None,
-) -> tuple[list[Effect], dict[str, Array]]:
-    """The effects, and their ``mode`` and posterior summaries.
+class Drawn(NamedTuple):
+    """Some effects, and the function that gives their values under any draws, in blocks (effects, draws)."""
 
-    Classes have them in turn. On the link scale those are differences from the ``reference_class``, whose own are 0.
-    """
+    effects: list[Effect]
+    blocks: Callable[[FlatDraws], Iterable[Array]]
+    is_ratio: bool  # If so, the blocks hold logarithms.
+
+    def values(self, draws: FlatDraws, robust: RobustIntervals | None = None) -> Iterator[Array]:
+        blocks = self.blocks(draws) if robust is None else map(robust.widened, self.blocks(draws))
+        return map(np.exp, blocks) if self.is_ratio else iter(blocks)
+
+    def figures(self, fit: Fitted, prob: float, robust: RobustIntervals | None = None) -> dict[str, Array]:
+        """The ``mode``, and the posterior's summaries."""
+        mode = np.full(len(self.effects), np.nan) if fit.mode is None else describe(self.values(fit.mode), prob)["mean"]
+        if fit.draws is None:
+            return {"mode": mode}
+        posterior = describe(self.values(fit.draws, robust), prob, float(self.is_ratio))
+        if robust is not None:  # Student's t widens the interval, and is no part of the error.
+            posterior["sd"] /= robust.student
+        return {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS}
+
+
+def work_out(
+    fit: Fitted, population: Population, sources: list[Source], scale: str, references: Mapping[str, str],
+    reference_class: int | None = None,
+) -> Drawn:  # fmt: skip
+    """Classes have their effects in turn. On the link scale those are differences from the ``reference_class``, whose
+    own are 0."""
     training, rows = fit.training, population.rows
     classes = range(len(training.class_names if scale == "response" else training.coef_classes))
     for source in sources:
@@ -218,48 +230,14 @@ def work_out(
             if classes:
                 other = draws.coef[:, training.commonest_class if reference_class is None else reference_class]
                 linear = chain(*(combinations(matrix, draws.coef[:, k] - other, 0 * constant) for k in classes))
-            return map(np.exp, linear) if scale == "ratio" else linear
+            return linear
 
-    posterior = {} if fit.draws is None else describe(blocks(fit.draws), prob, float(scale == "ratio"))
     listed = [effect._replace(of_class=k) for k in classes for effect in effects.effects] or effects.effects
-    mode = np.full(len(listed), np.nan) if fit.mode is None else describe(blocks(fit.mode), prob)["mean"]
-    warn_of_unseen(effects.unseen)
-    return listed, {"mode": mode} | {name: posterior[name] for name in _POSTERIOR_COLUMNS if posterior}
 
+    def blocks_and_warning(draws: FlatDraws) -> Iterator[Array]:
+        yield from blocks(draws)
+        warn_of_unseen(effects.unseen - warned)
+        warned.update(effects.unseen)
 
-def effects_table(fit: Fitted, X: Any, columns: Any, scale: str, reference: Any, prob: float) -> pd.DataFrame:
-    import pandas as pd
-
-    training, prob = fit.training, arguments.probability("prob", prob)
-    if arguments.choice("scale", scale, ("link", "response", "ratio")) == "ratio" and not has_ratios(training):
-        raise ValueError(
-            f"scale='ratio' needs a log or logit link, and family={training.family.name!r} has neither; use "
-            "scale='link', or fit a formula whose response is log(y)"
-        )
-    population = Population.of(fit, X, scale == "response" and not training.family.mean_is_eta)
-    if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
-        columns = [columns]
-    sources = population.sources if columns is None else population.named("columns", columns)
-    references = population.profile.commonest() | training.encoding.earlier_references | training.encoding.references
-    names = training.class_names if scale == "response" else training.coef_classes
-    response = training.encoding.response or "y"
-    references |= checked_references(
-        reference, population.profile.levels | ({response: dict.fromkeys(names, 1.0)} if names else {})
-    )
-    against = names.index(references[response]) if names and response in references else training.commonest_class
-    with Progress("Working out the effects"):
-        effects, figures = work_out(fit, population, sources, scale, references, prob, against)
-    index = pd.Index([effect.name for effect in effects], name="effect")
-    if names:
-        index = pd.MultiIndex.from_arrays(
-            [[training.family.classes[each.of_class or 0] for each in effects], index], names=["class", "effect"]
-        )
-    rows = np.round([effect.rows for effect in effects]) if population.profile.total > 0 else np.nan
-    table = {
-        "reference": pd.Series([effect.reference for effect in effects], index, dtype=object),
-        "rows": pd.Series(rows, index, dtype=float if np.isnan(rows).any() else int),
-    }
-    if not names or scale == "response":
-        return pd.DataFrame(table | figures, index=index)
-    frame = pd.DataFrame({"against": names[against]} | table | figures, index=index)
-    return frame[[each.of_class != against for each in effects]]
+    warned = set[str]()
+    return Drawn(listed, blocks_and_warning, scale == "ratio")

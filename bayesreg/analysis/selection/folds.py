@@ -18,20 +18,6 @@ Split = tuple[Part, Part]
 _MOST_DEALT = 2 * 10**6  # Copies, one by one. Of more, each fold first gets an equal share of every row's.
 
 
-def read_groups(data: Dataset, groups: Any) -> Array:
-    """Each row's group as a number from 0, in the sort order of the labels."""
-    import pandas as pd
-
-    assert data.origin is not None
-    codes = pd.factorize(data.origin.read("groups", groups, data.places), sort=True)[0]
-    if (gaps := codes < 0).any():
-        raise ValueError(
-            f"{either('groups', '--groups')} has no value in {gaps.sum():,} of the rows (first in "
-            f"{data.name_row(gaps.argmax())}); give every row a group, or leave those rows out"
-        )
-    return codes
-
-
 def make_splits(data: Dataset, folds: Any, seed: Any, groups: Array | None = None) -> list[Split]:
     """From a number of folds, a scikit-learn splitter, or pairs of training and test rows."""
     if isinstance(folds, numbers.Integral):
