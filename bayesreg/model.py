@@ -14,6 +14,7 @@ from bayesreg.fitting.paths import cross_validate, mode_within_budget, trace_pat
 from bayesreg.fitting.posteriors import find_posterior
 from bayesreg.fitting.simulation import prior_predictive
 from bayesreg.fitting.specification import Specification, specify
+from bayesreg.fitting.treatment import with_confounders_spared
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Immutable
 from bayesreg.inputs.formulas import Formula
@@ -75,6 +76,9 @@ class Model(Immutable):
     reference : dict or "first", optional
         Levels that get no column, as in ``{"sex": "male"}``; "first" takes every category's first level. The
         other levels are then shrunk towards that one. An unpenalised category gets its commonest level by itself.
+    treatment : column name or number, or a list of them, optional
+        The column whose effect the question is about. It is not shrunk, and the columns that predict it get a wide
+        prior, as whatever is shrunk out of their effects would pass to it.
     **columns : (n,) arrays or column names
         The response's further columns. For "cox", ``status`` is 1 where the time ended in an event, and 0 where it was
         censored. For "binomial", where y counts successes, give either ``trials`` or ``failures``.
@@ -113,14 +117,16 @@ class Model(Immutable):
         sigma: float | Hyperprior | None = None,
         missing: str = "raise",
         reference: Any = None,
+        treatment: Any = None,
         **columns: Any,
     ) -> None:
         roles = {"weights": weights, "frequency": frequency, "offset": offset} | columns
         specification = specify(
             X, y, prior, family, event=event, intercept=intercept, intercept_prior=intercept_prior,
-            standardize=standardize, sigma=sigma, missing=missing, reference=reference, roles=roles,
+            standardize=standardize, sigma=sigma, missing=missing, reference=reference, treatment=treatment,
+            roles=roles,
         )  # fmt: skip
-        self._describe(specification)
+        self._describe(specification if treatment is None else with_confounders_spared(specification))
 
     def _describe(self, spec: Specification) -> None:
         shown = "prior", "family", "intercept", "intercept_prior", "standardize", "sigma"

@@ -42,16 +42,22 @@ def in_tmp_path(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def visit(tmp_path):
-    """Opens a file in a headless browser, and returns the JSON that its script leaves in <pre id="report">."""
+def browser(tmp_path):
+    """The command that starts a headless one."""
     found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not found:
         stop = pytest.fail if os.environ.get("BAYESREG_REQUIRE_BROWSER") else pytest.skip
         stop("needs chromium, chromium-browser or google-chrome on PATH")
-    browser = [found, "--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [found]
+    program = [found, "--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [found]
+    return [*program, *BROWSER_FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file in a headless browser, and returns the JSON that its script leaves in <pre id="report">."""
 
     def open_page(path):
-        command = [*browser, *BROWSER_FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
+        command = [*browser, path.as_uri()]
         dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
         return json.loads(html.unescape(re.search(r'<pre id="report">(.*?)</pre>', dom, re.DOTALL)[1]))
 

@@ -35,6 +35,7 @@ _FEW_COEFFICIENTS = (
     30  # The Monte Carlo error in c adds about coefficients / draws to J and D, so it matters from here.
 )
 _DRAWS_FOR_SIZE = 16  # They give the effective number of parameters k to within sqrt(k / 8).
+_MOST_LEVERAGES = 50
 _DATA_DECIDE = 0.8  # From this D, the prior's part cannot be told from Monte Carlo error.
 
 
@@ -67,12 +68,12 @@ class Influences(NamedTuple):
 
     by_row: Array  # (rows, columns), in posterior sds.
     curvature: Array  # D, for each column.
-    count: int  # Of the quantities.
+    quantities: int
 
     def net(self, by_column: Array) -> Array:
         """A sum of squares for each quantity, less what the Monte Carlo error adds to it."""
-        noise = by_column[self.count :] if by_column.size > self.count else 0
-        return np.maximum(by_column[: self.count] - noise, 0)
+        noise = by_column[self.quantities :] if by_column.size > self.quantities else 0
+        return np.maximum(by_column[: self.quantities] - noise, 0)
 
 
 class Jackknife:
@@ -88,14 +89,18 @@ class Jackknife:
         if self.family.has_baseline:
             copies = data.counts
         # The independent observations in each row. Weights that are not whole make a row count for more, but once.
-        self.units = np.where(is_whole(copies) & (copies > 1), copies, 1.0)
+        each = copies / data.repeats
+        self.units = data.repeats * np.where(is_whole(each) & (each > 1), each, 1.0)
 
     def influences(self, quantities: Array) -> Iterator[Influences]:
         """For draws (quantities, draws), a few quantities at a time."""
         step = max(1, _MOST_HELD // (2 * self.data.y.size))
         for start in range(0, len(quantities), step):
             some = quantities[start : start + step]
-            yield Influences(*self._slopes(self.direction(some), self.data.y), len(some))
+            slopes, curvature = self._slopes(self.direction(some), self.data.y)
+            # Together the rows pull against the prior. Only how they differ would change in another sample.
+            slopes -= np.outer(self.units / self.units.sum(), slopes.sum(axis=0))
+            yield Influences(slopes, curvature, len(some))
 
     def direction(self, quantities: Array) -> FlatDraws:
         """c for each quantity. A positive parameter's part is that of its logarithm."""
@@ -156,7 +161,7 @@ class Jackknife:
         """Each quantity's robust sd over its posterior sd."""
         if dependence.clusters is None:
             count = self.units.sum()
-            correction = count / max(count - self._effective_parameters, count / 4)
+            correction = count / max(count - self.effective_parameters, count / 4)
         else:
             correction = 1 + 1 / dependence.clusters.max()
         expected = influences.net(influences.curvature)
@@ -167,7 +172,7 @@ class Jackknife:
         return np.sqrt(np.where(expected < _DATA_DECIDE, np.maximum(variance, 1), variance))
 
     @cached_property
-    def _effective_parameters(self) -> float:
+    def effective_parameters(self) -> float:
         """Twice what the log likelihood loses from the mean to a typical draw (Spiegelhalter and others 2002)."""
         data, count = self.data, self.draws.coef[0].size + 1
         if count < self.units.sum() / 100:
@@ -185,14 +190,23 @@ class Jackknife:
         """One quantity's J by row, for so many new sets of responses from the model at its centre."""
         data, rng, direction = self.data, np.random.default_rng(0), self.direction(quantity[None]).take([0])
         sizes = np.ones(data.y.size) if self.family.response.is_binary(data.y) else data.tally().size
-        found = np.empty(count)
+        squares = np.empty((count, data.y.size))
         for k in range(count):
             y = data.y.copy()
             self.family.response.numbers(y)[:] = self.family.simulate(
                 rng, self.eta, self.center.parameters[:, None], sizes
             )[0]
-            found[k] = (1 / self.units) @ np.square(self._slopes(direction, y)[0][:, 0])
-        return found
+            squares[k] = np.square(self._slopes(direction, y)[0][:, 0])
+        if not self.family.eta_shape:
+            # A fit would absorb the share h of each row's square, where h = curvature in eta * var(eta) is its
+            # leverage.
+            rows = np.argsort(-squares.mean(axis=0))[:_MOST_LEVERAGES]
+            X, zeros = data.X[rows], np.zeros(rows.size)
+            curvature = squares[:, rows].mean(axis=0) / (direction.predictors(X, zeros)[0] ** 2 + 1e-300)
+            squares[:, rows] *= np.clip(1 - curvature * self.draws.predictors(X, zeros).var(axis=0), 0.1, 1)
+        # One response was drawn for all of a row's copies, whose own would have averaged out some of its noise.
+        typical = squares.mean(axis=0)
+        return (typical + (squares - typical) / np.sqrt(self.units)) @ (1 / self.units)
 
 
 class RobustIntervals:
@@ -205,11 +219,19 @@ class RobustIntervals:
         # Few clusters leave the error itself uncertain, which Student's t allows for.
         self.student = float(stdtrit(dependence.degrees_of_freedom(jackknife.data.y.size), level) / ndtri(level))
 
-    def widened(self, quantities: Array) -> Array:
-        """For draws (quantities, draws)."""
+    def factors(self, quantities: Array) -> Array:
+        """For draws (quantities, draws): each one's robust interval over its posterior interval."""
         ratios = [self.jackknife.ratios(each, self.dependence) for each in self.jackknife.influences(quantities)]
-        mean = quantities.mean(axis=1, keepdims=True)
-        return mean + (quantities - mean) * (np.concatenate(ratios) * self.student)[:, None]
+        return np.concatenate(ratios) * self.student
+
+    def widened(self, quantities: Array) -> Array:
+        return stretched(quantities, self.factors(quantities))
+
+
+def stretched(quantities: Array, factors: Array) -> Array:
+    """Each row of draws, about its mean."""
+    mean = quantities.mean(axis=1, keepdims=True)
+    return mean + (quantities - mean) * factors[:, None]
 
 
 def cluster_sums(by_row: Array, clusters: Array) -> Array:

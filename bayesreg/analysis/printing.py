@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesreg.analysis.checks.overlap import overlap_notes
 from bayesreg.analysis.strength import strength_of
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Encoding
@@ -69,8 +70,9 @@ def posterior_text(posterior: Posterior, problems: list[str]) -> str:
         f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
         f"{_notes(posterior)}"
     ) + "".join(
-        "\n" + textwrap.fill(problem, 100, initial_indent="  problem: ", subsequent_indent="    ")
-        for problem in problems
+        "\n" + textwrap.fill(line, 100, initial_indent=f"  {kind}: ", subsequent_indent="    ")
+        for kind, lines in (("problem", problems), ("note", overlap_notes(posterior.findings)))
+        for line in lines
     )
 
 

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesreg.analysis.count_scores import CountScores
 from bayesreg.cli.table import fold
 from bayesreg.core.registry import FAMILIES
-from bayesreg.families import Family, NegativeBinomial
+from bayesreg.families import Family, Gamma, NegativeBinomial
 from bayesreg.fitting.count_families import as_poisson, rows_to_score, score_count_families
 from bayesreg.fitting.specification import Specification
 from bayesreg.inputs.terms import as_number
 from bayesreg.messages.labels import listing
 from bayesreg.rendering.numbers import rounded
+from bayesreg.responses import is_whole
 
 _FEWEST_ROWS = 10
 _WIDEST_LOG_EXPOSURE, _USUAL_COUNT, _MOST_CLASSES = 30, 60, 50
@@ -21,7 +23,7 @@ _EXPOSED = "because there is an exposure"
 
 
 def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str]:
-    """The family and the reason for it, or no reason for whole numbers, where only a fit can tell."""
+    """The family and the reason for it, or no reason for counts and amounts, where only a fit can tell."""
     if options.family:
         return options.family, "as asked"
     for name, family in FAMILIES.items():
@@ -41,7 +43,7 @@ def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str]:
         return "binomial", "because the target has two values (--family chooses another)"
     if options.sigma not in (None, 1):
         return "gaussian", "because --sigma is given"
-    if values.size < 2 or values[0] < 0 or (values % 1).any():
+    if values.size < 2 or values[0] < 0 or (values[0] == 0 and (values % 1).any()):
         return "gaussian", "because the target is a quantity (--family chooses another)"
     return "gaussian", ""
 
@@ -68,10 +70,16 @@ def require_labels(name: str, labels: pd.Categorical, family: str | None) -> Non
 
 
 def better_fitting(spec: Specification) -> tuple[Specification, str]:
-    """This model of whole numbers, in whichever family predicts unseen rows better, and the reason."""
+    """This model of counts or amounts, in whichever family predicts unseen rows better, and the reason."""
     data = rows_to_score(spec)
     if data.family.response.is_discrete and (data.y.size < _FEWEST_ROWS or np.count_nonzero(data.y) < 2):
         return spec, _EXPOSED
+    if not is_whole(data.y).all():
+        is_judged = data.y.size >= _FEWEST_ROWS and np.ptp(data.offset_or_zeros) == 0
+        scores = score_count_families(spec, data) if is_judged else None
+        if scores is not None and scores.gamma_margin > 0:
+            return _as_amount(spec, scores)
+        return spec, "because the target is a quantity (--family chooses another)"
     other = "(--family poisson takes it as counts)"
     if (
         data.y.size < _FEWEST_ROWS
@@ -82,11 +90,13 @@ def better_fitting(spec: Specification) -> tuple[Specification, str]:
     if np.ptp(data.offset_or_zeros) > _WIDEST_LOG_EXPOSURE and not data.family.response.is_discrete:
         return spec, f"because the offset varies too much to be the logarithm of an exposure {other}"
     scores = score_count_families(spec, data)
-    # Money and hours fit a negative binomial as well as overdispersed counts do. Only their size tells them apart.
-    dispersed = scores.favour_overdispersion(data.family.response.is_discrete)
-    if dispersed and (data.family.response.is_discrete or data.response_mean() <= _USUAL_COUNT):
+    if scores.favour_overdispersion(data.family.response.is_discrete):
+        # Money and hours fit a negative binomial as well as overdispersed counts do. Only their size tells them apart.
+        if not data.family.response.is_discrete and data.response_mean() > _USUAL_COUNT and scores.gamma_margin > 0:
+            return _as_amount(spec, scores)
         return spec.replace(data=spec.data.with_family(NegativeBinomial())), (
-            f"because the target is a count whose variance about the predictions is {rounded(scores.dispersion)} times "
+            f"because the target fits as a count whose variance about the predictions is {rounded(scores.dispersion)} "
+            f"times "
             f"a Poisson's. The log score of an unseen row is {scores.negative_binomial:,.2f}, against "
             f"{scores.poisson:,.2f} as a Poisson count (higher is better). --family chooses another"
         )
@@ -98,9 +108,16 @@ def better_fitting(spec: Specification) -> tuple[Specification, str]:
         f"{scores.poisson:,.2f} as a count against {scores.gaussian:,.2f} as a quantity (higher is better)."
     )
     if not scores.favour_counts:
-        spread = ", and --family negative_binomial as counts that vary this much" * bool(dispersed)
-        figures += f" --family poisson takes it as counts{spread}"
+        figures += " --family poisson takes it as counts"
         return spec, f"because the target fits better as a quantity. {figures}"
     how = "better" if scores.poisson > scores.gaussian else "about as well"
     reason = f"because the target fits {how} as counts. {figures} --family gaussian takes it as a quantity"
     return as_poisson(spec), reason
+
+
+def _as_amount(spec: Specification, scores: CountScores) -> tuple[Specification, str]:
+    return spec.replace(data=spec.data.with_family(Gamma())), (
+        "because the target is a positive amount whose spread grows with it. The log score of an unseen row is "
+        f"{scores.gamma:,.2f}, against {scores.gaussian:,.2f} with a constant spread (higher is better). "
+        "--family gaussian gives effects that add, where these multiply"
+    )

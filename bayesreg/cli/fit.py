@@ -1,6 +1,8 @@
 """Fit a table, say how well it predicts and what matters, and save the effects, the model and a report."""
 
 import argparse
+import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,8 @@ from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
 from bayesreg.guards import limits
+from bayesreg.messages.labels import printable
+from bayesreg.responses import ROLES
 
 _FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
 _STATISTICS = ("mean", "sd", "lower", "upper")
@@ -35,6 +39,7 @@ def run(options: argparse.Namespace) -> None:
     paths = [options.out / name for name in _FILES]
     check_destinations(paths, options.data)
 
+    from bayesreg.analysis.checks.overlap import overlapping_sets
     from bayesreg.analysis.comparison.compare import compare
     from bayesreg.analysis.comparison.printout import comparison_printout
     from bayesreg.analysis.effects.table import Fitted
@@ -49,12 +54,16 @@ def run(options: argparse.Namespace) -> None:
     model = _model(options)
     fit = _fit(model, options)
     progress("Working out the effects, and testing on unseen rows...")
-    effects = EffectTable.of(Fitted.of(fit))
+    effects = EffectTable.of(Fitted.of(fit), _robust_intervals(fit))
     if effects.note:
         say(effects.note)
     accuracy = measure_accuracy(model.specification, fit, options.method, options.seed)
     check = None if options.mode_only else fit.check()
-    answer = Answer.of(fit, accuracy, check, Narrator(effects, fit.training))
+    sets, status = (
+        overlapping_sets(check and check.findings),
+        options.status if fit.training.family.has_baseline else "",
+    )
+    answer = Answer.of(fit, accuracy, Narrator(effects, fit.training, sets, status), partial(_command, options))
     table = (
         mode_printout(fit, effects)
         if options.mode_only
@@ -69,6 +78,43 @@ def run(options: argparse.Namespace) -> None:
     ]
     write_all(dict(zip(paths, writers, strict=True)))
     print(f"{answer.text()}\n\n{table.text()}")  # Last, so that a closed pipe loses no files.
+
+
+def _robust_intervals(fit: Any) -> Any:
+    """Those that the checks call for, if any."""
+    from bayesreg.analysis.checks.widths import dependence_behind
+    from bayesreg.analysis.influence import Jackknife, RobustIntervals
+    from bayesreg.report.answer import misfits_of
+
+    for misfit in (each for each in misfits_of(fit) if each.is_of_width):
+        data = fit.data.sample.weighted_rows()
+        return RobustIntervals(Jackknife(fit, data), dependence_behind(misfit.finding, data))
+    return None
+
+
+def _command(options: argparse.Namespace, changes: dict[str, Any] | None) -> str:
+    """This one with some flags changed, or one that predicts. A report is passed around, so it shows no folders."""
+    if changes is None:
+        return printable(shlex.join(["bayesreg", "predict", options.out.name or ".", f"new{options.data.suffix}"]))
+    dropped = (
+        {f"--{name.replace('_', '-')}" for name in changes}
+        | {"--out", "--scheduler"}
+        | ({"--target"} if "formula" in changes else set())
+    )
+    words, skips = ["bayesreg"], False
+    for word in options.words:
+        if not skips and word.partition("=")[0] not in dropped:
+            words.append(options.data.name if Path(word) == options.data else word)
+        skips = word in dropped and word != "--mode-only"
+    words += [part for name, value in changes.items() if value for part in (f"--{name}", value)]
+    if "formula" in changes and options.formula is not None:  # Its left side had these, as in Surv(time, status).
+        words += [
+            part
+            for role in ROLES
+            if getattr(options, role) and f"--{role}" not in words
+            for part in (f"--{role}", getattr(options, role))
+        ]
+    return printable(shlex.join([*words, "--out", f"{options.out.name or 'fit'}-2"]))
 
 
 def _model(options: argparse.Namespace) -> Any:

@@ -110,6 +110,9 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add = columns.add_argument
     add("--target", metavar="COLUMN", help="what to predict; needed for all but svmlight files")
     add("--formula", metavar="TEXT", help="or the whole model, as in 'y ~ a * b + s(age) + (1 | site)'")
+    add_columns(
+        columns, "--treatment", "the question is about these: they are not shrunk, nor biased by shrinking others"
+    )
     add_columns(columns, "--ignore", "leave these out, such as identifiers")
     add_columns(columns, "--categorical", "numbers that are codes; 'all' for every feature")
     add_columns(columns, "--numeric", "quantities that would be taken as codes, such as 007")
@@ -125,7 +128,7 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     model = parser.add_argument_group("model")
     add = model.add_argument
     add("--family", type=_family, choices=_FAMILIES, metavar="NAME",
-        help="%(choices)s. Default: from the target; for whole numbers, what predicts best")  # fmt: skip
+        help="%(choices)s. Default: from the target; for counts and amounts, what predicts best")  # fmt: skip
     add("--event", metavar="LABEL", help="which of two labels is the event (default: the later in sort order)")
     add("--prior", type=_prior, choices=_PRIORS, metavar="NAME",
         help="%(choices)s (default: adaptive-laplace; for one strength or a path, laplace, the lasso)")  # fmt: skip

@@ -93,7 +93,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("formula", "ignore", "categorical", "numeric", *_ROLES, *ROLES):
+    for flag in ("formula", "treatment", "ignore", "categorical", "numeric", *_ROLES, *ROLES):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -150,7 +150,8 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
     if folder:
         front_end.locate_rows(folder.where)
         frame = folder.frames(partial(reading.frame_of, exposure), frame)
-    return frame, y, roles | {"y": target, "missing": options.missing}
+    treatment = table.find_all(options.treatment, "--treatment") or None
+    return frame, y, roles | {"y": target, "missing": options.missing, "treatment": treatment}
 
 
 class _Reading(NamedTuple):

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesreg.alerts import ConvergenceWarning, ModelWarning, warn
 from bayesreg.analysis.checks.checking import quick_findings
-from bayesreg.analysis.checks.wording import Wording
+from bayesreg.analysis.checks.criterion import Context
+from bayesreg.analysis.checks.wording import warning
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.fitting.adaptive import at_median_strengths, for_approximation
 from bayesreg.fitting.chains import Plan, medians, run_plan
@@ -90,5 +91,5 @@ def _warn_of_doubts(posterior: Posterior) -> None:
     if (rows := posterior.data) is not None and not posterior.run.interrupted:
         findings = quick_findings(posterior, rows.sample)
         training = posterior.training
-        if misfit := Wording(findings, training.family, training.encoding.response).warning(training.rows):
+        if misfit := warning(Context(findings, training.family, training.encoding), training.rows):
             warn(misfit, ModelWarning, misfit=True)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesreg.core.blocks import Block
-from bayesreg.core.capabilities import Capability
+from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
 from bayesreg.fitting.carrying import knows_intercept, read_rows_for, settled_priors
@@ -26,7 +26,7 @@ from bayesreg.messages.front_end import option
 from bayesreg.optimize.coding import Coding
 from bayesreg.priors import Blocks, Differences, Flat, Gaussian, Hyperprior, Laplace, Prior, conventions
 from bayesreg.priors.adaptive_laplace import default_prior
-from bayesreg.priors.blocks import with_defaults
+from bayesreg.priors.blocks import rest_of, set_apart, with_defaults
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.building import build_problem
 from bayesreg.problem.problem import Problem
@@ -34,6 +34,7 @@ from bayesreg.records.base import Record, record
 from bayesreg.records.training import Training
 from bayesreg.sampling.target import Target
 
+_SEPARABLE = {Capability.INDEPENDENT, Capability.GROUP_PENALTY, Capability.BOUND_PENALTY}
 _RANDOM_EFFECT, _SMOOTH = Gaussian(), Differences(Gaussian(), order=2)
 
 
@@ -129,7 +130,7 @@ class Specification(Record):
 def specify(
     X: Any, y: Any, prior: Prior | None, family: str | Family, *, event: Any, intercept: bool,
     intercept_prior: Gaussian | None, standardize: bool | None, sigma: float | Hyperprior | None, missing: str,
-    reference: Any, roles: dict[str, Any],
+    reference: Any, treatment: Any, roles: dict[str, Any],
 ) -> Specification:  # fmt: skip
     """From the arguments of ``Model``. ``roles`` has those with a value for each row, such as the weights."""
     likelihood, prior = _checked_family(family, sigma), _checked_prior(prior)
@@ -139,7 +140,7 @@ def specify(
     standardize = None if standardize is None else arguments.flag("standardize", standardize)
     data = read_rows_for(prior, X, y, likelihood, event=event, reference=reference, missing=missing, roles=roles)
     spec = Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns()
-    spec = _identified(spec)
+    spec = _identified(spec if treatment is None else _with_free_treatment(spec, treatment))
     priors, intercept_prior = settled_priors(spec.data, spec.blocks, intercept, intercept_prior)
     spec = spec.replace(prior=spec.prior.with_blocks(priors), intercept_prior=intercept_prior)
     if intercept_prior is None and not knows_intercept(spec.blocks):
@@ -151,6 +152,33 @@ def specify(
     if not spec.data.is_partitioned:
         warn_if_response_is_a_column(spec.data.sample)
     return spec
+
+
+def _with_free_treatment(spec: Specification, treatment: Any) -> Specification:
+    encoding, prior = spec.data.encoding, spec.prior
+    given = list(treatment) if isinstance(treatment, list | tuple) else [treatment]
+    if not given or not all(isinstance(each, str) or each in range(encoding.count) for each in given):
+        raise ValueError(f"{option('treatment', treatment)} must be a column's name or number, or a list of them")
+    features: list[str] = []
+    for name in dict.fromkeys(each if isinstance(each, str) else encoding.names[each] for each in given):
+        columns, (rest, others) = NamedColumns(encoding).places_of("treatment", name), rest_of(prior, encoding.count)
+        features += [encoding.names[j] for j in columns]
+        if not prior.per_column(encoding.count)[1][columns].any():
+            continue
+        if not np.isin(columns, others).all():
+            raise ValueError(
+                f"{option('treatment', name)} is never shrunk, but it has a prior of its own, from Blocks or as a "
+                f"smooth "
+                "term or a random effect; leave that out"
+            )
+        if rest.is_composite or rest.provenance.earlier or not rest.offers & _SEPARABLE:
+            raise PairingError(
+                f"{option('treatment')} needs a prior that can spare some columns, which {rest!r} cannot; give that "
+                "prior to its own columns with Blocks"
+            )
+        key = name if encoding.labels else tuple(columns.tolist())
+        prior = set_apart(prior, key, Flat().with_scaling(False), columns, encoding.count)
+    return spec.replace(prior=prior, data=spec.data.with_encoding(replace(encoding, treatment=tuple(features))))
 
 
 def _identified(spec: Specification) -> Specification:

@@ -47,6 +47,7 @@ class Encoding:
     references: dict[str, str] = field(default_factory=dict, hash=False)  # The levels that have no column.
     # The levels that an earlier fit showed the others as differences from, so that effects keep their meaning.
     earlier_references: dict[str, str] = field(default_factory=dict, hash=False)
+    treatment: tuple[str, ...] = ()  # The features that the question is about.
 
     @classmethod
     def of_terms(cls, terms: Sequence[Term], *rest: Any) -> "Encoding":
@@ -231,6 +232,7 @@ class Encoding:
         }
         rest |= {"response": self.response, "references": dict(self.references)}
         rest |= {"earlier_references": dict(self.earlier_references)} if self.earlier_references else {}
+        rest |= {"treatment": list(self.treatment)} if self.treatment else {}
         return {"count": self.count, "labels": labels, "terms": terms} | rest
 
     @classmethod
@@ -245,6 +247,7 @@ class Encoding:
             )
             names = (None if name is None else _texts([name])[0] for name in (offset, stored.get("response")))
             rest: tuple[Any, ...] = _texts(stored["categorical"]), fills, *names, *references
+            rest += (_texts(stored.get("treatment", [])),)
             count, labels = arguments.whole_number("count", stored["count"], 0), stored["labels"]
             if terms := [_stored_term(term) for term in stored["terms"]]:
                 if sum(term.size for term in terms) != count:

@@ -116,7 +116,8 @@ def _pooled_terms(effect: RandomEffect, left: str, frame: Frame) -> list[Term]:
     if len(slopes) > 1 and not effect.independent:
         raise ValueError(
             f"{effect.text} asks for correlated random effects, which are not available; for independent ones write "
-            f"{effect.text.replace('|', '||')}, and centre the slope's column so that the correlation is small"
+            f"{effect.text.replace('|', '||')}. Leave the slope's column as it is: moving its 0 changes what the other "
+            "terms mean"
         )
     if not slopes:
         raise ValueError(f"{effect.text} has nothing that varies; for an intercept write (1 | g)")

@@ -286,7 +286,7 @@ def with_cells(term: Term, cells: Collection[Cell]) -> Term:
         raise ValueError(
             f"the random effect {term.name!r} has {term.width} slopes in each group, which need variances and "
             "correlations of their own, and correlated random effects are not available; for independent ones write "
-            f"each as a term, as in (0 + x + I(x**2) || {groups}), with x centred"
+            f"each as a term, as in (0 + x + I(x**2) || {groups})"
         )
     if term.pooled and len(cells) < 2 and not term.inherited:
         raise ValueError(

@@ -15,6 +15,7 @@ from bayesreg.problem.problem import Problem
 
 _MOST_PASSES = 30
 _MOST_NAMED = 1000  # Columns that are searched for those to name.
+_MOST_TRIED = 50  # Columns, one by one, for an error that names the culprit.
 
 
 def require_optimum(problem: Problem) -> None:
@@ -26,9 +27,22 @@ def require_optimum(problem: Problem) -> None:
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
             f"so the fit improves for ever as their coefficients grow. They are "
-            f"{listing(problem.names_of(flat[problem.coordinates.intercepts :][:50]))}. Give them a positive "
+            f"{listing(problem.names_of(_separating(problem)))}. Give them a positive "
             + either("strength and factor", "--strength")
         )
+
+
+def _separating(problem: Problem) -> Array:
+    """The flat columns that separate the responses alone, as a level with no events does; or else all of them."""
+    intercepts, flat = np.split(problem.flat, [np.sum(problem.flat < problem.coordinates.intercepts)])
+    flat, sides = flat[:_MOST_TRIED], _open_sides(problem)
+
+    def separates(column: int) -> bool:
+        own = np.append(intercepts, column)
+        return is_separated(problem.likelihood.take(own), quick=True, sides=sides[own])
+
+    alone = [column for column in flat if problem.likelihood.in_memory and separates(column)]
+    return np.array(alone) if alone else flat
 
 
 def _open_sides(problem: Problem) -> Array:

@@ -252,6 +252,23 @@ def with_defaults(prior: Prior, defaults: Mapping[str, Prior], columns: Features
     return Blocks(own.priors | added, own.rest)
 
 
+def set_apart(prior: Prior, key: Any, own: Prior, columns: Array, count: int) -> Blocks:
+    """A matched prior, with these columns of its ``rest`` in a block of their own."""
+    blocks = prior if isinstance(prior, Blocks) else Blocks({}, prior).at_columns([np.arange(count)])
+    assert blocks.columns is not None
+    *named, rest = blocks.columns
+    kept = np.flatnonzero(~np.isin(rest, columns))
+    others = blocks.rest.take(kept) if kept.size else blocks.rest
+    return Blocks(blocks.priors | {key: own}, others).at_columns([*named, columns, rest[kept]])
+
+
+def rest_of(prior: Prior, count: int) -> tuple[Prior, Array]:
+    """The prior of the columns that no key of a matched prior names, and those columns."""
+    if isinstance(prior, Blocks) and prior.columns is not None:
+        return prior.rest, prior.columns[-1]
+    return prior, np.arange(count)
+
+
 def _names_in(key: Any) -> tuple[str, ...]:
     return tuple(part for part in (key if isinstance(key, tuple) else [key]) if isinstance(part, str))
 

@@ -1,10 +1,14 @@
 """The short answer that opens both the report and standard output."""
 
 import textwrap
-from typing import NamedTuple
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesreg.analysis.checks.criterion import Context, Remedy
+from bayesreg.analysis.checks.wording import Misfit, told
 from bayesreg.analysis.held_out import HeldOut, Ranking
 from bayesreg.fitting.accuracy import Accuracy
 from bayesreg.inputs.dataset import Dataset
@@ -13,12 +17,12 @@ from bayesreg.records.training import Training
 from bayesreg.rendering.numbers import percent, rounded
 from bayesreg.rendering.printout import WIDTH, bullet
 from bayesreg.rendering.words import Words, name, words
-from bayesreg.report.sentences import Narrator
-from bayesreg.results.check import Check
+from bayesreg.report.sentences import EffectSentence, Narrator, Paragraph, listed_names
 from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Posterior
 
-_PRINTED_EFFECTS = 5
+_PRINTED_EFFECTS, _NAMED_IN_HEADLINE = 5, 4
+Command = Callable[[dict[str, Any] | None], str]
 _CLEAR_GAIN = 1.645  # Standard errors, one-sided at 5%.
 _PLAIN_GAIN = 0.5  # A halved error is no chance, though a few large rows may give it a wide standard error.
 _LOW_COVERAGE = 0.9
@@ -30,38 +34,87 @@ ASSOCIATION = (
 class Answer(NamedTuple):
     """``state`` is "passed", "failed" or "unchecked". ``problems`` are the sentences behind the ``verdict``."""
 
+    headline: Words
     predicted: Words
     accuracy: Words
     verdict: str
     state: str
     problems: list[str]
+    next_step: tuple[str, str]  # What it is for, and the command.
     effects: Narrator
 
     @classmethod
-    def of(cls, fit: Mode | Posterior, accuracy: Accuracy, check: Check | None, effects: Narrator) -> "Answer":
-        rows = fit.training.data
-        assert rows is not None
-        data = rows.sample
+    def of(cls, fit: Mode | Posterior, accuracy: Accuracy, effects: Narrator, command: Command) -> "Answer":
+        """``command`` gives the one that was run, with these options changed; or, for None, one that predicts."""
+        data, words_of = fit.data.sample, fit.training.family.response.words
         if accuracy.ranking is None:
-            skill = _skill(
-                accuracy, data.family.response.is_binary(data.weighted_rows().y), effects.factor, effects.unit
-            )
+            is_binary = data.family.response.is_binary(data.weighted_rows().y)
+            skill = _skill(accuracy, is_binary, 100 if words_of.percent_unit else 1, words_of.percent_unit)
         else:
             skill = _ranking_skill(accuracy.ranking, bool(fit.training.class_names))
-        predicted = _predicted(fit.training, data, rows.response_mean(), effects)
-        return cls(predicted, words(skill), *_verdict(fit, check, accuracy.rows), effects)
+        predicted, misfits = _predicted(fit.training, data, fit.data.response_mean(), effects), misfits_of(fit)
+        options = next(
+            (getattr(each.remedies[0], "options", None) for each in misfits if isinstance(each.remedies[0], Remedy)),
+            None,
+        )
+        if not fit.has_draws:
+            step = "For intervals and checks", command({"mode_only": False})
+        else:
+            step = (
+                ("To follow the first remedy above", command(options))
+                if options
+                else ("To predict new rows", command(None))
+            )
+        return cls(_headline(effects), predicted, words(skill), *_verdict(fit, misfits, accuracy.rows), step, effects)
 
     def text(self) -> str:
-        lines = [textwrap.fill(line, WIDTH) for line in (self.predicted.text, self.accuracy.text, self.verdict)]
-        lines += map(bullet, self.problems)
-        largest = [
-            max(paragraph.effects, key=lambda told: (told.clear, abs(told.figures[self.effects.point])))
-            for paragraph in self.effects.paragraphs[:_PRINTED_EFFECTS]
+        effects = self.effects
+        lines = [
+            textwrap.fill(line, WIDTH)
+            for line in (self.headline.text, self.predicted.text, self.accuracy.text, self.verdict)
         ]
-        if largest:
-            heading = f"The largest effects, one for each column; report.html has more. {ASSOCIATION}"
-            lines += ["", textwrap.fill(heading, WIDTH), *(bullet(told.sentence.text) for told in largest)]
+        lines += [*map(bullet, self.problems), f"{self.next_step[0]}: {self.next_step[1]}"]
+        listed = [each for each in effects.paragraphs if each.listed]
+        if effects.by_class:
+            listed = [next(own) for _, own in groupby(listed, lambda each: each.of_class)]
+        largest = [
+            _largest(each, effects.point).sentence for each in listed[: None if effects.by_class else _PRINTED_EFFECTS]
+        ]
+        if sentences := [
+            *largest,
+            *(each for each, _ in effects.sets),
+            *effects.groups,
+            *filter(None, [effects.unclear]),
+        ]:
+            each_of = "class" if effects.by_class else "column"
+            heading = f"The largest effects, one for each {each_of}; report.html has more. {ASSOCIATION}"
+            lines += ["", textwrap.fill(heading, WIDTH), *(bullet(each.text) for each in sentences)]
         return "\n".join(lines)
+
+
+def misfits_of(fit: Mode | Posterior) -> list[Misfit]:
+    if not fit.has_draws or fit.findings is None:
+        return []
+    return told(Context(fit.findings, fit.training.family, fit.training.encoding))
+
+
+def _largest(paragraph: Paragraph, point: str) -> EffectSentence:
+    return max(paragraph.listed, key=lambda each: (each.clear, not each.rare, abs(each.figures[point])))
+
+
+def _headline(effects: Narrator) -> Words:
+    """What matters: any treatment, or else the largest clear effect, and the names of the others."""
+    listed, sets = [each for each in effects.paragraphs if each.listed], [each for each, clear in effects.sets if clear]
+    if not listed:
+        none = "No column has a clear effect on " if effects.has_intervals else "The fit uses no column to predict "
+        return sets[0] if sets else words(none, effects.outcome, ".")
+    if not listed[0].is_asked and effects.by_class:  # Each class in turn has its own, so the first is not the largest.
+        listed.sort(key=lambda each: -abs(_largest(each, effects.point).figures[effects.point]))
+    first = _largest(listed[0], effects.point).sentence
+    others = list(dict.fromkeys(each.column for each in listed if any(own.clear for own in each.effects)))
+    if not (others := [column for column in others if column != listed[0].column]) or not effects.has_intervals:
+        return first
+    return words(first, " Also clear: ", listed_names(others, _NAMED_IN_HEADLINE), ".")
 
 
 def _predicted(training: Training, data: Dataset, mean: float, effects: Narrator) -> Words:
@@ -134,15 +187,17 @@ def _has_intervals(rows: HeldOut) -> bool:
     return not np.isnan(rows.covered).any() and not np.isin(rows.y, (0, 1)).all()
 
 
-def _verdict(fit: Mode | Posterior, check: Check | None, rows: HeldOut | None) -> tuple[str, str, list[str]]:
+def _verdict(fit: Mode | Posterior, misfits: list[Misfit], rows: HeldOut | None) -> tuple[str, str, list[str]]:
     mode = fit.mode if fit.has_draws else fit
     troubled = fit.has_draws and bool(fit.troubles)
     unfinished = troubled or (mode is not None and not mode.converged)
     caution = " The computation did not settle, so all figures are rough: see the warnings." * unfinished
-    if check is None:
-        verdict = "The model was not checked: checks and intervals need the posterior, so leave out --mode-only."
+    if not fit.has_draws:
+        verdict = "These effects are unsure: a mode alone has no intervals and no checks, so any of them may be chance."
         return verdict + caution, "failed" if unfinished else "unchecked", []
-    problems = list(map(printable, check.problems))
+    problems = [printable(each.text) for each in misfits]
+    if misfits and not unfinished and all(each.is_of_width for each in misfits):
+        return "The model passed its checks, once some of the effects' intervals were widened.", "passed", problems
     if not problems and rows is not None and _has_intervals(rows):
         chance = 3 * np.sqrt(0.05 * 0.95 * np.sum(rows.shares**2))
         if rows.coverage() < min(_LOW_COVERAGE, 0.95 - chance):

@@ -10,12 +10,14 @@ from bayesreg.analysis.draws import describe
 from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect
-from bayesreg.analysis.effects.table import Fitted, Population, has_ratios, work_out
+from bayesreg.analysis.effects.table import Drawn, Fitted, Population, has_ratios, work_out
+from bayesreg.analysis.influence import RobustIntervals, stretched
 from bayesreg.guards.arguments import Array
 from bayesreg.records.draws import FlatDraws
 
 _FIGURES = ("mode", "mean", "sd", "lower", "upper")
 _MOST_RESPONSES = 3e8  # Rows times draws times passes: a few seconds.
+_CLEARLY_WIDER = 1.1  # Twice the Monte Carlo error of a robust sd.
 TOLD_COLUMNS = 12  # The most that the report has sentences for.
 _MOST_EFFECT_DRAWS = 2e7
 _THINNED_DRAWS, _FEWEST_DRAWS, _FEWEST_ROWS, _PASSES_A_CATEGORY = 1000, 500, 200, 40
@@ -33,31 +35,49 @@ class EffectTable(NamedTuple):
     note: str
     fit: Fitted
     rows: Rows
+    stretches: Array  # By how much each effect's draws are stretched, to give a robust interval.
 
     @classmethod
-    def of(cls, fit: Fitted) -> "EffectTable":
+    def of(cls, fit: Fitted, robust: RobustIntervals | None = None) -> "EffectTable":
         population, references = Population.of(fit, None, False), fit.training.references
         drawn = work_out(fit, population, population.sources, "link", references)
-        effects, link = drawn.effects, drawn.figures(fit, 0.95)
+        effects, stretches = drawn.effects, _stretches(fit, drawn, robust)
+
+        def figures(drawn: Drawn, fit: Fitted) -> dict[str, Array]:
+            return drawn.stretched(np.resize(stretches, len(drawn.effects))).figures(fit, 0.95)
+
+        link = figures(drawn, fit)
         everyone = population
         if population.partitioned is not None:
             population = population._replace(rows=Rows.of(population.partitioned.sample), partitioned=None)
         scales, fewer, sample, note = {"link": link}, fit, population, ""
         if not fit.training.family.mean_is_eta and not fit.training.family.has_baseline:
             fewer, sample, note = _affordable(fit, population)
-            scales["response"] = work_out(fewer, sample, population.sources, "response", references).figures(
-                fewer, 0.95
-            )
+            scales["response"] = figures(work_out(fewer, sample, population.sources, "response", references), fewer)
         if has_ratios(fit.training):
             with np.errstate(over="ignore", invalid="ignore"):  # A whole unit of a tiny column has no finite ratio.
-                scales["ratio"] = work_out(fit, everyone, population.sources, "ratio", references).figures(fit, 0.95)
+                scales["ratio"] = figures(work_out(fit, everyone, population.sources, "ratio", references), fit)
         if fit.training.class_names and not fit.training.coef_classes:  # The classes share one effect on the link.
             classes = range(len(fit.training.class_names))
             effects = [effect._replace(of_class=k) for k in classes for effect in effects]
             for scale in scales.keys() - {"response"}:
                 scales[scale] = {name: np.tile(values, len(classes)) for name, values in scales[scale].items()}
         assert sample.rows is not None
-        return cls(effects, scales, population.profile.total * population.profile.per_weight, note, fewer, sample.rows)
+        return cls(
+            effects,
+            scales,
+            population.profile.total * population.profile.per_weight,
+            note,
+            fewer,
+            sample.rows,
+            np.resize(stretches, len(effects)),
+        )
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether a change is told as a share of the prediction, which under a log link is the same in every row."""
+        family = self.fit.training.family
+        return family.link.is_exponential and family.mean_follows_link
 
     @property
     def response(self) -> dict[str, Array]:
@@ -71,11 +91,11 @@ class EffectTable(NamedTuple):
     def changes(self, k: int, steps: Sequence[float]) -> list[dict[str, float]]:
         """The change in the mean response when effect k's column rises by each step, or goes to its level.
 
-        Under a curved link that is not the slope times the step, which could take a probability past 1. A hazard's
-        change is a share of itself.
+        Under a curved link that is not the slope times the step, which could take a probability past 1. It may be
+        ``is_relative``.
         """
         effect, family, link = self.effects[k], self.fit.training.family, self.scales["link"]
-        if family.has_baseline:
+        if self.is_relative:
             return [
                 {name: math.expm1(min(step * link[name][k], 700)) for name in _FIGURES if name in link}
                 for step in steps
@@ -89,7 +109,8 @@ class EffectTable(NamedTuple):
         def changed(draws: FlatDraws) -> dict[str, Array]:
             shifts = np.outer([0, *steps], draws.stacked().coef[..., effect.source.place])
             means, first = Averager(family, draws, self.rows).shifted(shifts), (effect.of_class or 0) * len(steps)
-            return describe([by_class(means[1:] - means[0], family)[first : first + len(steps)]], 0.95)
+            own = by_class(means[1:] - means[0], family)[first : first + len(steps)]
+            return describe([stretched(own, self.stretches[[k]])], 0.95)
 
         figures = {} if self.fit.draws is None else changed(self.fit.draws)
         figures["mode"] = np.full(len(steps), np.nan) if self.fit.mode is None else changed(self.fit.mode)["mean"]
@@ -107,6 +128,15 @@ class EffectTable(NamedTuple):
             for effect, figures in zip(self.effects, np.column_stack(list(columns.values())), strict=True)
         )
         return ["class"] * bool(classes) + ["effect", "reference", "rows", *columns], rows
+
+
+def _stretches(fit: Fitted, drawn: Drawn, robust: RobustIntervals | None) -> Array:
+    """1 unless the robust interval is clearly the wider. Classes share the largest of theirs."""
+    if robust is None or fit.draws is None:
+        return np.ones(1)
+    factors = np.concatenate([np.ones(0), *map(robust.factors, drawn.blocks(fit.draws))])
+    factors = factors.reshape(len(fit.training.coef_classes) or 1, -1).max(axis=0)
+    return np.where(factors > _CLEARLY_WIDER, factors, 1.0)
 
 
 def _affordable(fit: Fitted, population: Population) -> tuple[Fitted, Population, str]:

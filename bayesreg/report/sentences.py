@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from bayesreg.records.training import Training
 from bayesreg.rendering.numbers import rounded
 from bayesreg.rendering.words import Words, name, words
 from bayesreg.report.effects import TOLD_COLUMNS, EffectTable, find_curves
+from bayesreg.report.groups import group_sentences
 
 FEW_ROWS = 5
 _MOST_LEVELS, _NOTABLE_LEVELS = 7, 4
+_MARKS_A_CLASS, _MOST_CLASSES = 3, 12
 
 
 class Column(NamedTuple):
@@ -64,15 +66,24 @@ class EffectSentence(NamedTuple):
 class Paragraph(NamedTuple):
     """Of one column. ``summary`` stands for the levels that are left out."""
 
+    column: str
+    of_class: int | None
     effects: list[EffectSentence]
     summary: Words | None
+    is_asked: bool  # Whether it is a treatment, which is told even if it is unclear.
+
+    @property
+    def listed(self) -> list[EffectSentence]:
+        return [each for each in self.effects if each.clear or self.is_asked]
 
 
-def outcome(training: Training, of_class: int | None = None) -> Words:
+def outcome(training: Training, of_class: int | None = None, status: str = "") -> Words:
     """What the model predicts, or its part for one class."""
     target = name(training.encoding.response or "label")
     response, data, template = training.family.response, training.data, training.family.response.words.prediction
     event = 1 if training.classes is None or not response.has_event else training.classes[1]
+    if status:
+        return words("the risk of the event (", name(status), ")")
     if of_class is not None:
         template, event = "the probability that {y} is {event}", training.class_names[of_class]
     elif (
@@ -81,6 +92,13 @@ def outcome(training: Training, of_class: int | None = None) -> Words:
         template = "the proportion {y}"
     parts = {"{y}": target, "{event}": name(event) if isinstance(event, str) else f"{event:g}"}
     return words(*(parts.get(part, part) for part in re.split(r"(\{\w+\})", template)))
+
+
+def listed_names(names: Sequence[str], most: int = TOLD_COLUMNS) -> Words:
+    parts = [part for each in names[: most + (len(names) == most + 1)] for part in (", ", name(each))][1:]
+    if len(names) > most + 1:
+        return words(*parts, f" and {len(names) - most:,} more")
+    return words(*parts[:-2], " and ", parts[-1]) if len(parts) > 1 else words(*parts)
 
 
 def step_for(effect: Effect) -> float:
@@ -92,44 +110,96 @@ def step_for(effect: Effect) -> float:
 
 
 class Narrator:
-    """``paragraphs`` tell of the largest columns, and ``rest`` of the others."""
+    """``paragraphs`` tell of the largest columns, and ``rest`` of the others.
 
-    def __init__(self, table: EffectTable, training: Training) -> None:
-        self.table, self.outcome, link = table, outcome(training), table.ranking
-        self.has_intervals = "mean" in link
+    ``sets`` are those of columns that repeat each other, and ``status`` names the column that marks an event.
+    """
+
+    def __init__(
+        self, table: EffectTable, training: Training, sets: Sequence[dict[str, Any]] = (), status: str = ""
+    ) -> None:
+        self.table, self.outcome, link = table, outcome(training, status=status), table.ranking
+        self.has_intervals, self.by_class = "mean" in link, bool(training.class_names)
         self.point = "mean" if self.has_intervals else "mode"
-        self.unit = training.family.response.words.percent_unit
+        self.unit = "%" if table.is_relative else training.family.response.words.percent_unit
         self.factor = 100 if self.unit else 1
-        self._training, self._is_amount = (
-            training,
-            training.family.link.is_exponential and training.family.mean_follows_link and not self.unit,
-        )
-        self._clear = link["mode"] != 0
+        self._training, self._clear = training, link["mode"] != 0
         if self.has_intervals:  # The response scale may rest on fewer draws, and must agree.
             above = (link["lower"] > 0) & (table.response["lower"] > 0)
             below = (link["upper"] < 0) & (table.response["upper"] < 0)
             self._clear = above | below
         self.curves = find_curves(table.fit)
-        columns = sorted(
-            map(self._resized, by_size(table.effects, link[self.point], table.total_rows)), key=lambda c: -c.size
+        self.groups = group_sentences(table.fit)
+        self.sets = [self._set(each) for each in sets]
+        self._in_sets = {column for each in sets for column in each["columns"]}
+        columns = map(self._resized, by_size(table.effects, link[self.point], table.total_rows))
+        varying = sorted(
+            filter(self._varies, columns), key=lambda column: (not self._is_treatment(column), -column.size)
         )
-        varying = [column for column in columns if self._varies(column)]
-        if training.class_names:  # A column is told of for the class that it moves most.
-            varying = list({table.effects[each.places[0]].source.name: each for each in reversed(varying)}.values())
-            varying.sort(key=lambda column: -column.size)
-        shown = varying[:TOLD_COLUMNS]
+        shown = self._marks_of_classes(varying) if training.class_names else varying[:TOLD_COLUMNS]
         if len(varying) > TOLD_COLUMNS and not self.has_intervals:
             shown = [column for column in shown if column.size]
         self.paragraphs = [self._paragraph(column) for column in shown]
-        self.rest = self._rest(varying[len(shown) :])
+        told = set(map(self._name, shown))
+        self.rest = self._rest(
+            list({self._name(each): each for each in varying if self._name(each) not in told}.values())
+        )
+        self.unclear = self._unclear(shown)
+
+    def _name(self, column: Column) -> str:
+        return self.table.effects[column.places[0]].source.name
+
+    def _is_treatment(self, column: Column) -> bool:
+        source = self.table.effects[column.places[0]].source
+        return self._training.encoding.names[source.place] in self._training.encoding.treatment
+
+    def _marks_of_classes(self, columns: list[Column]) -> list[Column]:
+        """For each class in turn, the largest of the columns that clearly move it, or else the largest of all."""
+        most, shown = max(TOLD_COLUMNS // len(self._training.class_names), _MARKS_A_CLASS), list[Column]()
+        for k in range(min(len(self._training.class_names), _MOST_CLASSES)):
+            own = [column for column in columns if self.table.effects[column.places[0]].of_class == k]
+            shown += [each for each in own if self._clear[each.places].any() or self._is_treatment(each)][:most] or own[
+                :1
+            ]
+        return shown
+
+    def _set(self, found: dict[str, Any]) -> tuple[Words, bool]:
+        """Its sentence, and whether its columns clearly matter."""
+        opening = words(
+            listed_names(found["columns"], 8), " repeat each other, so their separate effects are hard to tell apart. "
+        )
+        if not found["clear"] or not found["direction"]:
+            verdict = "Together they clearly matter." if found["clear"] else "Even together they have no clear effect."
+            return words(opening, verdict), found["clear"]
+        way = words(
+            name(found["leader"]),
+            " is higher, and the others move with it, ",
+            self.outcome,
+            f" is {found['direction']}.",
+        )
+        return words(opening, "Together they clearly matter: where ", way), True
+
+    def _unclear(self, shown: list[Column]) -> Words | None:
+        """One line for the columns that have no sentence, and are in no set."""
+        spoken = {
+            self._name(column) for column, paragraph in zip(shown, self.paragraphs, strict=True) if paragraph.listed
+        }
+        names = list(dict.fromkeys(name for name in map(self._name, shown) if name not in spoken | self._in_sets))
+        if not names:
+            return None
+        if not self.has_intervals:
+            return words("The fit leaves out ", listed_names(names), ". That does not rule out an effect.")
+        return words("No clear effect: ", listed_names(names), ". The rows allow for one in either direction.")
 
     def _resized(self, column: Column) -> Column:
         curve = self.curves.get(self.table.effects[column.places[0]].source.name)
         return column if curve is None else column._replace(size=curve.size)
 
     def _varies(self, column: Column) -> bool:
-        """The dummy that the rest of its set are compared with has no effect of its own."""
-        effect = self.table.effects[column.places[0]]
+        """Whether it has effects to tell. The dummy that the rest of its set are compared with has none."""
+        effect, terms = self.table.effects[column.places[0]], self._training.encoding.terms
+        if terms and all(terms[k].pooled for k in effect.source.terms):  # Nobody is the reference among people.
+            return False
         return effect.spread is None or (effect.spread.low < effect.spread.high and effect.reference != effect.name)
 
     def _rest(self, columns: list[Column]) -> Words | None:
@@ -154,17 +224,23 @@ class Narrator:
             shape = "" if self._training.class_names else f": {shape}"
             opening = words(name(source), f" enters as a curve{shape}. Its average slope says little of that. ")
             told = [each._replace(sentence=words(opening, each.sentence)) for each in told]
-        return Paragraph(told, self._summary(column) if crowded else None)
+        return Paragraph(
+            source,
+            effects[places[0]].of_class,
+            told,
+            self._summary(column) if crowded else None,
+            self._is_treatment(column) or curve is not None,
+        )
 
     def _summary(self, column: Column) -> Words:
         first, values = self.table.effects[column.places[0]], self.table.response[self.point][column.places]
-        values = np.expm1(values) if self._training.family.has_baseline else values
+        values = np.expm1(self.table.scales["link"][self.point][column.places]) if self.table.is_relative else values
         low, high = self.factor * np.quantile(values, [0.05, 0.95])
         differ = "differ clearly from it" if self.has_intervals else "differ from it"
         return words(
             name(first.source.name), f" has {column.places.size + 1:,} levels. Against ", name(first.reference),
             f", nine in ten lie between {self._amount(low)} and {self._amount(high)}, and "
-            f"{self._clear[column.places].sum():,} {differ}. These {_NOTABLE_LEVELS} count most, by size and rows:",
+            f"{self._clear[column.places].sum():,} {differ}. These count most, by size and rows:",
         )  # fmt: skip
 
     def _amount(self, value: float, beside: float = 0) -> str:
@@ -201,7 +277,8 @@ class Narrator:
             clear = said["lower"] > 0 or said["upper"] < 0
         if self.has_intervals and not clear:
             return EffectSentence(words("Unclear: ", case, ", ", what, self._range(said)), clear, label, drawn, rare)
-        sentence = words(case.capitalised(), ", ", what, self._change(said, self._relative(k, step)))
+        opening = case.capitalised() if self.has_intervals else words("Unsure: ", case)
+        sentence = words(opening, ", ", what, self._change(said), self._meaning(said[self.point]))
         return EffectSentence(sentence, clear, label, drawn, rare)
 
     def _range(self, figures: dict[str, float]) -> str:
@@ -209,23 +286,21 @@ class Narrator:
             return " is very likely the same."
         return f" could be anywhere from {self._amount(figures['lower'])} to {self._amount(figures['upper'])}."
 
-    def _change(self, figures: dict[str, float], relative: str) -> str:
+    def _change(self, figures: dict[str, float]) -> str:
         if not (value := figures[self.point]):
-            return " is predicted to be the same. That does not rule out an effect."
+            return " is predicted to be the same"
         if not self.has_intervals:
-            return f" is {self._amount(value)}{relative}."
+            return f" is {self._amount(value)}"
         near, far = sorted([abs(figures["lower"]), abs(figures["upper"])])
         ends = " to ".join(rounded(end, far - near) for end in (near, far))
-        return f" is {self._amount(value, far - near)} (likely {ends}){relative}."
+        return f" is {self._amount(value, far - near)} (likely {ends}{'%' * self.table.is_relative})"
 
-    def _relative(self, k: int, step: float) -> str:
-        """A count or an amount changes by the same share in every row."""
-        if not self._is_amount:
-            return ""
-        log_ratio = step * self.table.scales["link"][self.point][k]
-        if abs(log_ratio) > math.log(2):
-            return f", or {rounded(math.exp(min(log_ratio, 700)))} times as much"
-        return f", or {rounded(100 * abs(math.expm1(log_ratio)))}% {'more' if log_ratio > 0 else 'less'}"
+    def _meaning(self, change: float) -> Words:
+        """The end of a sentence. A higher risk means a shorter time, which is what the target holds."""
+        if not (self._training.family.has_baseline and change):
+            return words(".")
+        target = name(self._training.encoding.response or "the time")
+        return words(", so ", target, f" tends to be {'shorter' if change > 0 else 'longer'}.")
 
     @property
     def drawn(self) -> list[EffectSentence]:

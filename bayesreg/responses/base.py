@@ -63,6 +63,7 @@ class Response:
     has_event: ClassVar[bool] = False  # Whether one of two labels is singled out.
     has_trials: ClassVar[bool] = False  # Whether a weight may be a number of trials.
     has_exposures: ClassVar[bool] = False  # Whether a weight may be the exposure of a rate.
+    wider_family: ClassVar[str] = ""  # One with the same mean that allows for more spread.
 
     def __init_subclass__(cls) -> None:
         ROLES.update({role.name: role for role in cls.roles})

@@ -44,6 +44,7 @@ class CountOrRate(Count):
     """A rate has its exposure as its weight. That suits only a family in which a sum of counts is such a count too."""
 
     has_exposures = True
+    wider_family = "negative_binomial"
 
     def check_range(self, y: Array) -> None:
         arguments.require("y", y, y >= 0, f"{self.named} needs counts or rates that are zero or positive")
@@ -59,6 +60,3 @@ class CountOrRate(Count):
         if counted.all() and not (is_whole(y) & is_whole(weights))[counts > 0].all():
             return Tally(counts, np.where(weights > 0, weights, 1.0), (weights > 0).astype(float))
         return super().tally(y, weights)
-
-    def remedy_for_spread(self, too_little: bool) -> str:
-        return f"Use {option('family', 'negative_binomial')}, which learns the extra spread." if too_little else ""

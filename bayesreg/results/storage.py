@@ -159,7 +159,7 @@ def _read_posterior(
         mode=mode,
         moments=moments,
         kept=Kept(
-            findings=values.read_findings(stored["findings"], training.family),
+            findings=values.read_findings(stored["findings"], training.family, training.encoding),
             baseline=_read_baseline(stored["follow_up"], "baseline", arrays, math.prod(shape)),
             candidates=_read_candidates(stored["candidates"], arrays),
             unpenalised=unpenalised,

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from bayesreg import priors
-from bayesreg.analysis.checks.wording import MEANINGS, Wording, meaning
+from bayesreg.analysis.checks.criterion import Context
+from bayesreg.analysis.checks.wording import CRITERIA, meaning, told
 from bayesreg.core.hyperpriors import Powered
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
+from bayesreg.inputs.encoding import Encoding
 from bayesreg.priors import Hyperprior, Prior
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.priors.provenance import Level, Scaling
@@ -178,9 +180,9 @@ def write_findings(findings: Findings | None) -> dict[str, Any] | None:
     return {"rows": findings.rows, "response": findings.response, "checks": checks}
 
 
-def read_findings(stored: dict[str, Any] | None, family: Family) -> Findings | None:
+def read_findings(stored: dict[str, Any] | None, family: Family, encoding: Encoding) -> Findings | None:
     """None if a later version saved a check that this one cannot word: the others alone might read as a pass."""
-    if stored is None or any(check["check"] not in MEANINGS for check in stored["checks"]):
+    if stored is None or any(check["check"] not in CRITERIA for check in stored["checks"]):
         return None
     checks = tuple(
         Finding(
@@ -191,7 +193,7 @@ def read_findings(stored: dict[str, Any] | None, family: Family) -> Findings | N
     )  # fmt: skip
     findings = Findings(checks, int(stored["rows"]), str(stored["response"]))
     # Wording them here shows damage while the file is being read, and not when the fit is printed.
-    Wording(findings, family).problems()
+    told(Context(findings, family, encoding))
     for finding in checks:
         meaning(finding, family)
     return findings

@@ -22,15 +22,15 @@ def test_days_absent_are_overdispersed():
     assert len(said) == 1 and "overdispersion" in said[0] and "negative_binomial" in said[0]
     assert figures["dispersion"] == pytest.approx(classical.pearson_chi2 / classical.df_resid, rel=0.05)
     assert figures["coverage"] == pytest.approx(covered(post, quine, quine["Days"]), abs=0.04)
-    mended, said = fit(br.Model.from_formula("log(Days + 1) ~ .", quine))
-    assert said == [] and covered(mended, quine, np.log(quine["Days"] + 1)) > 0.92
+    mended, said = fit(br.Model(quine, "Days", family="negative_binomial"))  # Its rows are sorted within each cell.
+    assert said == [] and covered(mended, quine, quine["Days"]) > 0.92
 
 
 def test_hours_worked_are_not_counts():
     women = data("AER", "PSID1976")[["hours", "youngkids", "oldkids", "age", "education", "experience"]]
     post, said = fit(br.Model(women, "hours", family="poisson", standardize=True))
     check = post.check()
-    assert len(said) == 1 and "overdispersion" in said[0] and "excess zeros" in said[0]
+    assert len(said) == 1 and said[0].startswith("325 of 753 values are exactly 0")
     assert check.table.loc["dispersion", "figure"] > 800 and check.table.loc["coverage", "figure"] < 0.05
     assert covered(fit(br.Model(women, "hours", standardize=True))[0], women, women["hours"]) > 0.93
 
@@ -39,16 +39,16 @@ def test_house_prices_spread_with_their_mean():
     columns = ["Sale_Price", "Gr_Liv_Area", "Year_Built", "Lot_Area", "Neighborhood", "Bldg_Type", "Garage_Cars"]
     ames = data("modeldata", "ames")[columns]
     post, said = fit(br.Model(ames, "Sale_Price", standardize=True))
-    assert len(said) == 1 and said[0].startswith("The spread grows with the mean") and "log(Sale_Price)" in said[0]
+    assert len(said) == 1 and said[0].startswith("The spread grows with the mean") and "family='gamma'" in said[0]
     assert post.check().table.loc["coverage by prediction", "figure"] == pytest.approx(0.84, abs=0.02)
-    mended, _ = fit(br.Model.from_formula("log(Sale_Price) ~ .", ames, standardize=True))
+    mended, _ = fit(br.Model(ames, "Sale_Price", family="gamma"))
     assert not failed(mended.check()) & {"spread", "coverage by prediction"}
 
 
 def test_boston_has_heavy_tails_and_a_curve():
     boston = data("MASS", "Boston").drop(columns="rownames")
     post, said = fit(br.Model(boston, "medv", standardize=True))
-    assert len(said) == 1 and "heavy tails" in said[0] and "poly(rm, 3)" in said[0]
+    assert len(said) == 1 and "heavy tails" in said[0] and "s(rm)" in said[0]
     assert {"tails", "outliers", "curvature by column"} <= failed(post.check())
     for curve in ("poly(rm, 3)", "s(rm)"):
         mended, _ = fit(br.Model.from_formula(f"medv ~ . - rm + {curve}", boston, standardize=True))
@@ -65,7 +65,7 @@ def test_shrinking_confounders_biases_an_unpenalised_column(rng):
     d, Z, y = confounded(rng)
     X, prior = np.column_stack([d, Z]), br.Laplace(factor=np.arange(51) > 0)
     post, said = fit(br.Model(X, y, prior))
-    assert len(said) == 1 and "biases the unpenalised 'x0'" in said[0]
+    assert len(said) == 1 and "predict the unpenalised 'x0'" in said[0]
     least_squares = sm.OLS(y, sm.add_constant(X)).fit().params[1]
     assert post.check().table.loc["shrinkage bias", "expected"] == pytest.approx(least_squares, abs=0.01)
     mended, said = fit(br.Model(X, y, br.Laplace(0)))
@@ -88,7 +88,11 @@ def test_a_fixed_penalty_dictates_sigma(rng):
     assert "dictates sigma" in fit(br.Model(X[:, :50], y, br.Laplace(0.01)))[1][0]
     # A strong one on a few large effects inflates sigma instead.
     post, said = fit(br.Model(X[:, :10], y + 30 * X[:, 0], br.Laplace(30)))
-    assert "dictates sigma" in said[0] and "too wide" in said[0] and post.summary().loc["sigma", "lower"] > 2
+    assert (
+        "dictates sigma" in said[0]
+        and "residuals put it near 1." in said[0]
+        and post.summary().loc["sigma", "lower"] > 2
+    )
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from bayesreg.messages import front_end
 from bayesreg.storage.values import read_findings, write_findings
 from tests.release.fits import SAVED
 from tests.support.checks import failed, fit
-from tests.support.right_models import respond, right_model
+from tests.support.right_models import respond, right_model, right_table_model
 
 
 def linear(rng, rows=400):
@@ -84,7 +84,7 @@ def test_a_right_model_passes_in_silence(right):
         ("spread", "falls with the mean", lambda X, eta, e: 3 * eta + e * np.exp(-0.4 * eta), {}),
         ("tails", "heavy tails", lambda X, eta, e: eta + np.sign(e) * np.abs(e) ** 1.7, {}),
         ("outliers", "row 17", lambda X, eta, e: eta + e + 15 * (X.index == 17), {}),
-        ("curvature by column", "poly(c, 3)", lambda X, eta, e: eta + e + 0.4 * X["c"] ** 2, {}),
+        ("curvature by column", "a + b + s(c)", lambda X, eta, e: eta + e + 0.4 * X["c"] ** 2, {}),
         ("curvature by column", "along 'c'", lambda X, eta, e: eta + e + np.sin(2 * X["c"]), {}),
         ("curvature", "along the predictions", lambda X, eta, e: 3 * eta + e - X["a"] * X["b"], {}),
     ],
@@ -224,13 +224,18 @@ def test_findings_are_printed_saved_and_worded_for_either_front_end(curved, tmp_
     assert "<b>" not in check._repr_html_() and "&lt;b&gt;$c$" in check._repr_html_()
     with front_end.command_line():
         problem = loaded.check().problems[0]
-        assert "in --formula" in problem and "in a formula" not in problem
+        assert "with --formula 'y ~ a + b + s(" in problem and "in a formula" not in problem
 
 
 def test_findings_that_cannot_be_worded_are_not_half_read(curved):
     stored = write_findings(curved[0].findings)
     unknown = stored["checks"][0] | {"check": "autocorrelation"}
-    assert read_findings(stored | {"checks": [*stored["checks"], unknown]}, FAMILIES["gaussian"]()) is None
+    assert (
+        read_findings(
+            stored | {"checks": [*stored["checks"], unknown]}, FAMILIES["gaussian"](), curved[0].training.encoding
+        )
+        is None
+    )
 
 
 def test_a_file_without_findings_does_not_pass_for_checked():
@@ -313,10 +318,11 @@ def test_binomial_trials_labels_and_tables(rng):
 
 
 @pytest.mark.slow
-def test_at_most_one_right_model_in_twenty_reports_a_problem():
+@pytest.mark.parametrize("model", [right_model, right_table_model])
+def test_at_most_one_right_model_in_twenty_reports_a_problem(model):
     alarms = []
     for seed in range(200):
-        post, said = fit(right_model(seed), 200, chains=2, warmup=150)
+        post, said = fit(model(seed), 200, chains=2, warmup=150)
         if problems := said + post.check().problems:
             alarms.append((seed, problems[0]))
     print(f"{len(alarms)} of 200 right models report a problem: {alarms}")

@@ -50,8 +50,9 @@ def test_a_posteriors_answer_agrees_with_least_squares():
     printed, _ = fit(HOMES, "price", "--reference", "TOWN=east")
     post = br.Model(HOMES, "price").sample(seed=0)
     expected = post.effects(reference={"town": "East"})
-    assert list(effects()) == list(expected) and list(effects().index) == list(expected.index)
-    np.testing.assert_allclose(effects().iloc[:, 1:], expected.iloc[:, 1:], rtol=1e-9)
+    shown = expected.drop(columns="median")
+    assert list(effects()) == list(shown) and list(effects().index) == list(expected.index)
+    np.testing.assert_allclose(effects().iloc[:, 1:], shown.iloc[:, 1:], rtol=1e-9)
     pd.testing.assert_frame_equal(br.load("out/model.nc").effects(), expected)
     assert "town[East]" in coefficients().index and "town[West] vs East" in printed
 
@@ -67,12 +68,12 @@ def test_a_posteriors_answer_agrees_with_least_squares():
         [100 * ols.params["area"]], 0.01
     )
     order = (
+        "Where area",
+        "passed",
         "120 rows",
         "unseen rows",
-        "passed",
-        "Where area",
         "Where town",
-        "Unclear: where",
+        "No clear effect",
         "Mode and post",
         "tail ESS",
     )
@@ -94,7 +95,7 @@ def test_probabilities_agree_with_a_classical_logistic_fit():
     assert figures("outcome #% of the time, against #%", printed) == pytest.approx([78.5, 59], abs=1)
     assert figures("intercept #", printed) == pytest.approx([logit.params[["Intercept", "sex[T.male]"]].sum()], 1e-3)
     for text in (printed, report()):
-        assert "sex[female] vs male" in text and "sex[male]" not in text and "need the posterior" in text
+        assert "sex[female] vs male" in text and "sex[male]" not in text and "a mode alone has no intervals" in text
 
 
 def test_a_step_never_takes_a_probability_past_one(rng):
@@ -108,7 +109,7 @@ def test_large_data_are_sampled_for_the_response_scale(rng, monkeypatch):
     frame["y"] = rng.poisson(np.exp(2e5 * frame["x"] + (frame["g"] == "b")))
     printed, said = fit(frame, "y", *MODE)
     whole = effects()
-    assert "sample" not in said and figures("'x' is 0.000001 higher.*? or #% more", printed) == pytest.approx(
+    assert "sample" not in said and figures("'x' is 0.000001 higher.*? is #% higher", printed) == pytest.approx(
         [22], abs=4
     )
     monkeypatch.setattr("bayesreg.report.effects._MOST_RESPONSES", 1e5)
@@ -203,5 +204,6 @@ def test_a_frequency_is_so_many_rows():
     printed = fit(cells, "Survived", "--frequency", "Freq", *MODE)[0]
     counted = effects()
     assert "2,201 rows" in printed
-    assert fit(cells.loc[cells.index.repeat(cells.Freq)].drop(columns="Freq"), "Survived", *MODE)[0] == printed
+    repeated = fit(cells.loc[cells.index.repeat(cells.Freq)].drop(columns="Freq"), "Survived", *MODE)[0]
+    assert repeated == printed.replace(" --frequency Freq", "")
     pd.testing.assert_frame_equal(effects(), counted, rtol=1e-4)

@@ -57,7 +57,7 @@ def test_survival(capsys):
     rows = saved("survival", "veteran")
     said = run(capsys, "fit rows.csv --target time --status status --out out --ties breslow")
     assert "Family: cox" in said and "with 128 events" in said and "(the concordance)" in said
-    assert "Where 'karno' is 10 higher, the hazard of an event is 26% lower" in said  # coxph has 28%.
+    assert "Where 'karno' is 10 higher, the risk of the event ('status') is 26% lower" in said  # coxph has 28%.
     run(capsys, "predict out rows.csv --times 90 --out new.csv")
     fit = br.load("out/model.nc")
     np.testing.assert_allclose(pd.read_csv("new.csv")["survival_lower[90]"], fit.survival(rows, 90).lower[:, 0])

@@ -26,7 +26,10 @@ def reason(frame, target="y", *flags, command=("path", "--points", "2")):
         pytest.param(lambda rng, x: rng.poisson(40 * np.exp(x / 4)), "poisson", id="counts with no zero"),
         pytest.param(lambda rng, x: rng.poisson(1e4, x.size), "poisson", id="large counts and no effect"),
         pytest.param(lambda rng, x: rng.poisson(1e8 * np.exp(x / 2)), "poisson", id="huge counts"),
-        pytest.param(lambda rng, x: rng.gamma(0.5, 200 * np.exp(x / 2)).round(), "gaussian", id="money"),
+        pytest.param(
+            lambda rng, x: rng.gamma(0.5, 200 * np.exp(x / 2)).round(), "negative_binomial", id="money with zeros"
+        ),
+        pytest.param(lambda rng, x: rng.gamma(4, 200 * np.exp(x / 2)).round(), "gamma", id="money"),
         pytest.param(lambda rng, x: rng.binomial(4, 0.6, x.size) + 1, "gaussian", id="ratings"),
         pytest.param(lambda rng, x: rng.poisson(3, x.size) - 1, "gaussian", id="negative"),
         pytest.param(lambda rng, x: rng.poisson(3, x.size) / 2, "gaussian", id="fractions"),
@@ -45,9 +48,9 @@ def test_an_offset_is_a_log_exposure_for_the_poisson(rng):
     assert reason(frame, "y", "--offset", "o").startswith("gaussian")
 
 
-def test_hours_worked_are_not_counts():
+def test_hours_worked_get_a_family_that_can_hold_them():
     frame = data("AER", "PSID1976")[["hours", "youngkids", "age", "education", "experience"]]
-    assert re.match("gaussian.*--family poisson", reason(frame, "hours"))
+    assert re.match("negative_binomial.*--family chooses another", reason(frame, "hours"))
 
 
 def test_every_command_gives_the_same_reason_with_the_dispersion():

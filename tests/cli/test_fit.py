@@ -27,7 +27,9 @@ def homes_file(in_tmp_path):
 def test_fit_needs_only_a_target_and_gives_the_librarys_answer():
     printed, said = succeeds(*FIT)
     post = br.Model(HOMES, "price").sample(seed=0)
-    assert printed.startswith("This model predicts 'price'") and printed.strip().endswith(repr(post.compare()))
+    assert printed.startswith("Where 'area' is 100 higher, 'price' is") and printed.strip().endswith(
+        repr(post.compare())
+    )
     assert all(choice in said for choice in ("standardised", "Family: gaussian", "strength learned", "town (3)"))
     table = coefficients()
     assert list(table) == ["mode", "mean", "sd", "lower", "upper"] and table.index[0] == "intercept"

@@ -43,6 +43,7 @@ def test_fit_and_predict_match_one_file(monkeypatch):
     monkeypatch.setattr(folder, "_PART_ROWS", 50)
     write(change=lambda k, part: part.astype({"rooms": float}).iloc[:, ::-1] if k == 2 else part)
     ours, theirs = assert_as_one_file(*FIT, "--reference", "town=West")
+    theirs = theirs.replace("one.parquet", "data").replace("b-2", "a-2")  # In the command to run next.
     assert ours.partition("optimality")[0] == theirs.partition("optimality")[0]
     said = succeeds("predict", "a", "data", "--out", "predicted", "--keep", "area")[1]
     assert "300 rows to predicted, in 3 files" in said and "also holds" not in said

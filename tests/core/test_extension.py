@@ -81,7 +81,7 @@ def test_the_posterior_is_calibrated(family, kind, shape):
 
 @every_pair
 def test_predictions_checks_and_a_saved_fit(family, kind, tmp_path):
-    (X, y), (new, later) = regression(family), regression(family, 1000, seed=1)
+    (X, y), (new, later) = regression(family, seed=2), regression(family, 1000, seed=1)
     post = br.Model(X, y, kind(), family).sample(500, seed=0)
     lower, upper = post.predict_interval(new, 0.9).T
     assert np.mean((lower < later) & (later < upper)) == pytest.approx(0.9, abs=0.04)

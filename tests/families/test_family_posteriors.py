@@ -212,7 +212,7 @@ def test_loo_prefers_student_t_on_boston():
     }
     table = br.compare_models(fits)
     assert table.index[0] == "student_t" and table.elpd_diff["gaussian"] < -3 * table.dse["gaussian"]
-    assert any("student_t" in problem for problem in fits["gaussian"].check().problems)
+    assert any("heavy tails" in problem for problem in fits["gaussian"].check().problems)
 
 
 def test_survival_bands_are_as_wide_as_coxph_s():

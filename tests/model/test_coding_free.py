@@ -106,7 +106,7 @@ def test_no_reference_changes_a_fit_under_differences(prior, order):
 
 def test_the_posterior_of_differences_is_the_same_from_any_reference():
     prior, new = br.Differences(br.Gaussian(scale=0.5)), pd.DataFrame({"grade": [1, 2, 3, 4]})
-    with pytest.warns(br.ModelWarning, match="varies less"):  # The table has no noise at all.
+    with pytest.warns(br.ModelWarning, match="exactly 0"):  # The table has no noise at all.
         post = br.Model.from_formula("y ~ C(grade)", grades(), prior, reference={"grade": 2}, sigma=2).sample(seed=0)
     differences = np.diff(np.eye(4), axis=0)
     covariance = np.linalg.inv(np.diag([10, 10, 20, 10]) / 4 + differences.T @ differences / 0.25)

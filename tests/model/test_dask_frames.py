@@ -141,7 +141,7 @@ def test_the_checks_find_what_they_find_in_memory(tmp_path):
         ours, theirs = both(
             lambda X: br.Model.from_formula("spent ~ age + town", X, RIDGE).sample(method="approx"), frame
         )
-    assert_allclose(ours.check().table["figure"], theirs.check().table["figure"], rtol=0.02)
+    assert_allclose(ours.check().table["figure"], theirs.check().table["figure"].drop("width by cluster"), rtol=0.02)
     assert "'age'" in ours.check().problems[0]
     assert_allclose(ours.unpenalised.coef, theirs.unpenalised.coef, atol=1e-7)
     ours.save(tmp_path / "fit.nc")

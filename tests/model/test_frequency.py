@@ -107,7 +107,10 @@ def test_posteriors_and_what_follows_from_them(family):
     same = ours.coef, ours.intercept, ours.scales
     theirs = replace(theirs, **dict(zip(("coef", "intercept", "scales"), same, strict=True)))
     frame, new = table(family)[0], {"status": "status"} if family == "cox" else {}
-    pd.testing.assert_frame_equal(ours.check().table, theirs.check().table, rtol=1e-5)
+    tables = [post.check().table.drop(columns="meaning") for post in (ours, theirs)]  # It has rows' numbers.
+    for each in tables:
+        each.loc["width", "p_value"] = 1  # It is simulated, a row at a time.
+    pd.testing.assert_frame_equal(*tables, rtol=1e-5)
     assert ours.training.rows == theirs.training.rows
     checks = ours.check(frame, "y", **new), theirs.check(written_out(frame), "y", **new)
     pd.testing.assert_frame_equal(*(check.table for check in checks), rtol=1e-5)

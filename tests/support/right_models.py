@@ -48,3 +48,26 @@ def right_model(seed, most_rows=100_000):
         prior = br.Laplace(factor=np.arange(columns) > 0) if columns > 1 else br.Laplace(0)
     y = respond(rng, family, eta + options.get("offset", 0), size)
     return br.Model(X, y, prior, family, standardize=True, **options)
+
+
+EVERY_FAMILY = (*FAMILIES, "student_t", "negative_binomial", "gamma", "multinomial", "cox")
+
+
+def right_table_model(seed):
+    """Under the default prior, with a text column that could be a cluster. In every third it is a random effect."""
+    rng, family = np.random.default_rng(seed), EVERY_FAMILY[seed % 8]
+    rows, has_groups = int(60 * 12 ** rng.random()), seed % 3 == 0
+    frame, site = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc")), rng.integers(rows // 8, size=rows)
+    eta = frame.to_numpy() @ rng.laplace(0, 0.3, 3) + has_groups * rng.normal(0, 0.5, rows)[site]
+    times, ends = rng.exponential(np.exp(-eta)), rng.exponential(3, rows)
+    others = {
+        "student_t": eta + rng.standard_t(4, rows),
+        "negative_binomial": rng.negative_binomial(2, 2 / (2 + np.exp(1 + eta))),
+        "gamma": rng.gamma(3, np.exp(eta)),
+        "multinomial": np.array(list("pqr"))[(np.outer(eta, [1, 0, -1]) + rng.gumbel(size=(rows, 3))).argmax(axis=1)],
+        "cox": np.minimum(times, ends),
+    }
+    y = others[family] if family in others else respond(rng, family, eta)
+    frame = frame.assign(y=y, site=[f"s{k}" for k in site], died=times < ends)
+    left = "Surv(y, died)" if family == "cox" else "y"
+    return br.Model.from_formula(f"{left} ~ a + b + c{' + (1 | site)' * has_groups}", frame, family=family)

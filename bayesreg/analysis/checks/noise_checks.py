@@ -53,16 +53,19 @@ def zeros(residuals: Residuals, events: Array, dispersion: float) -> Finding:
 def floor_at_zero(residuals: Residuals, y: Array, precision: Array) -> Finding | None:
     """For a measurement that piles up at a least value of 0, as hours worked do. None if it does not.
 
-    The model gives no weight to 0 itself, so it is credited with all below half the smallest positive value.
+    The model gives no weight to 0 itself, so it is credited with all that would round to it.
     """
     if y.min() != 0 or (observed := float(residuals.shares @ (y == 0))) < 0.05 or not (y > 1).any():
         return None
     from scipy.special import ndtr
 
-    below = ndtr((precision * y[y > 0].min() / 2 - residuals.mean) / np.sqrt(residuals.variance))
-    expected = float(np.mean(below @ residuals.shares))
+    half = precision * y[y > 0].min() / 2
+    above, below = (ndtr((end - residuals.mean) / np.sqrt(residuals.variance)) for end in (half, -half))
+    expected = float(np.mean((above - below) @ residuals.shares))
     p_value = normal_tails(max(_binomial_z(observed, expected, residuals.count), 0))
-    return Finding("zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {})
+    return Finding(
+        "zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {"near_zero": True}
+    )
 
 
 def _binomial_z(observed: float, expected: float, count: float) -> float:

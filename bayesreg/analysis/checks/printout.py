@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from bayesreg.analysis.checks.overlap import overlap_notes
 from bayesreg.analysis.checks.wording import meaning
 from bayesreg.messages.labels import counted
 from bayesreg.records.findings import Finding
@@ -34,7 +35,7 @@ def check_printout(check: Check) -> Printout:
         f"Checks of the {training.family.name} model{event_note(training)} on {rows}: {verdict}",
         TextTable(_HEADER, cells, left=(0, 3, 4)),
         footnote if check.rows is not None else f"{footnote} There is no plot, as {NO_ROWS}.",
-        problems,
+        problems + overlap_notes(findings),
     )
 
 

@@ -1,7 +1,6 @@
 """Two ways in which a prior decides an answer that seems to come from the data."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +9,10 @@ from bayesreg.analysis.checks.observations import Observations
 from bayesreg.analysis.checks.residuals import Residuals, left_over, normal_tails
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense
+from bayesreg.inputs.encoding import Encoding
 from bayesreg.records.findings import Finding
 
-_MOST_STEPS = 30
+_MOST_STEPS, _PERMUTATIONS = 30, 100
 _ABSORBED = 2 / 3
 
 
@@ -32,7 +32,7 @@ def dictated_sigma(residuals: Residuals, sigma: Array, dispersion: Finding) -> F
 
 
 def shrinkage_bias(
-    residuals: Residuals, rows: Observations, coef: Array, free: Array, intercept: bool, names: Sequence[str]
+    residuals: Residuals, rows: Observations, coef: Array, free: Array, intercept: bool, encoding: Encoding
 ) -> Finding | None:
     """How far shrinking the other columns has moved the worst of the ``free`` ones (Hahn and others 2018).
 
@@ -61,11 +61,30 @@ def shrinkage_bias(
     j = int(np.argmax(np.abs(statistic)))
     estimate, sd, step = float(coef[:, free[j]].mean()), float(coef[:, free[j]].std()), float(score[j] / slope[j])
     in_sds = abs(step) / sd if sd else 0.0
-    details = {"column": names[free[j]], "sds": in_sds, "wide": bool(2 * rows.X.shape[1] > shares.size)}
-    p_value = normal_tails(float(statistic[j]), int(known.sum()))
-    return Finding(
-        "shrinkage bias", estimate, estimate + step, p_value, in_sds >= 1, math.log1p(in_sds**2) / 2, details
+    # A random effect predicts any column that is constant in its groups, and its learned spread allows for that.
+    plain = ~encoding.has_own_prior
+    details = {"column": encoding.names[free[j]], "sds": in_sds, "wide": bool(2 * plain.sum() > shares.size)}
+    p_value, large = normal_tails(float(statistic[j]), int(known.sum())), in_sds >= 1
+    if details["wide"] and (predicted := _chance_of_predicting(rows.X, plain, free, j)) < min(p_value, 0.01):
+        p_value, large = predicted * free.size, True  # Hausman's test has little power without a fit free of the prior.
+    return Finding("shrinkage bias", estimate, estimate + step, p_value, large, math.log1p(in_sds**2) / 2, details)
+
+
+def _chance_of_predicting(X: Matrix, plain: Array, free: Array, j: int) -> float:
+    """That unrelated ``plain`` columns would correlate as much with the j-th of the ``free`` ones.
+
+    The statistic is the sum of the correlations' fourth powers, which a few related columns raise as well as many.
+    """
+    own = np.column_stack([np.ones(X.shape[0]), as_dense(X[:, np.delete(free, j)])])
+    x, rng = as_dense(X[:, [free[j]]])[:, 0], np.random.default_rng(0)
+    x = x - own @ np.linalg.lstsq(own, x, rcond=None)[0]
+    shuffled = np.column_stack([x, *(rng.permutation(x) for _ in range(_PERMUTATIONS))]) / np.linalg.norm(x)
+    variance = np.asarray((X * X).mean(axis=0)).ravel() - np.asarray(X.mean(axis=0)).ravel() ** 2
+    variance[free] = variance[~plain] = 0
+    logs = np.log(
+        np.sum((X.T @ shuffled)[variance > 1e-12] ** 4 / variance[variance > 1e-12, None] ** 2, axis=0) + 1e-300
     )
+    return normal_tails(max(logs[0] - logs[1:].mean(), 0) / (logs[1:].std() + 1e-12)) / 2
 
 
 def _unexplained(X: Matrix, columns: Array, weights: Array, intercept: bool) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesreg.analysis.checks.overlap import overlap_notes
 from bayesreg.analysis.comparison.estimates import Estimates
 from bayesreg.analysis.contrasts import treatment_contrasts
 from bayesreg.analysis.log_odds import log_odds, rivals
@@ -65,7 +66,7 @@ def _remarks(posterior: Posterior, estimates: Estimates, problems: list[str]) ->
         training = posterior.training
         normal = Capability.NORMAL in training.prior.offers and Capability.QUADRATIC_LOSS in training.family.offers
         found += disagreements(estimates, mode.optimality, mode.local, mode.unique, normal)
-    found += [f"The {line}." for line in spread_lines(posterior)]
+    found += overlap_notes(posterior.findings) + [f"The {line}." for line in spread_lines(posterior)]
     if "unpenalised" not in estimates.columns and not posterior.training.encoding.has_own_prior.any():
         found.append(
             "There is no unpenalised estimate to show: it needs linearly independent columns (so enough rows) that "

@@ -71,7 +71,7 @@ def effects_table(fit: Mode | Posterior, request: EffectsRequest) -> pd.DataFram
 
 
 def effect_draws(posterior: Posterior, request: EffectsRequest) -> pd.DataFrame:
-    robust, draws, frames = _robust_intervals(posterior, request), posterior.flat, []
+    robust, draws, frames = _robust_intervals(posterior, request), posterior.flat, list[pd.DataFrame]()
     for part in _parts(Fitted.of(posterior), request):
         count = len(part.index) + sum(frame.shape[1] for frame in frames)
         limits.require_memory(

@@ -15,7 +15,7 @@ from bayesreg.analysis.effects.averages import Averager, by_class
 from bayesreg.analysis.effects.counterfactuals import Rows
 from bayesreg.analysis.effects.definitions import Effect, Effects, RowsNeeded
 from bayesreg.analysis.effects.in_passes import link_in_a_pass, response_in_a_pass
-from bayesreg.analysis.influence import RobustIntervals
+from bayesreg.analysis.influence import RobustIntervals, stretched
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import as_dense
@@ -182,6 +182,16 @@ class Drawn(NamedTuple):
     def values(self, draws: FlatDraws, robust: RobustIntervals | None = None) -> Iterator[Array]:
         blocks = self.blocks(draws) if robust is None else map(robust.widened, self.blocks(draws))
         return map(np.exp, blocks) if self.is_ratio else iter(blocks)
+
+    def stretched(self, factors: Array) -> Drawn:
+        """With the draws of each effect so many times as far from their mean."""
+
+        def blocks(draws: FlatDraws) -> Iterator[Array]:
+            start = 0
+            for block in self.blocks(draws):
+                yield stretched(block, factors[start : (start := start + len(block))])
+
+        return self if (factors == 1).all() else self._replace(blocks=blocks)
 
     def figures(self, fit: Fitted, prob: float, robust: RobustIntervals | None = None) -> dict[str, Array]:
         """The ``mode``, and the posterior's summaries."""
