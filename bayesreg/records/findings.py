@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 RARE = 0.002  # The p-value below which a misfit is beyond chance. About ten checks share 1 false alarm in 50.
-# Few fits take the first, about the one coefficient that they were made for. A survival fit has only two others.
-_MAIN_CHECKS, _RARE_FOR_THOSE = ("shrinkage bias", "proportional hazards"), 0.01
+# The first two bear on the very interval that will be quoted. A survival fit has few checks besides the third.
+_MAIN_CHECKS, _RARE_FOR_THOSE = ("shrinkage bias", "width by cluster", "proportional hazards"), 0.01
 
 
 class Finding(NamedTuple):

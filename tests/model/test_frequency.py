@@ -109,11 +109,11 @@ def test_posteriors_and_what_follows_from_them(family):
     frame, new = table(family)[0], {"status": "status"} if family == "cox" else {}
     tables = [post.check().table.drop(columns="meaning") for post in (ours, theirs)]  # It has rows' numbers.
     for each in tables:
-        each.loc["width", "p_value"] = 1  # It is simulated, a row at a time.
+        each.loc["width", ["p_value", "problem"]] = 1, False  # It is simulated, a row at a time.
     pd.testing.assert_frame_equal(*tables, rtol=1e-5)
     assert ours.training.rows == theirs.training.rows
     checks = ours.check(frame, "y", **new), theirs.check(written_out(frame), "y", **new)
-    pd.testing.assert_frame_equal(*(check.table for check in checks), rtol=1e-5)
+    pd.testing.assert_frame_equal(*(check.table.drop(columns="meaning") for check in checks), rtol=1e-5)
     assert_allclose(*(post.predict_interval(frame[:3].drop(columns="w")) for post in (ours, theirs)), rtol=1e-6)
     if family != "cox":
         assert_allclose(*([post.loo().elpd, post.loo().se, post.loo().p] for post in (ours, theirs)), rtol=0.02)

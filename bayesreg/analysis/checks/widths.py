@@ -28,7 +28,7 @@ from bayesreg.rendering.numbers import number
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
 
-TOO_NARROW = 1.25  # A 95% interval that is so many times too narrow covers 88%.
+TOO_NARROW = 1.2  # A 95% interval that is so many times too narrow covers 90%.
 _MOST_EFFECTS, _MOST_COLUMNS = 40, 12
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 20, 6
 _SIMULATED_NUMBERS = 10**6
@@ -247,11 +247,15 @@ class WidthByOrder(_Width):
         products = by_row[1:] * by_row[:-1]
         scores = products.sum(axis=0) / np.sqrt(np.square(products).sum(axis=0) + 1e-300)
         rho = float(np.clip(np.max(products.sum(axis=0) / (np.square(by_row).sum(axis=0) + 1e-300)), 0, 0.97))
-        # Andrews's (1991) number of lags for an autoregression is best for the variance. Intervals need about twice it.
-        lags = int(np.clip(2.3 * (4 * rho**2 / (1 - rho**2) ** 2 * count) ** (1 / 3), 1, min(count / 6, 500)))
         p_values = np.array([normal_tails(max(score, 0)) / 2 for score in scores])
-        lags = lags if p_values.min() < 0.01 else 1
-        return _worst(self.name, widths, widths.ratios(Dependence(None, lags)), p_values, p_values.size, lags=lags)
+        # Andrews's (1991) number of lags for an autoregression has the least error. About twice it has less bias.
+        best = (4 * rho**2 / (1 - rho**2) ** 2 * count) ** (1 / 3) * (p_values.min() < 0.01)
+        choices = sorted({int(np.clip(factor * best, 1, min(count / 6, 500))) for factor in (1.15, 2.3)})
+        findings = (
+            _worst(self.name, widths, widths.ratios(Dependence(None, lags)), p_values, p_values.size, lags=lags)
+            for lags in choices
+        )
+        return max(findings, key=_rank)
 
     def call(self, finding: Finding) -> str:
         return f"lags={finding.details['lags']}"
