@@ -25,9 +25,14 @@ print(effects.round(4).to_string())
 
 # %%
 # Scores have a long upper tail, so the response is their logarithm, and effects are ratios. Free lunch marks a poor
-# family. A regular class with a teacher's aide does about as well as one without. The warning says that even the
-# logarithm has heavy tails. We will see below whether that matters to the answer.
+# family. A regular class with a teacher's aide does about as well as one without.
 #
+# The warning says that the schools' intercepts do not make their children independent. Classmates also share a teacher,
+# whom this table does not identify. Errors that are clustered by school allow for that, and widen the intervals.
+clustered = post.effects(columns="size", scale="ratio", cluster="school")
+print(clustered[["mean", "lower", "upper"]].round(4))
+
+# %%
 # ## Why the schools are in the model
 #
 # Children of one school are alike. The model pools what it learns of each school with what it knows of all.
@@ -38,7 +43,7 @@ post.plot_effect("school").figure.savefig("case-treatment.png")
 #
 # ## Would another model say otherwise?
 #
-# Try the warning's remedy, then leave the schools out, then put the treatment with the rest under a strong lasso.
+# Allow for heavy tails, then leave the schools out, then put the treatment with the rest under a strong lasso.
 rivals = {
     "this model": post,
     "student_t": br.Model.from_formula(formula, star, family="student_t", treatment="size").sample(seed=0),
@@ -65,5 +70,5 @@ print(
 )
 
 # %%
-# Classes were assigned at random, so this one may be read as a cause. Classmates also share a teacher, whom this table
-# does not identify, so the interval is somewhat too narrow.
+# Classes were assigned at random, so this one may be read as a cause. This interval takes the children as
+# independent, so allow it the extra width that clustering gave above.

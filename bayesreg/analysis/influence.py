@@ -97,7 +97,7 @@ class Jackknife:
         step = max(1, _MOST_HELD // (2 * self.data.y.size))
         for start in range(0, len(quantities), step):
             some = quantities[start : start + step]
-            slopes, curvature = self._slopes(self.direction(some), self.data.y)
+            slopes, curvature = self._slopes(self.direction(some))
             # Together the rows pull against the prior. Only how they differ would change in another sample.
             slopes -= np.outer(self.units / self.units.sum(), slopes.sum(axis=0))
             yield Influences(slopes, curvature, len(some))
@@ -119,26 +119,29 @@ class Jackknife:
             parameters[row.name] = covariance(values if row.signed else np.log(values))
         return FlatDraws(covariance(draws.coef), covariance(draws.intercept), parameters, draws.owners)
 
-    def _slopes(self, direction: FlatDraws, y: Array) -> tuple[Array, Array]:
+    def _slopes(self, direction: FlatDraws) -> tuple[Array, Array]:
         """Of each row's log likelihood along each direction, and the total curvature there."""
-        data, family, zeros = self.data, self.family, np.zeros(self.data.offset_or_zeros.shape)
+        data, y, family, zeros = self.data, self.data.y, self.family, np.zeros(self.data.offset_or_zeros.shape)
         if family.has_baseline:
             changes = direction.predictors(data.X, zeros).T
             return family.risk_sets(y, data.weights, data.counts).score_residuals(self.eta[0], data.weights, changes)  # type: ignore[attr-defined]
         slopes, curvature = np.empty((y.size, direction.draws)), np.zeros(direction.draws)
-        ends = [self._parameters_at(direction, sign * _STEP)[:, None] for sign in (1, -1)]
         X, step = data.X.tocsr() if sparse.issparse(data.X) else data.X, max(_BLOCK_NUMBERS // direction.draws, 256)
         for rows in (slice(start, start + step) for start in range(0, y.size, step)):
-            eta, change = self.eta[:, rows], _STEP * direction.predictors(X[rows], zeros[rows])
-            above, below, middle = (
-                family.log_likelihood(each, y[rows], data.counts[rows], parameters, data.precision[rows])
-                for each, parameters in zip(
-                    (eta + change, eta - change, eta), (*ends, self.center.parameters[:, None]), strict=True
-                )
-            )
+            eta, change = self.eta[:, rows], direction.predictors(X[rows], zeros[rows])
+            above, below = (self._log_likelihood(*end, y, rows) for end in self._ends(direction, eta, change))
+            middle = self._log_likelihood(eta, self.center.parameters, y, rows)
             slopes[rows] = ((above - below) / (2 * _STEP)).T
             curvature += (2 * middle - above - below).sum(axis=1) / _STEP**2
         return slopes, curvature
+
+    def _ends(self, direction: FlatDraws, eta: Array, change: Array) -> list[tuple[Array, Array]]:
+        """The predictors and the parameters a small step to either side."""
+        return [(eta + step * change, self._parameters_at(direction, step)) for step in (_STEP, -_STEP)]
+
+    def _log_likelihood(self, eta: Array, parameters: Array, y: Array, rows: slice = slice(None)) -> Array:
+        counts, precision = self.data.counts[rows], self.data.precision[rows]
+        return self.family.log_likelihood(eta, y[rows], counts, parameters[:, None], precision)
 
     def _parameters_at(self, direction: FlatDraws, distance: float) -> Array:
         moved = self.center.parameters.repeat(direction.draws)
@@ -175,7 +178,7 @@ class Jackknife:
     def effective_parameters(self) -> float:
         """Twice what the log likelihood loses from the mean to a typical draw (Spiegelhalter and others 2002)."""
         data, count = self.data, self.draws.coef[0].size + 1
-        if count < self.units.sum() / 100:
+        if count < self.units.sum() / 20:  # The most that it can be then moves an error by under 3%.
             return count
 
         def log_likelihood(eta: Array) -> float:
@@ -190,20 +193,24 @@ class Jackknife:
         """One quantity's J by row, for so many new sets of responses from the model at its centre."""
         data, rng, direction = self.data, np.random.default_rng(0), self.direction(quantity[None]).take([0])
         sizes = np.ones(data.y.size) if self.family.response.is_binary(data.y) else data.tally().size
-        squares = np.empty((count, data.y.size))
+        change = direction.predictors(data.X, np.zeros(data.offset_or_zeros.shape))
+        squares, ends = np.empty((count, data.y.size)), self._ends(direction, self.eta, change)
         for k in range(count):
             y = data.y.copy()
             self.family.response.numbers(y)[:] = self.family.simulate(
                 rng, self.eta, self.center.parameters[:, None], sizes
             )[0]
-            squares[k] = np.square(self._slopes(direction, y)[0][:, 0])
+            above, below = (self._log_likelihood(*end, y)[0] for end in ends)
+            squares[k] = np.square((above - below) / (2 * _STEP))
         if not self.family.eta_shape:
             # A fit would absorb the share h of each row's square, where h = curvature in eta * var(eta) is its
             # leverage.
             rows = np.argsort(-squares.mean(axis=0))[:_MOST_LEVERAGES]
             X, zeros = data.X[rows], np.zeros(rows.size)
-            curvature = squares[:, rows].mean(axis=0) / (direction.predictors(X, zeros)[0] ** 2 + 1e-300)
-            squares[:, rows] *= np.clip(1 - curvature * self.draws.predictors(X, zeros).var(axis=0), 0.1, 1)
+            curvature = squares[:, rows].mean(axis=0) / (change[0, rows] ** 2 + 1e-300)
+            squares[:, rows] *= np.clip(
+                1 - curvature * self.draws.take(slice(None, None, 4)).predictors(X, zeros).var(axis=0), 0.1, 1
+            )
         # One response was drawn for all of a row's copies, whose own would have averaged out some of its noise.
         typical = squares.mean(axis=0)
         return (typical + (squares - typical) / np.sqrt(self.units)) @ (1 / self.units)

@@ -36,7 +36,7 @@ from bayesreg.responses import Reading
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
 
-_WIDTH_WORK, _QUICK_WIDTH_WORK = 2e6, 1e5  # Rows times effects. The second takes about 10 ms.
+_WIDTH_WORK, _QUICK_WIDTH_WORK = 2e6, 6e4  # Rows times effects. The second takes 10 to 20 ms.
 _SMALL_FIT = 30  # Columns. With fewer, a Gaussian fit takes milliseconds.
 _BORDERLINE = 0.4  # A harm below which the noise in a sample of rows may have made it large enough.
 _RESIDUALS = 2**19  # The most held at once, unless one draw has more.

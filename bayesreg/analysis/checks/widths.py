@@ -13,7 +13,6 @@ from scipy import sparse
 from bayesreg.analysis.checks.criterion import Context, Criterion, Evidence, Topic, column_of
 from bayesreg.analysis.checks.residuals import normal_tails
 from bayesreg.analysis.contrasts import treatment_contrasts
-from bayesreg.analysis.draws import combinations
 from bayesreg.analysis.influence import Dependence, Influences, Jackknife, cluster_sums
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.column_kinds import may_label_rows
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 TOO_NARROW = 1.2  # A 95% interval that is so many times too narrow covers 90%.
 _MOST_EFFECTS, _MOST_COLUMNS = 40, 12
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 20, 6
-_SIMULATED_NUMBERS = 10**6
+_SIMULATED_NUMBERS = 10**5
 _WILD = 10  # A prediction of so many times the largest response.
 
 
@@ -72,7 +71,7 @@ class Widths:
             assert self.influences is not None
             spread = np.sqrt(np.sum(squares**2 / self.jackknife.units))
             return normal_tails(max(squares.sum() - self.influences.curvature[k], 0) / spread) / 2
-        count = int(np.clip(_SIMULATED_NUMBERS / squares.size, 8, 100))
+        count = int(np.clip(_SIMULATED_NUMBERS / squares.size, 30, 100))
         simulated = self.jackknife.simulated_sandwiches(self.draws[k], count) + 1e-300
         return _chi_square_tail(
             squares.sum() / simulated.mean(), 2 / max((simulated / simulated.mean()).var(ddof=1), 1e-12)
@@ -86,6 +85,7 @@ def _clearest_effects(posterior: Posterior, most: int) -> tuple[list[str], list[
     if any(term.categories for term in encoding.terms):
         contrasts = treatment_contrasts(encoding, training.has_level, training.references)
         matrix, features = (matrix, features) if contrasts is None else (contrasts.matrix, contrasts.features)
+    matrix = sparse.csr_array(matrix)
     coef, classes = draws.coef.reshape(draws.draws, -1, encoding.count), training.coef_classes or [""]
     if training.coef_classes:
         coef = coef - coef[:, [training.commonest_class]]
@@ -105,7 +105,8 @@ def _clearest_effects(posterior: Posterior, most: int) -> tuple[list[str], list[
         name = encoding.names[features[place]]
         names.append(f"{classes[k]}: {name}" if classes[k] else name)
         columns.append(set(columns_of([encoding.terms[term_of[features[place]]]])) if encoding.terms else {name})
-        values += combinations(matrix[[place]], coef[:, k], np.zeros(1))
+        own = slice(*matrix.indptr[place : place + 2])
+        values.append(coef[:, k, matrix.indices[own]] @ matrix.data[own])
     return names, columns, np.vstack(values)
 
 
