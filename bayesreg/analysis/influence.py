@@ -203,8 +203,7 @@ class Jackknife:
             above, below = (self._log_likelihood(*end, y)[0] for end in ends)
             squares[k] = np.square((above - below) / (2 * _STEP))
         if not self.family.eta_shape:
-            # A fit would absorb the share h of each row's square, where h = curvature in eta * var(eta) is its
-            # leverage.
+            # A fit would absorb the share h of a row's square. That is its leverage, curvature in eta * var(eta).
             rows = np.argsort(-squares.mean(axis=0))[:_MOST_LEVERAGES]
             X, zeros = data.X[rows], np.zeros(rows.size)
             curvature = squares[:, rows].mean(axis=0) / (change[0, rows] ** 2 + 1e-300)

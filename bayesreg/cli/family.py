@@ -96,8 +96,7 @@ def better_fitting(spec: Specification) -> tuple[Specification, str]:
             return _as_amount(spec, scores)
         return spec.replace(data=spec.data.with_family(NegativeBinomial())), (
             f"because the target fits as a count whose variance about the predictions is {rounded(scores.dispersion)} "
-            f"times "
-            f"a Poisson's. The log score of an unseen row is {scores.negative_binomial:,.2f}, against "
+            f"times a Poisson's. The log score of an unseen row is {scores.negative_binomial:,.2f}, against "
             f"{scores.poisson:,.2f} as a Poisson count (higher is better). --family chooses another"
         )
     if data.family.response.is_discrete:

@@ -168,8 +168,7 @@ def _with_free_treatment(spec: Specification, treatment: Any) -> Specification:
         if not np.isin(columns, others).all():
             raise ValueError(
                 f"{option('treatment', name)} is never shrunk, but it has a prior of its own, from Blocks or as a "
-                f"smooth "
-                "term or a random effect; leave that out"
+                "smooth term or a random effect; leave that out"
             )
         if rest.is_composite or rest.provenance.earlier or not rest.offers & _SEPARABLE:
             raise PairingError(

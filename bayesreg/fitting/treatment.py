@@ -49,8 +49,7 @@ def with_confounders_spared(spec: Specification) -> Specification:
 
 
 def _may_confound(encoding: Encoding, treated: Array) -> Array:
-    """Not a term that reads the treatment, as an interaction does, nor one of a further predictor or a random
-    effect."""
+    """Not a random effect, a term of a further predictor, or one that reads the treatment, as an interaction does."""
     pairs, possible = list(zip(encoding.terms, encoding.spans, strict=True)), np.ones(encoding.count, dtype=bool)
     read = set(columns_of([term for term, span in pairs if ((span.start <= treated) & (treated < span.stop)).any()]))
     for term, span in pairs:

@@ -46,8 +46,7 @@ class PriorOnColumns(StatedPrior):
         return self, 0
 
     def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
-        """For columns with these sds. There is a centring for each of its ``flat_shifts`` that would only move the
-        intercept."""
+        """For columns with these sds. Each of its ``flat_shifts`` that would only move the intercept has a centring."""
         return Variables.unbounded(self.per_column(sd.size)[1])
 
     def flat_shifts(self, count: int) -> list[Array]:

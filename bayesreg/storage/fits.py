@@ -158,8 +158,10 @@ def _write_run(run: Run, variables: dict[str, StoredArray]) -> Fields:
 
 
 def with_fewer_draws(posterior: Posterior, most: int) -> Posterior:
-    """For one without its rows, at ``most`` from each chain. Rounding them instead would blur the differences of
-    correlated coefficients."""
+    """For one without its rows, at ``most`` from each chain.
+
+    Rounding them instead would blur the differences of correlated coefficients.
+    """
     run, (chains, draws) = posterior.run, posterior.run.diverging.shape
     if (step := math.ceil(draws / most)) == 1:
         return posterior

@@ -129,8 +129,7 @@ class Calibration(Criterion):
         what, show = ("probabilities", percent) if context.family.response.is_label else ("predictions", number)
         return (
             f"The {what} are miscalibrated: in the {fifth_of(finding)} fifth they average {show(finding.expected)}, "
-            f"but "
-            f"the rows average {show(finding.figure)}."
+            f"but the rows average {show(finding.figure)}."
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:

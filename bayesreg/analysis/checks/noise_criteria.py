@@ -135,15 +135,14 @@ class Zeros(Criterion):
         if finding.figure <= finding.expected:
             return [
                 f"If zeros cannot occur, fit {as_formula(context.formula(f'I({context.y} - 1)'))}, whose mean is 1 "
-                f"less."
+                "less."
             ]
         if _is_normal(context) and context.findings.response == "binary":
             return _better_family(context)
         formula = context.formula(f"I({context.y} > 0)")
         parts = (
             f"Fit whether it is zero, with {as_formula(formula)} and {option('family', 'binomial')}, and the other "
-            f"rows "
-            f"on their own. Those are two questions, and neither is about the mean of {context.y}."
+            f"rows on their own. Those are two questions, and neither is about the mean of {context.y}."
         )
         return [Remedy(parts, formula=formula, family="binomial")]
 
@@ -198,8 +197,7 @@ class SpreadByColumn(_Shape):
         return (
             f"The spread changes along {column_of(finding)}: residuals are {finding.figure:,.1f} times as wide in its "
             f"{fifth_of(finding)} fifth as in its {FIFTHS[finding.details['narrowest']]}. The curve's band and "
-            f"intervals "
-            "for new rows are too narrow in the one and too wide in the other."
+            "intervals for new rows are too narrow in the one and too wide in the other."
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
@@ -260,8 +258,7 @@ class Outliers(Criterion):
         subject = "One row is an outlier" if count == 1 else f"{count:,} rows are outliers"
         return (
             f"{subject} ({self._named(finding)}), {'' if count == 1 else 'up to '}{number(details['farthest'])} sds "
-            f"from "
-            f"the prediction, with {percent(details['share'])} of the squared residuals."
+            f"from the prediction, with {percent(details['share'])} of the squared residuals."
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
@@ -309,8 +306,8 @@ class Tails(_Shape):
     def cause(self, finding: Finding, context: Context) -> str:
         return (
             f"A few rows lie far from their predictions (heavy tails): the residuals' sd is {finding.figure:,.2f} "
-            f"times "
-            "what the bulk of them implies. Intervals for new rows are too wide for most, and miss those few by far."
+            "times what the bulk of them implies. Intervals for new rows are too wide for most, and miss those few by "
+            "far."
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
