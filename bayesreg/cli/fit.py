@@ -10,7 +10,7 @@ from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
 from bayesreg.guards import limits
-from bayesreg.messages.labels import printable
+from bayesreg.messages.labels import listing, printable
 from bayesreg.responses import ROLES
 
 _FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
@@ -131,10 +131,13 @@ def _model(options: argparse.Namespace) -> Any:
     source = {None: "learned from the data", "cv": "chosen by 10-fold cross-validation"}.get(options.strength, "given")
     encoding = model.specification.data.encoding
     for block in model.specification.blocks:
-        if block.name:
+        names = [encoding.names[j] for j in block.columns]
+        if block.name and not (encoding.has_own_prior[block.columns].any() or names[0] in encoding.treatment):
+            say(f"Prior of the columns that predict the treatment ({listing(names)}): {block.prior!r}.")
+        elif block.name:
             say(f"Prior of {block.name}: {block.prior!r}.")
         else:
-            others = " of the other terms" * bool(encoding.has_own_prior.any())
+            others = " of the other terms" * (len(model.specification.blocks) > 1)
             say(f"Prior{others}: {type(block.prior).__name__}, with its strength {source}.")
     return model
 

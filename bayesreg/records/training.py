@@ -170,10 +170,10 @@ def event_note(training: Training) -> str:
     )
 
 
-def rows_for(purpose: str, fit: Any) -> Dataset:
+def rows_for(purpose: str, fit: Any, instead: str = "score predict() on held-out rows") -> Dataset:
     """A fit's training rows, for what needs them all in memory."""
     if fit.training.partitioned:
-        raise needs_rows(purpose, "score predict() on held-out rows")
+        raise needs_rows(purpose, instead)
     if fit.data is None:
         raise ValueError(f"{purpose} needs the training rows, which this posterior does not hold; fit it again")
     return fit.data

@@ -88,7 +88,7 @@ def _robust_intervals(fit: Mode | Posterior, request: EffectsRequest) -> RobustI
         return None
     if not fit.has_draws:
         raise ValueError("robust errors come from a posterior's draws, and a mode has none; use model.sample()")
-    data = rows_for("a robust error", fit).weighted_rows()
+    data = rows_for("a robust error", fit, instead="").weighted_rows()
     return RobustIntervals(Jackknife(fit, data), Dependence.read(data, request.cluster, lags), prob)
 
 
