@@ -175,16 +175,11 @@ def test_the_remedy_for_shrinkage_bias_restores_coverage(columns, rng):
     for _ in range(30):
         Z, d, y = confounded(rng, 200, columns)
         naive, said = fit(br.Model(Z.assign(d=d), y, br.Blocks({"d": br.Flat()})), 250)
-        told += [each for each in said if "biases" in each]
-        if columns == 50:
-            mended = br.Model(Z.assign(d=d), y, br.Blocks({("d", *Z): br.Flat()}))
-        else:
-            predicted = br.Model(Z, d, br.Gaussian()).map().predict(Z)
-            mended = br.Model(Z.assign(d=d, predicted=predicted), y, br.Blocks({("d", "predicted"): br.Flat()}))
+        told += [each for each in said if "Give treatment='d'" in each]
+        mended = br.Model(Z.assign(d=d), y, treatment="d")
         for k, post in enumerate([naive, fit(mended, 250)[0]]):
             covered[k] += post.summary().loc["d", "lower"] < 0 < post.summary().loc["d", "upper"]
     assert covered[0] <= 5 and covered[1] >= 25 and len(told) >= 15
-    assert all(("unpenalised too" if columns == 50 else "add that prediction") in each for each in told)
 
 
 @pytest.mark.usefixtures("in_tmp_path")
