@@ -69,6 +69,11 @@ class Evidence:
         return bool(is_count and self.rows.events.max() == 1 and np.ptp(self.rows.offset + np.log(self.rows.size)) > 0)
 
     @cached_property
+    def coverage(self) -> list[Finding]:
+        """Over all the rows, and in the worst fifth of predictions."""
+        return list(noise_checks.coverage(self.residuals))
+
+    @cached_property
     def outliers(self) -> tuple[Finding, Array]:
         """The finding, and where they are."""
         return noise_checks.outliers(self.residuals, self.rows.places)

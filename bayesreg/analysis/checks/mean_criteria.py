@@ -21,11 +21,12 @@ from bayesreg.analysis.checks.noise_criteria import FEWEST_ROWS
 from bayesreg.core.capabilities import Capability
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
-from bayesreg.messages.front_end import either
+from bayesreg.messages.front_end import either, row
 from bayesreg.records.findings import Finding
 from bayesreg.rendering.numbers import number, percent
 
 _CURVED_NUMBERS = 2 * 10**7  # The most entries of X that are searched for curvature.
+_WILD = 10  # A prediction of so many times the largest response.
 
 
 def _has_patterns(evidence: Evidence) -> bool:
@@ -142,6 +143,48 @@ class Calibration(Criterion):
     def depth(self, finding: Finding, context: Context) -> int:
         """New rows may lie at another level altogether. In the fit's own, only a curve can put a fifth off."""
         return 0 if context.new else 2
+
+
+class WildPrediction(Criterion):
+    name, topic, meaning = "largest prediction", Topic.MEAN, "prediction for {row}, beside the largest response"
+
+    def test(self, evidence: Evidence) -> Finding | None:
+        rows, family = evidence.rows, evidence.family
+        if not family.link.is_exponential or family.has_baseline or not (largest := float(rows.events.max())) > 0:
+            return None
+        predicted = np.median(evidence.residuals.mean, axis=0)
+        i = int(predicted.argmax())
+        share = float(predicted[i] * rows.copies[i] / (predicted @ rows.copies))
+        is_wild = predicted[i] > _WILD * largest
+        details = {"row": int(rows.places[i]), "share": share}
+        return Finding(
+            self.name,
+            float(predicted[i]),
+            largest,
+            math.nan if is_wild else 1.0,
+            is_wild,
+            -math.log1p(-min(share, 0.999)),
+            details,
+        )
+
+    def title(self, finding: Finding) -> str:
+        return f"a wild prediction ({row(finding.details['row'])})"
+
+    def cause(self, finding: Finding, context: Context) -> str:
+        return (
+            f"One row ({row(finding.details['row'])}) is predicted at {number(finding.figure)}, though no {context.y} "
+            f"passes {number(finding.expected)}. It makes up {finding.details['share']:.0%} of the average prediction, "
+            "and so inflates every effect that is given as an amount."
+        )
+
+    def remedies(self, finding: Finding, context: Context) -> list[str]:
+        ratios = either(
+            "Quote effects(scale='ratio'), which it does not inflate.", "Quote the ratios, which it does not inflate."
+        )
+        return [ratios, "Look for the column in which that row is extreme, and fit the column's logarithm."]
+
+    def depth(self, finding: Finding, context: Context) -> int:
+        return 0
 
 
 class ProportionalHazards(Criterion):

@@ -331,7 +331,7 @@ class Coverage(Criterion):
         is_wanted = not evidence.brief or any(each.problem for each in evidence.found.values())
         if not (is_wanted and _has_spread(evidence) and _has_quantiles(evidence)):
             return None
-        return next(each for each in noise_checks.coverage(evidence.residuals) if each.check == self.name)
+        return next(each for each in evidence.coverage if each.check == self.name)
 
     def title(self, finding: Finding) -> str:
         return "intervals that cover too few rows"

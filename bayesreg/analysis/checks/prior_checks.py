@@ -63,9 +63,10 @@ def shrinkage_bias(
     in_sds = abs(step) / sd if sd else 0.0
     # A random effect predicts any column that is constant in its groups, and its learned spread allows for that.
     plain = ~encoding.has_own_prior
-    details = {"column": encoding.names[free[j]], "sds": in_sds, "wide": bool(2 * plain.sum() > shares.size)}
+    details = {"column": encoding.names[free[j]], "sds": in_sds}
     p_value, large = normal_tails(float(statistic[j]), int(known.sum())), in_sds >= 1
-    if details["wide"] and (predicted := _chance_of_predicting(rows.X, plain, free, j)) < min(p_value, 0.01):
+    is_wide = 2 * plain.sum() > shares.size
+    if is_wide and (predicted := _chance_of_predicting(rows.X, plain, free, j)) < min(p_value, 0.01):
         p_value, large = predicted * free.size, True  # Hausman's test has little power without a fit free of the prior.
     return Finding("shrinkage bias", estimate, estimate + step, p_value, large, math.log1p(in_sds**2) / 2, details)
 

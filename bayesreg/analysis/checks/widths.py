@@ -22,7 +22,6 @@ from bayesreg.inputs.frames import Frame
 from bayesreg.messages.front_end import either, row
 from bayesreg.messages.labels import short_label
 from bayesreg.records.findings import Finding
-from bayesreg.rendering.numbers import number
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -31,7 +30,6 @@ TOO_NARROW = 1.2  # A 95% interval that is so many times too narrow covers 90%.
 _MOST_EFFECTS, _MOST_COLUMNS = 40, 12
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 20, 6
 _SIMULATED_NUMBERS = 10**5
-_WILD = 10  # A prediction of so many times the largest response.
 
 
 class Widths:
@@ -297,48 +295,6 @@ class Influence(Criterion):
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
         return ["Check it for mistakes, and compare a fit without it."]
-
-
-class WildPrediction(Criterion):
-    name, topic, meaning = "largest prediction", Topic.MEAN, "prediction for {row}, beside the largest response"
-
-    def test(self, evidence: Evidence) -> Finding | None:
-        rows, family = evidence.rows, evidence.family
-        if not family.link.is_exponential or family.has_baseline or not (largest := float(rows.events.max())) > 0:
-            return None
-        predicted = np.median(evidence.residuals.mean, axis=0)
-        i = int(predicted.argmax())
-        share = float(predicted[i] * rows.copies[i] / (predicted @ rows.copies))
-        is_wild = predicted[i] > _WILD * largest
-        details = {"row": int(rows.places[i]), "share": share}
-        return Finding(
-            self.name,
-            float(predicted[i]),
-            largest,
-            math.nan if is_wild else 1.0,
-            is_wild,
-            -math.log1p(-min(share, 0.999)),
-            details,
-        )
-
-    def title(self, finding: Finding) -> str:
-        return f"a wild prediction ({row(finding.details['row'])})"
-
-    def cause(self, finding: Finding, context: Context) -> str:
-        return (
-            f"One row ({row(finding.details['row'])}) is predicted at {number(finding.figure)}, though no {context.y} "
-            f"passes {number(finding.expected)}. It makes up {finding.details['share']:.0%} of the average prediction, "
-            "and so inflates every effect that is given as an amount."
-        )
-
-    def remedies(self, finding: Finding, context: Context) -> list[str]:
-        ratios = either(
-            "Quote effects(scale='ratio'), which it does not inflate.", "Quote the ratios, which it does not inflate."
-        )
-        return [ratios, "Look for the column in which that row is extreme, and fit the column's logarithm."]
-
-    def depth(self, finding: Finding, context: Context) -> int:
-        return 0
 
 
 def dependence_behind(finding: Finding, data: Dataset) -> Dependence:

@@ -14,7 +14,8 @@ OF_RESIDUALS: tuple[Criterion, ...] = (
     noise_criteria.Dispersion(), noise_criteria.Zeros(), noise_criteria.Spread(), noise_criteria.Tails(),
     noise_criteria.SpreadByColumn(), noise_criteria.SpreadByWeight(), noise_criteria.Outliers(),
     noise_criteria.Coverage(), noise_criteria.CoverageByPrediction(), mean_criteria.ProportionalHazards(),
-    mean_criteria.Curvature(), mean_criteria.CurvatureByColumn(), mean_criteria.Calibration(), widths.WildPrediction(),
+    mean_criteria.Curvature(), mean_criteria.CurvatureByColumn(), mean_criteria.Calibration(),
+    mean_criteria.WildPrediction(),
 )  # fmt: skip
 OF_POSTERIOR: tuple[Criterion, ...] = (
     prior_criteria.DictatedSigma(), prior_criteria.ShrinkageBias(), widths.WidthByRow(), widths.WidthByCluster(),
