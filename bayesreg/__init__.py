@@ -13,6 +13,7 @@ _HOMES = {
     "Blocks": "priors",
     "Bridge": "priors",
     "ConvergenceWarning": "alerts",
+    "Correlated": "priors",
     "Differences": "priors",
     "ElasticNet": "priors",
     "Flat": "priors",

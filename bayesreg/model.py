@@ -17,8 +17,8 @@ from bayesreg.fitting.specification import Specification, specify
 from bayesreg.fitting.treatment import with_confounders_spared
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Immutable
+from bayesreg.inputs.computed import split_roles
 from bayesreg.inputs.formulas import Formula
-from bayesreg.inputs.responses import split_left_side
 from bayesreg.messages.labels import listing
 from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian, Hyperprior, Prior
@@ -41,19 +41,19 @@ class Model(Immutable):
         column named ``column[level]``. Rows on Dask are never gathered.
     y : (n,) array or column name
         For "binomial": proportions within [0, 1], with the trials as ``weights``, or any two labels; or successes,
-        with ``trials`` or ``failures``, which may be a second column of y. For "multinomial": labels.
-        For "cox": times, with ``status``, which may be a second column.
+        with ``trials`` or ``failures``, which may be a second column of y. For "multinomial": labels. For "ordinal":
+        an ordered category, or numbers. For "cox" and "weibull": times, with ``status``, which may be a second column.
         For "poisson": counts, with log(exposure) as ``offset``, or rates, with the exposure as ``weights``.
     prior : Prior, optional
         By default ``AdaptiveLaplace()``, which learns from the data how sparse and how large the effects are.
     family : name, or an object from ``bayesreg.families``
-        "gaussian", "student_t", "gamma", "binomial", "multinomial", "poisson", "negative_binomial" or "cox". An object
-        can fix a parameter, as in ``NegativeBinomial(shape=2)``.
+        "gaussian", "student_t", "gamma", "tweedie", "beta", "binomial", "multinomial", "ordinal", "poisson",
+        "negative_binomial", "cox" or "weibull". An object can fix a parameter, as in ``NegativeBinomial(shape=2)``.
     weights : (n,) array or column name, optional
-        For "gaussian", "student_t" and "gamma" they are precisions, as in R's ``lm`` and ``glm``: a row is one
-        observation, whose variance is divided by its weight. Known standard errors are ``weights=1 / se**2, sigma=1``.
-        For "cox" they are ``coxph``'s case weights. Otherwise they are trials, exposures or copies.
-        A weight of 0 leaves the row out.
+        For "gaussian", "student_t", "gamma" and "tweedie" they are precisions, as in R's ``lm`` and ``glm``: a row is
+        one observation, whose variance is divided by its weight. Known standard errors are
+        ``weights=1 / se**2, sigma=1``. For "cox" they are ``coxph``'s case weights. Otherwise, and with ``censor``,
+        they are trials, exposures or copies. A weight of 0 leaves the row out.
     frequency : (n,) array or column name, optional
         A frequency of k counts as k copies of the row, in any family.
     offset : (n,) array or column name, optional
@@ -67,9 +67,14 @@ class Model(Immutable):
         Penalise each coefficient times its column's standard deviation. Results stay in the units of X. By default a
         prior whose strength is left out is standardised, but for levels and 0/1 columns, and one with a given strength,
         scale or hyperprior is not.
-    sigma : float or hyperprior, optional
+    sigma : float, hyperprior or formula, optional
         The noise level at weight 1, for "gaussian" and "student_t". By default ``HalfStudentT(3, sd(y - offset))``,
-        times the square root of the mean weight.
+        times the square root of the mean weight. A formula such as ``"~ age"`` makes its logarithm a second predictor.
+    zero : formula, optional
+        The log odds of an extra zero, such as ``"~ age"`` or ``"~ 1"``: zero inflation for "poisson" and
+        "negative_binomial", and a hurdle for "gamma".
+    censor : (low, high), optional
+        For "gaussian" and "student_t": a y at a bound is known only to lie beyond it. Either may be None.
     missing : {"raise", "drop", "indicate"}
         For a frame's missing values. "drop" leaves out their rows, with a warning. "indicate" makes a missing category
         a level, and a missing number the column's mean plus an indicator ``column[missing]``.
@@ -80,8 +85,9 @@ class Model(Immutable):
         The column whose effect the question is about. It is not shrunk, and the columns that predict it get a wide
         prior, as whatever is shrunk out of their effects would pass to it.
     **columns : (n,) arrays or column names
-        The response's further columns. For "cox", ``status`` is 1 where the time ended in an event, and 0 where it was
-        censored. For "binomial", where y counts successes, give either ``trials`` or ``failures``.
+        The response's further columns. For survival times, ``status`` is 1 where the time ended in an event, and 0
+        where it was censored. "cox" also takes ``strata``, and ``entry`` for rows that are at risk only after it. For
+        "binomial", where y counts successes, give either ``trials`` or ``failures``.
 
     Examples
     --------
@@ -98,7 +104,7 @@ class Model(Immutable):
     intercept: bool
     intercept_prior: Gaussian | None
     standardize: bool | None
-    sigma: float | Hyperprior | None
+    sigma: float | Hyperprior | str | None
 
     def __init__(
         self,
@@ -114,7 +120,9 @@ class Model(Immutable):
         intercept: bool = True,
         intercept_prior: Gaussian | None = None,
         standardize: bool | None = None,
-        sigma: float | Hyperprior | None = None,
+        sigma: float | Hyperprior | str | None = None,
+        zero: str | None = None,
+        censor: tuple[float | None, float | None] | None = None,
         missing: str = "raise",
         reference: Any = None,
         treatment: Any = None,
@@ -123,8 +131,8 @@ class Model(Immutable):
         roles = {"weights": weights, "frequency": frequency, "offset": offset} | columns
         specification = specify(
             X, y, prior, family, event=event, intercept=intercept, intercept_prior=intercept_prior,
-            standardize=standardize, sigma=sigma, missing=missing, reference=reference, treatment=treatment,
-            roles=roles,
+            standardize=standardize, sigma=sigma, zero=zero, censor=censor, missing=missing, reference=reference,
+            treatment=treatment, roles=roles,
         )  # fmt: skip
         self._describe(specification if treatment is None else with_confounders_spared(specification))
 
@@ -148,10 +156,11 @@ class Model(Immutable):
 
         Every level gets a penalised column, and ``- 1`` removes the intercept. A formula runs no code: it takes
         arithmetic, comparisons and a fixed set of functions. The ``options`` are those of ``Model``. The left side may
-        also be ``Surv(time, status)``, ``cbind(successes, failures)`` or ``cbind(successes, trials - successes)``.
+        also be ``Surv(time, status)``, ``Surv(start, stop, status)``, ``cbind(successes, failures)`` or
+        ``cbind(successes, trials - successes)``, and the right may have ``offset(log(x))`` and ``strata(g)``.
 
-        ``(1 | g)`` and ``(x || g)`` are random effects, and ``s(x)`` is a smooth curve. Each term of those has a
-        Gaussian prior with a learned strength, unless ``Blocks`` names it. ``prior`` is for the other terms.
+        ``(1 | g)``, ``(x | g)`` and ``(x || g)`` are random effects, and ``s(x)`` and ``s(x, by=g)`` are smooth curves.
+        Each has a normal prior whose variances are learned, unless ``Blocks`` names it. ``prior`` is for the rest.
 
         Parameters
         ----------
@@ -177,9 +186,9 @@ class Model(Immutable):
         >>> model.map().feature_names
         ('bmi', 'sex', 'I(bp ** 2)', 'bmi:sex')
         """
-        formula, paired = split_left_side(formula)
-        if twice := paired.keys() & options.keys():
-            raise ValueError(f"{twice.pop()} is given both in the formula and as an argument; leave one of them out")
+        formula, paired = split_roles(formula)
+        for role in (role for role in paired if options.get(role) is not None):
+            raise ValueError(f"{role} is given both in the formula and as an argument; leave one of them out")
         options |= paired
         roles = "weights", "frequency", "offset", *ROLES
         reserved = [options[role] for role in roles if isinstance(options.get(role), str)]
@@ -506,7 +515,9 @@ class Model(Immutable):
         changed = [
             f", {name}={getattr(self, name)!r}" for name, usual in options.items() if getattr(self, name) != usual
         ]
-        own = self.specification.data.family.given({"sigma": None})
+        likelihood = self.specification.data.family
+        changed += [f", {name}={value!r}" for name, value in likelihood.modifiers.items() if name != "sigma"]
+        own = likelihood.plain.given({"sigma": None})
         family = self.family if repr(own).endswith("()") else own
         rows, columns = self.specification.data.shape
         return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={family!r}{''.join(changed)})"

@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.core.means import FORMULAS
 from bayesreg.guards import arguments
 from bayesreg.guards.alignment import align
 from bayesreg.guards.arguments import Array, Immutable
 from bayesreg.guards.files import replacing
 from bayesreg.messages.labels import MISSING, level_name, listing
 
-__all__ = ["ClassScorer", "Scorer"]
+__all__ = ["ClassScorer", "CompoundScorer", "Scorer"]
 
-_FORMAT, _VERSION = "bayesreg.Scorer", 3  # The newest. Version 2 added several classes, and 3 the required features.
+# Version 2 added several classes, 3 the required features, and 4 the compound scorer, which alone is written in it.
+_FORMAT, _VERSION, _NEWEST = "bayesreg.Scorer", 3, 4
 _SETTINGS = ("link", "intercept", "needs_offset", "classes", "named", "columns", "positions")
 _LINKS = ("identity", "logit", "log")
 _LARGEST_EXPONENT = 700.0  # exp overflows a little beyond it.
@@ -50,7 +52,7 @@ class _Stored(Immutable):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Any:
-        """The ``Scorer`` or ``ClassScorer`` that ``to_json`` wrote.
+        """The scorer that ``to_json`` wrote.
 
         Parameters
         ----------
@@ -58,7 +60,7 @@ class _Stored(Immutable):
 
         Returns
         -------
-        Scorer or ClassScorer
+        Scorer, ClassScorer or CompoundScorer
 
         Examples
         --------
@@ -74,12 +76,15 @@ class _Stored(Immutable):
         if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
             raise ValueError("this JSON is not a scorer; write one with mode.scorer().save(path)")
         version = stored.get("version")
-        if isinstance(version, int) and version > _VERSION:
-            raise ValueError(f"the scorer has format version {version}, newer than {_VERSION}; upgrade bayesreg")
+        if isinstance(version, int) and version > _NEWEST:
+            raise ValueError(f"the scorer has format version {version}, newer than {_NEWEST}; upgrade bayesreg")
         try:
             if arguments.whole_number("version", version, 1) != 2 and "predictors" not in stored:
                 return _from_dict(stored, cls if issubclass(cls, Scorer) else Scorer)
-            return ClassScorer(list(map(_from_dict, stored["predictors"])), stored["classes"], stored["needs_offset"])
+            predictors = list(map(_from_dict, stored["predictors"]))
+            if version == _NEWEST:
+                return CompoundScorer(stored["formula"], predictors, stored["constants"], stored["classes"])
+            return ClassScorer(predictors, stored["classes"], stored["needs_offset"])
         except KeyError as error:
             raise ValueError(f"the scorer is damaged (it lacks {error}); save it again") from None
         except (TypeError, ValueError, OverflowError) as error:
@@ -111,7 +116,7 @@ class _Stored(Immutable):
 
         Returns
         -------
-        Scorer or ClassScorer
+        Scorer, ClassScorer or CompoundScorer
 
         Examples
         --------
@@ -463,6 +468,97 @@ class ClassScorer(_Stored):
     def __repr__(self) -> str:
         count, offset = sum(len(each.coef) for each in self.predictors), ", needs an offset" * self.needs_offset
         return f"ClassScorer({len(self.classes)} classes, {count} nonzero coefficients{offset})"
+
+
+class CompoundScorer(_Stored):
+    """The mean of an ordinal, zero-heavy or censored response. It is made, saved and loaded as a ``Scorer`` is.
+
+    Attributes
+    ----------
+    formula : {"ordinal", "extra zeros", "censored"}
+    predictors : tuple of Scorer
+        The linear predictor, and then that of ``zero=`` or ``sigma=`` if there is one.
+    constants : tuple
+        The cutpoints; or the two bounds, and sigma if it has no predictor.
+    classes : tuple or None
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> X, y = [[0], [0], [0], [0], [1], [1], [1], [1]], [1, 1, 2, 3, 1, 2, 3, 3]
+    >>> br.Model(X, y, br.Flat(), "ordinal").map().scorer().score({"x0": 0}).round(2)
+    array([0.5 , 0.25, 0.25])
+    """
+
+    formula: str
+    predictors: tuple[Scorer, ...]
+    constants: tuple[float | None, ...]
+
+    def __init__(
+        self, formula: str, predictors: Sequence[Scorer], constants: Sequence[Any], classes: Sequence[Any] | None = None
+    ) -> None:
+        numbers = tuple(None if each is None else arguments.number("constants", each) for each in constants)
+        self._set(formula=arguments.choice("formula", formula, FORMULAS), predictors=tuple(predictors))
+        self._set(constants=numbers, classes=None if classes is None else tuple(classes))
+        # A formula that is given the wrong number of anything fails here, and not at the first request.
+        if np.shape(FORMULAS[formula](numbers, *np.zeros(len(predictors)))) != (
+            () if classes is None else (len(classes),)
+        ):
+            raise ValueError(f"the classes {classes!r} do not go with the formula {formula!r}")
+
+    def score(self, X: Any, offset: Any = None) -> Any:
+        """What ``predict`` gives. For "ordinal" that has a last axis for the classes.
+
+        Parameters
+        ----------
+        X, offset
+            As for ``Scorer.score``.
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> model = br.Model([[0], [1], [2], [3]], [0, 0, 1, 3], br.Flat(), sigma=1, censor=(0, None))
+        >>> model.map().scorer().score([[0], [3]]).round(1)
+        array([0., 3.])
+        """
+        first, *others = self.predictors
+        return FORMULAS[self.formula](self.constants, first.score(X, offset), *(each.score(X) for each in others))
+
+    predict = score
+
+    def to_dict(self) -> dict[str, Any]:
+        """What its JSON holds.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> model = br.Model([[0], [1], [2], [3]], [0, 0, 1, 3], br.Flat(), sigma=1, censor=(0, None))
+        >>> model.map().scorer().to_dict()["constants"]
+        (0.0, None, 1.0)
+        """
+        own = {"formula": self.formula, "constants": self.constants, "classes": self.classes}
+        return (
+            {"format": _FORMAT, "version": _NEWEST} | own | {"predictors": [each.to_dict() for each in self.predictors]}
+        )
+
+    def __eq__(self, other: Any) -> bool:
+        return vars(self) == vars(other) if isinstance(other, CompoundScorer) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.predictors)
+
+    def __repr__(self) -> str:
+        count = sum(len(each.coef) for each in self.predictors)
+        offset = ", needs an offset" * self.predictors[0].needs_offset
+        return f"CompoundScorer({self.formula}, {count} nonzero coefficients{offset})"
 
 
 def _from_dict(stored: Mapping[str, Any], cls: type[Scorer] = Scorer) -> Scorer:

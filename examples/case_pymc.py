@@ -1,7 +1,7 @@
 """Your own PyMC model: what goes with publishing during a PhD?
 
 The data are the articles of 915 biochemists in the last three years of their doctorates (Long 1990, by way of R's
-pscl). Some students would not have published whatever their circumstances, and no family of ours has such excess zeros.
+pscl). Some students would not have published whatever their circumstances. `zero=` fits that; here it is built by hand.
 """
 
 # %%

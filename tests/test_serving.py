@@ -169,7 +169,7 @@ def test_damaged_and_newer_files(tmp_path):
     changes += [{"version": 3, "required": "price"}]
     texts = {json.dumps(stored | change): "damaged" for change in changes}
     texts |= {json.dumps({k: v for k, v in stored.items() if k != "needs_offset"}): "lacks 'needs_offset'"}
-    texts |= {FIELDS.to_json()[:-9]: "damaged", "[]": "not a scorer", json.dumps(stored | {"version": 4}): "upgrade"}
+    texts |= {FIELDS.to_json()[:-9]: "damaged", "[]": "not a scorer", json.dumps(stored | {"version": 5}): "upgrade"}
     for text, message in texts.items():
         path.write_text(text)
         with pytest.raises(ValueError, match=f"model.json: .*{message}"):

@@ -85,7 +85,7 @@ class Ranking(NamedTuple):
     @classmethod
     def of_times(cls, tests: Sequence[tuple[Dataset, Array]]) -> "Ranking":
         """The choice is which of two rows in a fold has its event first, so the share is Harrell's concordance."""
-        values = np.array([concordance(test.y, test.weights, eta[None])[0] for test, eta in tests])
+        values = np.array([concordance(test.y, test.weights, test.family.risk(eta)[None])[0] for test, eta in tests])
         if np.isnan(values).all():
             raise ValueError("no two unseen rows can be compared")
         # By chance, the share of its pairs that an event gets right is uniform, with a variance of 1 / 12.

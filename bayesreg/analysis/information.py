@@ -266,10 +266,10 @@ def _in_user_units(site: QuadraticTerm, to_internal: Any, coordinates: Coordinat
 def _pins(posterior: Posterior, coordinates: Coordinates) -> Iterator[QuadraticTerm]:
     """A smooth term's coefficients are held to a weighted sum of 0, which in a normal is a very small variance."""
     for columns, change in coordinates.changes:
-        if (level := getattr(change, "level", None)) is not None:
-            row = np.zeros((1, 1 + coordinates.sd.size))
-            sd = np.sqrt(level @ (posterior.flat.coef[:, columns] * coordinates.sd[columns]).var(axis=0))
-            row[0, 1 + columns] = level * coordinates.sd[columns] / (_PINNED * (sd or 1.0))
+        for places, weights in change.centrings:
+            row, own = np.zeros((1, 1 + coordinates.sd.size)), columns[places]
+            sd = np.sqrt(weights @ (posterior.flat.coef[:, own] * coordinates.sd[own]).var(axis=0))
+            row[0, 1 + own] = weights * coordinates.sd[own] / (_PINNED * (sd or 1.0))
             yield QuadraticTerm.of(root=row)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
 from bayesreg.analysis.prediction import predictor_chunks, response_draws
-from bayesreg.analysis.survival import curves_at, read_times, survival_at, time_quantiles
+from bayesreg.analysis.survival import Hazards, checked_times, curves_of_family, usual_times
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.families import Family
 from bayesreg.guards import arguments, limits
@@ -45,11 +45,12 @@ def prediction_intervals(
     sizes = read_sizes(posterior.training, X, matrix.shape[0], trials, weights)
     of_mean = arguments.choice("kind", kind, ("observation", "mean")) == "mean" or bool(family.classes)
     result = np.empty((len(offset), *family.mean_shape, levels.size))
+    hazards = None if of_mean else _hazards(posterior, X, len(offset))
     for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
         if of_mean:
             result[rows] = _mean_quantiles(family, eta, draws.parameters[:, None], levels)
-        elif posterior.baseline is not None:
-            result[rows] = time_quantiles(posterior.baseline, eta, levels)
+        elif hazards is not None:
+            result[rows] = hazards.quantiles(rows, eta, levels)
         else:
             result[rows] = family.predictive_quantiles(eta, draws.parameters, sizes[rows], levels)
     return result
@@ -61,24 +62,35 @@ def _mean_quantiles(family: Family, eta: Array, parameters: Array, levels: Array
     return np.moveaxis(np.quantile(family.mean(eta, parameters), levels, axis=0), 0, -1)
 
 
+def _hazards(fit: Mode | Posterior, X: Any, rows: int, strata: Any = None) -> Hazards | None:
+    return None if fit.baseline is None else Hazards.of_new_rows(fit.baseline, fit.training, X, rows, strata)
+
+
 def survival_curves(
-    fit: Mode | Posterior, X: Any, times: Any, offset: Any, prob: float
+    fit: Mode | Posterior, X: Any, times: Any, offset: Any, prob: float, strata: Any
 ) -> tuple[Array, Array, Array | None, Array | None, float]:
     """The times, the curves, the ends of their bands, and the probability within those."""
-    if fit.baseline is None:
-        raise ValueError(f"survival needs family='cox', not {fit.training.family.name!r}; use predict")
+    family, draws, prob = fit.training.family, fit.flat, arguments.probability("prob", prob)
+    if not family.response.is_time:
+        raise ValueError(f"survival needs family='cox' or 'weibull', not {family.name!r}; use predict")
     if is_dask(X):
         raise TypeError("X is on Dask; give survival rows in memory, such as X[:1000].compute()")
-    if not fit.has_draws:
-        eta = fit.flat.predictors(*fit.training.read_rows(X, offset)[:2])[0]
-        times = read_times(fit.baseline, times, eta.size)
-        return times, survival_at(eta[:, None], fit.baseline.log_at(times)), None, None, prob
-    matrix, offset, unseen = new_rows(fit, X, offset)
-    times, prob = read_times(fit.baseline, times, offset.size), arguments.probability("prob", prob)
+    matrix, offset, unseen = (
+        new_rows(fit, X, offset) if fit.has_draws else (*fit.training.read_rows(X, offset)[:2], None)
+    )
+    if (hazards := _hazards(fit, X, offset.size, strata)) is not None:
+        times = hazards.read_times(times)
+    elif strata is not None:
+        raise ValueError("strata= was given, but the model has none; leave it out")
+    else:
+        times = checked_times(usual_times(family, draws, matrix, offset) if times is None else times, offset.size)
     found = np.empty((3, offset.size, times.size))
-    for rows, eta in predictor_chunks(fit.flat, matrix, offset, unseen):
-        found[:, rows] = curves_at(fit.baseline, eta, times, prob)
-    return times, found[0], found[1], found[2], prob
+    for rows, eta in predictor_chunks(draws, matrix, offset, unseen):
+        if hazards is None:
+            found[:, rows] = curves_of_family(family, eta, draws.parameters, times, prob)
+        else:
+            found[:, rows] = hazards.curves(rows, eta, times, prob)
+    return (times, found[0], found[1], found[2], prob) if fit.has_draws else (times, found[0], None, None, prob)
 
 
 def prediction_draws(
@@ -105,7 +117,7 @@ def prediction_draws(
         kind=kind,
         sizes=read_sizes(posterior.training, X, len(offset), trials, weights),
         rng=rng,
-        baseline=posterior.baseline if kind == "observation" else None,
+        hazards=_hazards(posterior, X, len(offset)) if kind == "observation" else None,
     )
 
 
@@ -117,8 +129,8 @@ def read_sizes(training: Training, X: Any, rows: int, trials: Any, weights: Any)
         return read_precisions(training, X, rows, weights)
     if weights is not None:
         raise ValueError(
-            f"weights set a new observation's variance in the families 'gaussian', 'student_t' and 'gamma' only, not "
-            f"{family.name!r}; leave them out, and give any trials as trials= or any log(exposure) as offset="
+            f"weights set a new observation's variance only where they are precisions, which for {family!r} they are "
+            f"not; leave them out, and give any trials as trials= or any log(exposure) as offset="
         )
     return trials
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import warn_if_uncounted
-from bayesreg.analysis.survival import simulate_times
+from bayesreg.analysis.survival import Hazards
 from bayesreg.analysis.unseen import UnseenEffects
 from bayesreg.families import Family
 from bayesreg.guards.arguments import Array
@@ -16,7 +16,6 @@ from bayesreg.inputs.arrays import Matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.messages.front_end import either, row
 from bayesreg.messages.progress import Progress
-from bayesreg.records.baseline import Baseline
 from bayesreg.records.draws import FlatDraws
 
 _CHUNK_NUMBERS = 2**20
@@ -126,7 +125,7 @@ def _warn_of_wild(wild: Array, lack: str, instead: str) -> None:
 
 
 def simulate_responses(
-    data: Dataset, draws: FlatDraws, rng: np.random.Generator, baseline: Baseline | None = None
+    data: Dataset, draws: FlatDraws, rng: np.random.Generator, hazards: Hazards | None = None
 ) -> Array:
     """(draws, rows), on the scale of y, each with the trials, exposure or precision of its row."""
     warn_if_uncounted(data, "Drawing new responses")
@@ -139,20 +138,20 @@ def simulate_responses(
         kind="observation",
         sizes=data.tally().size,
         rng=rng,
-        baseline=baseline,
+        hazards=hazards,
     )
 
 
 def response_draws(
     family: Family, draws: FlatDraws, X: Matrix, offset: Array, unseen: UnseenEffects | None, *, kind: str,
-    sizes: Array, rng: np.random.Generator, baseline: Baseline | None = None,
+    sizes: Array, rng: np.random.Generator, hazards: Hazards | None = None,
 ) -> Array:  # fmt: skip
     """(draws, rows) of the "link", the "mean" response or a new "observation"."""
     of_row = {"link": family.eta_shape, "mean": family.mean_shape, "observation": ()}[kind]
     result = np.empty((draws.draws, X.shape[0], *of_row))
     for rows, eta in predictor_chunks(draws, X, offset, unseen):
-        if kind == "observation" and baseline is not None:
-            result[:, rows] = simulate_times(baseline, eta, rng)
+        if kind == "observation" and hazards is not None:
+            result[:, rows] = hazards.simulate(rows, eta, rng)
         elif kind == "observation":
             result[:, rows] = family.simulate(rng, eta, draws.parameters[:, None], sizes[rows])
         else:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.analysis.checks.overlap import overlap_notes
 from bayesreg.analysis.strength import strength_of
+from bayesreg.analysis.unseen import level_covariances
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.messages.labels import short_label
@@ -29,7 +30,8 @@ def family_note(training: Training) -> str:
     """Its name, with the classes' number and the parameters that were given or held, but for sigma."""
     family = training.family
     fixed = [element for row in family.parameters if not row.learned for element in row.elements]
-    given = [f", {row.name} {row.value:.4g}" for row in fixed if row.name != "sigma"]
+    given = [f", {row.name} {row.value:.4g}" for row in fixed if row.name != "sigma" and not family.has_thresholds]
+    given += [f", {name}={value!r}" for name, value in family.modifiers.items()]
     return family.name + "".join(given) + "".join(f", {k} classes" for k in family.mean_shape) + event_note(training)
 
 
@@ -139,22 +141,40 @@ def spread_lines(fit: Mode | Posterior) -> list[str]:
     blocks, lines = prior.blocks(encoding.count), []
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         block = next(each for each in blocks if span.start in each.columns) if term.pooled else None
-        if (
-            block is None
-            or block.prior.is_flat
-            or not {Capability.NORMAL, Capability.INDEPENDENT} <= block.prior.offers
-        ):
+        if block is None or block.prior.is_flat:
             continue
-        (row,), sigma, unit = block.prior.strengths, fit.sigma, ""
+        sigma, unit = fit.sigma, ""
         if not fit.has_draws and math.isnan(sigma):
             sigma, unit = 1.0, " times sigma"
-        l2 = fit.scales[block.named(row.name)].ravel() if row.learned else row.value  # type: ignore[union-attr]
-        sd = np.atleast_1d((term.factor * l2 / sigma**row.sigma_power) ** -0.5)
-        middle, low, high = np.quantile(sd, [0.5, 0.025, 0.975])
-        slope = ":".join(variable.text for variable in term.variables if variable not in term.categories)
-        groups = ":".join(variable.text for variable in term.categories)
-        lines.append(
-            f"sd {f'of the slope of {short_label(slope)} ' * bool(slope)}between the {len(term.cells):,} levels of "
-            f"{short_label(groups)}: {middle:.3g}{unit}{f' (95% interval {low:.3g} to {high:.3g})' * bool(low < high)}"
-        )
+        scales = fit.scales if fit.has_draws else {}
+        groups = f"between the {len(term.cells):,} levels of {short_label(':'.join(v.text for v in term.categories))}"
+        if (layout := block.prior.layout) is not None and span.start == block.columns[0]:
+            covariances, names = level_covariances(block, scales, sigma), list(map(short_label, layout.labels))
+            sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+            lines += [
+                _spread_line(f"sd {_of_slope(name)}{groups}", sd, unit) for name, sd in zip(names, sds.T, strict=True)
+            ]
+            lines += [
+                _spread_line(
+                    f"correlation of {names[j]} and {names[i]} {groups}", covariances[:, i, j] / sds[:, i] / sds[:, j]
+                )
+                for i, j in zip(*np.tril_indices(len(names), -1), strict=True)
+            ]
+        elif {Capability.NORMAL, Capability.INDEPENDENT} <= block.prior.offers:
+            (row,) = block.prior.strengths
+            l2 = scales[block.named(row.name)].ravel() if row.learned else row.value
+            slope = ":".join(variable.text for variable in term.variables if variable not in term.categories)
+            sd = (term.factor * l2 / sigma**row.sigma_power) ** -0.5
+            lines.append(_spread_line(f"sd {_of_slope(short_label(slope))}{groups}", sd, unit))
     return lines
+
+
+def _of_slope(name: str) -> str:
+    return f"of the slope of {name} " * (name not in ("", "intercept"))
+
+
+def _spread_line(what: str, draws: Any, unit: str = "") -> str:
+    middle, low, high = np.quantile(draws, [0.5, 0.025, 0.975])
+    return (
+        f"{what}: {middle:.3g}{unit}{f' (95% interval {low:.3g} to {high:.3g})' * bool(high - low > 1e-12 * abs(high))}"
+    )

@@ -22,11 +22,13 @@ def mode_summary(mode: Mode) -> pd.DataFrame:
     import pandas as pd
 
     training = mode.training
+    thresholds = [each for row in training.family.parameters for each in row.elements if training.family.has_thresholds]
     columns = {
-        "mode": training.with_intercept(mode.intercept, mode.coef),
-        "exact_zero": training.with_intercept(False, mode.removed),
+        "mode": np.append(training.with_intercept(mode.intercept, mode.coef), [row.value for row in thresholds]),
+        "exact_zero": np.pad(training.with_intercept(False, mode.removed), (0, len(thresholds))),
     }
-    return pd.DataFrame(columns, index=pd.Index(training.row_labels(), name="feature"))
+    labels = training.row_labels() + [training.encoding.apart(row.name) for row in thresholds]
+    return pd.DataFrame(columns, index=pd.Index(labels, name="feature"))
 
 
 def statistics_of(posterior: Posterior, prob: float) -> dict[str, Array]:

@@ -1,35 +1,132 @@
 """Survival curves and new survival times: S(t) = exp(-baseline(t) exp(eta))."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.draws import interval_levels, sorted_quantiles
 from bayesreg.core import numeric
+from bayesreg.families import Family
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
-from bayesreg.records.baseline import Baseline
+from bayesreg.inputs.dataset import Dataset
+from bayesreg.inputs.roles import labels_at_prediction
+from bayesreg.messages import front_end
+from bayesreg.messages.labels import listing
+from bayesreg.records.baseline import MOST_STRATA, Baseline, Baselines
+from bayesreg.records.draws import FlatDraws
+from bayesreg.records.training import Training
+from bayesreg.responses.survival import read_strata
 
 _DEFAULT_TIMES, _MOST_MIXED = 100, 400
 _MODERATE = 300  # The product of two exponentials of this size is finite.
 
 
-def read_times(baseline: Baseline, times: Any, rows: int) -> Array:
-    if times is None:
-        some = np.unique(np.round(np.linspace(0, baseline.times.size - 1, _DEFAULT_TIMES))).astype(int)
-        times = np.unique([0, *baseline.times[some], baseline.follow_up])
+class Hazards(NamedTuple):
+    """The baseline of each of some rows, by its place among the ``baselines``; and their times of entry."""
+
+    baselines: Baselines
+    places: Array
+    entry: Array | None = None
+
+    @classmethod
+    def of_new_rows(cls, baselines: Baselines, training: Training, X: Any, rows: int, strata: Any = None) -> "Hazards":
+        if not baselines.each:
+            raise ValueError(
+                f"the model has over {MOST_STRATA} strata, so their baseline hazards are not estimated; use predict "
+                f"for "
+                "relative hazards, or give the groups a random effect in place of strata"
+            )
+        if not baselines.strata:
+            if strata is not None:
+                raise ValueError("strata= was given, but the model has none; leave it out")
+            return cls(baselines, np.zeros(rows, dtype=int))
+        if (strata := training.role_columns.get("strata") if strata is None else strata) is None:
+            raise ValueError(
+                "each stratum has its own baseline hazard, and the model's were an array; give survival() the rows' "
+                "strata=, or fit with the name of a column"
+            )
+        codes, labels = read_strata(labels_at_prediction(X, "strata", strata), rows)
+        for k in (k for k, label in enumerate(labels) if label not in baselines.strata):
+            raise ValueError(
+                f"{front_end.row(np.argmax(codes == k))} is in the stratum {labels[k]!r}, which no training row is, so "
+                f"it has no baseline hazard; the strata are {listing(baselines.strata, 10)}"
+            )
+        return cls(baselines, np.array([baselines.strata.index(label) for label in labels], dtype=int)[codes])
+
+    @classmethod
+    def of_training_rows(cls, baselines: Baselines, training: Training, data: Dataset) -> "Hazards":
+        strata = np.array(data.strata)[data.y["strata"].astype(int)] if data.strata else None
+        if strata is not None:  # A stratum whose rows all have weight 0 was not fitted, and any other will do for it.
+            strata = np.where(np.isin(strata, baselines.strata), strata, next(iter(baselines.strata), ""))
+        entry = data.y["entry"] if "entry" in (data.y.dtype.names or ()) else None
+        return cls.of_new_rows(baselines, training, None, data.y.size, strata)._replace(entry=entry)
+
+    def simulate(self, rows: slice, eta: Array, rng: np.random.Generator) -> Array:
+        """Times for eta (draws, rows), with nothing censored. One beyond the last event in training is infinite."""
+        targets = np.log(rng.standard_exponential(eta.shape)) - eta
+        for baseline, own in self.baselines.among(self.places[rows]):
+            some = targets[:, own]
+            some = some if self.entry is None else np.logaddexp(some, baseline.log_at(self.entry[rows][own]))
+            targets[:, own] = [baseline.reaching(*pair) for pair in zip(some, baseline.draws, strict=True)]
+        return targets
+
+    def quantiles(self, rows: slice, eta: Array, levels: Array) -> Array:
+        found = np.empty((eta.shape[1], levels.size))
+        for baseline, own in self.baselines.among(self.places[rows]):
+            found[own] = _time_quantiles(baseline, eta[:, own], levels)
+        return found
+
+    def curves(self, rows: slice, eta: Array, times: Array, prob: float) -> Array:
+        found = np.empty((3, eta.shape[1], times.size))
+        for baseline, own in self.baselines.among(self.places[rows]):
+            found[:, own] = _curves_at(baseline, eta[:, own], times, prob)
+        return found
+
+    def read_times(self, times: Any) -> Array:
+        used = [baseline for baseline, _ in self.baselines.among(self.places)] or self.baselines.each
+        shortest = min(used, key=lambda baseline: baseline.follow_up)
+        if times is None:
+            events = np.unique(np.concatenate([baseline.times for baseline in used]))
+            events = events[events <= shortest.follow_up]
+            some = np.unique(np.round(np.linspace(0, events.size - 1, _DEFAULT_TIMES))).astype(int)
+            times = np.unique([0, *events[some], shortest.follow_up])
+        times = checked_times(times, self.places.size)
+        if (times > shortest.follow_up + shortest.tolerance).any():
+            warn(
+                f"No row{' of some stratum' * bool(self.baselines.strata)} was followed beyond {shortest.follow_up:g}, "
+                f"so survival at {times.max():g} is unknown. The curves are held level from there, which makes them an "
+                "upper bound.",
+                ModelWarning,
+            )
+        return times
+
+
+def checked_times(times: Any, rows: int) -> Array:
     if (times := np.atleast_1d(arguments.finite_array("times", times))).ndim != 1:
         raise ValueError(f"times has shape {times.shape}; give one list of times for all the rows")
     arguments.require("times", times, times >= 0, "a time must be zero or positive")
     limits.require_memory(24 * rows * times.size, f"{rows:,} curves at {times.size:,} times", "give fewer of either")
-    if (times > baseline.follow_up + baseline.tolerance).any():
-        warn(
-            f"No row was followed beyond {baseline.follow_up:g}, so survival at {times.max():g} is unknown. The curves "
-            "are held level from there, which makes them an upper bound.",
-            ModelWarning,
-        )
     return times
+
+
+def curves_of_family(family: Family, eta: Array, parameters: Array, times: Array, prob: float) -> Array:
+    """As ``Hazards.curves``, where the family gives the distribution of the times."""
+    found = np.empty((3, eta.shape[1], times.size))
+    for k, time in enumerate(times):
+        survival = np.sort(1 - family.cdf(time, eta.T, parameters, np.ones(1)), axis=1)
+        found[0, :, k], found[1:, :, k] = survival.mean(axis=1), sorted_quantiles(survival, interval_levels(prob)).T
+    return found
+
+
+def usual_times(family: Family, draws: FlatDraws, X: Any, offset: Array) -> Array:
+    """From 0 to where a typical row of these has 5% left."""
+    center = draws.mean()
+    eta = np.median(center.predictors(X, offset), axis=1, keepdims=True)
+    return np.linspace(
+        0, family.predictive_quantiles(eta, center.parameters, np.ones(1), np.array([0.95]))[0, 0], _DEFAULT_TIMES
+    )
 
 
 def survival_at(eta: Array, log_hazard: Array) -> Array:
@@ -39,7 +136,7 @@ def survival_at(eta: Array, log_hazard: Array) -> Array:
     return np.exp(-numeric.exp(eta + log_hazard))
 
 
-def curves_at(baseline: Baseline, eta: Array, times: Array, prob: float) -> Array:
+def _curves_at(baseline: Baseline, eta: Array, times: Array, prob: float) -> Array:
     """The mean over draws of eta (draws, rows), and the ends of its interval: (3, rows, times)."""
     found, eta = np.empty((3, eta.shape[1], times.size)), np.ascontiguousarray(eta.T)
     # Each draw's typical eta moves to its hazard, so that the risks can be worked out once for all the times.
@@ -54,12 +151,6 @@ def curves_at(baseline: Baseline, eta: Array, times: Array, prob: float) -> Arra
             survival.sort(axis=1)
             found[0, :, k], found[1:, :, k] = survival.mean(axis=1), sorted_quantiles(survival, interval_levels(prob)).T
     return found
-
-
-def simulate_times(baseline: Baseline, eta: Array, rng: np.random.Generator) -> Array:
-    """For eta (draws, rows), with nothing censored. One that lies beyond the last event in training is infinite."""
-    targets = np.log(rng.standard_exponential(eta.shape)) - eta
-    return np.array([baseline.reaching(own, values) for own, values in zip(targets, baseline.draws, strict=True)])
 
 
 def censor_as_observed(times: Array, y: Array, counts: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -82,7 +173,7 @@ def censor_as_observed(times: Array, y: Array, counts: Array, rng: np.random.Gen
     return times, status
 
 
-def time_quantiles(baseline: Baseline, eta: Array, levels: Array) -> Array:
+def _time_quantiles(baseline: Baseline, eta: Array, levels: Array) -> Array:
     """(rows, levels) of a new survival time, under the mixture of the draws."""
     step = -(-len(eta) // _MOST_MIXED)
     mixtures = (survival_at(own[:, None], baseline.draws[::step]).mean(axis=0) for own in eta[::step].T)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
 from bayesreg.guards.arguments import Array
-from bayesreg.inputs.encoding import Unseen
+from bayesreg.inputs.encoding import Encoding, Unseen
 from bayesreg.inputs.terms import Term, Variable
 from bayesreg.messages.labels import listing
 from bayesreg.priors import Gaussian
@@ -68,6 +69,24 @@ def _level_prior(
     return _LevelPrior(Gaussian().density(l2=1 / variance), 1.0, unit, prior.is_learned, True)
 
 
+def level_covariances(block: Block, scales: Mapping[str, Array], sigma: Any) -> Array:
+    """(draws, k, k), under a prior BY_LEVEL."""
+    values = {row.name: scales[block.named(row.name)] for row in block.prior.strengths if row.learned}
+    return block.prior.covariances(values, np.atleast_1d(sigma))
+
+
+def _joint_prior(
+    encoding: Encoding, block: Block, span: slice, scales: dict[str, Array], sigma: Array
+) -> tuple[Array, int, int]:
+    """A root of each draw's covariance, the place in it of this term's first effect, and the block's first term."""
+    covariances = level_covariances(block, scales, sigma)
+    sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))[..., None]
+    values, vectors = np.linalg.eigh(covariances / sds / sds.swapaxes(1, 2))
+    slot = block.columns[block.prior.layout.grid(block.columns.size)[0]].tolist().index(span.start)
+    first = [each.start for each in encoding.spans].index(block.columns[0])
+    return sds * vectors * np.sqrt(np.maximum(values, 0))[:, None], slot, first
+
+
 def new_level_sds(posterior: Posterior) -> tuple[float, ...]:
     """For each term, or 0 if it has no levels; and last, for the mark of a column's gaps that has no term yet."""
     encoding = posterior.training.encoding
@@ -110,8 +129,14 @@ class UnseenEffects:
         encoding = training.encoding
         self._priors: dict[int, _LevelPrior] = {}  # This and the next two are by term.
         self._widths, self._starts, self.scale_is_learned = dict[int, int](), dict[int, int](), False
+        self._joint: dict[int, tuple[Array, int, int]] = {}
         for place in set(unseen.terms):
             term, span = encoding.terms[place], encoding.spans[place]
+            self._widths[place], self._starts[place] = term.width, unseen.terms.index(place)
+            if (block := _block_of(training, span)).prior.layout is not None and not block.prior.is_flat:
+                self._joint[place] = _joint_prior(encoding, block, span, scales, sigma)
+                self.scale_is_learned |= block.prior.is_learned
+                continue
             if (found := _level_prior(training, term, span, scales, sigma, coef)) is None:
                 prior = _block_of(training, span).prior
                 names = [name for name, k in zip(unseen.names, unseen.terms, strict=True) if k == place]
@@ -121,11 +146,11 @@ class UnseenEffects:
                     f"{'their prior is flat' if not term.factor or prior.is_flat else alone}, so they cannot be drawn; "
                     "drop those rows, predict from the mode, or use another prior"
                 )
-            self._priors[place], self._widths[place], self._starts[place] = found, term.width, unseen.terms.index(place)
+            self._priors[place] = found
             self.scale_is_learned |= found.is_learned
         self._unseen, self._draws, self._predictors = unseen, sigma.size, training.family.eta_shape
         self._owners = (
-            {} if encoding.owners is None else {k: encoding.owners[encoding.spans[k].start] for k in self._priors}
+            {} if encoding.owners is None else {k: encoding.owners[encoding.spans[k].start] for k in self._widths}
         )
 
     def nameless(self) -> UnseenEffects:
@@ -137,14 +162,22 @@ class UnseenEffects:
     def _coefficient(self, j: int) -> Array:
         """One for each draw and predictor. Its seed is its name or term, so other rows of X make no difference."""
         place = self._unseen.terms[j]
-        digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
-        within_level = (j - self._starts[place]) % self._widths[place]
-        rng = np.random.default_rng(int.from_bytes(digest) if self._by_name else [place, within_level])
-        prior = self._priors[place]
-        u = [prior.density.draw(rng, np.full(self._draws, prior.factor)) for _ in range(math.prod(self._predictors))]
+        level, within_level = divmod(j - self._starts[place], self._widths[place])
+        copies = range(math.prod(self._predictors))
+        if place in self._joint:  # All of a level's effects come from the same normals, those of its first column.
+            roots, slot, first = self._joint[place]
+            rng = self._generator(self._starts[first] + level * self._widths[first], [first, 0])
+            u = [np.sum(roots[:, slot + within_level] * rng.standard_normal(roots.shape[:2]), axis=1) for _ in copies]
+        else:
+            prior, rng = self._priors[place], self._generator(j, [place, within_level])
+            u = [prior.density.draw(rng, np.full(self._draws, prior.factor)) / prior.unit for _ in copies]
         if place in self._owners:
             u = [own * (k == self._owners[place]) for k, own in enumerate(u)]
-        return np.reshape(np.transpose(u), -1) / prior.unit
+        return np.reshape(np.transpose(u), -1)
+
+    def _generator(self, j: int, nameless_seed: list[int]) -> np.random.Generator:
+        digest = hashlib.sha256(self._unseen.names[j].encode(errors="surrogatepass")).digest()
+        return np.random.default_rng(int.from_bytes(digest) if self._by_name else nameless_seed)
 
     def at(self, rows: slice) -> Any:
         """Shaped as eta is, or 0."""
@@ -158,7 +191,8 @@ class UnseenEffects:
     def means(self) -> Array:
         """Where the prior has no mean, its centre stands in."""
         terms = enumerate(self._unseen.terms)
-        means = [self._coefficient(j).mean() if self._priors[place].density.has_mean else 0.0 for j, place in terms]
+        lacking = {place for place, prior in self._priors.items() if not prior.density.has_mean}
+        means = [0.0 if place in lacking else self._coefficient(j).mean() for j, place in terms]
         return self._unseen.matrix @ np.array(means)
 
     def present(self, rows: slice) -> Array:

@@ -11,6 +11,7 @@ from bayesreg.cli.table import fold
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family, Gamma, NegativeBinomial
 from bayesreg.fitting.count_families import as_poisson, rows_to_score, score_count_families
+from bayesreg.fitting.remedies import Improvement
 from bayesreg.fitting.specification import Specification
 from bayesreg.inputs.terms import as_number
 from bayesreg.messages.labels import listing
@@ -29,10 +30,20 @@ def evident_family(y: Any, options: argparse.Namespace) -> tuple[str, str]:
     for name, family in FAMILIES.items():
         for role in (role for role in family.response_type.roles if getattr(options, role.name)):
             return name, f"because --{role.name} is given"
+    if isinstance(y, pd.Categorical) and y.ordered:
+        return "ordinal", "because the target's labels are ordered"
+    if options.zero and not isinstance(y, pd.Categorical):
+        is_count = not (y[~np.isnan(y)] % 1).any()
+        return (
+            "negative_binomial" if is_count else "gamma",
+            f"because --zero is given for {'counts' if is_count else 'amounts'}",
+        )
     if options.df:
         return "student_t", "because --df is given"
+    if options.censor:
+        return "gaussian", "because --censor is given"
     if isinstance(y, pd.Categorical) and len(y.categories) > 2:
-        return "multinomial", f"because the target has {len(y.categories)} labels"
+        return "multinomial", f"because the target has {len(y.categories)} labels (--order gives them an order)"
     if options.exposure:
         whole = not isinstance(y, pd.Categorical) and not (y[~np.isnan(y)] % 1).any()
         return "poisson", "" if whole else _EXPOSED
@@ -119,4 +130,11 @@ def _as_amount(spec: Specification, scores: CountScores) -> tuple[Specification,
         "because the target is a positive amount whose spread grows with it. The log score of an unseen row is "
         f"{scores.gamma:,.2f}, against {scores.gaussian:,.2f} with a constant spread (higher is better). "
         "--family gaussian gives effects that add, where these multiply"
+    )
+
+
+def mended_reason(first: str, steps: list[Improvement]) -> str:
+    return (
+        f"because a plain {first} fit showed {', and then '.join(step.misfit for step in steps)}. The log score of an "
+        f"unseen row is now {sum(step.gain for step in steps):,.2f} higher. --family {first} keeps the plain fit"
     )

@@ -10,10 +10,12 @@ from bayesreg.cli import flags
 from bayesreg.cli.console import history, progress, say
 from bayesreg.cli.output import Writer, check_destinations, csv_file, write_all
 from bayesreg.guards import limits
+from bayesreg.messages.front_end import as_words
 from bayesreg.messages.labels import listing, printable
 from bayesreg.responses import ROLES
 
 _FILES = ("coefficients.csv", "effects.csv", "model.nc", "report.html")
+_VALUES = {"--mode-only": 0, "--censor": 2}  # How many follow a flag, if not one.
 _STATISTICS = ("mean", "sd", "lower", "upper")
 _number = flags.number("zero or positive, or cv", lambda value: value >= 0)
 
@@ -61,7 +63,7 @@ def run(options: argparse.Namespace) -> None:
     check = None if options.mode_only else fit.check()
     sets, status = (
         overlapping_sets(check and check.findings),
-        options.status if fit.training.family.has_baseline else "",
+        options.status if fit.training.family.response.is_time else "",
     )
     answer = Answer.of(fit, accuracy, Narrator(effects, fit.training, sets, status), partial(_command, options))
     table = (
@@ -101,17 +103,17 @@ def _command(options: argparse.Namespace, changes: dict[str, Any] | None) -> str
         | {"--out", "--scheduler"}
         | ({"--target"} if "formula" in changes else set())
     )
-    words, skips = ["bayesreg"], False
+    words, skips = ["bayesreg"], 0
     for word in options.words:
         if not skips and word.partition("=")[0] not in dropped:
             words.append(options.data.name if Path(word) == options.data else word)
-        skips = word in dropped and word != "--mode-only"
-    words += [part for name, value in changes.items() if value for part in (f"--{name}", value)]
+        skips = _VALUES.get(word, 1) if word in dropped else max(skips - 1, 0)
+    words += [part for name, value in changes.items() if value for part in (f"--{name}", *as_words(value))]
     if "formula" in changes and options.formula is not None:  # Its left side had these, as in Surv(time, status).
         words += [
             part
             for role in ROLES
-            if getattr(options, role) and f"--{role}" not in words
+            if getattr(options, role) and f"--{role}" not in words and f"{role}(" not in changes["formula"]
             for part in (f"--{role}", getattr(options, role))
         ]
     return printable(shlex.join([*words, "--out", f"{options.out.name or 'fit'}-2"]))
@@ -121,7 +123,9 @@ def _model(options: argparse.Namespace) -> Any:
     from bayesreg.cli.training import build_model, make_prior, with_reported_references
     from bayesreg.fitting.adaptive import for_approximation
 
-    model = build_model(options, make_prior(options, 1.0 if options.strength == "cv" else options.strength))
+    prior = make_prior(options, 1.0 if options.strength == "cv" else options.strength)
+    # A strength that is given has the units of the plain loss, and the other methods take few of the remedies.
+    model = build_model(options, prior, mends=options.strength is None and options.method == "auto")
     model = with_reported_references(model, options.reference)
     if model.specification.needs_passes or (options.method == "approx" and not options.mode_only):
         model = model.from_specification(for_approximation(model.specification))
@@ -132,7 +136,10 @@ def _model(options: argparse.Namespace) -> Any:
     encoding = model.specification.data.encoding
     for block in model.specification.blocks:
         names = [encoding.names[j] for j in block.columns]
-        if block.name and not (encoding.has_own_prior[block.columns].any() or names[0] in encoding.treatment):
+        is_own = encoding.has_own_prior[block.columns].any() or (
+            encoding.owners is not None and encoding.owners[block.columns].any()
+        )
+        if block.name and not (is_own or names[0] in encoding.treatment):
             say(f"Prior of the columns that predict the treatment ({listing(names)}): {block.prior!r}.")
         elif block.name:
             say(f"Prior of {block.name}: {block.prior!r}.")
@@ -158,12 +165,13 @@ def _coefficients(fit: Any) -> Writer:
     from bayesreg.analysis.summaries import statistics_of
 
     training, mode = fit.training, getattr(fit, "mode", fit)
-    blank = np.full(training.coefficient_rows.stop, np.nan)
+    thresholds = training.family.parameters[0].element_names if training.family.has_thresholds else []
+    blank = np.full(training.coefficient_rows.stop + len(thresholds), np.nan)
     statistics = dict.fromkeys(_STATISTICS, blank) if fit is mode else statistics_of(fit, 0.95)
-    columns = [blank if mode is None else training.with_intercept(mode.intercept, mode.coef)]
+    columns = [blank if mode is None else mode.summary()["mode"].to_numpy()]
     columns += [statistics[name][: blank.size] for name in _STATISTICS]
     intercept = ["(intercept)" if "intercept" in training.encoding.names else "intercept"] * training.has_intercept
-    names = training.for_each_class(intercept) + training.for_each_class(training.encoding.names)
+    names = training.for_each_class(intercept) + training.for_each_class(training.encoding.names) + thresholds
     return csv_file(
         ["feature", "mode", *_STATISTICS], zip(names, *(column.tolist() for column in columns), strict=True)
     )

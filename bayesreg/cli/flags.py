@@ -65,6 +65,14 @@ def _family(text: str) -> str:
     return next((name for name, family in _FAMILIES.filled().items() if word in family.aliases), word)
 
 
+def _sigma(text: str) -> float | str:
+    return text if "~" in text else number("positive, or a formula that begins with ~", lambda value: value > 0)(text)
+
+
+def _bound(text: str) -> float | None:
+    return None if text.lower() == "none" else number("a number, or none", lambda value: True)(text)
+
+
 def _encoding(text: str) -> str:
     try:
         "a".encode(text)
@@ -135,7 +143,11 @@ def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add("--l1-ratio", type=number("from 0 to 1", lambda value: 0 <= value <= 1), metavar="R",
         help="the elastic net's l1 / (l1 + l2) (default: 0.5, or learned with the strength)")  # fmt: skip
     add("--power", type=float, metavar="Q", help="the bridge prior's, up to 2")
-    add("--sigma", type=number("positive", lambda value: value > 0), help="the noise sd (default: learned)")
+    add("--sigma", type=_sigma, help="the noise sd, or a formula for its logarithm such as '~ age' (default: learned)")
+    add("--zero", metavar="FORMULA", help="for counts and gamma: the log odds of an extra zero, such as '~ 1'")
+    add("--censor", type=_bound, nargs=2, metavar=("LOW", "HIGH"),
+        help="a target at one of these bounds is known only to lie beyond it; either may be none")  # fmt: skip
+    add("--order", nargs="+", metavar="LABEL", help="the target's labels from the lowest, which makes it ordinal")
     add(
         "--shape",
         type=number("positive", lambda value: value > 0),

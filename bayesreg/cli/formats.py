@@ -163,7 +163,9 @@ def read_parquet(path: Path, groups: list[int] | None = None, wanted: Collection
     stored_as |= {tidy(name): "index" for name in index if isinstance(name, str)}
     categories = Frame(table.select([j for j, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)]))
     orders = {tidy(name): list(map(tidy, categories.listed_levels(name))) for name in categories.labels}
-    return replace(named_table(names, columns, range(1, len(table) + 1)), stored_as=stored_as, orders=orders)
+    ordered = frozenset(tidy(each.name) for each in schema if pa.types.is_dictionary(each.type) and each.type.ordered)
+    found = named_table(names, columns, range(1, len(table) + 1))
+    return replace(found, stored_as=stored_as, orders=orders, ordered=ordered)
 
 
 def _plain(column: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayesreg.cli.table import Table
+from bayesreg.inputs.computed import split_roles
 from bayesreg.inputs.encoding import columns_of
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import Frame, Levels
-from bayesreg.inputs.responses import split_left_side
 from bayesreg.inputs.terms import Reader, Variable
 
 
@@ -27,11 +27,11 @@ def read_formula(options: argparse.Namespace) -> None:
         return
     if options.target is not None:
         raise ValueError("--formula names the target to the left of ~; leave --target out")
-    options.formula, paired = split_left_side(options.formula)
-    for role, name in paired.items():
-        if getattr(options, role) is not None:
+    options.formula, paired = split_roles(options.formula)
+    for role, column in paired.items():
+        if getattr(options, role) not in (None, column):
             raise ValueError(f"--{role} is given both as a flag and in --formula; leave one of them out")
-        setattr(options, role, name)
+        setattr(options, role, column)
     left, tilde, _ = options.formula.partition("~")
     if not tilde or not (name := re.search(r"`([^`]+)`|(?<![\w.])(?![\w.]+\()([^\W\d][\w.]*)", left)):
         raise ValueError(f"--formula {options.formula!r} must have the form 'y ~ a + b'")

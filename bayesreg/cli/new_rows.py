@@ -11,6 +11,7 @@ from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import say
 from bayesreg.cli.formats import format_of, read_every_row, read_svmlight
 from bayesreg.cli.table import Table, as_text, fold
+from bayesreg.inputs.computed import columns_behind
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
 from bayesreg.messages.labels import listing
@@ -32,12 +33,20 @@ def read_new_rows(
     known = _known_levels(encoding)
     numeric = [own for name, own in names.items() if name not in known]
     weights = _weights_column(table, training)
-    cells = read_cells(table, numeric + [name for name in (offset, weights) if name], options)
+    inputs = {
+        name: table.find(name, "the model's column")
+        for name in _role_inputs(table, training, options)
+        if name not in names
+    }
+    cells = read_cells(table, numeric + [name for name in (offset, weights, *inputs.values()) if name], options)
     columns = {
         name: _levels(cells, own, known[name]) if name in known else cells.numbers(own) for name, own in names.items()
     }
     if encoding.fills is None and (gaps := describe_gaps(table, columns)):
         raise ValueError(f"{gaps}; fill them, or fit with --missing indicate")
+    columns |= {
+        name: cells.numbers(own) if cells.holds_numbers(own) else cells.levels(own) for name, own in inputs.items()
+    }
     if weights:
         columns[training.weight_columns["weights"]] = cells.numbers(weights)
     offsets = cells.numbers(offset) if offset else None
@@ -102,8 +111,22 @@ def _offset_column(table: Table, given: str | None, training: Training) -> tuple
         if training.has_offset:
             raise ValueError("the model was fitted with an offset; name its column with --offset")
         return "", False
+    if given is None and columns_behind(name, table.columns) != [name]:  # The fit works it out.
+        return "", False
     exposure = None if given or table.has(name) else re.fullmatch(r"log\((.+)\)", name)
     return table.find(exposure[1] if exposure else name, "the exposure" if exposure else "the offset"), bool(exposure)
+
+
+def _role_inputs(table: Table, training: Training, options: argparse.Namespace) -> list[str]:
+    """The columns behind an offset that a formula works out and, for survival curves or times, behind the strata."""
+    offset, strata = training.encoding.offset, training.role_columns.get("strata")
+    found = (
+        []
+        if offset is None or options.offset
+        else [name for name in columns_behind(offset, table.columns) if name != offset]
+    )
+    needs_strata = strata is not None and (options.times or options.interval == "observation")
+    return found + (columns_behind(str(strata), table.columns) if needs_strata else [])
 
 
 def _weights_column(table: Table, training: Training) -> str:

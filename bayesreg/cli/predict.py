@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what they bound (default: an observation, but for classes and hazards what is predicted)")  # fmt: skip
     add("--offset", metavar="COLUMN", help="default: the column that the fit used")
     add("--times", type=flags.number("zero or positive", lambda value: value >= 0), nargs="+", metavar="T",
-        help="for cox: also the probability of lasting beyond each")  # fmt: skip
+        help="for survival times: also the probability of lasting beyond each")  # fmt: skip
     flags.add_columns(parser, "--keep", "copy these to the output, such as identifiers")
 
 
@@ -149,7 +149,7 @@ def _predictions(fit: Any, X: Any, offset: Any, options: argparse.Namespace) -> 
         say(f"Predictions are the probability of {training.classes[1]!r}.")
     elif family.has_baseline:
         say("Predictions are hazards, relative to a row at the training means. --times gives the survival too.")
-    if options.times and not family.has_baseline:
+    if options.times and not family.response.is_time:
         raise ValueError(f"--times needs a fit of survival times, and this one is {training.family.name}; leave it out")
     if not hasattr(fit, "predict_interval"):
         say("This fit is a mode alone, so there are no intervals; for those, fit without --mode-only.")

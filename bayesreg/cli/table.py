@@ -57,6 +57,7 @@ class Table:
     stored_as: dict[str, str] = field(default_factory=dict)
     orders: dict[str, list[str]] = field(default_factory=dict)
     whole: bool = True
+    ordered: frozenset[str] = frozenset()  # The categories whose levels rise.
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:

@@ -12,15 +12,17 @@ import pandas as pd
 from bayesreg import priors
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import progress, say
-from bayesreg.cli.family import better_fitting, evident_family, make_family, require_labels
+from bayesreg.cli.family import better_fitting, evident_family, make_family, mended_reason, require_labels
 from bayesreg.cli.features import read_features
 from bayesreg.cli.folder import Folder, Part
 from bayesreg.cli.formats import format_of, read_svmlight, read_table
 from bayesreg.cli.formula import read_formula, read_needs, response_values
 from bayesreg.cli.table import Table, fold
 from bayesreg.core.registry import FAMILIES, PRIORS
+from bayesreg.fitting.remedies import Improvement, follow_remedies
 from bayesreg.guards.arguments import Array
 from bayesreg.guards.limits import require_memory
+from bayesreg.inputs.computed import columns_behind
 from bayesreg.inputs.profile import training_profile
 from bayesreg.inputs.terms import as_number
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
@@ -34,7 +36,10 @@ _ROLES = "weights", "frequency", "offset", "exposure"  # Besides those of the re
 _BYTES_PER_COLUMN = 1000  # Names, tables and working vectors.
 
 
-def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table | None = None) -> Model:
+def build_model(
+    options: argparse.Namespace, prior: priors.Prior, table: Table | None = None, mends: bool = False
+) -> Model:
+    """If it ``mends``, a likelihood that no flag settles may become one that the checks name."""
     progress("Reading the data...")
     read_formula(options)
     X, y, settings = _svmlight(options) if format_of(options) == "svmlight" else _frame(options, table)
@@ -45,21 +50,35 @@ def build_model(options: argparse.Namespace, prior: priors.Prior, table: Table |
     # Unlike Model, the command line standardises under a given strength too, as a file's columns come in any units.
     unasked = None if prior.is_learned else settings.pop("standardize", True)
     settings["standardize"] = unasked if options.standardize is None else options.standardize
-    y, settings = settings.pop("y", y), settings | {"event": event, "sigma": options.sigma}
-    if options.formula is None:
-        model = Model(X, y, prior, make_family(family, options), **settings)
-    else:
-        model = Model.from_formula(options.formula, X, prior, make_family(family, options), **settings)
+    y, settings = settings.pop("y", y), settings | {"event": event}
+
+    def make(choice: dict[str, Any]) -> Model:
+        """The ``choice`` has a family's name, and any of its modifiers."""
+        own: dict[str, Any] = settings | choice | {"family": make_family(choice["family"], options)}
+        return (
+            Model(X, y, prior, **own)
+            if options.formula is None
+            else Model.from_formula(options.formula, X, prior, **own)
+        )
+
+    given = {flag: value for flag in ("sigma", "zero", "censor") if (value := getattr(options, flag)) is not None}
+    model, steps = make({"family": family} | given), list[Improvement]()
     if not reason:
         spec, reason = better_fitting(model.specification)
         model = Model.from_specification(spec)
+    is_settled = options.family or given or options.df or options.shape
+    if mends and not is_settled and not model.specification.data.family.response.is_time:
+        first = model.family
+        spec, steps = follow_remedies(model.specification, lambda choice: make(choice).specification)
+        model, reason = Model.from_specification(spec), mended_reason(first, steps) if steps else reason
     data = model.specification.data
     scaling = "not standardised" if model.standardize is False else "numeric ones standardised"
     copies = f" (standing for {data.repeated_count:,})" if data.repeated_count > data.weighted_count else ""
     say(f"Data: {data.shape[0]:,} rows{copies} and {data.shape[1]:,} features, {scaling}.")
     events = "" if data.classes is None else f" The event is {data.classes[1]!r}."
     events = f" The classes are {listing(list(data.family.classes), 12)}." if data.family.classes else events
-    say(f"Family: {model.family}, {reason}.{events}")
+    modifiers = "".join(f" with {front_end.option(*each)}" for each in data.family.modifiers.items())
+    say(f"Family: {model.family}{modifiers}, {reason}.{events}")
     return model
 
 
@@ -93,7 +112,7 @@ def _numeric_event(event: str | None) -> float | None:
 
 
 def _svmlight(options: argparse.Namespace) -> tuple[Any, Array, dict[str, Any]]:
-    for flag in ("formula", "treatment", "ignore", "categorical", "numeric", *_ROLES, *ROLES):
+    for flag in ("formula", "treatment", "ignore", "categorical", "numeric", "order", *_ROLES, *ROLES):
         if getattr(options, flag):
             raise ValueError(f"--{flag} names columns, and an svmlight file has no names; leave it out")
     X, y = read_svmlight(options.data)
@@ -108,7 +127,10 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
     folder = Folder(options.data) if options.data.is_dir() else None
     table = folder.sample(options.target) if folder else table or read_table(options, [options.target])
     given = {flag: getattr(options, flag) for flag in ("target", *_ROLES, *ROLES)}
-    roles = {flag: table.find(name, f"--{flag}") for flag, name in given.items() if name is not None}
+    behind = {flag: columns_behind(name, table.columns) for flag, name in given.items() if name is not None}
+    computed = {flag: given[flag] for flag, names in behind.items() if names != [given[flag]]}
+    roles = {flag: table.find(given[flag], f"--{flag}") for flag in behind if flag not in computed}
+    inputs = [table.find(name, given[flag]) for flag in computed for name in behind[flag]]
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"{' and '.join(f'--{flag}' for flag in roles)} must name different columns")
     unused = {*roles.values(), *table.find_all(options.ignore, "--ignore")}
@@ -118,10 +140,14 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
     if both := sorted(declared & numeric):
         raise ValueError(f"--categorical and --numeric both name {listing(both)}; choose one")
     features = [name for name in table.columns if name not in unused]
-    needs = None if options.formula is None else read_needs(options.formula, table, list(unused))
+    needs = None if options.formula is None else read_needs(options.formula, table, [*unused, *inputs])
     if needs is not None:
-        features = list(dict.fromkeys([*needs.features, *needs.response.columns[1:]]))
+        features = list(dict.fromkeys([*needs.features, *needs.response.columns[1:], *inputs]))
         declared, numeric = declared | needs.groups, numeric - needs.groups
+    for formula in (each for each in (options.sigma, options.zero) if str(each).lstrip().startswith("~")):
+        further = read_needs(f"`{roles['target']}` {formula}", table, [*unused, *inputs])
+        features = list(dict.fromkeys([*features, *further.features]))
+        declared, numeric = declared | further.groups, numeric - further.groups
     if needs is None and (
         index := [name for name in features if table.stored_as.get(name) == "index" and name not in declared | numeric]
     ):
@@ -134,8 +160,16 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
     columns = read_features(cells, features, declared, numeric)
     target = roles.pop("target")
     labelled = table.stored_as.get(target) == "category" and bool(cells.sample(target)) and target not in numeric
-    y = _target(cells, target, target in declared or labelled, options.family)
-    others = {name: cells.numbers(name) for name in roles.values()} | {target: y}
+    takes_order = options.family is None or FAMILIES[options.family].response_type.is_ordered
+    is_ordered = bool(options.order) or (target in table.ordered and takes_order)
+    y = _target(
+        cells, target, target in declared or labelled or is_ordered, "ordinal" if is_ordered else options.family
+    )
+    y = _in_order(y, options) if is_ordered else y
+    others = {
+        name: cells.levels(name) if flag in ROLES and ROLES[flag].is_label else cells.numbers(name)
+        for flag, name in roles.items()
+    } | {target: y}
     if table.whole:
         _check_gaps(cells, options.missing, columns, others)
     reading = _Reading({name: cells.read_as[name] for name in columns | others}, cells.mark, options.na_values)
@@ -151,7 +185,7 @@ def _frame(options: argparse.Namespace, table: Table | None) -> tuple[Any, Any, 
         front_end.locate_rows(folder.where)
         frame = folder.frames(partial(reading.frame_of, exposure), frame)
     treatment = table.find_all(options.treatment, "--treatment") or None
-    return frame, y, roles | {"y": target, "missing": options.missing, "treatment": treatment}
+    return frame, y, roles | computed | {"y": target, "missing": options.missing, "treatment": treatment}
 
 
 class _Reading(NamedTuple):
@@ -184,6 +218,17 @@ def _target(cells: Cells, name: str, declared: bool, family: str | None) -> Any:
     if len(labels.categories) > 2 and not takes_many:
         require_labels(name, labels, family)
     return labels
+
+
+def _in_order(labels: pd.Categorical, options: argparse.Namespace) -> pd.Categorical:
+    """As --order has them, or else as the file does. Two labels that the file orders are just two classes."""
+    if not options.order:
+        return labels.as_ordered() if len(labels.categories) > 2 or options.family else labels
+    words = options.order if len(options.order) > 1 else options.order[0].split(",")
+    order = [_match(word.strip(), labels.categories) or word for word in words]
+    if unplaced := [label for label in labels.categories if order.count(label) != 1]:
+        raise ValueError(f"--order must have each of the target's labels once, which is not so of {listing(unplaced)}")
+    return labels.set_categories(list(dict.fromkeys(order)), ordered=True)
 
 
 def _check_gaps(cells: Cells, missing: str, features: dict[str, Any], others: dict[str, Any]) -> None:

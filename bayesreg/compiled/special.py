@@ -146,3 +146,23 @@ def normal_excess(a: float, rng: Random) -> float:
         x = rng.exponential() * peak
         if 2.0 * rng.exponential() > (x - peak) ** 2:
             return x
+
+
+@inline
+def log_gamma_terms(x: float) -> tuple[float, float, float]:
+    """log Gamma(x) and its first two derivatives, for x from 1e-100 to 1e20.
+
+    Gamma(x) = Gamma(x + 10) / P(x), with P the product of x, x + 1, ..., x + 9. At x + 10, Stirling's series is exact
+    to rounding.
+    """
+    product, slope, bend = x, 1.0, 0.0
+    for k in range(1, 10):
+        product, slope, bend = product * (x + k), slope * (x + k) + product, bend * (x + k) + 2.0 * slope
+    far, ratio = x + 10.0, slope / product
+    r, logged = 1.0 / far, log(far)
+    t = r * r
+    value = r * (1 / 12 - t * (1 / 360 - t * (1 / 1260 - t * (1 / 1680 - t * (1 / 1188 - t * 691 / 360360)))))
+    first = t * (1 / 12 - t * (1 / 120 - t * (1 / 252 - t * (1 / 240 - t * (1 / 132 - t * 691 / 32760)))))
+    second = r + t * (0.5 + r * (1 / 6 - t * (1 / 30 - t * (1 / 42 - t * (1 / 30 - t * 5 / 66)))))
+    value += (far - 0.5) * logged - far + 0.5 * math.log(2.0 * math.pi) - log(product)
+    return value, logged - 0.5 * r - first - ratio, second + ratio * ratio - bend / product

@@ -111,6 +111,7 @@ class Struct(ABC):  # noqa: B024
     """A dataclass of numbers, arrays and other structs. Compiled code may assign to its floats and ints.
 
     A method is compiled when compiled code first calls it, and merged into its caller. Its arguments go by position.
+    Of several bases, only the first keeps its fields in their places, so an instance can be passed only as that one.
     """
 
     _fields: ClassVar[dict[str, _Field]] = {}
@@ -121,7 +122,8 @@ class Struct(ABC):  # noqa: B024
 
     def __init_subclass__(cls) -> None:
         cls._numba_type_, cls._fields = _StructType(cls), dict(cls._fields)
-        for field in dataclasses.fields(dataclasses.dataclass(eq=False, repr=False)(cls))[len(cls._fields) :]:  # type: ignore
+        declared = dataclasses.fields(dataclasses.dataclass(eq=False, repr=False)(cls))  # type: ignore
+        for field in (each for each in declared if each.name not in cls._fields):
             kind = numba_type(field.type)
             cls._fields[field.name] = _field_class(kind)(field.name, kind, 1 + len(cls._fields))
             setattr(cls, field.name, cls._fields[field.name])

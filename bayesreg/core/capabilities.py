@@ -8,13 +8,14 @@ from typing import Protocol
 class Capability(Enum):
     """Each value completes the sentence "... needs"."""
 
-    # Of a prior's penalty, for the mode. A prior that offers none of these six has no mode.
+    # Of a prior's penalty, for the mode. A prior that offers none of these seven has no mode.
     ADAPTIVE_PENALTY = "a lasso penalty in which each coefficient has a learned strength of its own"
     CONVEX_PENALTY = "a convex penalty on each coefficient separately"
     CONCAVE_PENALTY = "a penalty that is concave in each coefficient's size"
     SUBSET_PENALTY = "a price for each nonzero coefficient"
     BOUND_PENALTY = "a penalty on the largest coefficient"
     GROUP_PENALTY = "a penalty on the length of each group of coefficients"
+    COVARIANCE_PENALTY = "a normal prior on the effects of each level, whose covariance is learned"
     ELASTIC_NET = "a penalty of the form l1 |u| + l2 u^2 / 2"
     # Of its density. The samplers need one of the first two.
     SCALE_MIXTURE = "a prior that is normal given latent variances"
@@ -25,11 +26,12 @@ class Capability(Enum):
     NORMAL = "a normal prior"
     POINT_MASS = "a prior with a point mass"
     INDEPENDENT = "a prior for each coefficient alone"
+    BY_LEVEL = "a joint prior on the effects of each level"
     SCALE_FAMILY = "a prior whose strengths can widen it without changing its shape"
     # Of a family.
     CONVEX_LOSS = "a convex loss"
     ROW_SUM_LOSS = "a likelihood that is a product over rows"
-    ONE_PREDICTOR_LOSS = "a likelihood of one linear predictor"
+    ONE_PREDICTOR_LOSS = "a likelihood of one linear predictor and no cutpoints"
     QUADRATIC_LOSS = "a quadratic loss"
 
     @property
@@ -38,7 +40,7 @@ class Capability(Enum):
 
 
 PENALTIES = frozenset(each for each in Capability if each.name.endswith("_PENALTY"))
-ROW_BY_ROW = Capability.ROW_SUM_LOSS, Capability.ONE_PREDICTOR_LOSS  # Each element of eta has a loss of its own.
+ROW_BY_ROW = Capability.ONE_PREDICTOR_LOSS, Capability.ROW_SUM_LOSS  # Each element of eta has a loss of its own.
 
 
 class Provider(Protocol):

@@ -5,9 +5,10 @@ Each acts along the last axis. Each is triangular, so v[j] takes the place of u[
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesreg.guards.arguments import Array
@@ -18,6 +19,8 @@ HELD = -1  # In a chain of places: a coefficient that is held at 0 and has no co
 class Change(ABC):
     kept: Array  # Which elements of v are parameters. The others are 0.
     log_diagonal: Array  # log |dv_j / du_j|
+    centrings: Sequence["Centring"] = ()  # The weighted sums of u that it holds at 0.
+    is_sparse = False  # If so, ``design`` takes a sparse X and gives one, and the columns are never centred.
 
     @abstractmethod
     def forward(self, v: Array) -> Array:
@@ -47,6 +50,32 @@ class Whitening(Change):
 
     def design(self, X: Array) -> Array:
         return solve_triangular(self.lower, X.T, lower=True).T
+
+
+class ByLevel(Change):
+    """v = matrix @ u for each level. A row of ``grid`` has the places of one level's coefficients."""
+
+    is_sparse = True
+
+    def __init__(self, grid: Array, matrix: Array) -> None:
+        self.grid, self.matrix, self.inverse = grid, matrix, np.linalg.inv(matrix)
+        self.kept, self.log_diagonal = np.ones(grid.size, dtype=bool), np.empty(grid.size)
+        self.log_diagonal[grid] = np.log(np.abs(np.diag(matrix)))
+
+    def _times(self, matrix: Array, values: Array) -> Array:
+        result = np.empty(values.shape)
+        result[..., self.grid] = values[..., self.grid] @ matrix.T
+        return result
+
+    def forward(self, v: Array) -> Array:
+        return self._times(self.inverse, v)
+
+    def backward(self, u: Array) -> Array:
+        return self._times(self.matrix, u)
+
+    def design(self, X: Any) -> Any:
+        blocks = sparse.kron(sparse.eye_array(len(self.grid)), self.inverse, format="csc")
+        return (sparse.csc_array(X)[:, self.grid.ravel()] @ blocks)[:, np.argsort(self.grid.ravel())]
 
 
 class Summing(Change):
@@ -132,13 +161,6 @@ class Chained(Change):
         self.centrings, self._starts = centrings, [starts[np.isin(starts, each.places)] for each in centrings]
         self.kept, self.log_diagonal = np.ones(size, dtype=bool), np.zeros(size)
         self.kept[[own[0] for own in self._starts]] = False
-
-    @property
-    def level(self) -> Array | None:
-        """The weights of the first centring, for every element of u."""
-        if not self.centrings:
-            return None
-        return np.bincount(*self.centrings[0], minlength=self.kept.size)
 
     def forward(self, v: Array) -> Array:
         u = np.empty(v.shape)

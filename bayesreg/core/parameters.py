@@ -38,6 +38,7 @@ class Parameter(NamedTuple):
     is_shape: bool = False  # Of a prior: it is no strength but a pure number, the same in all units and at any width.
     lean: float = 0.0  # Of a strength beside a learned shape: its default is the law of value * exp(-lean / shape).
     argument: str = ""  # By which a user gives it, if not its name.
+    labels: tuple[str, ...] = ()  # The names of its elements, if they are not numbered.
 
     @property
     def signed(self) -> bool:
@@ -46,7 +47,14 @@ class Parameter(NamedTuple):
 
     @property
     def element_names(self) -> list[str]:
-        return [self.name] if self.size is None else [f"{self.name}[{k}]" for k in range(self.size)]
+        if self.size is None:
+            return [self.name]
+        return list(self.labels) or [f"{self.name}[{k}]" for k in range(self.size)]
+
+    def prefixed(self, prefix: str) -> "Parameter":
+        if not prefix:
+            return self
+        return self._replace(name=f"{prefix}_{self.name}", labels=tuple(f"{prefix}_{each}" for each in self.labels))
 
     @property
     def elements(self) -> list["Parameter"]:
@@ -110,21 +118,26 @@ class ParameterTable:
 
     def __init__(self, groups: Sequence[tuple[str, Sequence[Parameter]]]) -> None:
         """Each group has a prefix for its names."""
-        declared, groups = (
-            groups[0][1],
-            [(prefix, [each for row in rows for each in row.elements]) for prefix, rows in groups],
-        )
+        # The elements of a learned parameter may be tied together by its transform.
+        self.tied_in = [
+            {
+                row.name: row.prefixed(prefix)
+                for row in rows
+                if row.learned and (row.size or row.transform not in (POSITIVE, REAL))
+            }
+            for prefix, rows in groups
+        ]
+        self.tied = [row for own in self.tied_in for row in own.values()]
+        groups = [(prefix, [each for row in rows for each in row.elements]) for prefix, rows in groups]
         self.rows = [row for _, rows in groups for row in rows]
-        names = [f"{prefix}_{row.name}" if prefix else row.name for prefix, rows in groups for row in rows]
+        self.names = names = [row.prefixed(prefix).name for prefix, rows in groups for row in rows]
         counter = iter(range(len(names)))
         self.groups = [{row.name: next(counter) for row in rows} for _, rows in groups]
         self.learned = [i for i, row in enumerate(self.rows) if row.learned]
         self.sampled = {names[i]: self.rows[i] for i in self.learned}
         if len(self.sampled) < len(self.learned):
             raise ValueError(f"learned parameters share a name, among {names}; give each block a name of its own")
-        # The family's learned rows come first in z. Those of one parameter may be tied together by its transform.
-        self.of_family = sum(i < len(self.groups[0]) for i in self.learned)
-        self.tied = [row for row in declared if row.learned and (row.size or row.transform not in (POSITIVE, REAL))]
+        self.of_family = sum(i < len(self.groups[0]) for i in self.learned)  # They come first in z.
         self.laws = [row.law for row in self.sampled.values()]
         self.center = np.array([min(row.law.peak(), row.highest_start) for row in self.sampled.values()])
         self.floors = np.array([row.floor for row in self.sampled.values()])
@@ -165,16 +178,15 @@ class ParameterTable:
             if self.rows[i].signed:
                 values[..., i] *= z[..., place]
         for row in self.tied:
-            values[..., self.rows_of(row)] = np.stack(row.transform.constrain(self.free_of(row, z), numeric), axis=-1)
+            values[..., self.rows_of(row)] = np.stack(row.transform.internal(self.free_of(row, z), numeric), axis=-1)
         return values
 
     def rows_of(self, parameter: Parameter) -> slice:
-        """Those of one of the family's."""
-        first = self.groups[0][parameter.element_names[0]]
+        first = self.names.index(parameter.element_names[0])
         return slice(first, first + (parameter.size or 1))
 
     def free_of(self, parameter: Parameter, z: Array) -> list[Array]:
-        return [z[..., self.learned.index(self.groups[0][name])] for name in parameter.element_names]
+        return [z[..., self.learned.index(self.names.index(name))] for name in parameter.element_names]
 
     def group(self, number: int, z: Array) -> dict[str, Any]:
         """One group's values by name, in absolute units."""

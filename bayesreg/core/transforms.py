@@ -9,10 +9,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bayesreg.compiled import Interface, Vector
 from bayesreg.core.hyperpriors import LogDensity
 
 Elements = Any  # A sequence of numbers, arrays or tensors.
+Rows = list[list[Any]]
 
 
 class Constraint(Interface):
@@ -22,7 +25,7 @@ class Constraint(Interface):
 
     @abstractmethod
     def apply(self) -> None:
-        """Replace the free numbers in ``values`` by the parameter's elements."""
+        """Replace the free numbers in ``values`` by the parameter's ``internal`` elements."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,20 @@ class Transform:
         """It completes "... must be"."""
         return "finite"
 
+    @property
+    def scales(self) -> int:
+        """How many of the first free numbers are logarithms of scales, which tend to rise and fall together."""
+        return 0
+
     def constrain(self, free: Elements, xp: Any) -> Elements:
         return free
 
+    def internal(self, free: Elements, xp: Any) -> Elements:
+        """What a density or a loss reads: the values, unless another form of them suits it better."""
+        return self.constrain(free, xp)
+
     def free(self, values: Elements, xp: Any) -> Elements:
-        """The inverse. Some element is NaN or infinite if the values lie outside the set."""
+        """The inverse of ``constrain``. Some element is NaN or infinite if the values lie outside the set."""
         return values
 
     def log_jacobian(self, free: Elements, xp: Any) -> Any:
@@ -142,66 +154,102 @@ class Ordered(Transform):
         return _CompiledOrdered(values, float(self.above))
 
 
-class _CompiledCorrelations(Constraint):
+class _CompiledCovariance(Constraint):
     order: int
 
     def apply(self) -> None:
-        values = self.values
-        for k in range(values.size):
-            values[k] = math.tanh(values[k] / 2)
-        # The last elements go first, as each needs the partial correlations that come before it.
-        for i in range(self.order - 1, 0, -1):
-            for j in range(i - 1, 0, -1):
-                r = values[i * (i - 1) // 2 + j]
-                for k in range(j - 1, -1, -1):
-                    a, b = values[i * (i - 1) // 2 + k], values[j * (j - 1) // 2 + k]
-                    r = r * math.sqrt((1 - a * a) * (1 - b * b)) + a * b
-                values[i * (i - 1) // 2 + j] = r
+        values, place = self.values, self.order
+        for i in range(self.order):
+            values[i] = math.exp(values[i])
+            for _ in range(i):
+                half = values[place] / 2
+                values[place], values[i], place = values[i] * math.tanh(half), values[i] / math.cosh(half), place + 1
 
 
 @dataclass(frozen=True)
-class Correlations(Transform):
-    """The entries below the diagonal of a correlation matrix with ``order`` rows, row by row.
+class Covariance(Transform):
+    """The standard deviations of some variables u, and then their correlations below the diagonal, row by row.
 
-    tanh(z / 2) is the partial correlation of variables i and j given all those before j. Any such numbers make a
-    positive definite matrix (Lewandowski, Kurowicka and Joe 2009). One variable k at a time is brought back in by
-    r(i, j) = r(i, j | k) sqrt((1 - r(i, k)^2) (1 - r(j, k)^2)) + r(i, k) r(j, k).
+    The free numbers describe v = ``basis`` @ u, in the same order: its log standard deviations, and z for which
+    tanh(z / 2) is the partial correlation of v[i] and v[j] given all before j. Any such numbers make a positive
+    definite matrix (Lewandowski, Kurowicka and Joe 2009). The ``internal`` values are the Cholesky factor of v's
+    covariance: its diagonal, and then the rest.
     """
 
-    order: int
-    rule = "the lower triangle of a positive definite correlation matrix"
+    basis: tuple[tuple[float, ...], ...]
+    rule = "the standard deviations and correlations of a positive definite matrix"
 
     @property
-    def _pairs(self) -> list[tuple[int, int]]:
+    def order(self) -> int:
+        return len(self.basis)
+
+    @property
+    def scales(self) -> int:
+        return self.order
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
         return [(i, j) for i in range(self.order) for j in range(i)]
 
     def lkj(self, eta: float) -> tuple[LogDensity, ...]:
-        """The densities of the free numbers under which the matrix has a density proportional to det^(eta - 1)."""
-        shapes = (eta + (self.order - 2 - j) / 2 for _, j in self._pairs)  # Each expit(z) is Beta(shape, shape).
+        """The densities of the z under which v's correlation matrix has one proportional to det^(eta - 1)."""
+        shapes = (eta + (self.order - 2 - j) / 2 for _, j in self.pairs)  # Each expit(z) is Beta(shape, shape).
         return tuple(
             LogDensity(0, 1, math.lgamma(2 * a) - 2 * math.lgamma(a), linear=a, softplus=2 * a) for a in shapes
         )
 
+    def internal(self, free: Elements, xp: Any) -> Elements:
+        left, below = [xp.exp(z) for z in free[: self.order]], []
+        for (i, _), z in zip(self.pairs, free[self.order :], strict=True):
+            below.append(left[i] * xp.tanh(z / 2))
+            left[i] = left[i] / xp.cosh(z / 2)
+        return [*left, *below]
+
+    def _described(self, matrix: Any, lower: Rows, xp: Any) -> Elements:
+        """The standard deviations and correlations of matrix @ lower @ (independent standard normals)."""
+        root = [[sum(row[k] * lower[k][j] for k in range(j, self.order)) for j in range(self.order)] for row in matrix]
+        sds = [xp.sqrt(sum(x * x for x in row)) for row in root]
+        products = (
+            sum(a * b for a, b in zip(root[i], root[j], strict=True)) / (sds[i] * sds[j]) for i, j in self.pairs
+        )
+        return [*sds, *products]
+
+    def _cholesky(self, values: Elements, xp: Any) -> Rows:
+        """Of the covariance that has these standard deviations and correlations."""
+        lower: Rows = []
+        for i, row in enumerate(triangle(values, self.order)):
+            lower.append([])
+            for j in range(i):
+                lower[i].append((row[j] - sum(a * b for a, b in zip(lower[i], lower[j], strict=False))) / lower[j][j])
+            lower[i].append(xp.sqrt(1.0 - sum(x * x for x in lower[i])) if i else 1.0)
+        return [[values[i] * x for x in row] for i, row in enumerate(lower)]
+
     def constrain(self, free: Elements, xp: Any) -> Elements:
-        partial, values = {pair: xp.tanh(z / 2) for pair, z in zip(self._pairs, free, strict=True)}, []
-        for (i, j), r in partial.items():
-            for k in reversed(range(j)):
-                r = r * xp.sqrt((1 - partial[i, k] ** 2) * (1 - partial[j, k] ** 2)) + partial[i, k] * partial[j, k]
-            values.append(r)
-        return values
+        return self._described(np.linalg.inv(self.basis).tolist(), triangle(self.internal(free, xp), self.order), xp)
 
     def free(self, values: Elements, xp: Any) -> Elements:
-        partial: dict[tuple[int, int], Any] = {}
-        for (i, j), r in zip(self._pairs, values, strict=True):
-            for k in range(j):
-                r = (r - partial[i, k] * partial[j, k]) / xp.sqrt((1 - partial[i, k] ** 2) * (1 - partial[j, k] ** 2))
-            partial[i, j] = r
-        return [2 * xp.arctanh(r) for r in partial.values()]
+        own = self._described(self.basis, self._cholesky(values, xp), xp)
+        lower = self._cholesky(own, xp)
+        partial = (2 * xp.arcsinh(lower[i][j] / xp.sqrt(sum(x * x for x in lower[i][j + 1 :]))) for i, j in self.pairs)
+        # A standard deviation below 0 would otherwise pass for its opposite.
+        return [
+            *(xp.log(sd) + 0 * xp.log(given) for sd, given in zip(own[: self.order], values, strict=False)),
+            *partial,
+        ]
 
     def log_jacobian(self, free: Elements, xp: Any) -> Any:
-        """The map is triangular. Besides its own slope, each partial correlation scales order - 2 - j later entries."""
-        pairs = zip(self._pairs, free, strict=True)
-        return sum((self.order - j) / 2 * (math.log(4) + z - 2 * xp.softplus(z)) - math.log(2) for (_, j), z in pairs)
+        """From the free numbers to v's standard deviations and correlations the map is triangular: besides its own
+        slope, each partial correlation scales order - 2 - j later entries. From those to a covariance matrix it
+        multiplies volumes by the product of (2 sd)^order, and from u's matrix to v's by det(basis)^(order + 1)."""
+        k, pairs = self.order, zip(self.pairs, free[self.order :], strict=True)
+        total = sum((k - j) / 2 * (math.log(4) + z - 2 * xp.softplus(z)) - math.log(2) for (_, j), z in pairs)
+        total += (k + 1) * (sum(free[:k]) - float(np.linalg.slogdet(self.basis)[1]))
+        return total - k * sum(xp.log(sd) for sd in self.constrain(free, xp)[:k])
 
     def compiled(self, values: Vector) -> Constraint:
-        return _CompiledCorrelations(values, self.order)
+        return _CompiledCovariance(values, self.order)
+
+
+def triangle(values: Elements, order: int) -> Rows:
+    """The rows of a lower triangle, from its diagonal and then the rest."""
+    return [[*(values[order + i * (i - 1) // 2 + j] for j in range(i)), values[i]] for i in range(order)]

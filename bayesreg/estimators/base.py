@@ -14,6 +14,7 @@ from bayesreg.estimators.nested import parameters_of, with_parameters
 from bayesreg.families import Family
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
+from bayesreg.inputs.encoding import columns_of
 from bayesreg.inputs.roles import as_arrays
 from bayesreg.model import Model
 from bayesreg.priors import Gaussian, Prior
@@ -139,7 +140,10 @@ class BayesianLinearModel(BaseEstimator):
         sizes = [
             np.ptp(coef[:, span], axis=1) if term.is_indicator else abs(coef[:, span.start]) for term, span in spans
         ]
-        return np.max(sizes, axis=1)
+        largest = dict.fromkeys(encoding.columns, 0.0)  # A further predictor has terms of the same columns.
+        for term, size in zip(encoding.terms, np.max(sizes, axis=1), strict=True):
+            largest |= {name: max(largest[name], size) for name in columns_of([term])}
+        return np.array(list(largest.values()))
 
     @property
     def penalty(self) -> str | None:

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
@@ -12,7 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.estimators.base import BayesianLinearModel
+from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
+from bayesreg.inputs.frames import column_frame
+from bayesreg.messages.labels import level_name
 from bayesreg.priors import Gaussian, Prior
 
 # The score of a class that no row of positive weight has. It stands for minus infinity, which ensembles cannot average.
@@ -20,15 +24,17 @@ _IMPOSSIBLE = float(np.log(np.finfo(float).tiny))
 
 
 class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
-    """Penalised logistic or multinomial regression that predicts from the posterior, or from its mode.
+    """Penalised logistic, multinomial or ordinal regression that predicts from the posterior, or from its mode.
 
-    It takes the parameters of ``BayesianRegressor``, except ``family`` and ``sigma``. A class that no row of
-    positive weight has, as in a bootstrap sample, stays in ``classes_`` with probability 0.
+    It takes the parameters of ``BayesianRegressor``, except ``family``, ``sigma``, ``zero`` and ``censor``. A
+    class that no row of positive weight has, as in a bootstrap sample, stays in ``classes_`` with probability 0.
 
     Parameters
     ----------
     class_weight : dict or "balanced", optional
         Multiplies each row's ``sample_weight`` by its class's, as in ``LogisticRegression``.
+    ordinal : bool
+        Whether the classes are ordered, as numbers or as an ordered category. They then share one row of ``coef_``.
 
     Attributes
     ----------
@@ -56,8 +62,9 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
     def __init__(
         self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
         intercept_prior: Gaussian | None = None, standardize: bool | None = None,
-        class_weight: dict[Any, float] | str | None = None, draws: int | None = None, chains: int = 4,
-        warmup: int | None = None, method: str = "auto", cores: int | None = None, random_state: Any = 0,
+        class_weight: dict[Any, float] | str | None = None, ordinal: bool = False, draws: int | None = None,
+        chains: int = 4, warmup: int | None = None, method: str = "auto", cores: int | None = None,
+        random_state: Any = 0,
     ) -> None:  # fmt: skip
         super().__init__(
             prior, inference=inference, fit_intercept=fit_intercept, intercept_prior=intercept_prior,
@@ -65,6 +72,7 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
             random_state=random_state,
         )  # fmt: skip
         self.class_weight = class_weight
+        self.ordinal = ordinal
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A ``sample_weight`` of k counts as k copies of the row, like ``Model``'s ``frequency``.
@@ -88,6 +96,8 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         >>> fit.classes_
         array([False,  True])
         """
+        given = column_frame(y, "y") if arguments.flag("ordinal", self.ordinal) else None
+        order = None if given is None else given.declared_order("y")
         X, y, sample_weight = self._training_rows(X, y, sample_weight, None)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -101,6 +111,12 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
             self.mode_ = self.posterior_ = None
             intercept = intercepts if classes.size > 2 else np.diff(intercepts)
             coef = np.zeros((intercept.size, self.n_features_in_))
+        elif classes.size > 2 and self.ordinal:
+            if order is not None:
+                y = pd.Categorical(
+                    y, sorted(np.unique(y).tolist(), key=lambda label: order.index(level_name(label))), True
+                )
+            coef, intercept = self._infer(X, y, sample_weight, "ordinal")
         elif classes.size > 2:
             fitted, intercepts[self._possible] = self._infer(X, y, sample_weight, "multinomial")
             coef, intercept = np.zeros((classes.size, fitted.shape[1])), intercepts
@@ -126,7 +142,8 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         if self.classes_.size == 2:
             return values
         whole = np.full((len(values), self.classes_.size, *values.shape[2:]), fill)
-        whole[:, self._possible] = values
+        fit: Any = self.posterior_ or self.mode_
+        whole[:, np.searchsorted(self.classes_, fit.classes)] = values
         return whole
 
     def decision_function(self, X: Any) -> Array:
@@ -156,6 +173,8 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         if fit is None:
             constant = np.tile(self.intercept_, (X.shape[0], 1))
             return constant if self.classes_.size > 2 else constant[:, 0]
+        if fit.training.family.has_thresholds:
+            return self._for_all_classes(np.log(np.maximum(fit.predict(X), np.finfo(float).tiny)), _IMPOSSIBLE)
         if self.posterior_ is None:
             eta = fit.flat.predictors(*fit.training.read_rows(X, None)[:2])[0]
             return self._for_all_classes(eta, _IMPOSSIBLE)

@@ -21,7 +21,7 @@ from bayesreg.inputs.responses import response_roles
 from bayesreg.inputs.roles import read_weights
 from bayesreg.priors import Gamma, Gaussian, Hyperprior, Prior
 
-_POSITIVE = ("poisson", "negative_binomial", "gamma")
+_POSITIVE = ("poisson", "negative_binomial", "gamma", "tweedie", "beta")
 
 
 class BayesianRegressor(RegressorMixin, BayesianLinearModel):
@@ -35,14 +35,15 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
     prior : Prior, optional
         By default ``AdaptiveLaplace()``. A search can list strengths, ``{"prior__l1": [1, 10]}``, or whole priors.
         The loss is a sum, so a strength does not grow with the number of rows as ``Lasso``'s ``alpha`` does.
-    family : {"gaussian", "student_t", "gamma", "poisson", "negative_binomial", "cox"}, or such an object
-        For Poisson exposures, give rates as y and the exposures as ``sample_weight``. For "cox", y has two columns,
-        time and status; ``predict`` gives the relative hazard, and ``score`` the concordance.
+    family : str or Family
+        Any of ``Model``'s whose response is not a class. For Poisson exposures, give rates as y and the exposures as
+        ``sample_weight``. For "cox" and "weibull", y has two columns, time and status, and ``score`` is the
+        concordance; ``predict`` gives the relative hazard or the mean time.
     inference : {"posterior", "mode"}
         "posterior" samples, averages predictions over the draws and gives intervals. "mode" is the penalised fit,
         with its exact zeros; given a strength, it samples nothing.
     fit_intercept : bool
-    intercept_prior, standardize, sigma
+    intercept_prior, standardize, sigma, zero, censor
         As for ``Model``. If the columns fit y exactly and ``sigma`` is left out, it warns and keeps sigma from 0.
     draws, chains, warmup, method, cores
         As for ``Model.sample``. Only "posterior" uses them.
@@ -73,8 +74,9 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
     def __init__(
         self, prior: Prior | None = None, *, family: str | Family = "gaussian", inference: str = "posterior",
         fit_intercept: bool = True, intercept_prior: Gaussian | None = None, standardize: bool | None = None,
-        sigma: float | Hyperprior | None = None, draws: int | None = None, chains: int = 4,
-        warmup: int | None = None, method: str = "auto", cores: int | None = None, random_state: Any = 0,
+        sigma: float | Hyperprior | str | None = None, zero: str | None = None, censor: Any = None,
+        draws: int | None = None, chains: int = 4, warmup: int | None = None, method: str = "auto",
+        cores: int | None = None, random_state: Any = 0,
     ) -> None:  # fmt: skip
         super().__init__(
             prior, inference=inference, fit_intercept=fit_intercept, intercept_prior=intercept_prior,
@@ -83,6 +85,8 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         )  # fmt: skip
         self.family = family
         self.sigma = sigma
+        self.zero = zero
+        self.censor = censor
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -121,14 +125,15 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
             raise ValueError(f"family={family!r} is for classes; use BayesianClassifier")
         companions = by_position(**response_roles(family, y, {}))
         X, y, sample_weight = self._training_rows(X, companions.pop("y"), sample_weight, float)
+        others = companions | {"zero": self.zero, "censor": self.censor}
         try:
-            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma, **companions)
+            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=self.sigma, **others)
         except DegeneratePosteriorError:
             if getattr(family, "sigma", 1) is not None or self.sigma is not None:
                 raise
             # Model refuses data without noise, but one such fold must not end a search.
             sigma = Gamma(0.001, float(np.var(y)) * 1e-6, power=-2)  # About 1 / sigma, down to sd(y) / 1000.
-            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=sigma)
+            self.coef_, self.intercept_ = self._infer(X, y, sample_weight, family, sigma=sigma, **others)
             warn(
                 "The posterior could not be sampled under sigma's default prior, as when the columns fit y exactly. "
                 f"sigma={sigma!r} was used, which keeps sigma from 0. Check that y was not computed from a column.",
@@ -168,7 +173,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         return fit.predict(X), predictive_sd(post.training.family, post.flat, *new_rows(post, X, None))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for "cox" Harrell's concordance.
+        """R², or for survival times Harrell's concordance.
 
         Parameters
         ----------
@@ -193,7 +198,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         family = (self.posterior_ or self.mode_).training.family  # type: ignore[union-attr]
         if "concordance" not in family.response.scorings:
             return super().score(X, y, sample_weight)
-        risks, roles = self.predict(X), by_position(**response_roles(family, y, {}), weights=sample_weight)
+        risks, roles = family.risk(self.predict(X)), by_position(**response_roles(family, y, {}), weights=sample_weight)
         weights = read_weights(roles.pop("weights"), risks.size)
         return float(concordance(family.response.read(roles.pop("y"), roles, risks.size).y, weights, risks[None])[0])
 

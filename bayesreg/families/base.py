@@ -87,9 +87,17 @@ class Family(Distribution):
         """About the best intercept when no column is used. ``shares`` are the weights, scaled to sum to 1."""
         return self.link.predictor(float(shares @ self.response.numbers(y))) - float(shares @ offset)
 
-    def further_intercepts(self, y: Array, shares: Array, offset: Array) -> list[float]:
-        """The same for each further predictor."""
+    def further_intercepts(self, spread: float, mean_precision: float) -> list[float]:
+        """A guess at each further predictor's, where y has this spread. It is the centre of their default prior."""
         return [0.0] * len(self.further_predictors)
+
+    def with_threshold_rows(self) -> "Family":
+        """If it ``has_thresholds``: the form in which eta ends with them."""
+        raise NotImplementedError
+
+    def null_thresholds(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        """Their best distances from the first when no column is used, and the weight of the rows beside each."""
+        raise NotImplementedError
 
     def information(self, total_weight: float, mean: float) -> float:
         """The Fisher information about an intercept alone, at sigma = 1, where y has this weighted mean."""
@@ -102,6 +110,14 @@ class Family(Distribution):
         return -2 * self.log_likelihood(
             eta, y, 1.0, self.values({row.name: 1 for row in self.parameters if row.learned})
         )
+
+    def weighted_error(self, eta: Array, y: Array, precision: Any) -> Array:
+        """The same for each unit of a row's weight, in a family where that depends on its precision."""
+        return self.error(eta, y)
+
+    def risk(self, eta: Array) -> Array:
+        """For survival times: a number that is larger for a row whose event tends to come sooner."""
+        return eta
 
     def least_error(self, y: Array) -> Array:
         """Each row's ``error`` under a perfect fit. What is left without it is proportional to the deviance."""

@@ -4,6 +4,7 @@ With risk = weight * exp(eta), S its sum over the rows that last until an event 
 loss = sum over terms of mass * log(S - fraction * D), less the weighted sum of eta over the events.
 Breslow's rule has one term for each time, with fraction 0. Efron's has one for each of d tied events: 0, 1 / d, ...
 As in coxph, a row is one event whatever its weight, and tied events share their total weight equally as their masses.
+Each stratum has its own event times, and a row with an ``entry`` is at risk only after it.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.compiled import Indices, Vector, inner
+from bayesreg.compiled import Indices, Vector, inline, inner
 from bayesreg.compiled.linalg import add_multiple, copy, dot, fill
 from bayesreg.compiled.special import exp, fused, log
 from bayesreg.core.capabilities import Capability
@@ -21,7 +22,7 @@ from bayesreg.families.base import Family
 from bayesreg.families.declaration import Values
 from bayesreg.families.links import LOG
 from bayesreg.families.loss import CoupledLoss, Loss, RowNumbers
-from bayesreg.families.risk_sets import RiskSets
+from bayesreg.families.risk_sets import APART, RiskSets
 from bayesreg.families.running_sums import running_levels, running_sums
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
@@ -40,6 +41,8 @@ class PartialLoss(CoupledLoss):
     """
 
     slots: RowNumbers
+    entries: RowNumbers  # The slot before a late row's first risk set, or else 0. Empty if no row is late.
+    linked: Vector  # As ``carry`` is when each stratum has one level: 0 between strata, and otherwise 1.
     at: Indices
     fraction: Vector
     mass: Vector
@@ -53,35 +56,48 @@ class PartialLoss(CoupledLoss):
     change: Vector
     residual: Vector
 
+    def quantum(self, values: Vector) -> float:
+        """Of the coarse piece in ``RiskSets._pieces``, or 0 if there is only one piece."""
+        total = 1e-280
+        for i in range(values.size if self.entries.size else 0):
+            total += abs(values[i])
+        return 2.0 ** (math.ceil(math.log2(total)) - 50.0) if self.entries.size and total < math.inf else 0.0
+
     def gather(self, values: Vector, out: Vector) -> None:
         """Each term's S - fraction * D, with these values for the risks."""
-        sums, slots, carry = self.sums, self.slots, self.carry
-        fill(0.0, sums)
-        for i in range(values.size):
-            sums[slots[i]] += values[i]
-        later = 0.0
-        for slot in range(sums.size - 2, 0, -2):  # Even slots become S - D, which no subtraction has spoiled.
-            own, share = sums[slot], carry[slot >> 1]
-            sums[slot] = fused(later, share, own)
-            later = fused(later, share, own + sums[slot + 1])
-        for k in range(out.size):
-            out[k] = sums[2 * self.at[k] + 2] + (1.0 - self.fraction[k]) * sums[2 * self.at[k] + 3]
+        sums, slots, carry, entries, quantum = self.sums, self.slots, self.carry, self.entries, self.quantum(values)
+        for piece in range(2 if quantum else 1):
+            fill(0.0, sums)
+            for i in range(values.size):
+                sums[slots[i]] += _piece(values[i], quantum, piece)
+            for i in range(entries.size):
+                sums[entries[i]] -= _piece(values[i], quantum, piece)
+            later = 0.0
+            for slot in range(sums.size - 2, 0, -2):  # Even slots become S - D, without taking D from anything.
+                own, share = sums[slot], carry[slot >> 1]
+                sums[slot] = fused(later, share, own)
+                later = fused(later, share, own + sums[slot + 1])
+            for k in range(out.size):
+                total = sums[2 * self.at[k] + 2] + (1.0 - self.fraction[k]) * sums[2 * self.at[k] + 3]
+                out[k] = fused(1.0, total, out[k]) if piece else total
 
     def scatter(self, values: Vector, out: Vector) -> None:
         """The transpose of ``gather``, times each row's risk."""
-        sums, slots, carry = self.sums, self.slots, self.carry
-        fill(0.0, sums)
-        for k in range(values.size):
-            sums[2 * self.at[k] + 2] += values[k]
-            sums[2 * self.at[k] + 3] += (1.0 - self.fraction[k]) * values[k]
-        earlier = 0.0
-        for slot in range(2, sums.size, 2):
-            share = carry[(slot >> 1) - 1]
-            sums[slot + 1] = fused(earlier, share, sums[slot + 1])
-            earlier = fused(earlier, share, sums[slot])
-            sums[slot] = earlier
-        for i in range(out.size):
-            out[i] = self.risk[i] * sums[slots[i]]
+        sums, slots, carry, entries, quantum = self.sums, self.slots, self.carry, self.entries, self.quantum(values)
+        for piece in range(2 if quantum else 1):
+            fill(0.0, sums)
+            for k in range(values.size):
+                sums[2 * self.at[k] + 2] += _piece(values[k], quantum, piece)
+                sums[2 * self.at[k] + 3] += _piece((1.0 - self.fraction[k]) * values[k], quantum, piece)
+            earlier = 0.0
+            for slot in range(2, sums.size, 2):
+                share = carry[(slot >> 1) - 1]
+                sums[slot + 1] = fused(earlier, share, sums[slot + 1])
+                earlier = fused(earlier, share, sums[slot])
+                sums[slot] = earlier
+            for i in range(out.size):
+                total = fused(-1.0, sums[entries[i]], sums[slots[i]]) if entries.size else sums[slots[i]]
+                out[i] = fused(self.risk[i], total, out[i]) if piece else self.risk[i] * total
 
     def set_risks(self, eta: Vector) -> None:
         weights, risk, relative = self.weights, self.risk, self.relative
@@ -89,18 +105,18 @@ class PartialLoss(CoupledLoss):
         for i in range(eta.size):
             relative[i] = eta[i] - level
             far += abs(relative[i]) > _NEAR
-        if far:
+        if far or self.entries.size:
             self.set_levels(eta)
         else:
-            fill(1.0, self.carry)
+            copy(self.linked, self.carry)
         for i in range(eta.size):
             risk[i] = weights[i] * exp(relative[i])
         self.gather(risk, self.inverse)
         for k in range(self.inverse.size):
-            self.inverse[k] = 1.0 / self.inverse[k]
+            self.inverse[k] = 1.0 / max(self.inverse[k], 1e-300)
 
     def set_levels(self, eta: Vector) -> None:
-        """Give each risk set the largest eta in it as its level."""
+        """Give each risk set the largest eta in it as its level or, with late entries, the largest in its stratum."""
         weights, slots, levels, carry = self.weights, self.slots, self.sums[: self.carry.size], self.carry
         fill(-math.inf, levels)
         for i in range(eta.size):
@@ -108,8 +124,11 @@ class PartialLoss(CoupledLoss):
                 levels[slots[i] >> 1] = max(levels[slots[i] >> 1], eta[i])
         fill(0.0, carry)
         for t in range(levels.size - 2, 0, -1):
-            levels[t] = max(levels[t], levels[t + 1])
-            carry[t] = math.exp(levels[t + 1] - levels[t])
+            levels[t] = max(levels[t], levels[t + 1]) if self.linked[t] else levels[t]
+        for t in range(1, levels.size - 1):
+            if self.linked[t]:
+                levels[t + 1] = levels[t] if self.entries.size else levels[t + 1]
+                carry[t] = 1.0 if self.entries.size else math.exp(levels[t + 1] - levels[t])
         for i in range(eta.size):  # The risk of a row that is in no set is never used.
             self.relative[i] = eta[i] - levels[slots[i] >> 1] if weights[i] > 0.0 and slots[i] > 1 else 0.0
 
@@ -167,6 +186,12 @@ class PartialLoss(CoupledLoss):
         for k in range(rows.size):
             self.change[rows[k]] = values[k] if values.size else 1.0
         return _along(self, eta, self.change, shift)
+
+
+@inline
+def _piece(value: float, quantum: float, piece: int) -> float:
+    coarse = np.floor(value / quantum) * quantum if quantum else value
+    return fused(-1.0, coarse, value) if piece else coarse
 
 
 @inner
@@ -232,17 +257,25 @@ class Cox(Family):
         status, slots, by_row = sets.events * 1.0, sets.slots.astype(np.uint32), np.empty((5, y.size))
         by_time = np.empty(2 * sets.times.size + 2), np.empty(sets.times.size + 1)
         work = *by_row[:2], *by_time, *np.empty((2, sets.at.size)), *by_row[2:]
-        return PartialLoss(
-            status, weights, parameters, weights.sum(), 0.0, slots, sets.at, sets.fraction, sets.mass, *work
-        )
+        entries = 2 * sets.entries.astype(np.uint32)
+        places = slots, entries if entries.any() else entries[:0], np.append(sets.linked, 0.0), sets.at
+        return PartialLoss(status, weights, parameters, weights.sum(), 0.0, *places, sets.fraction, sets.mass, *work)
 
     def orderings(self, y: Array) -> tuple[Array, Array]:
-        """An event is ahead of all who last as long. It is enough to say so of one event at each time."""
+        """An event is ahead of all in its risk set. It is enough to say so of one event at each time, the leader.
+
+        Where the next leader is in that set, so that it is behind this one, the rows of its own set are too.
+        """
         sets, events = self.risk_sets(y, np.ones(y.size)), np.flatnonzero(y["status"])
-        leaders, at_risk = np.empty(sets.times.size, dtype=int), np.flatnonzero(sets.reach)
+        leaders, rows = np.empty(sets.times.size, dtype=int), np.flatnonzero(sets.reach)
         leaders[sets.reach[events] - 1] = events
-        ahead = leaders[sets.reach[at_risk] - 1], events, leaders[:-1]
-        return np.concatenate(ahead), np.concatenate([at_risk, leaders[sets.reach[events] - 1], leaders[1:]])
+        is_chained = sets.first[leaders[1:]] < np.arange(1, leaders.size)
+        breaks = np.flatnonzero(~is_chained)
+        start, stop = (np.searchsorted(breaks, each[rows]) for each in (sets.first, sets.reach - 1))
+        crossed = breaks[np.repeat(stop - np.cumsum(stop - start), stop - start) + np.arange(np.sum(stop - start))]
+        ahead = leaders[sets.reach[rows] - 1], events, leaders[:-1][is_chained], leaders[crossed]
+        behind = rows, leaders[sets.reach[events] - 1], leaders[1:][is_chained], np.repeat(rows, stop - start)
+        return np.concatenate(ahead), np.concatenate(behind)
 
     def information(self, total_weight: float, mean: float) -> float:
         return total_weight * mean
@@ -253,15 +286,22 @@ class Cox(Family):
         sets = self.risk_sets(y, weights, weights / precision)
         if not sets.times.size:
             return 0.0 * xp.sum(eta)
-        # Latest first, and at each time the events last. Then S and S - D are both running sums.
-        slots, at_risk = 2 * sets.reach - sets.events, np.flatnonzero((sets.reach > 0) & (weights > 0))
-        order = at_risk[np.argsort(-slots[at_risk], kind="stable")]
+        # Latest first, and at each time the events last. Then S and S - D are both running sums, from which a row that
+        # entered late is taken out again.
+        at_risk = np.flatnonzero((sets.reach > 0) & (weights > 0))
+        late = at_risk[sets.entries[at_risk] > 0]
+        slots = np.append((2 * sets.reach - sets.events)[at_risk], 2 * sets.entries[late])
+        order = np.argsort(-slots, kind="stable")
+        rows, signed = np.append(at_risk, late)[order], np.append(weights[at_risk], -weights[late])[order]
         before, after = (np.searchsorted(-slots[order], -2 * sets.at - k, "right") - 1 for k in (2, 1))
-        levels = running_levels(eta := eta[order])
-        sums = running_sums(weights[order] * xp.exp(eta - levels), levels)
+        apart = APART * sets.stratum[sets.reach[rows] - 1]
+        levels = running_levels(eta[rows] - apart)
+        sums = running_sums(signed * xp.exp(eta[rows] - (levels + apart)), levels)
         denominators = (1 - sets.fraction) * sums[after]
         if (fraction := sets.fraction * (before >= 0)).any():
             before = np.maximum(before, 0)
             denominators += fraction * sums[before] * xp.exp(levels[before] - levels[after])
-        events = (weights * sets.events)[order]
-        return xp.sum(events * eta) - xp.sum(sets.mass * (xp.log(denominators) + levels[after]))
+        events = np.flatnonzero(sets.events)
+        return xp.sum(weights[events] * eta[events]) - xp.sum(
+            sets.mass * (xp.log(denominators) + (levels + apart)[after])
+        )

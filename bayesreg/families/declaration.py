@@ -20,8 +20,8 @@ Values = Any  # A family's parameters by name: a dict, or an array of records wi
 class Predictor(NamedTuple):
     """One linear predictor. Without a ``formula`` it has the model's own columns, intercept and offset.
 
-    With one, such as "~ age + site", it has the further columns "name~intercept", "name~age" and so on. Its intercept
-    is flat, and its slopes are a block with the model's kind of prior.
+    With one, such as "~ age + site", it has the further columns "name~intercept", "name~age" and so on. Its slopes are
+    a block with the model's kind of prior. Its intercept has a wide normal prior, unless that kind is flat.
     """
 
     name: str = ""
@@ -39,6 +39,8 @@ class Declaration:
     # If not, a row is one observation whatever its weight, which divides its dispersion if the family has one.
     weights_are_copies: ClassVar[bool] = True
     classes: tuple[Any, ...] = ()  # The labels, if a prediction is a probability for each.
+    # Whether its one parameter is a rising list of intercepts, which are fitted and sampled with the coefficients.
+    has_thresholds: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for row in self.parameters:
@@ -47,6 +49,16 @@ class Declaration:
     def __repr__(self) -> str:
         shown = (each.name for each in fields(self) if each.repr and getattr(self, each.name) != each.default)  # type: ignore
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    @property
+    def plain(self) -> Any:
+        """Without its ``modifiers``."""
+        return self
+
+    @property
+    def modifiers(self) -> dict[str, Any]:
+        """The arguments of ``Model`` that made it of a plain family, such as zero="~ x"."""
+        return {}
 
     @property
     def response(self) -> Response:
@@ -112,6 +124,18 @@ class Declaration:
         """With those of its parameters that are named set to these numbers or hyperpriors."""
         named = (row for row in self.parameters if not values.keys().isdisjoint([row.name, *row.element_names]))
         return replace(self, **{row.name: row.among(values) for row in named})  # type: ignore[type-var]
+
+    @property
+    def held(self) -> dict[str, Any]:
+        """The parameters that have numbers."""
+        return {row.name: row.value for row in self.parameters if not row.learned}
+
+    def split_level(self, level: Array) -> tuple[Array, dict[str, Array]]:
+        """What a problem gives for the intercept, as a result's intercept and as thresholds by name."""
+        if not self.has_thresholds:
+            return level, {}
+        names = self.parameters[0].element_names
+        return np.zeros(level.shape[:-1]), dict(zip(names, np.moveaxis(level, -1, 0), strict=True))
 
     def sigma_at(self, parameters: Values) -> Any:
         """The square root of the dispersion."""

@@ -1,7 +1,8 @@
 """The distribution of a response given its linear predictors, in NumPy and in PyTensor."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from bayesreg.families.links import IDENTITY
 from bayesreg.guards.arguments import Array
 
 _STEP = 1e-5  # In eta, for the slope of the mean.
+
+
+class Serving(NamedTuple):
+    """How a scorer gets the mean: by a link or another of the formulas in ``bayesreg.serving``."""
+
+    formula: str
+    constants: tuple[float | None, ...] = ()
+    shift: float = 0.0  # Added to the intercept.
 
 
 class Distribution(Declaration):
@@ -44,6 +53,16 @@ class Distribution(Declaration):
         raise NotImplementedError
 
     # The rest follow from those. A family replaces one where it has a faster or more exact way.
+
+    @property
+    def atoms(self) -> tuple[float, float]:
+        """The least and greatest response, where a continuous one piles up there. Otherwise they are infinite."""
+        return -math.inf, math.inf
+
+    @property
+    def serving(self) -> Serving | None:
+        """At the parameters that are held. None if no formula of a scorer gives the mean."""
+        return Serving(self.link.name) if self.mean_follows_link else None
 
     @property
     def mean_follows_link(self) -> bool:
@@ -89,17 +108,45 @@ class Distribution(Declaration):
 
     def predictive_quantiles(self, eta: Array, parameters: Array, size: Array, levels: Array) -> Array:
         """Quantiles (rows, levels) of a new response, from draws of eta (draws, rows) and of the parameters."""
-        parameters = parameters[:, None]
+        parameters = parameters[:, None] if parameters.ndim == 1 else parameters
+        size = np.broadcast_to(size, eta.shape[1])
+        if not self.response.is_discrete:
+            return np.column_stack([self._continuous_quantile(eta, parameters, size, level) for level in levels])
         mean, noise = size * self.mean(eta, parameters), size * self.variance(eta, parameters)
 
         def cdf(events: Array) -> Array:
             return self.cdf(events, eta, parameters, size).mean(axis=0)
 
-        if self.response.is_discrete:
-            moments = mean.mean(axis=0), mean.var(axis=0) + noise.mean(axis=0)
-            return np.column_stack([count_quantile(cdf, *moments, level) / size for level in levels])
-        start = np.median(mean, axis=0), np.sqrt(np.median(noise, axis=0))
-        return np.column_stack([continuous_quantile(cdf, *start, level) / size for level in levels])
+        moments = mean.mean(axis=0), mean.var(axis=0) + noise.mean(axis=0)
+        return np.column_stack([count_quantile(cdf, *moments, level) / size for level in levels])
+
+    def _continuous_quantile(self, eta: Array, parameters: Array, size: Array, level: float) -> Array:
+        """It is found on the scale of the link, as a low quantile may be any number of decades below the mean."""
+
+        def cdf(y: Any) -> Array:
+            return self.cdf(size * y, eta, parameters, size).mean(axis=0)
+
+        (low, high), result = self.atoms, np.full(size.size, np.nan)
+        if low > -math.inf:
+            result[cdf(low) >= level] = low
+        if high < math.inf:
+            result[cdf(np.nextafter(high, low)) < level] = high
+        inner = np.isnan(result)
+        eta, size, parameters = (
+            eta[:, inner],
+            size[inner],
+            parameters[:, inner] if parameters[0].size > 1 else parameters,
+        )
+        if inner.any():
+            center, spread = np.median(self.leading(eta), axis=0), self.typical_spread(eta, parameters, size)
+            result[inner] = self.link.mean(continuous_quantile(lambda x: cdf(self.link.mean(x)), center, spread, level))
+        return result
+
+    def typical_spread(self, eta: Array, parameters: Values, size: Array) -> Array:
+        """About that of each row's response, on the scale of the link."""
+        if self.link.gives_ratios:
+            return np.full(size.size, 0.25)
+        return np.sqrt(np.median(self.variance(eta, parameters), axis=0) / size)
 
 
 def normal_quantile(probability: Array) -> Array:

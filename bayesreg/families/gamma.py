@@ -34,6 +34,9 @@ class GammaLoss(RowLoss):
         return ratio - 1.0 - (y - eta), ratio - 1.0, ratio
 
     def log_normaliser(self) -> float:
+        return self.remainders()
+
+    def remainders(self) -> float:
         """The sum of log Gamma(a) + a - a log(a) at a = shape * precision, less the power of sigma and a constant."""
         total = 0.0
         for k in range(self.counts.size):

@@ -24,7 +24,7 @@ class SquaredLoss(RowLoss):
 
 
 @FAMILIES.register
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Gaussian(Family):
     """Measurements: identity link, and normal noise. ``sigma`` is as for ``Model``.
 

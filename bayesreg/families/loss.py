@@ -99,7 +99,47 @@ class RowLoss(Loss):
         return loss, g, h
 
 
-class LocationLoss(RowLoss):
+class IndexedLoss(Loss):
+    """A sum over rows whose terms need more of a row than its y."""
+
+    @abstractmethod
+    def row_terms(self, eta: float, row: int) -> tuple[float, float, float]:
+        """That row's loss, residual and curvature, with its weight."""
+
+    def value(self, eta: Vector) -> float:
+        total = self.constant
+        for i in range(eta.size):
+            total += self.row_terms(eta[i], i)[0]
+        return total
+
+    def derivatives(self, eta: Vector, residual: Vector, curvature: Vector) -> float:
+        total = 0.0
+        for i in range(eta.size):
+            value, residual[i], curvature[i] = self.row_terms(eta[i], i)
+            total += value
+        return total + self.constant
+
+    def residuals(self, first: int, eta: Vector, out: Vector) -> None:
+        for i in range(eta.size):
+            out[i] = self.row_terms(eta[i], np.uint64(first + i))[1]  # type: ignore[arg-type]
+
+    def along_dense(self, eta: Vector, column: Vector, shift: float) -> tuple[float, float, float]:
+        loss = g = h = 0.0
+        for i in range(eta.size):
+            value, first, second = self.row_terms(eta[i] + shift * column[i], i)
+            loss, g, h = loss + value, g + first * column[i], h + second * column[i] ** 2
+        return loss, g, h
+
+    def along_sparse(self, eta: Vector, rows: RowNumbers, values: Vector, shift: float) -> tuple[float, float, float]:
+        loss = g = h = 0.0
+        for k in range(rows.size):
+            i, entry = rows[k], values[k] if values.size else 1.0
+            value, first, second = self.row_terms(eta[i] + shift * entry, i)
+            loss, g, h = loss + value, g + first * entry, h + second * entry**2
+        return loss, g, h
+
+
+class LocationLoss(IndexedLoss):
     """Of y - eta alone, and not quadratic. A row's precision w narrows its scale, so its loss is L(sqrt(w) (y - eta)).
 
     ``terms`` gives L, with its residual and curvature. By the chain rule, the row's are sqrt(w) and w times those.
@@ -108,45 +148,13 @@ class LocationLoss(RowLoss):
     copies: Vector
     roots: Vector  # Of the precisions. So weights = copies * roots^2.
 
-    def value(self, eta: Vector) -> float:
-        y, copies, roots, total = self.y, self.copies, self.roots, self.constant
-        for i in range(eta.size):
-            total += copies[i] * self.terms(0.0, roots[i] * (y[i] - eta[i]))[0]
-        return total
+    @abstractmethod
+    def terms(self, eta: float, y: float) -> tuple[float, float, float]: ...
 
-    def derivatives(self, eta: Vector, residual: Vector, curvature: Vector) -> float:
-        y, weights, copies, roots, total = self.y, self.weights, self.copies, self.roots, 0.0
-        for i in range(eta.size):
-            value, first, second = self.terms(0.0, roots[i] * (y[i] - eta[i]))
-            total += copies[i] * value
-            residual[i], curvature[i] = copies[i] * roots[i] * first, weights[i] * second
-        return total + self.constant
-
-    def residuals(self, first: int, eta: Vector, out: Vector) -> None:
-        y, copies, roots = self.y[first:], self.copies[first:], self.roots[first:]
-        for i in range(eta.size):
-            out[i] = copies[i] * roots[i] * self.terms(0.0, roots[i] * (y[i] - eta[i]))[1]
-
-    def along_dense(self, eta: Vector, column: Vector, shift: float) -> tuple[float, float, float]:
-        y, copies, roots, loss, g, h = self.y, self.copies, self.roots, 0.0, 0.0, 0.0
-        for i in range(eta.size):
-            entry = roots[i] * column[i]
-            value, first, second = self.terms(shift * entry, roots[i] * (y[i] - eta[i]))
-            loss += copies[i] * value
-            g += copies[i] * first * entry
-            h += copies[i] * second * entry**2
-        return loss, g, h
-
-    def along_sparse(self, eta: Vector, rows: RowNumbers, values: Vector, shift: float) -> tuple[float, float, float]:
-        y, copies, roots, loss, g, h = self.y, self.copies, self.roots, 0.0, 0.0, 0.0
-        for k in range(rows.size):
-            i = rows[k]
-            entry = roots[i] * (values[k] if values.size else 1.0)
-            value, first, second = self.terms(shift * entry, roots[i] * (y[i] - eta[i]))
-            loss += copies[i] * value
-            g += copies[i] * first * entry
-            h += copies[i] * second * entry**2
-        return loss, g, h
+    def row_terms(self, eta: float, row: int) -> tuple[float, float, float]:
+        copies, root = self.copies[row], self.roots[row]
+        value, first, second = self.terms(0.0, root * (self.y[row] - eta))
+        return copies * value, copies * root * first, copies * root**2 * second
 
 
 class CoupledLoss(Loss, Interface):

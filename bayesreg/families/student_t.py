@@ -20,6 +20,7 @@ from bayesreg.families.declaration import Values, noise_level
 from bayesreg.families.distribution import continuous_quantile, normal_quantile
 from bayesreg.families.links import IDENTITY
 from bayesreg.families.loss import LocationLoss, Loss
+from bayesreg.families.noise import student_normaliser
 from bayesreg.guards.arguments import Array
 from bayesreg.responses import Response
 
@@ -38,10 +39,7 @@ class StudentLoss(LocationLoss):
         return loss, weight * (y - eta), weight * max(2.0 * kept - 1.0, _LEAST_SHARE)
 
     def log_normaliser(self) -> float:
-        """log(Gamma(df / 2) sqrt(df / 2) / Gamma((df + 1) / 2)), by Stirling's form so that nothing cancels."""
-        half = 0.5 * self.parameters[1]
-        remainders = special.stirling_remainder(half) - special.stirling_remainder(half + 0.5)
-        return self.total_weight * (0.5 - half * math.log1p(0.5 / half) + remainders)
+        return self.total_weight * student_normaliser(self.parameters[1])
 
 
 class PseudoHuberLoss(LocationLoss):

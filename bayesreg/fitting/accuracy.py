@@ -62,7 +62,7 @@ def measure_accuracy(spec: Specification, fit: Mode | Posterior, method: str, se
     # These fits are to part of the rows, and their warnings would seem to be about the user's.
     with warnings.catch_warnings(action="ignore"), single_threaded_blas():
         try:
-            if data.family.classes or data.family.has_baseline:
+            if data.family.classes or data.family.response.is_time:
                 return _rank(spec, fit, data, plan, rng)
             if fit.has_draws and (found := _leave_one_out(data, unit, fit, rng)):
                 return found

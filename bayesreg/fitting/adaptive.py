@@ -1,4 +1,5 @@
-"""The lasso that stands for an adaptive prior: in its mode, on a path, and in the approximation."""
+"""The prior that stands for an adaptive one, or for a learned covariance: in a mode, on a path, and in the
+approximation."""
 
 import numpy as np
 
@@ -21,13 +22,21 @@ def has_adaptive_block(model: Specification | Training) -> bool:
 
 
 def at_median_strengths(spec: Specification, coef: Array, intercept: Array, scales: dict[str, Array]) -> Prior:
-    """The model's prior, with each adaptive block as the lasso at the posterior medians of its coefficients' strengths.
+    """The model's prior, with each adaptive block as the lasso at the posterior medians of its coefficients' strengths,
+    and each learned covariance at its median.
 
     The draws have the axes (chains, draws) first.
     """
+    problem, table, priors = spec.problem, spec.problem.parameters, [block.prior for block in spec.blocks]
+    if any(table.tied_in[1:]):  # The medians of the free numbers do not depend on where the slopes have their 0.
+        middle = table.to_user(np.median(table.from_user(scales), axis=(0, 1)))
+        for place, block in enumerate(spec.blocks):
+            if table.tied_in[place + 2]:
+                priors[place] = block.prior.replace(
+                    **{row.name: middle[block.named(row.name)] for row in block.prior.strengths}
+                )
     if not has_adaptive_block(spec):
-        return spec.prior
-    problem, table = spec.problem, spec.problem.parameters
+        return spec.prior.with_blocks(priors) if any(table.tied_in[1:]) else spec.prior
     most = np.clip(_MOST_NUMBERS // problem.size, _FEWEST_DRAWS, _MOST_DRAWS)
     every = slice(None, None, -(-intercept.shape[0] * intercept.shape[1] // most))
 
@@ -43,14 +52,13 @@ def at_median_strengths(spec: Specification, coef: Array, intercept: Array, scal
 
     z = table.from_user({name: flat(values) for name, values in scales.items()})
     dispersion = np.exp(2 * table.log_sigma(z))  # It takes a strength from absolute units to penalty units.
-    priors = []
     for number, block in enumerate(spec.blocks, 1):
         placed, strengths = problem.blocks[number], np.full(spec.data.encoding.count, np.inf)
         if is_adaptive(block.prior) and placed.factor.size:
             medians = problem.densities(z)[number].median_strengths(internal(placed.span), placed.factor, dispersion)
             # A lasso has one factor for a column in all the classes. The weakest keeps a large effect in any one.
             np.minimum.at(strengths, problem.coordinates.columns[placed.span], medians)
-        priors.append(block.prior.as_lasso(np.nan_to_num(strengths[block.columns], posinf=0)))
+        priors[number - 1] = priors[number - 1].as_lasso(np.nan_to_num(strengths[block.columns], posinf=0))
     return spec.prior.with_blocks(priors)
 
 

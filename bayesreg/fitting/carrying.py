@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.core.blocks import Block
+from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.guards import arguments
 from bayesreg.inputs.dataset import Dataset
@@ -78,6 +79,9 @@ def settled_priors(
     priors, wanted = [], intercept and intercept_prior is None
     for block in blocks:
         prior = block.prior
+        if Capability.BY_LEVEL in prior.offers:
+            rows = data.in_memory("a correlated random effect", "write (x || g) for independent ones")
+            prior = prior.suited_to(rows.X[:, block.columns], rows.weights)
         if (normal := prior.provenance.carried) is not None and len(normal):
             kept = normal if wanted else normal.marginal(np.arange(len(normal)), intercept=False)
             as_rows = isinstance(prior.precision, CarriedNormal) or _needs_sparse(data, block, normal)

@@ -17,6 +17,7 @@ from bayesreg.sampling.samplers.choose import choose_sampler
 
 DRAWS = 1000  # Kept from each chain, unless the user chooses.
 _LEAST_LOG_SIGMA = -20
+_WANDERING = 30  # A posterior sd of a further predictor, which is a logarithm.
 
 
 class Plan(NamedTuple):
@@ -47,6 +48,7 @@ def run_plan(
 
     def require_some_noise(draws: Draws) -> None:
         require_noise(spec.problem.parameters, np.median(draws.z, axis=(0, 1)) if draws.z.size else np.zeros(0))
+        _require_settled(spec, draws.coef)
 
     def is_enough(draws: Draws) -> bool:
         require_some_noise(draws)  # No length of chain mends an improper posterior.
@@ -65,7 +67,13 @@ def run_plan(
     require_some_noise(draws)
     if draws.interrupted and not plan.keep_partial:
         raise KeyboardInterrupt
-    return name, draws, spec.problem.parameters.to_user(draws.z)
+    return name, *in_user_terms(spec, draws)
+
+
+def in_user_terms(spec: Specification, draws: Draws) -> tuple[Draws, dict[str, Array]]:
+    """And the learned parameters, with any thresholds among them."""
+    intercept, thresholds = spec.data.family.split_level(draws.intercept)
+    return draws._replace(intercept=intercept), thresholds | spec.problem.parameters.to_user(draws.z)
 
 
 def require_noise(table: ParameterTable, z: Array) -> None:
@@ -76,6 +84,25 @@ def require_noise(table: ParameterTable, z: Array) -> None:
             f"the posterior is improper: the columns fit y exactly, in all or most rows, so {learned} "
             f"{'collapses to 0' if table.sampled[learned].in_sigma > 0 else 'grows without bound'}. "
             f"Give {option(learned)} a number, or drop the column that y was computed from"
+        )
+
+
+def _require_settled(spec: Specification, coef: Array) -> None:
+    """As the chance of an extra zero falls to 0 the likelihood levels off, so under a flat prior chains may leave a
+    mode for good."""
+    encoding, family = spec.data.encoding, spec.data.family
+    if encoding.owners is None:
+        return
+    problem, some = spec.problem, coef[:, :: max(coef.shape[1] // 50, 1)]
+    u = problem.coordinates.to_internal(some, np.zeros(some.shape[:2]))
+    columns, sizes = problem.coordinates.columns, np.sqrt(np.where(problem.variance > 0, problem.variance, 1))
+    is_further = np.append(encoding.owners, 0)[columns] > 0
+    for j in columns[is_further & (problem.factor == 0) & (u.std(axis=(0, 1)) * sizes > _WANDERING)][:1]:
+        predictor = family.predictors[encoding.owners[j]]
+        raise DegeneratePosteriorError(
+            f"the posterior is improper: under a flat prior the rows do not identify "
+            f"{option(predictor.name, predictor.formula)}, and {encoding.names[j]!r} runs off. Leave the prior out, or "
+            "give that formula fewer terms, or leave it out"
         )
 
 

@@ -20,6 +20,14 @@ def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str
     if np.any(intercept) and not spec.intercept:
         raise ValueError(f"intercept={intercept} was given, but the model has none; leave it out")
     table, family = problem.parameters, problem.family
+    thresholds = None
+    if family.has_thresholds:
+        row = spec.data.family.parameters[0]
+        if (thresholds := row.among(scales)) is None or np.shape(thresholds) != (row.size,):
+            raise ValueError(f"give the model's {row.size} {row.name} as {row.name}=")
+        scales = {name: value for name, value in scales.items() if name not in (row.name, *row.element_names)}
+        if (np.diff(thresholds := arguments.finite_array(row.name, thresholds)) <= 0).any():
+            return -math.inf
     if "sigma" not in table.sampled and scales.get("sigma") == family.fixed_sigma:
         del scales["sigma"]
     for row in (row for row in table.tied if row.name in scales):
@@ -38,7 +46,7 @@ def log_density(spec: Specification, coef: Any, intercept: Any, scales: dict[str
         raise ValueError(f"intercept has shape {intercept.shape}; give one for each of {predictors[0]} classes")
     else:  # Only their differences are parameters.
         intercept += getattr(spec.intercept_prior, "center", 0) - intercept.mean()
-    u = problem.coordinates.to_internal(coef, intercept)
+    u = problem.coordinates.to_internal(coef, intercept if thresholds is None else thresholds)
     if problem.lower.size and ((u < problem.lower) | (u > problem.upper)).any():
         return -math.inf
     total = problem.likelihood.log_likelihood(u, family.values(scales)) + sum(table.log_priors(scales).values())

@@ -25,7 +25,7 @@ from bayesreg.optimize.existence import is_separated, require_optimum
 from bayesreg.optimize.rank import has_full_rank
 from bayesreg.priors import Laplace, Prior
 from bayesreg.priors.units import in_penalty_units, mode_depends_on_sigma, solver_penalties, with_strengths
-from bayesreg.records.baseline import Baseline
+from bayesreg.records.baseline import Baselines
 from bayesreg.results.mode import Mode
 from bayesreg.sampling.diagnostics import mixing
 from bayesreg.sampling.run import Draws
@@ -94,7 +94,7 @@ def refit_mode(spec: Specification, mode: Mode, seed: Any) -> Mode:
         return mode_at(spec, *short_run_medians(spec, seed))
     spec = spec.replace(prior=mode.prior)
     require_optimum(spec.problem)
-    return mode_at(spec.holding(vars(mode.training.family)), {} if math.isnan(mode.sigma) else {"sigma": mode.sigma})
+    return mode_at(spec.holding(mode.training.family.held), {} if math.isnan(mode.sigma) else {"sigma": mode.sigma})
 
 
 def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, solution: Solution) -> Mode:
@@ -103,8 +103,9 @@ def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, sol
     solution = coding.canonical(solver, penalties, solution)
     coef, intercept = spec.problem.coordinates.to_user(solution.u.copy())
     warn_if_unconverged(solution.optimality)
+    intercept, thresholds = spec.data.family.split_level(intercept)
     return Mode(
-        spec.training,
+        replace(spec.training, family=spec.data.family.given(thresholds)) if thresholds else spec.training,
         prior,
         coef,
         intercept if intercept.ndim else float(intercept),
@@ -118,10 +119,10 @@ def as_mode(spec: Specification, prior: Prior, sigma: float, solver: Solver, sol
     )
 
 
-def _baseline(spec: Specification, coef: Array, level: Array) -> Baseline | None:
+def _baseline(spec: Specification, coef: Array, level: Array) -> Baselines | None:
     if not spec.data.family.has_baseline:
         return None
-    return Baseline.estimate(spec.data.in_memory("survival"), coef[None], level[None], uncertain=False)
+    return Baselines.estimate(spec.data.in_memory("survival"), coef[None], level[None], uncertain=False)
 
 
 def warn_if_unconverged(optimality: float) -> None:
@@ -195,4 +196,4 @@ def classical_mode(spec: Specification) -> Mode | None:
         return None
     coef = np.zeros((*spec.data.family.class_axis, kept.size))
     coef[..., kept] = mode.coef
-    return replace(mode, training=spec.training, coef=coef)
+    return replace(mode, training=replace(spec.training, family=mode.training.family), coef=coef)

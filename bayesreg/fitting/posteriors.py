@@ -10,10 +10,11 @@ from bayesreg.analysis.checks.criterion import Context
 from bayesreg.analysis.checks.wording import warning
 from bayesreg.compiled.threads import single_threaded_blas
 from bayesreg.fitting.adaptive import at_median_strengths, for_approximation
-from bayesreg.fitting.chains import Plan, medians, run_plan
+from bayesreg.fitting.chains import Plan, in_user_terms, medians, run_plan
 from bayesreg.fitting.modes import mode_at
 from bayesreg.fitting.specification import Specification
 from bayesreg.fitting.weights import warn_if_not_counts
+from bayesreg.guards.arguments import Array
 from bayesreg.messages.front_end import either, option
 from bayesreg.messages.progress import Progress
 from bayesreg.records.run import Run
@@ -42,18 +43,18 @@ def draw_posterior(spec: Specification, plan: Plan) -> Posterior:
     judged: dict[int, Run] = {}  # By the chains' length, so that the draws that are kept are judged only once.
 
     def has_mixed(draws: Draws) -> bool:
-        run = judged[draws.lengthened] = _diagnosed(spec, draws, plan.cores)
+        run = judged[draws.lengthened] = _diagnosed(spec, *in_user_terms(spec, draws), plan.cores)
         return run.has_mixed or not run.can_mix
 
     with single_threaded_blas():
         sampler, draws, scales = run_plan(spec, plan, has_mixed)
-        run = judged.get(draws.lengthened) or _diagnosed(spec, draws, plan.cores)
+        run = judged.get(draws.lengthened) or _diagnosed(spec, draws, scales, plan.cores)
     run = replace(run, sampler=sampler, interrupted=draws.interrupted)
     return _completed(spec, Posterior(spec.training, draws.coef, draws.intercept, scales, run, draws.moments))
 
 
-def _diagnosed(spec: Specification, draws: Draws, cores: int) -> Run:
-    parameters = [draws.intercept] * spec.intercept + [draws.coef, *spec.problem.parameters.to_user(draws.z).values()]
+def _diagnosed(spec: Specification, draws: Draws, scales: dict[str, Array], cores: int) -> Run:
+    parameters = [draws.intercept] * spec.intercept + [draws.coef, *scales.values()]
     blocks = [each.reshape(*draws.diverged.shape, -1) for each in parameters if each.size]
     rhat, ess, ess_tail = np.hstack([mixing(block, cores) for block in blocks])
     return Run(
@@ -91,5 +92,7 @@ def _warn_of_doubts(posterior: Posterior) -> None:
     if (rows := posterior.data) is not None and not posterior.run.interrupted:
         findings = quick_findings(posterior, rows.sample)
         training = posterior.training
-        if misfit := warning(Context(findings, training.family, training.encoding), training.rows):
+        if misfit := warning(
+            Context(findings, training.family, training.encoding, False, training.role_columns), training.rows
+        ):
             warn(misfit, ModelWarning, misfit=True)

@@ -19,6 +19,11 @@ def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
             f"sample_prior_predictive needs a prior for the baseline hazard, which family={data.family.name!r} leaves "
             "open; use prior.sample() for the coefficients"
         )
+    if data.family.has_thresholds:
+        raise PairingError(
+            f"sample_prior_predictive cannot draw the {data.family.parameters[0].name}, whose prior is flat; use "
+            "prior.sample() for the coefficients"
+        )
     limits.require_room_for_responses(draws, *data.X.shape)
     problem = spec.problem
     if problem.prior_rows is not None:

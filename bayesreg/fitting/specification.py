@@ -12,6 +12,7 @@ from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability, PairingError
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families import Family
+from bayesreg.families.modifiers import modified
 from bayesreg.fitting.carrying import knows_intercept, read_rows_for, settled_priors
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
@@ -24,7 +25,7 @@ from bayesreg.inputs.references import identified, require_references_for_bounds
 from bayesreg.inputs.rows import TrainingRows
 from bayesreg.messages.front_end import option
 from bayesreg.optimize.coding import Coding
-from bayesreg.priors import Blocks, Differences, Flat, Gaussian, Hyperprior, Laplace, Prior, conventions
+from bayesreg.priors import Blocks, Correlated, Differences, Flat, Gaussian, Hyperprior, Laplace, Prior, conventions
 from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.blocks import rest_of, set_apart, with_defaults
 from bayesreg.priors.checks import is_symbolic
@@ -35,7 +36,8 @@ from bayesreg.records.training import Training
 from bayesreg.sampling.target import Target
 
 _SEPARABLE = {Capability.INDEPENDENT, Capability.GROUP_PENALTY, Capability.BOUND_PENALTY}
-_RANDOM_EFFECT, _SMOOTH = Gaussian(), Differences(Gaussian(), order=2)
+_RANDOM_EFFECT, _CORRELATED, _SMOOTH = Gaussian(), Correlated(), Differences(Gaussian(), order=2)
+_FURTHER_INTERCEPT_SD = 2.5  # On a logarithmic scale, so 95% lie within a factor of 130.
 
 
 @record
@@ -45,7 +47,7 @@ class Specification(Record):
     intercept: bool
     intercept_prior: Gaussian | None
     standardize: bool | None  # As the user gave it. Each block's prior holds what came of it.
-    sigma: float | Hyperprior | None
+    sigma: float | Hyperprior | str | None
 
     @property
     def family(self) -> str:
@@ -70,12 +72,18 @@ class Specification(Record):
         # The intercept alone leaves no strength to learn.
         prior = self.prior if encoding.count or self.prior.size == 0 else Laplace(0.0)
         fresh = [term for term in encoding.terms if not term.inherited]
-        own: dict[str, Prior] = {term.name: _RANDOM_EFFECT for term in fresh if term.pooled}
+        joint = ([encoding.terms[k] for k in places] for places in encoding.correlated)
+        own: dict[Any, Prior] = {tuple(term.name for term in each): _CORRELATED for each in joint if each[0] in fresh}
+        own |= {term.name: _RANDOM_EFFECT for term in fresh if term.pooled}
         own |= {term.name: _SMOOTH for term in fresh if term.is_smooth}
-        own |= {term.name: Flat() for term in fresh if term.is_intercept}
-        for term in (term for term in fresh if term.predictor and term.name not in own):
+        if intercepts := [term for term in fresh if term.is_intercept]:
             kind = prior.rest if isinstance(prior, Blocks) else prior
-            own[term.prefix] = kind.replace(**kind.by_column)  # Its centres, factors and bounds are not for these.
+            centers = self.data.family.further_intercepts(self.data.response_sd(), self.data.mean_precision)
+            for term, guess in zip(intercepts, centers, strict=True):
+                wide = Gaussian(scale=_FURTHER_INTERCEPT_SD, center=guess).marked(is_default=True)
+                own[term.name] = Flat() if kind.is_flat else wide
+            for term in (term for term in fresh if term.predictor and term.name not in own):
+                own[term.prefix] = kind.replace(**kind.by_column)  # Its centres, factors and bounds are not for these.
         prior = with_defaults(prior, own, columns)
         matched = prior.matched(columns)
         scaled = [block.prior.with_scaling(self.standardize) for block in matched.blocks(encoding.count)]
@@ -129,12 +137,13 @@ class Specification(Record):
 
 def specify(
     X: Any, y: Any, prior: Prior | None, family: str | Family, *, event: Any, intercept: bool,
-    intercept_prior: Gaussian | None, standardize: bool | None, sigma: float | Hyperprior | None, missing: str,
+    intercept_prior: Gaussian | None, standardize: bool | None, sigma: Any, zero: Any, censor: Any, missing: str,
     reference: Any, treatment: Any, roles: dict[str, Any],
 ) -> Specification:  # fmt: skip
     """From the arguments of ``Model``. ``roles`` has those with a value for each row, such as the weights."""
-    likelihood, prior = _checked_family(family, sigma), _checked_prior(prior)
-    sigma = sigma if sigma is None or isinstance(sigma, Hyperprior) else float(sigma)
+    formula = sigma if isinstance(sigma, str) else None
+    likelihood, prior = modified(_checked_family(family, sigma), formula, zero, censor), _checked_prior(prior)
+    sigma = sigma if sigma is None or isinstance(sigma, Hyperprior | str) else float(sigma)
     intercept = arguments.flag("intercept", intercept) and not likelihood.ignores_level
     intercept_prior = _checked_intercept_prior(intercept_prior, intercept, likelihood)
     standardize = None if standardize is None else arguments.flag("standardize", standardize)
@@ -190,7 +199,8 @@ def _identified(spec: Specification) -> Specification:
     for block in spec.blocks:
         chained[block.columns] = isinstance(block.prior, Differences)
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if len(term.variables) > 1:  # A chain's level is flat too. That of a category alone is centred instead.
+        # A chain's level is flat too. That of a category alone is centred instead.
+        if len(term.variables) > 1 and not term.is_smooth:
             flat[span] |= chained[span]
     data, kept = identified(spec.data, flat, spec.has_level and spec.intercept_prior is None)
     return spec.replace(data=data, prior=spec.prior if kept.all() else spec.prior.take(np.flatnonzero(kept)))
@@ -222,7 +232,7 @@ def _checked_family(family: Any, sigma: Any) -> Family:
             f"{option('sigma', sigma)} applies to {' and '.join(option('family', name) for name in others)} only, "
             f"not {family.name!r}; leave it out"
         )
-    return family if sigma is None else family.given({"sigma": sigma})
+    return family if sigma is None or isinstance(sigma, str) else family.given({"sigma": sigma})
 
 
 def _checked_intercept_prior(prior: Any, intercept: bool, family: Family) -> Gaussian | None:

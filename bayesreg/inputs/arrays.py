@@ -1,11 +1,12 @@
 """Reading X: any array or SciPy sparse matrix becomes a finite float64 one."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bayesreg.guards import arguments
+from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 
 Matrix = Any  # A C-ordered array, or a csc_array with sorted indices and no repeats or stored zeros.
@@ -50,3 +51,12 @@ def _first_bad_place(matrix: Matrix) -> tuple[int, int]:
 
 def as_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def as_named_columns(X: Any) -> Any:
+    """A frame whose columns have the names that results give them, x0, x1 and so on, for a formula to use."""
+    import pandas as pd
+
+    matrix = read_matrix(X, copy=False)
+    limits.require_memory(24 * math.prod(matrix.shape), "a formula for the columns of a matrix", "use fewer columns")
+    return pd.DataFrame(as_dense(matrix), columns=[f"x{j}" for j in range(matrix.shape[1])])

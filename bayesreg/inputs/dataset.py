@@ -61,6 +61,8 @@ class Dataset:
     origin: Origin | None = None
     frequency: Array | None = None  # None if each row is there once.
     weight_columns: dict[str, str] = field(default_factory=dict)  # By role, the named columns that weigh the rows.
+    role_columns: dict[str, str] = field(default_factory=dict)  # And those that became fields of y.
+    strata: tuple[str, ...] = ()  # As in a ``Reading``.
 
     is_partitioned: ClassVar[bool] = False
 
@@ -76,7 +78,8 @@ class Dataset:
             require_some(matrix.shape)
         further = [role for role in given if role in ROLES]
         with arguments.numbering_rows(places):
-            y, sizes, classes = response.read(roles["y"], {role: roles[role] for role in further}, rows, event)
+            reading = response.read(roles["y"], {role: roles[role] for role in further}, rows, event)
+            y, sizes, classes, strata = response.in_order(reading, order)
             weights, frequency = read_row_weights(roles["weights"], roles["frequency"], rows)
             weights, family = weights * sizes, family.with_classes(classes)
             if roles["offset"] is not None:
@@ -89,9 +92,13 @@ class Dataset:
         response.warn_if_misread(y, names if given["weights"] is None else names | {"weights": None})
         if event is None and response.has_event:
             warn_of_declared_order(order, classes)
+        role_columns = {
+            role: given[role] for role in further if isinstance(given[role], str) and not ROLES[role].is_size
+        }
         return cls(
             matrix, y, weights, offset, family, encoding, classes, places, held, origin,
-            frequency=frequency, weight_columns=weight_columns(given),
+            frequency=frequency, weight_columns=weight_columns(given), strata=strata,
+            role_columns=role_columns,
         )  # fmt: skip
 
     @property

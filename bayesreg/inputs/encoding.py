@@ -13,7 +13,7 @@ import numpy as np
 from bayesreg.guards import arguments
 from bayesreg.guards.alignment import column_labels
 from bayesreg.guards.arguments import Array
-from bayesreg.inputs.arrays import Matrix, read_matrix
+from bayesreg.inputs.arrays import Matrix, as_named_columns, read_matrix
 from bayesreg.inputs.frames import Frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.inputs.terms import Reader, Term, Variable, assemble, level_order, read_term, sparse_columns
 from bayesreg.messages.front_end import option
@@ -120,6 +120,15 @@ class Encoding:
             marks[span] = term.pooled or term.is_smooth
         return marks
 
+    @cached_property
+    def correlated(self) -> list[list[int]]:
+        """The places of the terms of each random effect that has several columns for a level."""
+        found: dict[tuple[str, int], list[int]] = {}
+        for place, term in enumerate(self.terms):
+            if term.effect:
+                found.setdefault((term.predictor, term.effect), []).append(place)
+        return [places for places in found.values() if sum(self.terms[k].width for k in places) > 1]
+
     @property
     def derived(self) -> list[str]:
         """The terms that are more than one column's numbers or levels."""
@@ -141,13 +150,21 @@ class Encoding:
     def read(self, X: Any) -> tuple[Matrix, Unseen | None]:
         """New rows as a matrix. A frame's columns are matched by name when the model was given names."""
         refuse_lazy_frame("X", X)
-        if is_frame(X):
+        if is_frame(X := self.as_fitted(X)):
             return self.read_frame(Frame(X))
         if self.derived:
             raise TypeError(f"X must be a data frame with the columns {listing(self.columns)}, got {type(X).__name__}")
         matrix = read_matrix(X, copy=False)
         self._require_width(matrix.shape[1])
         return matrix, None
+
+    def as_fitted(self, X: Any) -> Any:
+        """A matrix as a frame, if a further predictor made one of the training rows."""
+        if self.owners is None or is_frame(X) or self.columns != tuple(f"x{j}" for j in range(len(self.columns))):
+            return X
+        if (frame := as_named_columns(X)).shape[1] != len(self.columns):
+            raise ValueError(f"X has {frame.shape[1]} columns but the model was fitted with {len(self.columns)}")
+        return frame
 
     def _require_width(self, columns: int) -> None:
         if columns != self.count:
@@ -220,6 +237,7 @@ class Encoding:
                 "omitted": [list(cell) for cell in term.omitted],
             }
             | ({"pooled": True} if term.pooled else {})
+            | ({"effect": term.effect} if term.effect else {})
             | ({"predictor": term.predictor} if term.predictor else {})
             | ({} if term.sd is None else {"sd": term.sd})
             for term in self.terms
@@ -311,4 +329,5 @@ def _stored_term(stored: Mapping[str, Any]) -> Term:
     center, factor = arguments.number("center", stored["center"]), arguments.non_negative("factor", stored["factor"])
     sd = arguments.positive("sd", stored["sd"]) if "sd" in stored else None
     pooled, (predictor,) = arguments.flag("pooled", stored.get("pooled", False)), _texts([stored.get("predictor", "")])
-    return Term(variables, cells, center, factor, omitted, pooled, sd, predictor=predictor)
+    effect = arguments.whole_number("effect", stored.get("effect", 0), 0)
+    return Term(variables, cells, center, factor, omitted, pooled, sd, predictor=predictor, effect=effect)

@@ -17,7 +17,7 @@ _ONE_ARGUMENT = ["log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "squar
 _ONE_ARGUMENT += ["sin", "cos", "tan", "tanh"]
 _ARITY = dict.fromkeys(_ONE_ARGUMENT, 1) | {"minimum": 2, "maximum": 2, "power": 2, "clip": 3, "where": 3}
 _FUNCTIONS = {prefix + name: (getattr(np, name), arity) for name, arity in _ARITY.items() for prefix in ("", "np.")}
-_FUNCTIONS["I"] = (lambda x: x, 1)
+_FUNCTIONS |= {"I": (lambda x: x, 1), "logit": (lambda x: np.log(x / (1 - x)), 1)}
 _OPERATORS: dict[type, Any] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
     ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive,
@@ -30,7 +30,7 @@ _GUARD = " (a column)"
 _LONGEST, _DEEPEST = 1000, 50
 _LOGIC = (ast.BitAnd, ast.BitOr, ast.Invert)
 _OTHER_SPELLINGS = {  # R's and patsy's.
-    "offset": "make it a column and give its name as offset=",
+    **dict.fromkeys(["offset", "strata"], "it must be added as a term of its own, in the model's own formula"),
     "weights": "give the column's name as weights=",
     "cbind": "give the proportion as the response, and the trials as weights=",
     "Q": "put an odd name in `backticks`",
@@ -73,6 +73,7 @@ class Expression:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise ValueError(f"the formula's {text!r} is not an expression; put odd names in `backticks`") from None
         self.categorical = False
+        self._by: ast.expr | None = None
         match self._root:
             case ast.Call(ast.Name("C"), [inner], []):
                 self._root, self.categorical = inner, True
@@ -86,6 +87,18 @@ class Expression:
     @property
     def is_smooth(self) -> bool:
         return isinstance(self._root, ast.Call) and _dotted(self._root.func) == "s"
+
+    @property
+    def factors(self) -> list["Expression"]:
+        """s(x, by=g) is the product of s(x) and g. Any other is its own only factor."""
+        if self._by is None or not isinstance(root := self._root, ast.Call):
+            return [self]
+        curve = ast.Call(root.func, root.args, [option for option in root.keywords if option.arg != "by"])
+        texts = (ast.unparse(node) for node in (curve, self._by))
+        return [Expression(re.sub(r"\w+", lambda found: self._spelled(found[0]), text)) for text in texts]
+
+    def _spelled(self, word: str) -> str:
+        return f"`{self._quoted[word]}`" if word in self._quoted else word
 
     @property
     def lacks_first_spline(self) -> bool:
@@ -137,10 +150,13 @@ class Expression:
                 parts = [operand]
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
                 parts = [left, right]
-            case ast.Call(ast.Name("s"), args, options) if len(args) != 1 or {o.arg for o in options} - {"k"}:
+            case ast.Call(ast.Name("s"), args, options) if len(args) != 1 or {o.arg for o in options} - {"k", "by"}:
                 raise ValueError(
-                    f"the formula's {self.text!r} cannot be read; write s(x) or s(x, k=20), for one column"
+                    f"the formula's {self.text!r} cannot be read; write s(x), s(x, k=20) or s(x, by=g), for one column"
                 )
+            case ast.Call(ast.Name("s"), [x], options) if not depth and (by := [o for o in options if o.arg == "by"]):
+                self._by = by[0].value
+                parts = [x, *(option.value for option in options if option.arg != "by")]
             case ast.Call(ast.Name(name), [_, *_] as args, options) if name in STATEFUL:
                 parts = args + [option.value for option in options] if all(o.arg for o in options) else None
             case ast.Call(function, args, []) if _FUNCTIONS.get(_dotted(function), (None, -1))[1] == len(args):
@@ -150,7 +166,7 @@ class Expression:
         if parts is None or depth > _DEEPEST:
             raise ValueError(
                 f"the formula's {self.text!r} is not allowed, because formulas run no code. They take column names, "
-                f"numbers, arithmetic, comparisons, C(x) around a whole factor, and I, "
+                f"numbers, arithmetic, comparisons, C(x) around a whole factor, and I, logit, "
                 f"{', '.join([*STATEFUL, *_ARITY])}. Compute anything else as a column of the frame"
             )
         for part in parts:

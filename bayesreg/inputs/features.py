@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from bayesreg.core.changes import HELD
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.chains import term_chains
 from bayesreg.inputs.encoding import Encoding, columns_of
+from bayesreg.inputs.terms import Term, Variable
 from bayesreg.messages.labels import listing
 
 _ELSEWHERE = -2  # The place of a column that is in another block.
@@ -112,11 +113,36 @@ class NamedColumns:
             if term.pooled
         }
 
+    @cached_property
+    def _correlated(self) -> dict[str, list[int]]:
+        """By their spelling without spaces or brackets, as in "x+z|g"."""
+        found = {}
+        for places in self.encoding.correlated:
+            terms, spans = [self.encoding.terms[k] for k in places], [self.encoding.spans[k] for k in places]
+            found[effect_spelling(terms).replace(" ", "")] = [j for span in spans for j in range(span.start, span.stop)]
+        return found
+
+    def random_effect(self) -> tuple[str, tuple[str, ...], tuple[int, ...]]:
+        terms = (
+            [self.encoding.terms[k] for k in dict.fromkeys(self.term_numbers.tolist())] if self.encoding.terms else []
+        )
+        groups = {(term.prefix, *(each.text for each in term.categories)) for term in terms}
+        if len(groups) != 1 or not terms[0].categories or sum(term.size for term in terms) != self.count:
+            raise ValueError(
+                f"Correlated needs the whole terms of one random effect, but its columns are {listing(self.names)}; "
+                "name those, as in Blocks({'(x | g)': Correlated(...)})"
+            )
+        numbers = (Term(tuple(each for each in term.variables if not each.categorical)) for term in terms)
+        labels = tuple(name or "intercept" for term in numbers for name in term.names([()]))
+        prefix, *names = groups.pop()
+        return prefix + ":".join(names), labels, tuple(term.width for term in terms)
+
     def places_of(self, argument: str, name: str) -> Array:
         exact = [span for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True) if term.name == name]
         found = self._covered.get(name, self._covered.get(_spelling(name)))
         if "|" in name:  # Groups are called C(year) where year is an ordinary term too.
             found = self._pooled.get(_spelling(name), found)
+            found = self._correlated.get(re.sub(r"^\(?(1\+)?|\)$|`", "", name.replace(" ", "")), found)
         if exact and self.encoding.terms[self.encoding.spans.index(exact[0])].variables[0].source != "gaps":
             found = list(range(exact[0].start, exact[0].stop))
         if found is None:
@@ -128,6 +154,13 @@ class NamedColumns:
         if not (own := np.flatnonzero(np.isin(self.places, found))).size:
             raise ValueError(f"{argument} names {name!r}, which is in another block; give it to that block's prior")
         return own
+
+
+def effect_spelling(terms: Sequence[Term], spell: Callable[[Variable], str] = lambda variable: variable.text) -> str:
+    """What stands between the brackets of the random effect that has these terms."""
+    slopes = [":".join(spell(each) for each in term.variables if not each.categorical) for term in terms]
+    left = " + ".join(["0"] * all(slopes) + list(filter(None, slopes))) or "1"
+    return f"{left} | {':'.join(spell(Variable(each.columns[0])) for each in terms[0].categories)}"
 
 
 def _spelling(term: str) -> str:

@@ -36,7 +36,9 @@ def with_earlier_terms(X: Any, earlier: Encoding) -> Any:
     if not isinstance(X, Formula) or not earlier.terms:
         return X
     known = _terms_by_key(earlier)
-    return replace(X, terms=tuple(replace(known.get(_key(term), term), pooled=term.pooled) for term in X.terms))
+    return replace(
+        X, terms=tuple(replace(known.get(_key(term), term), pooled=term.pooled, effect=term.effect) for term in X.terms)
+    )
 
 
 def with_earlier_columns(data: TrainingRows, X: Any, earlier: Encoding, gap_sd: float | None) -> TrainingRows:
@@ -76,7 +78,7 @@ def _merged(old: Term, new: Term, groups: Any, references: Mapping[str, str]) ->
     pairs = zip(old.variables, new.variables, strict=True)
     old = old.with_orders({was.text: common_order([was.order, now.order]) for was, now in pairs})
     cells, omitted = old.in_order([*old.cells, *cells]), old.in_order([*old.omitted, *omitted])
-    return replace(old, cells=tuple(cells), omitted=tuple(omitted), pooled=new.pooled)
+    return replace(old, cells=tuple(cells), omitted=tuple(omitted), pooled=new.pooled, effect=new.effect)
 
 
 def _still_present(terms: list[Term], references: Mapping[str, str]) -> dict[str, str]:

@@ -55,11 +55,15 @@ def warn_if_far(encoding: Encoding, matrix: Matrix, places: Array, low: Array, h
 
 def warn_if_beyond_curves(encoding: Encoding, matrix: Matrix) -> None:
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if term.is_smooth:  # The outermost splines rise towards the ends, and go on rising past them.
+        # The outermost splines rise towards the ends, and go on rising past them.
+        if term.is_smooth and term.width == term.variables[0].width:
             state = term.variables[0].states[-1]
             low, high = state["range"]
-            at_ends = s(state, np.array([low, high]), term.size)[[0, 1], [0, -1]]
-            beyond = (as_dense(matrix[:, [span.start, span.stop - 1]]) > at_ends + 1e-9).any(axis=1)
+            at_ends = s(state, np.array([low, high]), (width := term.variables[0].width))[[0, 1], [0, -1]]
+            outermost = (
+                as_dense(matrix[:, first : span.stop : width]) for first in (span.start, span.start + width - 1)
+            )
+            beyond = np.hstack([own > end + 1e-9 for own, end in zip(outermost, at_ends, strict=True)]).any(axis=1)
             if beyond.any():
                 warn(
                     f"{beyond.sum():,} of {beyond.size:,} rows lie beyond the range of {term.name} in training, "

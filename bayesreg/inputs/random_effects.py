@@ -1,4 +1,4 @@
-"""A formula's random effects, as lme4 writes them: (1 | g), (x || g), (1 | a:b) and (1 | a/b)."""
+"""A formula's random effects, as lme4 writes them: (1 | g), (x | g), (x || g), (1 | a:b) and (1 | a/b)."""
 
 import re
 from typing import NamedTuple
@@ -14,9 +14,14 @@ class RandomEffect(NamedTuple):
     groups: list[tuple[str, ...]]  # The columns whose levels, together, make each set of groups.
 
 
+def without_quotes(text: str) -> str:
+    """With what is quoted blanked out, so that every place stays as it is."""
+    return _QUOTED.sub(lambda found: "_" * len(found[0]), text)
+
+
 def split_random_effects(formula: str) -> tuple[str, list[RandomEffect]]:
     """The formula without them, and each of them."""
-    bare = _QUOTED.sub(lambda found: "_" * len(found[0]), formula)
+    bare = without_quotes(formula)
     found, kept, done, depth, start, bar = [], "", 0, 0, 0, 0
     for place, letter in enumerate(bare):
         depth += (letter == "(") - (letter == ")")

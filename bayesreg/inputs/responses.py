@@ -1,6 +1,5 @@
 """Responses that come in two columns, and offsets that come in one for each class."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from bayesreg.messages.front_end import option
 from bayesreg.messages.labels import level_name, listing
 from bayesreg.responses import ROLES
 
-_NAME = r"`[^`]+`|[\w.]+"
-
 
 def response_roles(family: Family, y: Any, others: Roles) -> Roles:
     """y and those of the response's further columns that were given. A y of two columns is taken apart."""
@@ -30,8 +27,8 @@ def response_roles(family: Family, y: Any, others: Roles) -> Roles:
             f"{option(role)} applies to {' and '.join(owners) or 'another family'} only, not {family.name!r}; use that "
             "family, or leave it out"
         )
-    pair = _two_columns(y) if own and not given else None
-    return {"y": y} | given if pair is None else {"y": pair[0], own[0].name: pair[1]}
+    pair = _two_columns(y) if own and not any(ROLES[role].is_needed for role in given) else None
+    return ({"y": y} if pair is None else {"y": pair[0], own[0].name: pair[1]}) | given
 
 
 def _two_columns(y: Any) -> list[Any] | None:
@@ -41,17 +38,6 @@ def _two_columns(y: Any) -> list[Any] | None:
         return [y[name] for name in (fields[::-1] if y.dtype[0].kind == "b" else fields)]  # scikit-survival's order.
     y = np.asarray(y) if isinstance(y, list | tuple) else y
     return [y[:, 0], y[:, 1]] if not is_dask_frame(y) and getattr(y, "shape", ())[1:] == (2,) else None
-
-
-def split_left_side(formula: Any) -> tuple[Any, Roles]:
-    """A left side that holds a further column, as R's Surv(time, status) does, as y's name and that column's role."""
-    for role in ROLES.values() if isinstance(formula, str) else ():
-        for form in role.in_formula:
-            pattern = r"\s*".join(map(re.escape, re.findall(r"\{\w+\}|\w+|\S", form)))
-            pattern = pattern.replace(r"\{y\}", f"(?P<y>{_NAME})", 1).replace(r"\{y\}", "(?P=y)")
-            if found := re.match(r"\s*" + pattern.replace(r"\{role\}", f"(?P<role>{_NAME})") + r"\s*(?=~)", formula):
-                return f"{found['y']} {formula[found.end() :]}", {role.name: found["role"].strip("`")}
-    return formula, {}
 
 
 def class_offsets(family: Family, X: Any, offset: Any, rows: int) -> Array:

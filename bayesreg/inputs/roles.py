@@ -8,7 +8,8 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.guards import arguments
 from bayesreg.guards.alignment import align
 from bayesreg.guards.arguments import Array
-from bayesreg.inputs.frames import Frame, column_frame, describe_gaps, is_frame, refuse_lazy_frame
+from bayesreg.inputs.computed import columns_behind, values_of
+from bayesreg.inputs.frames import Frame, column_frame, column_gaps, describe_gaps, is_frame, refuse_lazy_frame
 from bayesreg.messages import front_end
 from bayesreg.messages.labels import level_name
 from bayesreg.responses import is_whole
@@ -57,13 +58,26 @@ def gaps_in(role: str, values: Any, rows: int) -> Array:
 
 def at_prediction(X: Any, role: str, values: Any, rows: int) -> Array:
     """One finite number for each row of X, from values or from the name of a column."""
-    if isinstance(values, str):
-        if not is_frame(X) or values not in (frame := Frame(X)).labels:
-            raise ValueError(f"X lacks the {role}'s column {values!r}; add it, or give {role}= as numbers")
-        if gaps := describe_gaps({f"column {values!r}": frame.gaps(values)}):
-            raise ValueError(f"the {role}'s {gaps}; fill or drop those rows")
-        values = frame.numbers(values)
+    values = _named(X, role, values, as_numbers=True) if isinstance(values, str) else values
     return arguments.row_values(role, as_arrays(X, {role: values})[role], rows)
+
+
+def labels_at_prediction(X: Any, role: str, values: Any) -> Any:
+    """The same for labels."""
+    return _named(X, role, values, as_numbers=False) if isinstance(values, str) else as_arrays(X, {role: values})[role]
+
+
+def _named(X: Any, role: str, name: str, as_numbers: bool) -> Array:
+    labels = (frame := Frame(X)).labels if is_frame(X) else {}
+    for column in (columns := columns_behind(name, labels)):
+        if column not in labels:
+            raise ValueError(
+                f"X lacks the {role}'s column {column!r}; add it, or give {role}= as "
+                f"{'numbers' if as_numbers else 'values'}"
+            )
+    if gaps := describe_gaps(column_gaps(frame, columns)):
+        raise ValueError(f"the {role}'s {gaps}; fill or drop those rows")
+    return values_of(frame, name, as_numbers)
 
 
 def warn_of_declared_order(order: list[str] | None, classes: tuple[Any, ...] | None) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.guards.arguments import Array, numbering_rows
-from bayesreg.inputs.arrays import Matrix, read_matrix
+from bayesreg.inputs.arrays import Matrix, as_named_columns, read_matrix
+from bayesreg.inputs.computed import columns_behind, values_of
 from bayesreg.inputs.encoding import Encoding, columns_of
 from bayesreg.inputs.formulas import Formula, further_terms
 from bayesreg.inputs.frames import (
@@ -62,6 +63,7 @@ class Needs(NamedTuple):
     features: tuple[str, ...]
     response: Variable | None
     named_roles: dict[str, str]
+    role_columns: dict[str, list[str]]  # Those that each reads.
 
     @classmethod
     def of(
@@ -77,13 +79,15 @@ class Needs(NamedTuple):
         ``predictors`` are the family's further ones.
         """
         named = {role: value for role, value in roles.items() if isinstance(value, str)}
+        read = {role: columns_behind(name, frame.labels) for role, name in named.items()}
         if formula:
-            needs = cls(formula.terms, columns_of(formula.terms), formula.response, named)
+            needs = cls(formula.terms, columns_of(formula.terms), formula.response, named, read)
         else:
-            features = tuple(name for name in frame.labels if name not in taken and name not in named.values())
+            unused = set(taken).union(*read.values())
+            features = tuple(name for name in frame.labels if name not in unused)
             response = Variable(named["y"]) if "y" in named else None
-            needs = cls(tuple(Term((Variable(name),)) for name in features), features, response, named)
-        if needs.response is not None and needs.response.columns == [named.get("offset")]:
+            needs = cls(tuple(Term((Variable(name),)) for name in features), features, response, named, read)
+        if needs.response is not None and needs.response.columns == read.get("offset"):
             raise ValueError(
                 f"offset={named['offset']!r} is the response, which would predict itself; name another column"
             )
@@ -93,7 +97,9 @@ class Needs(NamedTuple):
                 f"X has {frame.rows} rows and {'some' if has_features else 'no'} features; it needs at least one row "
                 "and one column besides the response"
             )
-        outcomes = [name for role, name in named.items() if role in ROLES and ROLES[role].is_outcome] + [*taken]
+        outcomes = [name for role in named if role in ROLES and ROLES[role].is_outcome for name in read[role]] + [
+            *taken
+        ]
         responses = needs.response.columns if needs.response else []
         further = [
             term
@@ -110,7 +116,8 @@ class Needs(NamedTuple):
 
     @property
     def others(self) -> list[str]:
-        return list(dict.fromkeys([*self.named_roles.values(), *(self.response.columns if self.response else [])]))
+        of_roles = (name for names in self.role_columns.values() for name in names)
+        return list(dict.fromkeys([*of_roles, *(self.response.columns if self.response else [])]))
 
     @property
     def declared(self) -> set[str]:
@@ -121,10 +128,10 @@ class Needs(NamedTuple):
     def response_column(self) -> str | None:
         return None if self.response is None else next(iter(self.response.columns), None)
 
-    def values(self, frame: Frame) -> Roles:
+    def values(self, frame: Frame, training: bool = False) -> Roles:
         """Of the response, if it is in the frame, and of the named roles."""
         named = ((role, name) for role, name in self.named_roles.items() if role != "y")
-        values = {role: (frame.values if _is_field(role) else frame.numbers)(name) for role, name in named}
+        values = {role: values_of(frame, name, not _is_field(role), training) for role, name in named}
         return values if self.response is None else values | {"y": _response(frame, self.response)}
 
     def named(self, encoding: Encoding, title: str | None = None) -> Encoding:
@@ -151,8 +158,8 @@ def read_table(X: Any, roles: Roles, missing: str, predictors: Sequence[Any] = (
     titles = {role: _title(values) for role, values in roles.items() if role not in ("weights", "frequency", "offset")}
     order = None if given is None else given.declared_order("y")
     if not isinstance(X, Formula) and not is_frame(X):
-        for each in predictors:
-            raise TypeError(f"{each.name}={each.formula!r} needs X to be {KINDS}, got {type(X).__name__}")
+        if predictors:
+            return read_table(as_named_columns(X), as_arrays(X, roles), missing, predictors)
         matrix = read_matrix(X)
         return EncodedTable(Encoding(matrix.shape[1], None, response=title), matrix, as_arrays(X, roles), None, order)
     formula = X if isinstance(X, Formula) else None
@@ -180,7 +187,12 @@ def read_table(X: Any, roles: Roles, missing: str, predictors: Sequence[Any] = (
         order = frame.declared_order(response.text) if response.source == "column" else None
     encoding = needs.named(encoding, title)
     return EncodedTable(
-        encoding, matrix, roles | needs.values(frame), frame.places, order, HeldColumns.of(frame, encoding)
+        encoding,
+        matrix,
+        roles | needs.values(frame, training=True),
+        frame.places,
+        order,
+        HeldColumns.of(frame, encoding),
     )
 
 

@@ -51,8 +51,9 @@ class Term:
     """It has a column for each of the ``cells`` seen in training, times each column of its numeric variables.
 
     ``center`` and ``factor`` are the prior's for a cell that was not seen. The ``omitted`` cells were seen, but hold a
-    reference level and have no column. A ``pooled`` term is a random effect. ``predictor`` names the family's further
-    predictor that it belongs to, and is empty for the model's own.
+    reference level and have no column. A ``pooled`` term is a random effect, and is correlated with those that share
+    its ``effect``, unless that is 0. ``predictor`` names the family's further predictor that it belongs to, and is
+    empty for the model's own.
 
     An ``inherited`` term has its constants, its first cells, and that center and factor from an earlier fit. Where
     that fit's posterior is the prior, a cell that was not seen is normal, with this ``sd``.
@@ -66,6 +67,7 @@ class Term:
     pooled: bool = False
     sd: float | None = None
     predictor: str = field(default="", kw_only=True)
+    effect: int = field(default=0, kw_only=True)
     inherited: bool = field(default=False, compare=False)
 
     @property
@@ -281,19 +283,19 @@ def with_cells(term: Term, cells: Collection[Cell]) -> Term:
     columns = len(cells) * term.width
     what = f"the term {term.name!r}, with {columns:,} columns,"
     limits.require_at_most(what, columns, limits.MOST_TERM_COLUMNS, "use smaller bases or fewer levels")
-    if term.pooled and term.width > 1 and not term.inherited:
+    if term.pooled and term.width > 1 and not term.effect and not term.inherited:
         groups = ":".join(variable.text for variable in term.categories)
         raise ValueError(
-            f"the random effect {term.name!r} has {term.width} slopes in each group, which need variances and "
-            "correlations of their own, and correlated random effects are not available; for independent ones write "
-            f"each as a term, as in (0 + x + I(x**2) || {groups})"
+            f"the random effect {term.name!r} has {term.width} slopes in each group, which need variances of "
+            f"their own; write | for correlated ones, or each as a term, as in (0 + x + I(x**2) || {groups})"
         )
     if term.pooled and len(cells) < 2 and not term.inherited:
         raise ValueError(
             f"the random effect {term.name!r} has only the level {':'.join(min(cells))!r}, so there is no spread "
             "between groups to learn; leave it out"
         )
-    return Term(term.variables, tuple(term.in_order(cells)), pooled=term.pooled, predictor=term.predictor)
+    own = tuple(term.in_order(cells))
+    return Term(term.variables, own, pooled=term.pooled, predictor=term.predictor, effect=term.effect)
 
 
 def read_term(term: Term, reader: Reader) -> tuple[TermMatrix, TermMatrix | None, list[str]]:

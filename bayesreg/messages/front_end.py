@@ -1,5 +1,6 @@
 """The words of the front end in use, for messages: arguments in Python, flags on the command line."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -59,7 +60,16 @@ def either(python: str, command_line: str) -> str:
 def option(name: str, value: Any = None) -> str:
     """``draws=2000`` or ``--draws 2000``; with no value, ``draws=`` or ``--draws``."""
     flag = f"--{name.replace('_', '-')}"
-    return either(f"{name}=", flag) if value is None else either(f"{name}={value!r}", f"{flag} {value}")
+    if value is None:
+        return either(f"{name}=", flag)
+    return either(f"{name}={value!r}", shlex.join([flag, *as_words(value)]))
+
+
+def as_words(value: Any) -> list[str]:
+    """What follows a flag on the command line."""
+    if isinstance(value, tuple | list):
+        return ["none" if each is None else f"{each:.15g}" if isinstance(each, float) else str(each) for each in value]
+    return [str(value)]
 
 
 def row(index: Any) -> str:

@@ -3,17 +3,21 @@
 from functools import partial
 
 import numpy as np
+from scipy.linalg import eigvalsh
 
-from bayesreg.core.capabilities import Capability
 from bayesreg.guards.arguments import Array
-from bayesreg.messages.front_end import either
+from bayesreg.messages.front_end import either, option
 from bayesreg.messages.labels import listing
+from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.optimize.rank import has_full_rank, independent_columns
 from bayesreg.optimize.row_losses import LossOverRows, smooth_loss
+from bayesreg.optimize.working_set import WorkingSetSolver, elastic_net
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 
 _MOST_PASSES = 30
+_FLAT = 1e-6  # A curvature, as a share of that at the start.
+_LARGEST_PROGRAMME = 5 * 10**7  # Entries. Beyond it, Newton's failure to find a minimum is taken as proof.
 _MOST_NAMED = 1000  # Columns that are searched for those to name.
 _MOST_TRIED = 50  # Columns, one by one, for an error that names the culprit.
 
@@ -24,6 +28,13 @@ def require_optimum(problem: Problem) -> None:
     if only_intercept:
         problem.likelihood.check_varies()
     elif flat.size and is_separated(problem.likelihood.take(flat), sides=_open_sides(problem)[flat]):
+        for predictor in problem.family.further_predictors:
+            raise ValueError(
+                f"no optimum exists and the posterior is improper: under a flat prior the rows do not identify "
+                f"{option(predictor.name, predictor.formula)}, as the fit improves for ever while some of "
+                f"{listing(problem.names_of(_separating(problem)))} grow. Leave the prior out, or give that formula "
+                "fewer terms, or leave it out"
+            )
         raise ValueError(
             "no optimum exists and the posterior is improper: the unpenalised columns separate the responses, "
             f"so the fit improves for ever as their coefficients grow. They are "
@@ -35,10 +46,13 @@ def require_optimum(problem: Problem) -> None:
 def _separating(problem: Problem) -> Array:
     """The flat columns that separate the responses alone, as a level with no events does; or else all of them."""
     intercepts, flat = np.split(problem.flat, [np.sum(problem.flat < problem.coordinates.intercepts)])
+    own = np.isin(problem.coordinates.columns[flat], [column for column, _ in problem.coordinates.further])
+    if own.any():
+        intercepts, flat = np.append(intercepts, flat[own]), flat[~own] if (~own).any() else flat
     flat, sides = flat[:_MOST_TRIED], _open_sides(problem)
 
     def separates(column: int) -> bool:
-        own = np.append(intercepts, column)
+        own = np.union1d(intercepts, column)
         return is_separated(problem.likelihood.take(own), quick=True, sides=sides[own])
 
     alone = [column for column in flat if problem.likelihood.in_memory and separates(column)]
@@ -77,11 +91,10 @@ def is_separated(likelihood: Likelihood, quick: bool = False, sides: Array | Non
     find a minimum is enough: the proof that there is none is slow on many rows. So it is for partitioned rows, as that
     proof needs them in memory.
     """
-    # Neither test below holds for a loss that is both coupled and not convex.
-    if not likelihood.family.row_by_row and Capability.CONVEX_LOSS not in likelihood.family.offers:
-        return False
     if likelihood.quadratic or not likelihood.shape[1] or not (kept := independent_columns(likelihood)).size:
         return False
+    if likelihood.family.further_predictors:
+        return _runs_off(likelihood.take(kept if sides is None else kept[sides[kept] == 0]))
     loss = smooth_loss(likelihood.take(kept))
     if (heading := _newton_runs_off(loss)) is None:
         return False
@@ -91,6 +104,20 @@ def is_separated(likelihood: Likelihood, quick: bool = False, sides: Array | Non
     # The coefficients that Newton's method takes through their bounds would stop there. The others may yet run off.
     others = np.setdiff1d(np.arange(sides.size), kept[heading * sides[kept] < 0])
     return others.size == sides.size or (others.size > 0 and is_separated(likelihood.take(others), True, sides[others]))
+
+
+def _runs_off(likelihood: Likelihood) -> bool:
+    """For a loss that the tests below do not hold for: whether the descent fails, or ends where the loss has gone
+    flat along some direction."""
+    if not (zeros := np.zeros(likelihood.shape[1])).size:
+        return False
+    with np.errstate(all="ignore"):
+        found = WorkingSetSolver(smooth_loss(likelihood), zeros, zeros).solve(elastic_net())
+        if not found.optimality <= CONVERGED:
+            return True
+        start, end = (likelihood.design.gram(likelihood.at(u).curvature) for u in (zeros, found.u))
+    norms = np.sqrt(np.outer(np.diag(start), np.diag(start)))
+    return bool(eigvalsh(end / norms, start / norms + 1e-14 * np.eye(zeros.size))[0] < _FLAT)
 
 
 def _newton_runs_off(loss: LossOverRows) -> Array | None:
@@ -140,6 +167,8 @@ def _has_escape(likelihood: Likelihood, sides: Array) -> bool:
         signed = columns * np.where(escape == 0, 1, escape)[:, None]
     else:
         ahead, behind = family.orderings(likelihood.y)
+        if ahead.size * columns.shape[1] > _LARGEST_PROGRAMME:
+            return True
         signed, escape = columns[ahead] - columns[behind], np.ones(ahead.size)
     limits = LinearConstraint(signed, 0, np.abs(escape))
     bounds = np.where(sides > 0, 0, -np.inf), np.where(sides < 0, 0, np.inf)

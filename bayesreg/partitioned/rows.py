@@ -72,9 +72,9 @@ class _Reader:
         frequency = roles.pop("frequency", None)
         with arguments.numbering_rows(places):
             if self.classes is None:
-                y, sizes, _ = self.family.response.read(y, roles, rows, self.event)
+                y, sizes, *_ = self.family.response.read(y, roles, rows, self.event)
             else:
-                y, sizes, _ = self.family.response.read_like(y, roles, rows, self.classes)
+                y, sizes, *_ = self.family.response.read_like(y, roles, rows, self.classes)
             weights, frequency = read_row_weights(weights, frequency, rows)
             weights = weights * sizes
             offset = None if offset is None else arguments.row_values("offset", offset, rows)
@@ -104,8 +104,9 @@ class PartitionedDataset:
     def read(cls, X: Any, family: Family, roles: Roles, event: Any, missing: str) -> "PartitionedDataset":
         response, offset = family.response, roles["offset"]
         # A partition's summary holds a few numbers about y, which must be enough to start a fit from.
-        if not (family.row_by_row and family.mean_follows_link and all(role.is_size for role in response.roles)):
-            raise needs_rows(option("family", family.name))
+        is_plain = family.row_by_row and family.mean_follows_link and all(role.is_size for role in response.roles)
+        if not is_plain:
+            raise needs_rows(option(*next(iter(family.modifiers.items()), ("family", family.name))))
         labelled, recipe = response.is_label and roles.keys().isdisjoint(ROLES), None
         with Progress("Reading the rows"):
             if isinstance(X, Formula) or is_in_parts(X):

@@ -10,6 +10,7 @@ from bayesreg.priors.adaptive_laplace import AdaptiveLaplace
 from bayesreg.priors.base import Prior
 from bayesreg.priors.blocks import Blocks
 from bayesreg.priors.bridge import Bridge
+from bayesreg.priors.correlated import Correlated
 from bayesreg.priors.differences import Differences
 from bayesreg.priors.elastic_net import ElasticNet, Flat, Gaussian, Laplace
 from bayesreg.priors.group_laplace import GroupLaplace
@@ -21,6 +22,7 @@ __all__ = [
     "AdaptiveLaplace",
     "Blocks",
     "Bridge",
+    "Correlated",
     "Differences",
     "ElasticNet",
     "Flat",

@@ -17,7 +17,12 @@ from bayesreg.priors.density import Density
 from bayesreg.priors.differences import Differences
 from bayesreg.priors.provenance import Features, Provenance
 
-_CONVEX = {Capability.CONVEX_PENALTY, Capability.GROUP_PENALTY, Capability.ADAPTIVE_PENALTY}
+_CONVEX = {
+    Capability.CONVEX_PENALTY,
+    Capability.GROUP_PENALTY,
+    Capability.ADAPTIVE_PENALTY,
+    Capability.COVARIANCE_PENALTY,
+}
 _OF_ANY_BLOCK = {Capability.SELECTION, Capability.POINT_MASS}
 _LONGEST_NAME = 40
 
@@ -31,7 +36,8 @@ class Blocks(Prior):
     ----------
     priors : dict
         A key is a column's or term's name, a tuple of them, or a range of column numbers. A category's name covers
-        its levels. The random effects ``(1 | g)`` and ``(x || g)`` are the terms "g" and "x:g".
+        its levels. The random effects ``(1 | g)`` and ``(x || g)`` are the terms "g" and "x:g", and
+        ``(x | g)`` is named as it is written.
     rest : Prior, optional
         For the other columns; by default ``AdaptiveLaplace()``.
 
@@ -58,7 +64,8 @@ class Blocks(Prior):
             if not isinstance(prior, Prior) or isinstance(prior, Blocks):
                 raise TypeError(f"the block {key!r} needs one prior, such as Gaussian() or Flat(); got {prior!r}")
         names: list[str] = []
-        for name in map(_name_of, priors):
+        for key, prior in priors.items():
+            name = _name_of(key) if prior.layout is None else _name_of(prior.layout.groups)
             while name in names:
                 name += "_"
             names.append(name)
@@ -119,7 +126,7 @@ class Blocks(Prior):
     def has_mode(self) -> bool:
         """A penalty that is not convex has a solver of its own, which can take only ridges beside it."""
         each = [part.prior.offers for part in self._parts]
-        others = [offers for offers in each if Capability.NORMAL not in offers]
+        others = [offers for offers in each if offers.isdisjoint({Capability.NORMAL, Capability.BY_LEVEL})]
         return all(offers & _CONVEX for offers in each) or (len(others) == 1 and bool(others[0] & PENALTIES))
 
     def require_mode(self) -> None:
@@ -241,14 +248,18 @@ class Blocks(Prior):
         return hash(frozenset(self.priors))
 
 
-def with_defaults(prior: Prior, defaults: Mapping[str, Prior], columns: Features) -> Prior:
-    """``prior`` for the other columns, and these for the terms that it does not name itself."""
+def with_defaults(prior: Prior, defaults: Mapping[Any, Prior], columns: Features) -> Prior:
+    """``prior`` for the other columns, and these for the terms that it does not name itself. Earlier keys come
+    first."""
     if not defaults:
         return prior
     own = prior if isinstance(prior, Blocks) else Blocks({}, prior)
     rest = np.zeros(columns.count, dtype=bool)
     rest[own._find_columns(columns.count, columns)[-1]] = True
-    added = {name: default for name, default in defaults.items() if rest[columns.places_of("Blocks", name)].all()}
+    added = {}
+    for key, default in defaults.items():
+        if rest[places := np.concatenate([columns.places_of("Blocks", name) for name in _names_in(key)])].all():
+            added[key], rest[places] = default, False
     return Blocks(own.priors | added, own.rest)
 
 

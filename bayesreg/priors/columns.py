@@ -1,6 +1,6 @@
 """How a prior applies to the columns of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -45,12 +45,20 @@ class PriorOnColumns(StatedPrior):
             raise ValueError(f"block={block!r} chooses among the priors of Blocks, but {self!r} is one; leave it out")
         return self, 0
 
+    def suited_to(self, X: Any, weights: Array) -> Any:
+        """For a prior BY_LEVEL: with what it takes from the training rows of its columns."""
+        return self
+
+    def covariances(self, values: Mapping[str, Array], sigma: Array) -> Array:
+        """For the same: that of a level's effects (draws, k, k), from draws of its learned strengths and of sigma."""
+        raise NotImplementedError
+
     def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
         """For columns with these sds. Each of its ``flat_shifts`` that would only move the intercept has a centring."""
         return Variables.unbounded(self.per_column(sd.size)[1])
 
-    def flat_shifts(self, count: int) -> list[Array]:
-        """The sets of coefficients to which one number can be added without changing a prior on their differences."""
+    def flat_shifts(self, count: int) -> list[list[Array]]:
+        """For each term, the runs of coefficients to which a number can be added without changing the prior."""
         return []
 
     def of_variables(self, variables: Variables, places: Array) -> Any:

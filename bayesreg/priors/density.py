@@ -6,7 +6,7 @@ They are in terms of u = (coef - center) * sd, and never see a column whose fact
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Density(ABC):
     @property
     def strengths(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self.structure}
+
+    def with_strengths(self, strengths: Mapping[str, Any]) -> Self:
+        return replace(self, **strengths)  # type: ignore[type-var]
 
     @abstractmethod
     def penalty(self, u: Array, factor: Array) -> Array:
@@ -57,7 +60,7 @@ class Density(ABC):
     def log_densities(self, u: Array, factor: Array) -> Array:
         """Of each draw in ``u`` (draws, p) against du, where a strength may have a value for each draw."""
         fields = {name: np.broadcast_to(value, len(u)) for name, value in self.strengths.items()}
-        each = (replace(self, **{name: fields[name][k] for name in fields}) for k in range(len(u)))  # type: ignore
+        each = (self.with_strengths({name: fields[name][k] for name in fields}) for k in range(len(u)))
         return np.array([-own.penalty(x, factor) - own.log_normaliser(factor) for own, x in zip(each, u, strict=True)])
 
     # For a prior that offers a penalty, and so has a mode.

@@ -148,8 +148,8 @@ class Differences(Prior):
         place[columns] = np.arange(columns.size)
         return prior._along([[place[chain] for chain in term] for term in self.chains])
 
-    def flat_shifts(self, count: int) -> list[Array]:
-        return [places for places in map(np.concatenate, self._chains_for(count)) if HELD not in places]
+    def flat_shifts(self, count: int) -> list[list[Array]]:
+        return [term for term in self._chains_for(count) if HELD not in np.concatenate(term)]
 
     def variables(self, sd: Array, centrings: Sequence[Centring] = ()) -> Variables:
         if not (places := self._differences(sd.size)).size:

@@ -94,7 +94,7 @@ class PriorState(Interface):
         """
         return -math.inf
 
-    # The next four are for QUANTILES.
+    # The next four are for QUANTILES, and the last two of them for a learned covariance too.
 
     def hazard(self, j: int) -> float:
         """-log P(|u| > |u[j]|), the cumulative hazard of its size."""

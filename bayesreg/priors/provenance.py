@@ -58,6 +58,9 @@ class Features(Protocol):
     def chains(self) -> list[list[Array]]:
         """For each term, the runs of columns that are neighbours."""
 
+    def random_effect(self) -> tuple[str, tuple[str, ...], tuple[int, ...]]:
+        """That which they make up: the name of its groups, those of a level's effects, and how many each term has."""
+
     def as_new_levels(self) -> tuple[Array, Array]:
         """The center and factor that an earlier fit would give each column. NaN where that fit lacked its term."""
 

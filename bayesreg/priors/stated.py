@@ -34,6 +34,7 @@ class StatedPrior(Immutable, ABC):
     by_column: ClassVar[dict[str, float]] = {"center": 0.0, "factor": 1.0}
     offers: frozenset[Capability]
     numbers: Array | None = None  # For a GROUP_PENALTY: each column's group, once they are known.
+    layout: Any = None  # For a prior BY_LEVEL: how its columns make up the levels, once that is known.
 
     def __init__(self, given: Mapping[str, Any], center: Any = 0, factor: Any = 1, units: str | None = None) -> None:
         self._set(given={name: value for name, value in given.items() if value is not None})

@@ -23,6 +23,7 @@ from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_
 from bayesreg.problem.prior_rows import PriorRows, prior_design, split_prior_rows, with_prior_rows
 from bayesreg.problem.problem import Problem
 from bayesreg.problem.scaling import column_units
+from bayesreg.problem.thresholds import with_thresholds
 from bayesreg.problem.variables import Changes, block_variables, changed_rows
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
@@ -38,6 +39,7 @@ class _ColumnPriors(NamedTuple):
     factor: Array
     lower: Array
     upper: Array
+    is_default: Array  # Whether the user left its prior out.
     variables: list[Variables]  # This and the next are by block.
     changes: Changes
 
@@ -50,7 +52,8 @@ class _ColumnPriors(NamedTuple):
         number = _by_column(blocks, range(1, len(blocks) + 1), int) * (factor != 0)
         place = _by_column(blocks, (np.arange(block.columns.size) for block in blocks), int)
         changes = [(block.columns, own.change) for block, own in zip(blocks, variables, strict=True) if own.change]
-        return cls(number, place, sd, center, factor, lower, upper, variables, changes)
+        is_default = _by_column(blocks, (block.prior.provenance.is_default for block in blocks), bool)
+        return cls(number, place, sd, center, factor, lower, upper, is_default, variables, changes)
 
     @property
     def bounded(self) -> Array:
@@ -74,12 +77,13 @@ def build_problem(
     if not np.isfinite(variance).all():
         column = encoding.names[np.argmin(np.isfinite(variance))]
         raise ValueError(f"X's column {column!r} holds values too large to square; rescale it")
+    intercept = intercept or family.has_thresholds
     columns = _ColumnPriors.of(data, blocks, intercept or family.ignores_level)
     layout, level = _choose_layout(data, columns, intercept, intercept_prior, prior_rows)
     response_sd = data.response_sd()
     likelihood, level, design_variance = _restate(data, columns.changes, layout, level, response_sd, prior_rows)
 
-    shift = mean if family.ignores_level else layout.shift
+    shift = mean if family.ignores_level and not intercept else layout.shift
     shift = shift if encoding.owners is None else shift * (encoding.owners == 0)
     limits = zip(*(block.prior.limits(block.columns.size) for block in blocks), strict=True)
     coordinates = Coordinates(
@@ -89,6 +93,8 @@ def build_problem(
     precision = 0.0 if intercept_prior is None else intercept_prior.l2 * intercept_prior.factor
     if family.class_axis:
         likelihood, coordinates = _for_each_class(data, likelihood, coordinates, columns, precision)
+    elif family.has_thresholds:
+        likelihood, coordinates = with_thresholds(likelihood, coordinates)
     elif encoding.owners is not None:
         likelihood, coordinates = _with_further_predictors(
             data.in_memory(""), likelihood, coordinates, layout.shift, columns.factor == 0
@@ -125,7 +131,7 @@ def _choose_layout(
     mean, variance, worth_centring = data.column_moments()
     kept, worth_centring, center = np.ones(mean.size, dtype=bool), worth_centring.copy(), columns.center
     for own, change in columns.changes:
-        kept[own], worth_centring[own] = change.kept, True
+        kept[own], worth_centring[own] = change.kept, not change.is_sparse
     order = np.flatnonzero(kept)[np.argsort(columns.block[kept], kind="stable")]
     # Centring moves effect into the intercept, which changes nothing only if its prior is flat.
     is_free = (intercept and intercept_prior is None) or data.family.ignores_level
@@ -137,7 +143,9 @@ def _choose_layout(
         shift = shift * (prior_rows.columns & (mean**2 > 4 * variance))  # Each shifted column fills those rows in.
         level = prior_rows.mean[0] + shift @ center if prior_rows.has_intercept else level
     if (owners := data.encoding.owners) is not None:
-        has_free = np.isin(owners, [owners[j] for j in _further_intercepts(data) if columns.factor[j] == 0])
+        # The default prior of such an intercept is meant for a typical row, so it allows centring too.
+        free = [j for j in _further_intercepts(data) if columns.factor[j] == 0 or columns.is_default[j]]
+        has_free = np.isin(owners, owners[free])
         shift = np.where(owners == 0, shift, mean * (has_free & worth_centring & (variance > 0)))
         center = center * (owners == 0)  # The others go to the offsets of their own predictors.
     return Layout(order, shift, columns.sd, center, intercept), level
@@ -184,7 +192,7 @@ def _with_further_predictors(
     """A flat intercept is given the centre that the family suggests, so that u = 0 is a good start."""
     owners, center = data.encoding.owners, coordinates.center.copy()
     assert owners is not None
-    starts = data.family.further_intercepts(data.y, data.weights / data.weights.sum(), data.offset_or_zeros)
+    starts = data.family.further_intercepts(data.response_sd(), data.mean_precision)
     offsets, further = [likelihood.offset], []
     for place, (column, start) in enumerate(zip(_further_intercepts(data), starts, strict=True), 1):
         if flat[column]:

@@ -42,6 +42,11 @@ class Coordinates:
         return self.sd.shape
 
     @property
+    def level_shape(self) -> tuple[int, ...]:
+        """Of the user's intercept."""
+        return self.shape[:-1]
+
+    @property
     def intercepts(self) -> int:
         """How many u begins with."""
         return int(self.has_intercept)
@@ -102,7 +107,7 @@ class Coordinates:
         """Of u, for this change of the user's intercept and coefficients, given in u's order."""
         moved = self.scales * change
         if self.has_intercept:
-            moved[0] += self.shift[self.order] @ change[1:]
+            moved[0] += self.shift[self.order] @ change[self.intercepts :]
         for column, shift in self.further:
             moved[self.columns == column] += shift[self.order] @ change[self.intercepts :]
         return moved
@@ -187,6 +192,57 @@ class StackedCoordinates(Coordinates):
         if not tied.any():
             return u
         return u + self.internal_change(-(np.median(self._spread(u), axis=0) * tied)[self.source] / self.scales)
+
+
+@dataclass(frozen=True, eq=False)
+class ThresholdCoordinates(Coordinates):
+    """For a family that compares eta with several thresholds, which the user gets in place of an intercept.
+
+    The first is held at 0 while the intercept moves. The others are their ``start`` plus u[1], u[2] and so on.
+    """
+
+    start: Array
+
+    @property
+    def level_shape(self) -> tuple[int, ...]:
+        return self.start.shape
+
+    @property
+    def intercepts(self) -> int:
+        return self.start.size
+
+    @property
+    def source(self) -> Array:
+        """Each element's place in u without the thresholds, or the intercept's place for one of those."""
+        return np.maximum(np.arange(self.order.size + self.start.size) + 1 - self.start.size, 0)
+
+    @cached_property
+    def scales(self) -> Array:
+        return super().scales[self.source]
+
+    @property
+    def log_jacobians(self) -> Array:
+        return super().log_jacobians[self.source]
+
+    @property
+    def columns(self) -> Array:
+        return super().columns[self.source]
+
+    def to_user(self, u: Array) -> tuple[Array, Array]:
+        thresholds = self.start + u[..., : self.intercepts] * (np.arange(self.intercepts) > 0)
+        coef, intercept = super().to_user(np.delete(u, np.s_[1 : self.intercepts], axis=-1))
+        return coef, thresholds - intercept[..., None]
+
+    def to_internal(self, coef: Array, intercept: Any) -> Array:
+        """A plain intercept stands for the thresholds at their start, less that."""
+        thresholds = intercept if np.ndim(intercept) == coef.ndim else self.start - np.asarray(intercept)[..., None]
+        u = super().to_internal(coef, -thresholds[..., 0])[..., self.source]
+        u[..., 1 : self.intercepts] = (thresholds - thresholds[..., :1] - self.start)[..., 1:]
+        return u
+
+    def neutral_changes(self, sums: Any) -> Any:
+        kept = np.diff(self.source, prepend=-1) * 1.0
+        return sparse.csr_array(sparse.diags_array(kept) @ sums[self.source])
 
 
 def stack(single: Coordinates, count: int, owner: Array, flat: Array) -> StackedCoordinates:

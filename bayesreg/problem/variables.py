@@ -39,12 +39,16 @@ def _centrings(data: Dataset, blocks: Sequence[Block], has_level: bool) -> Itera
     marks = ~is_curve & ~further & (mean != 0) & ((variance == 0) | np.isclose(variance, mean * (1 - mean)))
     for number, block in enumerate(blocks):
         factor[block.columns] = block.prior.per_column(block.columns.size)[1]
-        for places in block.prior.flat_shifts(block.columns.size):
+        for places in (
+            own for term in block.prior.flat_shifts(block.columns.size) for own in _apart(data, block, term)
+        ):
             marks[columns := block.columns[places]] = False
             shifts.append((number, places, columns))
     for number, places, columns in sorted(shifts, key=lambda shift: bool(is_curve[shift[2]].all())):
         sums = data.X[:, columns] @ np.ones(columns.size)
-        if np.ptp(sums) < 1e-9 * abs(sums[0]):
+        if _has_main_effect(data, columns[0]):
+            yield number, Centring(places, mean[columns] / mean[columns].sum())
+        elif np.ptp(sums) < 1e-9 * abs(sums[0]):
             # A further predictor always has an intercept of its own.
             if (
                 has_level
@@ -53,6 +57,22 @@ def _centrings(data: Dataset, blocks: Sequence[Block], has_level: bool) -> Itera
             ):
                 yield number, Centring(places, mean[columns] / sums[0])
             has_level = has_level or not further[columns[0]]
+
+
+def _has_main_effect(data: Dataset, column: int) -> bool:
+    """Whether it belongs to s(x, by=g) in a model that has g too. Each curve then averages 0 over its own rows."""
+    terms = data.encoding.terms
+    own = next((term for term, span in zip(terms, data.encoding.spans, strict=True) if column < span.stop), None)
+    if own is None or not own.is_smooth or not own.categories or len(own.variables) > 1 + len(own.categories):
+        return False
+    return any(term.prefix == own.prefix and list(term.variables) == own.categories for term in terms)
+
+
+def _apart(data: Dataset, block: Block, chains: Sequence[Array]) -> Sequence[Array]:
+    """The places of each of a term's chains, if each is centred alone; or else of all of them together."""
+    if not _has_main_effect(data, block.columns[chains[0][0]]):
+        return [np.concatenate(chains)]
+    return [chain for chain in chains if data.column_moments()[0][block.columns[chain]].any()]
 
 
 def _span_a_constant(X: Matrix) -> bool:
@@ -64,19 +84,23 @@ def _span_a_constant(X: Matrix) -> bool:
 
 def changed_rows(data: Dataset, changes: Changes, layout: Layout) -> tuple[Dataset, Layout]:
     """With each changed block's columns replaced by those of its variables, which need no more shifting or scaling."""
-    changed = np.concatenate([columns for columns, _ in changes])
-    job = f"a prior that ties {changed.size:,} columns together, over {data.y.size:,} rows,"
-    limits.require_memory(32 * data.y.size * changed.size, job, "use fewer columns")
+    changed, filled = (
+        np.concatenate([own for own, _ in changes]),
+        sum(own.size for own, each in changes if not each.is_sparse),
+    )
+    job = f"a prior that ties {filled:,} columns together, over {data.y.size:,} rows,"
+    limits.require_memory(32 * data.y.size * filled, job, "use fewer columns")
     shift, sd, center, offset, parts = layout.shift.copy(), layout.sd.copy(), layout.center.copy(), 0.0, []
     for own, change in changes:
-        centred = as_dense(data.X[:, own]) - shift[own]
-        parts.append(change.design(centred / sd[own]))
+        centred = data.X[:, own] if change.is_sparse else as_dense(data.X[:, own]) - shift[own]
+        parts.append(change.design(centred * (1 / sd[own]) if change.is_sparse else centred / sd[own]))
         offset += centred @ center[own]
         shift[own], sd[own], center[own] = 0.0, 1.0, 0.0
-    if sparse.issparse(data.X) and 2 * changed.size < sd.size:  # Otherwise it is mostly filled in, and dense is faster.
+    # Otherwise it is mostly filled in, and dense is faster.
+    if filled < changed.size or (sparse.issparse(data.X) and 2 * filled < sd.size):
         place = np.arange(sd.size)
         place[changed] = sd.size + np.arange(changed.size)
-        X = read_matrix(sparse.hstack([data.X, *map(sparse.csc_array, parts)], format="csc")[:, place])
+        X = read_matrix(sparse.hstack(list(map(sparse.csc_array, [data.X, *parts])), format="csc")[:, place])
     else:
         X = np.array(as_dense(data.X), order="C")
         X[:, changed] = np.hstack(parts)

@@ -23,7 +23,7 @@ from bayesreg.problem.problem import Problem
 from bayesreg.pymc.families import observe, observe_fixed_rows, observed_fields, row_sizes, whole_parameters
 from bayesreg.pymc.forms import mark
 from bayesreg.pymc.gathered import Gathered
-from bayesreg.pymc.hyperpriors import constrained_variable, positive_variable, signed_variable
+from bayesreg.pymc.hyperpriors import constrained_variable, covariance_variables, positive_variable, signed_variable
 from bayesreg.pymc.priors import absolute_strengths, add_prior_rows, coefficients
 from bayesreg.pymc.rows import containers, predictor, row_values
 from bayesreg.pymc.symbolic import Tensor, collapsed, product, real
@@ -34,11 +34,13 @@ def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, inter
     coords |= {"class": tuple(level_name(label) for label in family.classes)} if family.class_axis else {}
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coords, model=None) as model:
-        parameters = whole_parameters(family, _group(problem.parameters, 0, 1.0))
+        thresholds = {row.name: constrained_variable(row) for row in family.parameters if family.has_thresholds}
+        parameters = whole_parameters(family, _group(problem.parameters, 0, 1.0) | thresholds)
         coef = _coefficients(data, blocks, problem, real(family.sigma_at(parameters)))
         if coef in model.free_RVs:
             mark(coef, dispersion=partial(_dispersion, problem.parameters))
-        level = _intercept(intercept_prior, bool(family.class_axis), coef) if problem.coordinates.has_intercept else 0
+        has_intercept = problem.coordinates.has_intercept and not thresholds
+        level = _intercept(intercept_prior, bool(family.class_axis), coef) if has_intercept else 0
         if problem.prior_rows is not None:
             add_prior_rows(problem.prior_rows, coef, level, real(family.sigma_at(parameters)))
         if Capability.ROW_SUM_LOSS not in family.offers:  # Its rows are tied together, and cannot be replaced.
@@ -77,6 +79,7 @@ def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigm
     coordinates, predictors = problem.coordinates, data.family.class_axis
     pins, fields = np.zeros(data.encoding.count), list[Tensor]()
     gathered = Gathered(coordinates.shape, pins)
+    gathered.centred = [(j, shift, float(shift @ coordinates.center)) for j, shift in coordinates.further]
     for number, (block, variables) in enumerate(zip(blocks, problem.variables, strict=True), 1):
         prior, own = block.prior.completed(problem.blocks[number].factor, problem.signal(number)), block.columns
         prior.require_density()
@@ -101,8 +104,16 @@ def _coefficients(data: Dataset, blocks: Sequence[Block], problem: Problem, sigm
 def _group(table: ParameterTable, number: int, sigma: Tensor) -> dict[str, Tensor]:
     """In the user's units. A default hyperprior is on other units, so there a strength moves with sigma."""
     names, found = dict(zip(table.learned, table.sampled, strict=True)), dict[str, Tensor]()
-    tied = {name for row in table.tied if number == 0 for name in row.element_names}
-    found |= {row.name: constrained_variable(row) for row in table.tied if number == 0}
+    tied = {
+        name
+        for name, i in table.groups[number].items()
+        if any(table.names[i] in row.element_names for row in table.tied)
+    }
+    for row in table.tied_in[number].values():
+        if number:
+            found.update(zip(table.groups[number], covariance_variables(row), strict=True))
+        else:
+            found[row.name] = constrained_variable(row)
     for name, i in sorted(table.groups[number].items(), key=lambda item: bool(table.rows[item[1]].lean)):
         row = table.rows[i]
         if name in tied:

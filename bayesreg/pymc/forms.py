@@ -1,7 +1,7 @@
 """A prior's density and draws as graphs, from the symbolic formulas of its ``Density``."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Form:
         return Capability.INDEPENDENT not in self.prior.offers
 
     def density(self, *fields: Any) -> Any:
-        return replace(self.template, **dict(zip(self.template.strengths, fields, strict=True)))
+        return self.template.with_strengths(dict(zip(self.template.strengths, fields, strict=True)))
 
     def logp(self, x: Tensor, center: Tensor, sd: Tensor, factor: Tensor, *fields: Tensor) -> Tensor:
         density, flat, u = self.density(*fields), pt.eq(factor, 0), (x - center) * sd
@@ -62,7 +62,10 @@ class Form:
         if self.box is not None:
             total = pt.switch((self.box.lower <= x) & (x <= self.box.upper), total, -np.inf)
         values = [getattr(density, row.name) for row in self.prior.strengths if not row.signed]
-        conditions = [value >= 0 for value in values] + [factor >= 0, (sum(values, real(0)) > 0) | flat]
+        conditions = [value >= 0 for value in values] + [
+            factor >= 0,
+            (sum(values, real(0 if values else 1)) > 0) | flat,
+        ]
         return check_parameters(total, *conditions, msg=f"factor >= 0, {' + '.join(self.strengths)} > 0, none negative")
 
     def draw(self, shape: Any, center: Tensor, sd: Tensor, factor: Tensor, *fields: Tensor) -> Tensor:
@@ -72,7 +75,8 @@ class Form:
             u = density.symbolic_from_normals(normals, factor, symbolic)
         else:
             u = density.symbolic_draw(factor, shape, symbolic)
-        strength = sum((getattr(density, row.name) for row in self.prior.strengths if not row.signed), real(0))
+        values = [getattr(density, row.name) for row in self.prior.strengths if not row.signed]
+        strength = sum(values, real(0 if values else 1))
         return center + require_proper(u / sd, pt.all(factor * strength > 0))
 
     def support_point(self, shape: Any, center: Tensor, sd: Tensor, *others: Tensor) -> Tensor:

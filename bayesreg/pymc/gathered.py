@@ -55,6 +55,8 @@ class Gathered(Transform):
         normal with the precision in ``pins``."""
         self.shape, self.table, self.ndim_supp = shape, (math.prod(shape[:-1]), shape[-1]), len(shape)
         self.pins, self.leaves, self.changes, self.log_determinant = pins, list[Leaf](), list[Linear](), 0.0
+        # The prior of coef[j] is that of coef[j] + shift @ coef - constant: a further intercept at the columns' means.
+        self.centred: list[tuple[int, Array, float]] = []
 
     def add(
         self, block: Block, variables: Variables, strengths: Mapping[str, Any], center: Array, sd: Array, first: int
@@ -90,6 +92,8 @@ class Gathered(Transform):
         table = table - (self.pins > 0) * table.mean(axis=0) if self.pins.any() else table
         for columns, center, matrix, _ in self.changes:
             table = table[:, columns].set(center + table[:, columns] @ matrix)
+        for j, shift, constant in self.centred:
+            table = table[:, j].inc(constant - table @ shift)
         return pt.specify_shape(table.reshape(self.shape), self.shape)
 
     def pinning(self, parts: Sequence[Tensor]) -> Tensor:
@@ -99,6 +103,8 @@ class Gathered(Transform):
         """Any leading axes of ``coef`` hold several values."""
         batch = [coef.shape[axis] for axis in range(coef.ndim - len(self.shape))]
         table = coef.reshape((*batch, *self.table))
+        for j, shift, constant in self.centred:
+            table = table[..., j].inc(table @ shift - constant)
         for columns, center, _, inverse in self.changes:
             table = table[..., columns].set((table[..., columns] - center) @ inverse)
         return [table.reshape((*batch, math.prod(self.table)))[..., leaf.places] for leaf in self.leaves]

@@ -102,6 +102,19 @@ def constrained_variable(row: Parameter) -> Tensor:
     return mark(pm.CustomDist(row.name, peak, dist=draw, logp=logp, **options), hyperprior=True)
 
 
+def covariance_variables(row: Parameter) -> list[Tensor]:
+    """Each standard deviation and correlation is a variable of its own, as in our draws, and a potential has their
+    joint prior. Returns what the density reads."""
+    order = row.transform.order  # type: ignore[attr-defined]
+    values = [pm.HalfFlat(name) if k < order else pm.Uniform(name, -1, 1) for k, name in enumerate(row.element_names)]
+    free, laws = row.transform.free(values, symbolic), [element.law for element in row.elements]
+    total = sum(map(log_density, laws, free)) - row.transform.log_jacobian(free, symbolic)
+    pm.Potential(
+        f"{row.name}_prior", pt.switch(pt.isnan(total), -math.inf, total + (len(values) - order) * math.log(2))
+    )
+    return row.transform.internal(free, symbolic)
+
+
 def _draw_standardised(law: LogDensity, size: Any) -> Tensor:
     """s is normal, or exp(s) is gamma, or exp(s) is a ratio of gammas: whichever term closes the right tail."""
     if law.quadratic:

@@ -48,7 +48,8 @@ def internal_model(target: Target, non_centred: bool | None = None) -> Any:
             if number and block.factor.size:
                 start = table.group(number + 1, table.center) if non_centred else None
                 bounds = lower[block.span], upper[block.span]
-                parts.append(_penalised(block, prior, logs[number], step[block.span], start, bounds))
+                known = _tied_values(table, number + 1, z)
+                parts.append(_penalised(block, prior, logs[number], known, step[block.span], start, bounds))
         u = pt.concatenate(parts)
         pm.Deterministic("draw", pt.concatenate([u, pt.stack(z)]) if z else u)
         offset = likelihood.offset.reshape(*likelihood.family.eta_shape, -1).T
@@ -74,10 +75,20 @@ def _family_elements(table: ParameterTable, z: list[Tensor]) -> dict[str, Tensor
     free, rows = dict(zip(table.sampled, z, strict=True)), table.rows[: len(table.groups[0])]
     found = {row.name: real(row.value) for row in rows if not row.learned}
     tied = {name for row in table.tied for name in row.element_names}
-    for row in [*table.tied, *(row for row in rows if row.learned and row.name not in tied)]:
+    for row in [*table.tied_in[0].values(), *(row for row in rows if row.learned and row.name not in tied)]:
         values = row.transform.constrain([free[name] for name in row.element_names], symbolic)
         found.update(zip(row.element_names, values, strict=True))
     return found
+
+
+def _tied_values(table: ParameterTable, number: int, z: list[Tensor]) -> dict[str, Tensor]:
+    """A block's strengths as its density reads them, if they are one parameter."""
+    free = dict(zip(table.sampled, z, strict=True))
+    each = (
+        row.transform.internal([free[name] for name in row.element_names], symbolic)
+        for row in table.tied_in[number].values()
+    )
+    return dict(zip(table.groups[number], next(each, ()), strict=False))
 
 
 def _log_value(table: ParameterTable, i: int, z: list[Tensor]) -> Tensor | None:
@@ -102,8 +113,8 @@ def _free(step: Array, precision: Array, bounds: tuple[Array, Array]) -> Tensor:
 
 
 def _penalised(
-    block: PlacedBlock, prior: Prior, logs: dict[str, Any], step: Array, start: dict[str, float] | None,
-    bounds: tuple[Array, Array],
+    block: PlacedBlock, prior: Prior, logs: dict[str, Any], known: dict[str, Tensor], step: Array,
+    start: dict[str, float] | None, bounds: tuple[Array, Array],
 ) -> Tensor:  # fmt: skip
     """``start`` has the strengths where chains start, if the block is to be non-centred."""
     degrees = {row.name: row.degree for row in prior.strengths if logs[row.name] is not None and not row.is_shape}
@@ -114,6 +125,7 @@ def _penalised(
         step = step * math.hypot(*(start[name] ** (1 / degree) for name, degree in degrees.items()))
     for name, degree in degrees.items():
         strengths[name] = real(1) if non_centred and len(degrees) == 1 else pt.exp(logs[name] + degree * log_width)
+    strengths |= known
     name, factor = f"{block.name or 'penalised'}_steps", collapsed(block.factor)
     steps = coefficients(name, prior, strengths, center=0.0, sd=step, factor=factor, shape=step.size, bounds=bounds)
     return pt.exp(log_width) * step * steps

@@ -3,6 +3,7 @@
 Families and priors get this module as ``xp``, and find PyTensor's functions and PyMC's distributions in it too.
 """
 
+import math
 from functools import partial
 from typing import Any
 
@@ -61,3 +62,10 @@ def product(matrix: Any, vector: Tensor) -> Tensor:
         dot = partial(ps.structured_dot, ps.as_sparse_variable(sparse.csr_matrix(matrix)))
         return dot(vector) if vector.ndim == 2 else dot(vector[:, None])[:, 0]
     return pt.dot(pt.as_tensor(matrix), vector)
+
+
+def log_ndtr(z: Tensor) -> Tensor:
+    """The log of the normal distribution function. Far below 0, where erfc underflows, it is the asymptotic series."""
+    far, near = pt.minimum(z, -30.0), pt.maximum(z, -30.0)
+    series = -(far**2) / 2 - pt.log(-far * math.sqrt(2 * math.pi)) + pt.log1p(-(far**-2) + 3 * far**-4 - 15 * far**-6)
+    return pt.switch(z < -30.0, series, pt.log(pt.erfc(-near / math.sqrt(2)) / 2))

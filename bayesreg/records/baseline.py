@@ -1,4 +1,7 @@
-"""The cumulative hazard of a row whose linear predictor is 0, as a value."""
+"""The cumulative hazard of a row whose linear predictor is 0, in each stratum, as a value."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from bayesreg.responses.survival import tie_tolerance
 _MOST_KNOTS = 200
 _BLOCK_NUMBERS = 2**19
 _SAFE_EXPONENT = 700
+MOST_STRATA = 200  # Beyond so many, as for matched sets, the baselines are not estimated.
 
 
 @record
@@ -27,13 +31,16 @@ class Baseline(Record):
     follow_up: float  # The longest time of any row.
 
     @classmethod
-    def estimate(cls, data: Dataset, coef: Array, level: Array, uncertain: bool) -> "Baseline":
+    def estimate(cls, data: Dataset, coef: Array, level: Array, uncertain: bool, seed: int = 0) -> "Baseline":
         """Breslow's estimate, with Efron's correction if the ties have it, under each draw (draws, p) of coef.
 
         If ``uncertain``, its steps are drawn too: each is gamma distributed, of shape the events and rate the risk.
         """
-        data, family = data.weighted_rows(), data.family
-        sets = family.risk_sets(data.y, data.weights, data.counts)  # type: ignore[attr-defined]
+        sets = data.family.risk_sets(data.y, data.weights, data.counts)  # type: ignore[attr-defined]
+        follow_up = float(data.y["time"].max(initial=0))
+        if not sets.times.size:  # Without an event the estimate is 0, and this stands for its logarithm.
+            none = np.full((len(coef), 1), 1.0 - _SAFE_EXPONENT)
+            return cls(np.array([follow_up]), none[0], np.zeros(1, dtype=int), none, follow_up)
 
         def steps(coef: Array, level: Array) -> tuple[Array, Array]:
             """Each term is its mass times inverse * exp(-level)."""
@@ -43,13 +50,12 @@ class Baseline(Record):
 
         inverse, levels = (each[:, 0] for each in steps(coef.mean(axis=0)[None], level.mean()[None]))
         log_hazard, count = np.logaddexp.accumulate(np.log(sets.by_time(sets.mass * inverse)) - levels), sets.times.size
-        follow_up = float(data.y["time"].max())
         if not uncertain:
             return cls(sets.times, log_hazard, np.array([count - 1]), log_hazard[None, -1:], follow_up)
         # Closer at the ends, where there are few events so far or few rows left.
         shares = np.sin(np.linspace(0, np.pi / 2, _MOST_KNOTS)) ** 2
         knots = np.unique(np.round(shares * (count - 1))) if count > _MOST_KNOTS else np.arange(count)
-        knots, rng, draws = knots.astype(int), np.random.default_rng(0), np.empty((len(coef), knots.size))
+        knots, rng, draws = knots.astype(int), np.random.default_rng(seed), np.empty((len(coef), knots.size))
         starts, block = np.searchsorted(sets.at, np.append(0, knots[:-1] + 1)), max(1, _BLOCK_NUMBERS // data.y.size)
         for first in range(0, len(coef), block):
             some = slice(first, first + block)
@@ -81,6 +87,32 @@ class Baseline(Record):
             reached = _interpolate_logs(np.minimum(targets, values[-1]), values, own)
         places = np.searchsorted(self.log_hazard, np.minimum(reached, own[-1]))
         return np.where(targets > values[-1], np.inf, self.times[places])
+
+
+@record
+class Baselines(Record):
+    """One for each of the ``strata``, or one for all the rows. There are none if the strata are too many."""
+
+    each: tuple[Baseline, ...]
+    strata: tuple[str, ...] = ()
+
+    @classmethod
+    def estimate(cls, data: Dataset, coef: Array, level: Array, uncertain: bool) -> "Baselines":
+        data = data.weighted_rows()
+        if not data.strata:
+            return cls((Baseline.estimate(data, coef, level, uncertain),))
+        if (present := np.unique(data.y["strata"]).astype(int)).size > MOST_STRATA:
+            return cls(())
+        parts = (data.take(np.flatnonzero(data.y["strata"] == k)) for k in present)
+        each = tuple(Baseline.estimate(part, coef, level, uncertain, k) for k, part in enumerate(parts))
+        return cls(each, tuple(data.strata[k] for k in present))
+
+    def take(self, draws: Array) -> "Baselines":
+        return replace(self, each=tuple(replace(own, draws=own.draws[draws]) for own in self.each))
+
+    def among(self, places: Array) -> Iterator[tuple[Baseline, Array]]:
+        """Each baseline that some of these rows have, and those rows. ``places`` are in ``each``."""
+        return ((self.each[k], np.flatnonzero(places == k)) for k in np.unique(places))
 
 
 def _interpolate_logs(x: Array, xs: Array, ys: Array) -> Array:

@@ -23,6 +23,8 @@ class FlatDraws:
     @classmethod
     def of(cls, model: Any, coef: Array, intercept: Array, learned: Mapping[str, Array]) -> "FlatDraws":
         """From arrays whose first axes are (chains, draws). The ``model`` has a family and an encoding."""
+        if model.family.has_thresholds and intercept.ndim > 2:  # As a problem gives them, and a path keeps them.
+            intercept, learned = model.family.split_level(intercept)
         parameters = model.family.values(learned, intercept.shape[:2]).ravel()
         coef, intercept = (each.reshape(parameters.size, *each.shape[2:]) for each in (coef, intercept))
         return cls(coef, intercept, parameters, model.encoding.owners)

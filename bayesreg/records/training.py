@@ -45,6 +45,7 @@ class Training:
     commonest_class: int = 0  # Of several predictors: the one that the others are shown as differences from.
     mean_weight: float = 1.0  # Of an observation. It is 1 where weights count copies.
     weight_columns: dict[str, str] = field(default_factory=dict)  # Of "weights" and "frequency", if they were named.
+    role_columns: dict[str, str] = field(default_factory=dict)  # The same, for the fields of y such as "strata".
 
     @classmethod
     def of(cls, data: TrainingRows, problem: Problem, prior: Prior) -> "Training":
@@ -55,7 +56,7 @@ class Training:
             prior=problem.completed(prior),
             sd=problem.coordinates.sd,
             column_variance=problem.column_variance,
-            has_intercept=problem.coordinates.has_intercept,
+            has_intercept=problem.coordinates.has_intercept and not data.family.has_thresholds,
             has_offset=data.offset is not None,
             rows=data.repeated_count,
             total_weight=problem.likelihood.weight_sum,
@@ -65,6 +66,7 @@ class Training:
             commonest_class=_commonest_class(data),
             mean_weight=data.mean_precision,
             weight_columns=data.weight_columns,
+            role_columns=data.sample.role_columns,
         )
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:

@@ -95,7 +95,7 @@ class Answer(NamedTuple):
 def misfits_of(fit: Mode | Posterior) -> list[Misfit]:
     if not fit.has_draws or fit.findings is None:
         return []
-    return told(Context(fit.findings, fit.training.family, fit.training.encoding))
+    return told(Context(fit.findings, fit.training.family, fit.training.encoding, False, fit.training.role_columns))
 
 
 def _largest(paragraph: Paragraph, point: str) -> EffectSentence:
@@ -121,7 +121,7 @@ def _predicted(training: Training, data: Dataset, mean: float, effects: Narrator
     columns = len(training.encoding.columns) if training.encoding.terms else training.encoding.count
     rows = counted(training.rows, "row" if (data.weights == data.repeats).all() else "weighted row")
     opening = words("This model predicts ", effects.outcome)
-    if training.class_names or training.family.has_baseline:
+    if training.class_names or training.family.response.is_time:
         found = (
             f"{len(training.class_names)} classes"
             if training.class_names

@@ -185,7 +185,12 @@ def find_curves(fit: Fitted) -> dict[str, CurveShape]:
     encoding, coefficients, found = fit.training.encoding, fit.draws or fit.mode, {}
     assert fit.data is not None and coefficients is not None
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if term.is_smooth and (data := fit.data.sample).held is not None:
+        if (
+            term.is_smooth
+            and len(term.variables) == 1
+            and not term.predictor
+            and (data := fit.data.sample).held is not None
+        ):
             parts = data.X[:, span] @ coefficients.coef[..., span].mean(axis=0).reshape(-1, term.size).T
             part, column = parts[:, parts.std(axis=0).argmax()], term.variables[0].columns[0]
             x = data.held.numbers(column)

@@ -5,11 +5,12 @@ from the ``ROLES`` before it knows that anything will be fitted.
 """
 
 from bayesreg.responses.base import ROLES, Reading, Response, Role, Tally, Vocabulary, is_whole
-from bayesreg.responses.classes import Classes, Proportion
-from bayesreg.responses.quantities import Amount, Count, CountOrRate
-from bayesreg.responses.survival import SurvivalTime
+from bayesreg.responses.classes import Classes, OrderedClasses, Proportion
+from bayesreg.responses.quantities import Amount, AmountOrZero, Count, CountOrRate, InflatedCount, Share, WithinBounds
+from bayesreg.responses.survival import Lifetime, SurvivalTime
 
 __all__ = [
-    "ROLES", "Amount", "Classes", "Count", "CountOrRate", "Proportion", "Reading", "Response", "Role", "SurvivalTime",
-    "Tally", "Vocabulary", "is_whole",
+    "ROLES", "Amount", "AmountOrZero", "Classes", "Count", "CountOrRate", "InflatedCount", "Lifetime", "OrderedClasses",
+    "Proportion", "Reading", "Response", "Role", "Share", "SurvivalTime", "Tally", "Vocabulary", "WithinBounds",
+    "is_whole",
 ]  # fmt: skip

@@ -18,6 +18,8 @@ class Role(NamedTuple):
     in_formula: tuple[str, ...] = ()  # The ways to write it to the left of ~, as in "Surv({y}, {role})".
     is_outcome: bool = True  # Whether it is part of what happened, and so would predict itself as a feature.
     is_size: bool = False  # Whether it goes into the row's weight. Otherwise it becomes a field of y.
+    is_needed: bool = True  # If it is such a field.
+    is_label: bool = False  # Whether it may be text. Its field then holds each label's place among them.
 
 
 ROLES: dict[str, Role] = {}  # Of every response that has been defined.
@@ -27,6 +29,7 @@ class Reading(NamedTuple):
     y: Array  # Numbers, or records whose first field has the numbers and whose others are roles.
     sizes: Any = 1.0  # They multiply the rows' weights.
     classes: tuple[Any, ...] | None = None  # The labels, if y held any. Two are in the order (other, event).
+    strata: tuple[str, ...] = ()  # The labels of a role that has them.
 
 
 class Tally(NamedTuple):
@@ -60,6 +63,8 @@ class Response:
     scorings: ClassVar[tuple[str, ...]] = ("squared_error", "absolute_error")  # Besides the family's own.
     is_discrete: ClassVar[bool] = False
     is_label: ClassVar[bool] = False  # Whether y may hold labels. A prediction is then a probability.
+    is_ordered: ClassVar[bool] = False  # Whether those labels need an order.
+    is_time: ClassVar[bool] = False  # Whether y is a survival time, which may be known only to be longer.
     has_event: ClassVar[bool] = False  # Whether one of two labels is singled out.
     has_trials: ClassVar[bool] = False  # Whether a weight may be a number of trials.
     has_exposures: ClassVar[bool] = False  # Whether a weight may be the exposure of a rate.
@@ -97,13 +102,18 @@ class Response:
         """Further rows of a response that had these ``classes``, whichever of them the rows hold."""
         return self.read(y, columns, rows)
 
+    def in_order(self, reading: Reading, order: list[str] | None) -> Reading:
+        """``order`` has the levels that y's type declares, if it is an ordered category."""
+        return reading
+
     def _with_roles(self, y: Array, columns: Mapping[str, Any], field: str = "y") -> Array:
-        records = np.empty(y.size, [(name, float) for name in (field, *(role.name for role in self.roles))])
+        for role in (role for role in self.roles if role.is_needed and role.name not in columns):
+            raise ValueError(f"{self.named} needs {option(role.name)}: {role.help}")
+        names = [role.name for role in self.roles if role.name in columns]
+        records = np.empty(y.size, [(name, float) for name in (field, *names)])
         records[field] = y
-        for role in self.roles:
-            if role.name not in columns:
-                raise ValueError(f"{self.named} needs {option(role.name)}: {role.help}")
-            records[role.name] = arguments.row_values(role.name, columns[role.name], y.size)
+        for name in names:
+            records[name] = arguments.row_values(name, columns[name], y.size)
         return records
 
     def refuse_event(self, event: Any) -> None:
@@ -149,6 +159,11 @@ class Response:
         rows = np.flatnonzero(weights)
         return rows, y[rows], weights[rows]
 
+    @property
+    def has_zeros(self) -> bool:
+        """Whether an exact 0 has a probability of its own."""
+        return self.is_discrete or self.family.atoms[0] == 0
+
     def is_binary(self, y: Array) -> bool:
         """Whether every row is one of two outcomes."""
         return False
@@ -174,7 +189,13 @@ class Response:
 
         ``total`` is as in the ``tally``. A quantile residual is drawn uniformly from that stretch.
         """
-        return (cdf(np.round(total) - 1), cdf(np.round(total))) if self.is_discrete else None
+        if self.is_discrete:
+            return cdf(np.round(total) - 1), cdf(np.round(total))
+        low, high = self.family.atoms
+        if np.isinf([low, high]).all():
+            return None
+        inside = cdf(np.where(y >= high, np.nextafter(total, low), total))
+        return np.where(y <= low, 0.0, inside), np.where(y >= high, 1.0, inside)
 
     def remedy_for_spread(self, too_little: bool) -> str:
         """Where the family allows ``too_little`` spread, or too much. Empty if the response has no remedy."""

@@ -9,6 +9,7 @@ from bayesreg.alerts import ModelWarning, warn
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 from bayesreg.messages.front_end import either, option
+from bayesreg.messages.labels import level_name, listing
 from bayesreg.responses.base import Reading, Response, Role, Tally, Vocabulary, is_whole, read_numbers
 
 _OF_PROBABILITIES = Vocabulary(
@@ -112,10 +113,13 @@ class Classes(Response):
     def read(self, y: Any, columns: Mapping[str, Any], rows: int, event: Any = None) -> Reading:
         self.refuse_event(event)
         labels = plain_labels(y, rows)
-        classes = distinct_labels(labels)
-        if labels.dtype.kind == "f" and (classes % 1).any():
+        if labels.dtype.kind == "f":
             rule = f"{self.named} needs labels, as text or whole numbers. For a quantity, leave it out"
             arguments.require("y", labels, labels % 1 == 0, rule)
+        return self._numbered(labels)
+
+    def _numbered(self, labels: Array) -> Reading:
+        classes = distinct_labels(labels)
         if classes.size == 1:
             raise ValueError(f"y has one class only ({classes.tolist()[0]!r}); {self.named} needs more")
         remedy = "merge the rare ones, or use another family if y is a quantity"
@@ -130,7 +134,7 @@ class Classes(Response):
         if not (counts := np.bincount(y.astype(int), minlength=len(classes))).all():
             raise ValueError(
                 f"no row of positive weight has the class {classes[counts.argmin()]!r}, so no optimum exists; "
-                f"leave its rows out{either(', or give an intercept_prior', '')}"
+                f"leave its rows out{either(', or give an intercept_prior', '') * (not self.is_ordered)}"
             )
 
     def typical(self, y: Array, weights: Array) -> float:
@@ -147,6 +151,35 @@ class Classes(Response):
 
     def on_scale_of_mean(self, y: Array) -> Array:
         return y[:, None] == np.arange(len(self.family.classes))
+
+
+class OrderedClasses(Classes):
+    """The ``classes`` rise: as an ordered category declares them, or else as numbers do."""
+
+    is_ordered = True
+
+    def read(self, y: Any, columns: Mapping[str, Any], rows: int, event: Any = None) -> Reading:
+        """A grade may be a fraction, such as 3.5."""
+        self.refuse_event(event)
+        return self._numbered(plain_labels(y, rows))
+
+    def in_order(self, reading: Reading, order: list[str] | None) -> Reading:
+        assert reading.classes is not None
+        names = list(map(level_name, reading.classes))
+        if order is None:
+            if any(isinstance(label, str | bytes) for label in reading.classes):
+                how = either("pd.Categorical(y, [lowest, ..., highest], ordered=True)", "--order LOWEST ... HIGHEST")
+                raise ValueError(
+                    f"{self.named} needs the order of the labels {listing(names, 10)}, and their spelling does not "
+                    f"give it. Declare it with {how}, or use {option('family', 'multinomial')} if they have none"
+                )
+            return reading
+        if empty := [name for name in order if name not in names]:
+            warn(f"No row has the class {listing(empty)}, so it is left out, and is never predicted.", ModelWarning)
+        rising = np.argsort([order.index(name) for name in names])
+        return Reading(
+            np.argsort(rising)[reading.y.astype(int)] * 1.0, classes=tuple(reading.classes[k] for k in rising)
+        )
 
 
 def _as_proportion(y: Any, columns: Mapping[str, Any], rows: int) -> tuple[Any, Any]:

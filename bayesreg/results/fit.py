@@ -26,15 +26,18 @@ class Fit(Record):
 
     @property
     def classes(self) -> Array | None:
-        """For "multinomial", the sorted labels, in the order of coefficients and predictions. For two labels under
+        """For "multinomial" the sorted labels, and for "ordinal" the rising ones, in the order of coefficients and
+        predictions. For two labels under
         "binomial", (other, event). Otherwise None."""
         return None if self.training.classes is None else np.array(self.training.classes)
 
-    def survival(self: Any, X: Any, times: Any = None, *, offset: Any = None, prob: float = 0.95) -> Survival:
-        """For "cox": each row's probability of lasting beyond each time, with a posterior's pointwise bands.
+    def survival(
+        self: Any, X: Any, times: Any = None, *, offset: Any = None, prob: float = 0.95, strata: Any = None
+    ) -> Survival:
+        """For "cox" and "weibull": each row's chance of lasting beyond each time, with a posterior's bands.
 
-        By default the times are about 100 of the training events'. The baseline hazard is Breslow's, with Efron's
-        correction if the ties have it.
+        By default there are about 100 times, which for "cox" are those of training events. Its baseline hazard is
+        Breslow's, with Efron's correction if the ties have it.
 
         Parameters
         ----------
@@ -45,6 +48,8 @@ class Fit(Record):
             Needed if the model's own was an array.
         prob : float
             Of the equal-tailed intervals.
+        strata : (rows,) array or column name, optional
+            Needed if the model's own were an array.
 
         Returns
         -------
@@ -58,7 +63,7 @@ class Fit(Record):
         >>> mode.survival([[0], [1]], times=[3]).curves.round(2).tolist()
         [[0.65], [0.39]]
         """
-        return Survival(*survival_curves(self, X, times, offset, prob))
+        return Survival(*survival_curves(self, X, times, offset, prob, strata))
 
     def effects(
         self: Any, X: Any = None, *, columns: Any = None, scale: str = "link", reference: Any = None,

@@ -12,10 +12,10 @@ from bayesreg.guards.arguments import Array
 from bayesreg.inputs.rows import is_dask
 from bayesreg.priors import Prior
 from bayesreg.records.base import record
-from bayesreg.records.baseline import Baseline
+from bayesreg.records.baseline import Baselines
 from bayesreg.records.draws import FlatDraws
 from bayesreg.results.fit import Fit
-from bayesreg.serving import ClassScorer, Scorer
+from bayesreg.serving import ClassScorer, CompoundScorer, Scorer
 from bayesreg.storage.scorer import make_scorer
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Mode(Fit):
     converged: bool
     unique: bool
     local: bool
-    baseline: Baseline | None = None
+    baseline: Baselines | None = None
 
     has_draws: ClassVar[Literal[False]] = False
 
@@ -140,12 +140,12 @@ class Mode(Fit):
             return predict_lazily(self.predict, X, offset=offset)
         return point_predictions(self, X, offset)
 
-    def scorer(self) -> Scorer | ClassScorer:
+    def scorer(self) -> Scorer | ClassScorer | CompoundScorer:
         """The nonzero coefficients alone, for serving: it scores as ``predict`` does, and needs only NumPy.
 
         Returns
         -------
-        Scorer or ClassScorer
+        Scorer, ClassScorer or CompoundScorer
 
         Examples
         --------

@@ -40,7 +40,7 @@ class Path(Record):
 
     @property
     def intercept(self) -> Array:
-        return self.level if self.training.has_intercept else np.zeros(self.level.shape)
+        return self.level if self.training.has_intercept else np.zeros(self.coef.shape[:-1])
 
     @property
     def nonzero(self) -> Array:

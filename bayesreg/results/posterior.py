@@ -29,7 +29,7 @@ from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian
 from bayesreg.priors.carried import CarriedNormal
 from bayesreg.records.base import record
-from bayesreg.records.baseline import Baseline
+from bayesreg.records.baseline import Baselines
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.findings import Findings
 from bayesreg.records.run import Run
@@ -52,7 +52,7 @@ class Kept(NamedTuple):
     """What was worked out from a posterior's rows before they were left behind."""
 
     findings: Findings | None = None
-    baseline: Baseline | None = None
+    baseline: Baselines | None = None
     candidates: Candidates | None = None
     unpenalised: Mode | None = None
     normal: CarriedNormal | None = None
@@ -118,10 +118,10 @@ class Posterior(Fit):
         return self.kept.findings if self.data is None else check_own_rows(self, self.data.sample).findings
 
     @cached_property
-    def baseline(self) -> Baseline | None:
+    def baseline(self) -> Baselines | None:
         if self.data is None or not self.training.family.has_baseline:
             return self.kept.baseline
-        return Baseline.estimate(self.data, self.flat.coef, self.flat.intercept, uncertain=True)
+        return Baselines.estimate(self.data, self.flat.coef, self.flat.intercept, uncertain=True)
 
     @cached_property
     def candidates(self) -> Candidates | None:
@@ -537,8 +537,8 @@ class Posterior(Fit):
         ``kind="observation"`` bounds a new response: for "binomial", the proportion of events in ``trials``.
         For "poisson" it is a count: in one unit of exposure, unless ``offset`` holds log(exposure).
         ``kind="mean"`` bounds what ``predict`` gives. For "cox" a new observation is a time, which is infinite if it
-        lies past the last event. A class has no interval, so for "multinomial" both kinds bound the probabilities, in
-        the shape (rows, classes, 2).
+        lies past the last event. A class has no interval, so for "multinomial" and "ordinal" both kinds bound the
+        probabilities, in the shape (rows, classes, 2).
 
         Parameters
         ----------
@@ -550,7 +550,7 @@ class Posterior(Fit):
             Needed if the model's own was an array.
         trials : int, (rows,) array or column name
         weights : float, (rows,) array or column name, optional
-            The precision of each new observation, for "gaussian", "student_t" and "gamma". By default it is read from
+            The precision of each new observation, where weights are precisions. By default it is read from
             the column that the model's ``weights`` named, and where X lacks that it is the mean training weight.
 
         Returns

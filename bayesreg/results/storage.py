@@ -14,7 +14,7 @@ from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Levels, Profile, Spread
 from bayesreg.inputs.sources import sources_of
 from bayesreg.priors import Prior
-from bayesreg.records.baseline import Baseline
+from bayesreg.records.baseline import Baseline, Baselines
 from bayesreg.records.run import ApproximateRun, Run
 from bayesreg.records.training import Training
 from bayesreg.results.mode import Mode
@@ -95,6 +95,7 @@ def _read_training(stored: Fields, arrays: Arrays) -> Training:
         commonest_class=int(stored["commonest_class"]),
         mean_weight=arguments.positive("mean_weight", float(stored["mean_weight"])),
         weight_columns={role: str(name) for role, name in stored["weight_columns"].items()},
+        role_columns={role: str(name) for role, name in stored["role_columns"].items()},
     )
 
 
@@ -122,7 +123,7 @@ def _read_mode(stored: Fields, group: str, arrays: Arrays, training: Training) -
         _with_scaling(values.read_prior(stored["prior"]), training),
         _shaped(arrays, f"{group}/coef", *training.family.class_axis, training.encoding.count),
         intercept if intercept.ndim else float(intercept),
-        baseline=_read_baseline(stored["follow_up"], f"{group}_baseline", arrays, 1),
+        baseline=_read_baselines(stored["baselines"], f"{group}_baseline", arrays, 1),
         **figures,
     )
 
@@ -134,12 +135,18 @@ def _with_scaling(prior: Prior, training: Training) -> Prior:
     return prior.with_scaling(bool(np.any(training.sd != 1)))
 
 
-def _read_baseline(follow_up: float | None, group: str, arrays: Arrays, draws: int) -> Baseline | None:
-    if follow_up is None:
-        return None
-    times, knots = arrays[f"{group}/times"], arrays[f"{group}/knots"].astype(int)
-    hazard = _shaped(arrays, f"{group}/log_hazard", times.size)
-    return Baseline(times, hazard, knots, _shaped(arrays, f"{group}/log_draws", draws, knots.size), float(follow_up))
+def _read_baselines(stored: Fields | None, group: str, arrays: Arrays, draws: int) -> Baselines | None:
+    if stored is None or not stored["follow_up"]:
+        return None if stored is None else Baselines(())
+    events, knots = np.cumsum(stored["events"]), np.cumsum(stored["knots"])
+    parts = (
+        np.split(_shaped(arrays, f"{group}/times", events[-1]), events[:-1]),
+        np.split(_shaped(arrays, f"{group}/log_hazard", events[-1]), events[:-1]),
+        np.split(_shaped(arrays, f"{group}/knots", knots[-1]).astype(int), knots[:-1]),
+        np.split(_shaped(arrays, f"{group}/log_draws", draws, knots[-1]), knots[:-1], axis=1),
+        map(float, stored["follow_up"]),
+    )
+    return Baselines(tuple(Baseline(*each) for each in zip(*parts, strict=True)), tuple(map(str, stored["strata"])))
 
 
 def _read_posterior(
@@ -160,7 +167,7 @@ def _read_posterior(
         moments=moments,
         kept=Kept(
             findings=values.read_findings(stored["findings"], training.family, training.encoding),
-            baseline=_read_baseline(stored["follow_up"], "baseline", arrays, math.prod(shape)),
+            baseline=_read_baselines(stored["baselines"], "baseline", arrays, math.prod(shape)),
             candidates=_read_candidates(stored["candidates"], arrays),
             unpenalised=unpenalised,
             normal=read_normal(arrays, count),

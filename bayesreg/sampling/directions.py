@@ -31,6 +31,9 @@ def directions(table: ParameterTable, priors: Sequence[Prior]) -> list[Direction
         if strengths and along.keys() >= {*strengths} and scalable[number]:
             widenings[number] = -np.sum([table.rows[i].degree * axes[i] for i in strengths], axis=0)
             along[strengths[-1]] = widenings[number]
+        for row in table.tied_in[number + 1].values():
+            if together := range(first := table.rows_of(row).start, first + row.transform.scales):
+                along[first] = np.sum([axes[i] for i in together], axis=0)
         steps += along.values()
     family = [i for i in table.groups[0].values() if i in axes]
     for i in family:

@@ -120,7 +120,7 @@ def run_chains(
     step, coordinates = thinning(draws, len(seeds), problem.size), problem.coordinates
     shape = len(seeds), -(-draws // step)
     out = [
-        np.empty(shape + own) for own in (coordinates.shape, coordinates.shape[:-1], problem.parameters.center.shape)
+        np.empty(shape + own) for own in (coordinates.shape, coordinates.level_shape, problem.parameters.center.shape)
     ]
     out.append(np.empty(shape, np.int64))
     rngs = [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]

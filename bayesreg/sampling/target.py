@@ -92,10 +92,12 @@ class Target:
         table, variance, priors = self.problem.parameters, self.typical_variance.copy(), []
         parameters = ParameterState.at(table, table.start(rng))
         values = parameters.values
-        for block, density, group in zip(self.problem.blocks, self._densities, table.groups[1:], strict=True):
+        each = zip(self.problem.blocks, self._densities, table.groups[1:], table.tied_in[1:], strict=True)
+        for block, density, group, tied in each:
             own = block.span
             arrays = BlockArrays(own.start, block.factor, u[own], variance[own], np.ones(block.factor.size))
             strengths = {name: values[i : i + 1] for name, i in group.items()}
+            strengths |= {name: values[table.rows_of(row)] for name, row in tied.items()}
             priors.append(density.state(arrays, strengths, self.resolution[own]))
         eta, loss = (
             likelihood.offset + likelihood.design.product(u),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesreg.records.baseline import Baseline
+from bayesreg.records.baseline import Baselines
 from bayesreg.records.run import ApproximateRun, Run
 from bayesreg.records.training import Training
 from bayesreg.sampling.storage import Moments
@@ -25,6 +25,12 @@ Fields = dict[str, Any]
 
 _FEATURE, _DRAWS = ("feature",), ("chain", "draw")
 MODE_NUMBERS, MODE_FLAGS = ("sigma", "objective", "optimality"), ("converged", "unique", "local")
+BASELINE_ARRAYS = (
+    ("times", ("event",), "times"),
+    ("log_hazard", ("event",), "log_hazard"),
+    ("knots", ("knot",), "knots"),
+    ("log_draws", ("sample", "knot"), "draws"),
+)
 MOMENTS = {
     "mean": "moments/mean",
     "sd": "moments/sd",
@@ -78,6 +84,7 @@ def _write_training(training: Training, variables: dict[str, StoredArray]) -> Fi
         "commonest_class": training.commonest_class,
         "mean_weight": values.write_number(training.mean_weight),
         "weight_columns": training.weight_columns,
+        "role_columns": training.role_columns,
     }
 
 
@@ -87,7 +94,7 @@ def _write_mode(mode: Mode | None, group: str, variables: dict[str, StoredArray]
     variables[f"{group}/coef"] = StoredArray(_class(mode.training) + _FEATURE, mode.coef)
     variables[f"{group}/intercept"] = StoredArray(_class(mode.training), np.array(mode.level))
     return {
-        "follow_up": _write_baseline(mode.baseline, f"{group}_baseline", variables),
+        "baselines": _write_baselines(mode.baseline, f"{group}_baseline", variables),
         "prior": values.write_prior(mode.prior),
         "fixed": values.write_family(mode.training.family)["fixed"],
         **{name: values.write_number(getattr(mode, name)) for name in MODE_NUMBERS},
@@ -95,14 +102,19 @@ def _write_mode(mode: Mode | None, group: str, variables: dict[str, StoredArray]
     }
 
 
-def _write_baseline(baseline: Baseline | None, group: str, variables: dict[str, StoredArray]) -> float | None:
-    if baseline is None:
+def _write_baselines(baselines: Baselines | None, group: str, variables: dict[str, StoredArray]) -> Fields | None:
+    """Those of the strata lie end to end."""
+    if baselines is None:
         return None
-    variables[f"{group}/times"] = StoredArray(("event",), baseline.times)
-    variables[f"{group}/log_hazard"] = StoredArray(("event",), baseline.log_hazard)
-    variables[f"{group}/knots"] = StoredArray(("knot",), baseline.knots)
-    variables[f"{group}/log_draws"] = StoredArray(("sample", "knot"), baseline.draws)
-    return baseline.follow_up
+    each = baselines.each
+    for name, dims, field in BASELINE_ARRAYS if each else ():
+        variables[f"{group}/{name}"] = StoredArray(dims, np.concatenate([getattr(own, field) for own in each], axis=-1))
+    return {
+        "strata": list(baselines.strata),
+        "follow_up": [own.follow_up for own in each],
+        "events": [own.times.size for own in each],
+        "knots": [own.knots.size for own in each],
+    }
 
 
 def _write_posterior(posterior: Posterior, variables: dict[str, StoredArray]) -> Fields:
@@ -121,7 +133,7 @@ def _write_posterior(posterior: Posterior, variables: dict[str, StoredArray]) ->
     return {
         "candidates": candidates and int(candidates.columns.size),
         "scales": list(posterior.scales),
-        "follow_up": _write_baseline(posterior.baseline, "baseline", variables),
+        "baselines": _write_baselines(posterior.baseline, "baseline", variables),
         "fixed_sigma": values.write_number(posterior.training.family.fixed_sigma),
         "run": _write_run(posterior.run, variables),
         "findings": values.write_findings(posterior.findings),
@@ -170,8 +182,7 @@ def with_fewer_draws(posterior: Posterior, most: int) -> Posterior:
         coef.mean(axis=0), coef.std(axis=0, ddof=1), np.mean(coef > 0, axis=0), np.mean(coef != center, axis=0)
     )
     if (baseline := posterior.baseline) is not None:
-        kept = baseline.draws.reshape(chains, draws, -1)[:, ::step]
-        baseline = replace(baseline, draws=kept.reshape(-1, baseline.knots.size))
+        baseline = baseline.take(np.arange(chains * draws).reshape(chains, draws)[:, ::step].ravel())
     return replace(
         posterior,
         coef=posterior.coef[:, ::step],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +12,12 @@ import numpy as np
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
-from bayesreg.analysis.survival import censor_as_observed
+from bayesreg.analysis.survival import Hazards, censor_as_observed
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.families import Family
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
-from bayesreg.records.baseline import Baseline
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.joint_prior import JointPrior
 from bayesreg.records.training import Training, rows_for
@@ -43,7 +41,7 @@ def to_idata(posterior: Posterior, log_likelihood: bool, log_prior: bool) -> Any
         copies = _whole_copies(counted) if log_likelihood else None
         entries = log_likelihood * (data.y.size if copies is None else copies.sum())
         _require_room(flat.draws, data.y.size, entries)
-        added["posterior_predictive"] = _replicates(data, flat, np.random.default_rng(0), posterior.baseline)
+        added["posterior_predictive"] = _replicates(posterior, data, np.arange(flat.draws), np.random.default_rng(0))
         if log_likelihood:
             entry_labels, values = _log_likelihood(counted, flat, copies)
             added["log_likelihood"] = {"y": values}
@@ -65,9 +63,7 @@ def with_replicates(posterior: Posterior, draws: int | None, seed: Any) -> Any:
     limits.require_room_for_responses(chains * draws, *data.X.shape)
     kept = np.arange(draws) * length // draws
     places = np.add.outer(length * np.arange(chains), kept).ravel()
-    flat = posterior.flat.take(places)
-    baseline = posterior.baseline and replace(posterior.baseline, draws=posterior.baseline.draws[places])
-    new = _replicates(data, flat, np.random.default_rng(arguments.seed_sequence(seed)), baseline)
+    new = _replicates(posterior, data, places, np.random.default_rng(arguments.seed_sequence(seed)))
     groups = _groups_of(posterior, kept)
     groups["posterior_predictive"] = {name: values.reshape(chains, draws, -1) for name, values in new.items()}
     return _labelled(container(groups, posterior.training), posterior)
@@ -77,12 +73,12 @@ def _rows_in_memory(posterior: Posterior) -> Dataset | None:
     return None if posterior.training.partitioned else posterior.data
 
 
-def _replicates(
-    data: Dataset, draws: FlatDraws, rng: np.random.Generator, baseline: Baseline | None
-) -> dict[str, Array]:
+def _replicates(posterior: Posterior, data: Dataset, draws: Array, rng: np.random.Generator) -> dict[str, Array]:
     """Of each variable in observed_data. Survival times can be set beside those only if they are censored alike."""
-    y = simulate_responses(data, draws, rng, baseline)
-    if not data.family.has_baseline:
+    flat, baselines = posterior.flat, posterior.baseline
+    hazards = None if baselines is None else Hazards.of_training_rows(baselines.take(draws), posterior.training, data)
+    y = simulate_responses(data, flat if draws.size == flat.draws else flat.take(draws), rng, hazards)
+    if not data.family.response.is_time:
         return {"y": y}
     return dict(zip(("y", "status"), censor_as_observed(y, data.y, data.counts, rng), strict=True))
 

@@ -11,7 +11,7 @@ Fields = dict[str, Any]
 
 def migrate(version: int, description: Fields, arrays: dict[str, Array]) -> None:
     """In place. A field that a version may lack is given the value that its absence meant."""
-    for step in (_from_version_1, _from_version_2)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         step(description, arrays)
 
 
@@ -40,3 +40,13 @@ def _from_version_2(description: Fields, arrays: dict[str, Array]) -> None:
         for name in ("hazard", "draws"):
             if (values := arrays.pop(f"{group}/{name}", None)) is not None:
                 arrays[f"{group}/log_{name}"] = np.log(np.maximum(values, 1e-300))
+
+
+def _from_version_3(description: Fields, arrays: dict[str, Array]) -> None:
+    """Its survival times had one baseline hazard."""
+    _fill(description["model"], role_columns={})
+    for key, group in (("mode", "mode_baseline"), ("unpenalised", "unpenalised_baseline"), ("posterior", "baseline")):
+        if (fields := description[key]) is not None and (follow_up := fields.pop("follow_up")) is not None:
+            sizes = {"events": [arrays[f"{group}/times"].size], "knots": [arrays[f"{group}/knots"].size]}
+            fields["baselines"] = {"strata": [], "follow_up": [follow_up]} | sizes
+        _fill(fields, baselines=None)

@@ -19,7 +19,7 @@ from bayesreg.guards.limits import require_memory
 from bayesreg.messages.labels import printable
 from bayesreg.storage.migration import migrate
 
-FORMAT_VERSION = 3  # The one that is written. Every earlier one is read.
+FORMAT_VERSION = 4  # The one that is written. Every earlier one is read.
 _VERSION, _DESCRIPTION, _CHECKSUM = "bayesreg_format", "bayesreg_description", "bayesreg_sha256"
 
 

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesreg.core.capabilities import PairingError
+from bayesreg.core.means import FORMULAS
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.profile import Profile, Spread
 from bayesreg.inputs.sources import sources_of
 from bayesreg.messages.labels import listing
-from bayesreg.serving import ClassScorer, Scorer
+from bayesreg.records.training import Training
+from bayesreg.serving import ClassScorer, CompoundScorer, Scorer
 
 if TYPE_CHECKING:
     from bayesreg.results.mode import Mode
@@ -23,30 +27,45 @@ _SPARSE_COLUMNS, _SPARSE_SHARE = 20, 0.25
 
 
 def make_scorer(mode: Mode) -> Any:
-    training, encoding = mode.training, mode.training.encoding
-    if not training.family.mean_follows_link:
-        raise PairingError(
-            f"a scorer applies a link to the linear predictor, which does not give the mean of {training.family!r}; "
-            "save this fit and use predict"
-        )
+    training, family = mode.training, mode.training.family
+    if (serving := family.serving) is None:
+        raise PairingError(f"a scorer has no formula for the mean of {family!r}; save this fit and use predict")
+    own, offset = partial(_scorer, training, 0), {"needs_offset": training.has_offset}
+    if family.class_axis:
+        predictors = [own(*each, "identity") for each in zip(mode.coef, mode.level, strict=True)]
+        return ClassScorer(predictors, family.classes, **offset)
+    if serving.formula not in FORMULAS:
+        return own(mode.coef, mode.level + serving.shift, serving.formula, classes=training.classes, **offset)
+    predictors = [own(mode.coef, mode.level, "identity", **offset)]
+    predictors += [_scorer(training, k, mode.coef, 0.0, "identity") for k in range(1, len(family.predictors))]
+    return CompoundScorer(serving.formula, predictors, serving.constants, training.classes)
+
+
+def _scorer(training: Training, predictor: int, coef: Array, intercept: float, link: str, **options: Any) -> Scorer:
+    encoding, profile = training.encoding, training.known_profile
+    if encoding.owners is not None:
+        name, coef, profile = training.family.predictors[predictor].name, coef[encoding.owners == predictor], None
+        intercept, coef = (coef[0], coef[1:]) if predictor else (intercept, coef)
+        terms = [
+            replace(term, predictor="") for term in encoding.terms if term.predictor == name and not term.is_intercept
+        ]
+        encoding = Encoding.of_terms(terms, encoding.categorical, encoding.fills)
     _require_scorable(encoding)
-    needed = None if encoding.labels is None else _needed_columns(encoding, training.known_profile)
-
-    def scorer(coef: Array, intercept: float, link: str, **options: Any) -> Scorer:
-        kept = np.flatnonzero(coef).tolist()
-        required = None if needed is None else list(dict.fromkeys(needed[j] for j in kept if j in needed))
-        return Scorer(
-            {encoding.names[j]: coef[j] for j in kept}, positions=kept, columns=coef.size, link=link,
-            intercept=intercept, named=encoding.labels is not None, takes_missing=encoding.fills is not None,
-            required=required, **options,
-        )  # fmt: skip
-
-    if training.family.class_axis:
-        predictors = [scorer(*each, "identity") for each in zip(mode.coef, mode.level, strict=True)]
-        return ClassScorer(predictors, training.family.classes, needs_offset=training.has_offset)
-    return scorer(
-        mode.coef, mode.level, training.family.link.name, classes=training.classes, needs_offset=training.has_offset
+    needed, kept = (
+        None if encoding.labels is None else _needed_columns(encoding, profile),
+        np.flatnonzero(coef).tolist(),
     )
+    required = None if needed is None else list(dict.fromkeys(needed[j] for j in kept if j in needed))
+    # The columns of a matrix, which only a model without categories can be given.
+    columns = (
+        encoding.names if encoding is training.encoding or encoding.indicators.any() else training.encoding.columns
+    )
+    places = {name: j for j, name in enumerate(columns)}
+    return Scorer(
+        {encoding.names[j]: coef[j] for j in kept}, positions=[places[encoding.names[j]] for j in kept],
+        columns=len(columns), link=link, intercept=intercept, named=encoding.labels is not None,
+        takes_missing=encoding.fills is not None, required=required, **options,
+    )  # fmt: skip
 
 
 def _needed_columns(encoding: Encoding, profile: Profile | None) -> dict[int, str]:

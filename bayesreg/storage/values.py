@@ -15,9 +15,11 @@ from bayesreg.analysis.checks.wording import CRITERIA, meaning, told
 from bayesreg.core.hyperpriors import Powered
 from bayesreg.core.registry import FAMILIES, PRIORS
 from bayesreg.families import Family
+from bayesreg.families.modifiers import modified
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.priors import Hyperprior, Prior
 from bayesreg.priors.carried import CarriedNormal
+from bayesreg.priors.correlated import EffectLayout
 from bayesreg.priors.provenance import Level, Scaling
 from bayesreg.records.findings import Finding, Findings
 
@@ -28,7 +30,8 @@ _HYPERPRIORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "HalfStudentT": (priors.HalfStudentT, ("df", "scale")),
     "Powered": (Powered, ("base", "exponent")),
 }
-_STRUCTURED = priors.Blocks, priors.Differences, priors.Flat  # The command line, and so the registry, lacks them.
+# The command line, and so the registry, lacks these.
+_STRUCTURED = priors.Blocks, priors.Correlated, priors.Differences, priors.Flat
 # A subclass comes before its base: bool before int, datetime before date.
 _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "text": (str, str.__str__, str),
@@ -103,6 +106,8 @@ def write_prior(prior: Prior) -> dict[str, Any]:
         return stored | {"keys": keys, "priors": list(map(write_prior, each)), "columns": columns}
     stored |= {name: _write_argument(value) for name, value in prior.given.items()}
     stored |= {"center": np.asarray(prior.center).tolist(), "factor": np.asarray(prior.factor).tolist()}
+    if prior.layout is not None:
+        stored["layout"] = prior.layout._asdict()
     if prior.numbers is not None:
         stored["group_numbers"] = prior.numbers.tolist()
     if (level := prior.provenance.level) is not None:
@@ -125,6 +130,7 @@ def read_prior(stored: Mapping[str, Any]) -> Prior:
     common = own & {"center", "factor", "units"}
     prior: Any = cls(**{name: stored[name] if name in common else _read_argument(stored[name]) for name in own})
     prior = prior.with_numbers(stored["group_numbers"]) if "group_numbers" in stored else prior
+    prior = prior.with_layout(EffectLayout.read(stored["layout"])) if "layout" in stored else prior
     if level := stored.get("level"):
         level = Level(mean=float(level["mean"]), sd=float(level["sd"]), slopes=np.array(level["slopes"], dtype=float))
     if "scaling" in stored:
@@ -145,15 +151,16 @@ def _read_key(stored: Any) -> Any:
 
 
 def write_family(family: Family) -> dict[str, Any]:
-    """Its name, the parameters that are fixed, and any options that are text."""
-    _require_known(family, FAMILIES.values())
-    stored = {"family": family.name, "fixed": {row.name: row.value for row in family.parameters if not row.learned}}
-    options = {name: value for name, value in vars(family).items() if isinstance(value, str)}
-    return stored | ({"options": options} if options else {})
+    """Its name, the parameters that are fixed, any options that are text, and its modifiers."""
+    _require_known(family.plain, FAMILIES.values())
+    options = {name: value for name, value in vars(family.plain).items() if isinstance(value, str)}
+    optional = {"options": options, "modifiers": family.modifiers}
+    return {"family": family.name, "fixed": family.held} | {key: value for key, value in optional.items() if value}
 
 
 def read_family(stored: Mapping[str, Any], classes: tuple[Any, ...] | None) -> Family:
-    return FAMILIES[stored["family"]](**stored.get("options", {})).with_classes(classes).given(stored["fixed"])
+    plain = FAMILIES[stored["family"]](**stored.get("options", {})).with_classes(classes).given(stored["fixed"])
+    return modified(plain, **stored.get("modifiers", {}))
 
 
 def write_label(label: Any) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import bayesreg as br
+from bayesreg.analysis.checks.criterion import Context
+from bayesreg.analysis.checks.wording import CRITERIA
 from bayesreg.report.answer import misfits_of
 from tests.support.checks import failed, fit
 
@@ -30,6 +32,28 @@ def test_following_a_remedy_helps(table, formula, family, check, changed):
 
     assert list(options.values()) == [changed] and check not in failed(after.check())
     assert after.loo().elpd > before.loo().elpd
+
+
+@pytest.mark.parametrize(
+    "table, formula, family, check, argument",
+    [
+        (("MASS", "mcycle"), "accel ~ s(times)", "gaussian", "spread by column", "sigma"),
+        (("AER", "Affairs"), "affairs ~ age + yearsmarried + religiousness + rating", "poisson", "zeros", "zero"),
+        (("wooldridge", "k401k"), "prate ~ mrate + age + ltotemp", "gaussian", "heap", "censor"),
+        (("Ecdat", "Tobacco"), "salcohol ~ lnx + age + nkids", "gaussian", "zeros", "family"),
+    ],
+)
+def test_following_a_remedy_to_a_wider_likelihood_ends_its_finding(table, formula, family, check, argument):
+    before = fitted(table, formula=formula, family=family)
+    finding = next(each for each in before.findings.checks if each.check == check)
+    options = (
+        CRITERIA[check]
+        .remedies(finding, Context(before.findings, before.training.family, before.training.encoding))[0]
+        .options
+    )
+    after = fitted(table, **{"formula": formula, "family": family} | options)
+
+    assert check in failed(before.check()) and argument in options and check not in failed(after.check())
 
 
 def test_a_floor_at_zero_is_named_as_the_cause_and_no_logarithm_is_advised():

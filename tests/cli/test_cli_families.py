@@ -108,3 +108,53 @@ def test_refusals(flags, message, capsys):
     saved("survival", "veteran")
     assert cli.main(f"fit rows.csv {flags} --out out".split()) != 0
     assert message in " ".join(capsys.readouterr().err.split())
+
+
+def test_ordered_labels_are_ordinal(capsys):
+    rows = saved("MASS", "housing")
+    levels = ["Low", "Medium", "High"]
+    rows.assign(Sat=pd.Categorical(rows.Sat, levels, ordered=True)).to_parquet("rows.parquet")
+    for source, out in [("rows.csv --order Low Medium High", "one"), ("rows.parquet", "two")]:
+        said = run(capsys, f"fit {source} --target Sat --frequency Freq --out {out}")
+        assert "Family: ordinal, because the target's labels are ordered" in said
+        assert list(br.load(f"{out}/model.nc").classes) == levels
+    run(capsys, "predict one/model.nc rows.csv --out new.csv")
+    np.testing.assert_allclose(
+        pd.read_csv("new.csv")["probability[High]"], br.load("one/model.nc").predict(rows)[:, 2], rtol=1e-5
+    )
+    assert "--order LOWEST" in run(capsys, "fit rows.csv --target Sat --family ordinal --out out", 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "words"),
+    [
+        (("MASS", "mcycle"), "--formula accel~s(times)", "gaussian with --sigma"),
+        (("ISLR", "Credit"), "--formula Balance~Income+Limit+Cards+Student", "gaussian with --censor 0 none"),
+        (("Ecdat", "Tobacco"), "--formula salcohol~lnx+age+nkids", "tweedie,"),
+    ],
+)
+def test_a_remedy_that_unseen_rows_prefer_is_followed(table, flags, words, capsys):
+    saved(*table)
+    assert f"Family: {words}" in run(capsys, f"fit rows.csv {flags} --out out")
+    assert "Family: gaussian, " in run(capsys, f"fit rows.csv {flags} --family gaussian --mode-only --out out")
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "predicting"),
+    [
+        (("pscl", "bioChemists"), "--target art --zero ~ment", ""),
+        (("datasets", "swiss"), "--formula I(Agriculture/100)~Catholic+Education --family beta", ""),
+        (("survival", "veteran"), "--formula Surv(time,status==1)~karno+celltype --family weibull", "--times 30"),
+        (("survival", "heart"), "--formula Surv(start,stop,event)~age+year+strata(surgery)", "--times 30"),
+        (("lme4", "sleepstudy"), "--formula Reaction~Days+(Days|Subject) --family gaussian", ""),
+        (("MASS", "Insurance"), "--formula Claims~C(District)+offset(log(Holders))", ""),
+    ],
+)
+def test_from_a_file_to_predictions(table, flags, predicting, capsys):
+    rows = saved(*table)
+    run(capsys, f"fit rows.csv {flags} --out out")
+    run(capsys, f"predict out/model.nc rows.csv {predicting} --out new.csv")
+    found, post = pd.read_csv("new.csv"), br.load("out/model.nc")
+    np.testing.assert_allclose(found["prediction"], post.predict(rows), rtol=1e-5)
+    if predicting:
+        np.testing.assert_allclose(found["survival[30]"], post.survival(rows, [30]).curves[:, 0], rtol=1e-5)

@@ -122,7 +122,8 @@ def test_the_ordered_mode_is_that_of_statsmodels():
 
 def test_the_mode_of_two_predictors_meets_the_lasso_s_conditions():
     frame, strength = capped(400, 1), 20.0
-    mode = SPREAD.model(frame, br.Laplace(strength, factor={"year": 1e-3, "dose": 1e-3, "site": 1e-3})).map()
+    lasso = br.Laplace(strength, factor={"year": 1e-3, "dose": 1e-3, "site": 1e-3})
+    mode = SPREAD.model(frame, br.Blocks({"spread~intercept": br.Flat()}, lasso)).map()
     names = mode.feature_names
     sizes = np.array([1e-7 if name.startswith("spread~") else 1e-4 for name in (*names, "intercept")])
 
@@ -273,7 +274,11 @@ def test_a_role_has_its_place_in_a_formula():
             ValueError,
             "no left side",
         ),
-        (lambda: br.Model(np.eye(3), [1, 2, 3], None, SPREAD.family, capped=[0, 0, 0]), TypeError, "data frame"),
+        (
+            lambda: br.Model(np.eye(3), [1, 2, 3], None, SPREAD.family, capped=[0, 0, 0]),
+            ValueError,
+            "they have 'x0', 'x1', 'x2'$",
+        ),
         (lambda: OrderedLogit(cutpoints=[2, 1]), ValueError, "cutpoints must be increasing from above 0"),
         (lambda: br.Model(graded(99, 0), "y", None, OrderedLogit([1, 2, 3])), ValueError, "has 3 values; give 2"),
         (

@@ -8,9 +8,10 @@ from bayesreg.compiled import kernel
 from bayesreg.core import numeric
 from bayesreg.core.hyperpriors import LogNormal
 from bayesreg.core.parameters import Parameter, ParameterTable
-from bayesreg.core.transforms import POSITIVE, REAL, Constraint, Correlations, Ordered, Within
+from bayesreg.core.transforms import POSITIVE, REAL, Constraint, Covariance, Ordered, Within
 
-TRANSFORMS = [POSITIVE, REAL, Within(1, 2), Ordered(), Ordered(above=0), Correlations(4)]
+BASIS = (1.0, 0.7, -2.0), (0.0, 1.5, 0.4), (0.0, 0.0, 0.6)
+TRANSFORMS = [POSITIVE, REAL, Within(1, 2), Ordered(), Ordered(above=0), Covariance(BASIS)]
 FREE = np.random.default_rng(0).normal(size=6)
 
 
@@ -32,29 +33,34 @@ def test_a_table_has_the_density_that_the_change_of_variables_gives(transform):
     ]
     expected = stats.norm.logpdf(FREE, 0.2, 0.8).sum() - np.linalg.slogdet(jacobian)[1]
 
-    np.testing.assert_allclose([table.values(FREE), list(table.to_user(FREE).values())], [values, values])
+    np.testing.assert_allclose(list(table.to_user(FREE).values()), values)
+    np.testing.assert_allclose(table.values(FREE), transform.internal(FREE, numeric))
     np.testing.assert_allclose(table.from_user(table.to_user(FREE)), FREE)
     assert table.log_priors(table.to_user(FREE)) == {"x": pytest.approx(expected)}
     if (constraint := transform.compiled(compiled := FREE.copy())) is not None:
         apply(constraint)
-        np.testing.assert_allclose(compiled, values)
+        np.testing.assert_allclose(compiled, transform.internal(FREE, numeric))
 
 
 def test_the_lkj_laws_give_a_density_in_proportion_to_a_power_of_the_determinant():
-    transform, found = Correlations(4), []
-    table = ParameterTable([("", [Parameter("r", None, transform.lkj(2.5), transform, 6)])])
+    transform, found = Covariance(tuple(map(tuple, np.eye(4)))), []
+    laws = *[LogNormal(0, 1).law()] * 4, *transform.lkj(2.5)
+    table = ParameterTable([("", [Parameter("r", None, laws, transform, 10)])])
     for z in table.draw(np.random.default_rng(1), 5):
-        matrix = np.eye(4)
-        matrix[np.tril_indices(4, -1)] = table.values(z)
+        matrix, (sds, correlations) = np.eye(4), np.split(np.array(list(table.to_user(z).values())), [4])
+        matrix[np.tril_indices(4, -1)] = correlations
         assert (values := np.linalg.eigvalsh(matrix)).min() > 0
-        found.append(table.log_priors(table.to_user(z))["r"] - 1.5 * np.log(values).sum())
+        expected = 1.5 * np.log(values).sum() + stats.lognorm.logpdf(sds, 1).sum()
+        found.append(table.log_priors(table.to_user(z))["r"] - expected)
     assert np.ptp(found) < 1e-9
 
 
-@pytest.mark.parametrize("transform, value", [(Within(1, 2), [2, 1.5, 1.5]), (Correlations(3), [0.9, 0.9, -0.9])])
+@pytest.mark.parametrize(
+    "transform, value", [(Within(1, 2), [2, 1.5, 1.5]), (Covariance(BASIS), [1, 1, 1, 0.9, 0.9, -0.9])]
+)
 def test_a_value_outside_the_set_is_refused(transform, value):
     with pytest.raises(ValueError, match=f"x must be {transform.rule}"):
-        Parameter("x", value, transform=transform, size=3).checked()
+        Parameter("x", value, transform=transform, size=len(value)).checked()
 
 
 @pytest.mark.pymc

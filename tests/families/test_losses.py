@@ -13,6 +13,7 @@ from bayesreg.matrices.base import Columns
 from bayesreg.optimize.restarts import ridge_mode
 from tests.support.likelihoods import BY_ROWS, LAWS, every_law, simulated
 from tests.support.reference import FAMILY_LAWS, assert_mean
+from tests.support.variants import VARIANTS
 
 
 @kernel
@@ -52,8 +53,8 @@ def weighted(name, rng, family=None, form=np.asarray):
     return problem, log_likelihood
 
 
-def test_every_family_has_formulas_in_one_of_the_two_tables():
-    assert FAMILIES.keys() == LAWS.keys() | FAMILY_LAWS.keys()
+def test_every_family_has_formulas_in_one_of_the_tables():
+    assert FAMILIES.keys() == LAWS.keys() | FAMILY_LAWS.keys() | {each.family for each in VARIANTS.values()}
 
 
 def test_the_vectorised_logarithms():

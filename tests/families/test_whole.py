@@ -280,7 +280,7 @@ def test_successes_out_of_trials_in_every_spelling(rng):
         ([1, -2, 3, 4], {"family": "cox", "status": [0, 1, 0, 1]}, r"y\[1\] is -2.0: a survival time"),
         ([1, 2, 3, 4], {"family": "cox", "status": [1, 2, 1, 2]}, r"status\[1\] is 2.0.*subtract 1"),
         ([1, 2, 3, 4], {"family": "cox", "status": 1, "intercept_prior": br.Gaussian(scale=1)}, "has no intercept"),
-        ([1, 2, 3, 4], {"status": [0, 1, 0, 1]}, "status= applies to family='cox' only"),
+        ([1, 2, 3, 4], {"status": [0, 1, 0, 1]}, "status= applies to family='cox' .*'weibull' only"),
         ([1, 2, 3, 4], {"family": "binomial", "trials": 3}, r"y\[3\] is 4.0.*more successes than trials"),
         ([0.5, 0, 1, 0], {"family": "binomial", "trials": 3}, "y counts successes"),
         ([1, 2, 3, 4], {"family": "binomial"}, "give trials=.*family='multinomial'"),

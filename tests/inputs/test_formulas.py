@@ -179,7 +179,7 @@ def test_a_dot_leaves_out_every_column_of_the_response(response):
         ("y ~ where(~a > 0, a, b)", "its own parentheses"),
         ("y ~ I(a > 0 & b < 2)", "its own parentheses"),
         ("y ~ I(a > 0 and b < 2)", "its own parentheses"),
-        ("y ~ a + offset(b)", "offset="),
+        ("y ~ a:offset(b)", "offset"),
         ("y ~ as.factor(k)", r"write C\(x\)"),
         ("y ~ log(sale.price)", "`sale.price`"),
         ("y ~ a | g", r"\| only as in \(1 \| g\)"),

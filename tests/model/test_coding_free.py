@@ -239,11 +239,8 @@ def years():
 @pytest.mark.parametrize(
     ("effect", "remedy"),
     [
-        ("(0 + f | year)", r"\(1 \| year\) \+ \(1 \| year:f\)"),
-        ("(f || year)", r"\(1 \| year:f\)"),
-        ("(0 + a:f | year)", "not available"),
-        ("(0 + C(a > 1.5) | year)", "not available"),
-        ("(0 + poly(a, 2) | year)", r"\(0 \+ x \+ I\(x\*\*2\) \|\| year\)"),
+        ("(0 + C(a > 1.5) | year)", "write I\\(x == 'level'\\) for each"),
+        ("(0 + poly(a, 2) || year)", r"\(0 \+ x \+ I\(x\*\*2\) \|\| year\)"),
         ("(bs(a, df=4) || year)", "4 slopes in each group"),
     ],
 )

@@ -38,10 +38,14 @@ def table(family):
         "poisson": lambda: rng.poisson(w * np.exp(eta)) / w,
         "negative_binomial": lambda: rng.negative_binomial(2, 2 / (2 + np.exp(eta))),
         "multinomial": lambda: np.digitize(eta + rng.logistic(size=ROWS), [0, 1.5]),
+        "ordinal": lambda: np.digitize(eta + rng.logistic(size=ROWS), [0, 1.5]),
+        "tweedie": lambda: rng.standard_gamma(2 * rng.poisson(np.exp(eta / 2))) * np.exp(eta / 2),
+        "beta": lambda: rng.beta(8 * special.expit(eta), 8 * special.expit(-eta)),
+        "weibull": lambda: rng.exponential(np.exp(eta)),
         "cox": lambda: rng.exponential(np.exp(-eta)).round(1),
     }[family]()
     frame = pd.DataFrame({"x": x, "z": z, "g": g, "w": w, "y": y, "n": rng.integers(0, 5, ROWS)})
-    if family == "cox":
+    if family in ("cox", "weibull"):
         frame["status"], options["status"] = 1 * (rng.random(ROWS) < 0.8), "status"
     return frame, options
 
@@ -59,6 +63,7 @@ def both(family, prior, **more):
 def held(family):
     """With the parameters that its loss depends on fixed, so that a mode needs no chains."""
     fixed = {"student_t": {"df": 4, "sigma": 1}, "negative_binomial": {"shape": 2}}
+    fixed |= {"tweedie": {"power": 1.4, "dispersion": 2}, "beta": {"precision": 8}, "weibull": {"scale": 0.9}}
     return FAMILIES[family](**fixed.get(family, {}))
 
 
@@ -91,7 +96,8 @@ def test_the_density_and_default_hyperpriors(family, prior):
     predictors = models[0].specification.data.family.class_axis
     for _ in range(3):
         scales = {name: float(np.exp(rng.normal())) for name in tables[0].sampled}
-        coef, level = rng.normal(0, 0.3, (*predictors, 5)), None if family == "cox" else rng.normal(size=predictors)
+        coef, level = rng.normal(0, 0.3, (*predictors, 5)), rng.normal(size=predictors) if models[0].intercept else None
+        scales |= {"ordinal": {"cutpoints": [-0.5, 1]}, "tweedie": {"power": 1.3}}.get(family, {})
         assert_allclose(*(model.logp(coef, level, **scales) for model in models), rtol=1e-9)
 
 

@@ -223,7 +223,7 @@ def spoiled(values, place, value):
         ({"prior": br.Laplace(1, factor=[1, 1])}, "factor has 2 values"),
         ({"prior": 1.0}, "prior must be"),
         ({"sigma": -1}, "sigma must be positive"),
-        ({"family": "beta"}, "family must be one of"),
+        ({"family": "wald"}, "family must be one of"),
     ],
 )
 def test_bad_input_is_refused_at_once(change, message):

@@ -119,7 +119,6 @@ def test_spellings(formula, terms, rng):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x + (x | g)", r"correlated random effects.*write \(x \|\| g\)"),
         ("y ~ x + (1 | one)", "'one' has only the level '1'.*leave it out"),
         ("y ~ x + (1 | site)", "no column 'site'"),
         ("y ~ C(g) + (1 | g)", "'g' as both an ordinary term and a random effect"),
@@ -127,8 +126,8 @@ def test_spellings(formula, terms, rng):
         ("y ~ x * (1 | g)", "must be added"),
         ("y ~ (1 | g + h)", "groups must be a column's name"),
         ("y ~ (1 | y)", "predict itself"),
-        ("y ~ s(x):C(g)", "a smooth term stands alone"),
-        ("y ~ s(x, h)", r"write s\(x\) or s\(x, k=20\)"),
+        ("y ~ s(x):s(h)", r"write s\(x, by=g\)"),
+        ("y ~ s(x, h)", r"write s\(x\), s\(x, k=20\) or s\(x, by=g\)"),
         ("y ~ s(one)", "at least 3 distinct values"),
     ],
 )

@@ -186,7 +186,7 @@ def test_a_new_observation_has_its_own_weight_or_the_mean(fit, tmp_path):
 def test_other_families_refuse_a_new_observation_s_weight():
     frame = means("gaussian", 40)
     post = br.Model(frame[["x"]], frame.y > 1, br.Gaussian(1.0), "binomial").sample(seed=0)
-    with pytest.raises(ValueError, match="only, not 'binomial'.*trials="):
+    with pytest.raises(ValueError, match="only where they are precisions.*trials="):
         post.predict_interval(frame, weights=2)
 
 

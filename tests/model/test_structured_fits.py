@@ -42,12 +42,16 @@ def patients(family="gaussian", rows=240, seed=0):
         "gamma": np.exp(eta) * rng.gamma(3, 1 / 3, rows),
         "multinomial": np.digitize(eta + rng.logistic(size=rows), [-0.5, 0.8]),
         "cox": time,
+        "weibull": time,
     }
+    if family in ("tweedie", "beta"):
+        y["tweedie"], y["beta"] = rng.standard_gamma(y["poisson"]), rng.beta(9, 9 * np.exp(-eta))
+    y["ordinal"] = y["multinomial"]
     return frame.assign(y=y.get(family, eta + 0.5 * rng.standard_t(30, rows)), died=rng.random(rows) < 0.8)
 
 
 def whole_model(family="gaussian", prior=PRIOR):
-    options = {"status": "died"} if family == "cox" else {}
+    options = {"status": "died"} if family in ("cox", "weibull") else {}
     return br.Model.from_formula(FORMULA, patients(family), prior, family, standardize=True, **options)
 
 

@@ -19,6 +19,8 @@ TIMES = [0.2, 1.0, 3.0]
 def answers(fit, rows):
     if isinstance(fit, br.serving.ClassScorer):
         return {"score": fit.score(**rows), "record": fit.score(fits.RECORD), "classes": fit.classes}
+    if isinstance(fit, br.serving.Scorer):
+        return fits.answers(fit, rows)
     found = fits.answers(fit, rows) | {"classes": fit.classes}
     try:
         survival = fit.survival(rows["X"], TIMES)

@@ -11,7 +11,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg import cli
-from tests.release import fits, fits_2, interface
+from tests.release import fits, fits_2, fits_3, interface
 
 # Defaults that were changed on purpose, each with words that name the change in CHANGELOG.md. A key is a flag, as in
 # "--seed", or a class, function or method with its argument, as in "Model(missing=)" or "cv(folds=)".
@@ -28,7 +28,7 @@ CHANGED_DEFAULTS: dict[str, str] = {
 FIRST, SECOND = (json.loads(path.read_text(encoding="utf-8")) for path in (interface.FIRST, interface.SECOND))
 EXPECTED = {
     folder / name: (expected, ask)
-    for folder, ask in [(fits.SAVED, fits.answers), (fits_2.SAVED, fits_2.answers)]
+    for folder, ask in [(fits.SAVED, fits.answers), (fits_2.SAVED, fits_2.answers), (fits_3.SAVED, fits_2.answers)]
     for name, expected in json.loads((folder / "answers.json").read_text(encoding="utf-8")).items()
 }
 
@@ -151,7 +151,7 @@ def test_a_saved_file_loads_whole_and_gives_its_answers(path):
             assert np.asarray(found[key]).tolist() == expected, key
 
 
-@pytest.mark.parametrize(("folder", "version"), [(fits.SAVED, 1), (fits_2.SAVED, 2)])
+@pytest.mark.parametrize(("folder", "version"), [(fits.SAVED, 1), (fits_2.SAVED, 2), (fits_3.SAVED, 3)])
 def test_the_saved_files_are_all_there_and_in_their_format(folder, version):
     paths = {path for path in folder.iterdir() if path.name != "answers.json"}
     assert paths == {path for path in EXPECTED if path.parent == folder}

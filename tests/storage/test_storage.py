@@ -258,8 +258,8 @@ def test_foreign_and_truncated_files_are_refused(post, path):
 def test_a_newer_format_is_refused(post, path):
     post.save(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayesreg_format"] = 4
-    with pytest.raises(ValueError, match="version 4, from a newer bayesreg.*Upgrade"):
+        file.attrs["bayesreg_format"] = 5
+    with pytest.raises(ValueError, match="version 5, from a newer bayesreg.*Upgrade"):
         br.load(path)
 
 

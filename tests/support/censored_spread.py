@@ -11,7 +11,7 @@ from bayesreg.core.capabilities import Capability
 from bayesreg.families import Family
 from bayesreg.families.declaration import Predictor
 from bayesreg.families.links import IDENTITY
-from bayesreg.families.pair_loss import PairLoss
+from bayesreg.families.pair_loss import PairRows, excess_of
 from bayesreg.responses import Response, Role
 
 
@@ -23,23 +23,23 @@ class PerhapsCapped(Response):
         return below, np.where(y["capped"] == 1, 1.0, below)
 
 
-class CensoredSpreadLoss(PairLoss):
+class CensoredSpreadLoss(PairRows):
     capped: Vector
 
-    def terms(self, first, second, row):
-        """With z = (y - first) / sd, the loss is z^2 / 2 + log sd, or else -log(1 - Phi(z)).
+    def unit(self, second, row):
+        return math.exp(second)
 
-        The first has the curvature 2 z^2 in log sd, which must be doubled to make its Hessian positive semidefinite.
-        """
+    def pair_terms(self, first, second, row):
+        """With z = (y - first) / sd, the loss is z^2 / 2 + log sd, or else -log(1 - Phi(z))."""
         sd = math.exp(second)
         z = (self.y[row] - first) / sd
         if not self.capped[row]:
-            return z * z / 2 + second, z / sd, z * z - 1, 1 / sd**2, 2 * z / sd, 4 * z * z + 1e-12
+            return z * z / 2 + second, z / sd, z * z - 1, 1 / sd**2, 2 * z / sd, 2 * z * z
         log_density = -z * z / 2 - math.log(2 * math.pi) / 2
         log_tail = math.log(math.erfc(z / math.sqrt(2)) / 2) if z < 30 else log_density - math.log(z + 1 / z)
         hazard = math.exp(log_density - log_tail)
-        bend = hazard * (hazard - z) + 1e-12
-        return -log_tail, hazard / sd, hazard * z, bend / sd**2, bend * z / sd, bend * z * z + max(hazard * z, 1e-12)
+        bend = hazard * (hazard - z)
+        return -log_tail, hazard / sd, hazard * z, bend / sd**2, (bend * z + hazard) / sd, (bend * z + hazard) * z
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,10 @@ class CensoredSpread(Family):
         return self.loss(values, weights, parameters, total_weight, constant, np.empty(weights.size), capped)
 
     def excess_curvature(self, eta, y, parameters, precision):
-        first, second = eta.reshape(2, -1)
-        return np.append(0 * first, 2 * ((y["y"] - first) * np.exp(-second)) ** 2 * (1 - y["capped"]))
+        return excess_of(self.compiled_loss(y, np.ones(eta.size), np.zeros(0), np.nan, 0.0), eta)
 
-    def further_intercepts(self, y, shares, offset):
-        return [math.log(self.response.spread(y, shares, offset))]
+    def further_intercepts(self, spread, mean_precision):
+        return [math.log(spread)]
 
     def log_density(self, y, eta, parameters, size, xp):
         z = (y["y"] - eta[..., 0]) * xp.exp(-eta[..., 1])

@@ -14,6 +14,7 @@ import pytest
 DATA = Path(os.environ.get("BAYESREG_DATA", Path(__file__).parents[3] / "shared" / "data"))
 R_ANSWERS = json.loads(Path(__file__).with_name("answers.json").read_text(encoding="utf-8"))  # From answers.R.
 MIXED_ANSWERS = json.loads(Path(__file__).with_name("mixed_answers.json").read_text(encoding="utf-8"))
+FAMILY_ANSWERS = json.loads(Path(__file__).with_name("family_answers.json").read_text(encoding="utf-8"))
 PATIENTS = ["trt", "karno", "diagtime", "age", "prior"]  # The columns of survival's veteran that those use.
 
 

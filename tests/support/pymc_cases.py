@@ -37,6 +37,8 @@ def regression(prior, family, X=None):
         "multinomial": np.digitize(y["gaussian"], [-1, 1]),
     }
     y["cox"] = np.column_stack([np.round(y["gamma"], 1), np.arange(30) % 4 > 0])
+    y |= {"ordinal": y["multinomial"], "beta": 1 / (1 + 1 / y["gamma"]), "weibull": y["cox"] + [0.1, 0]}
+    y["tweedie"] = y["gamma"] * (np.arange(30) % 4 > 0)
     return br.Model(X, y.get(family, rng.poisson(np.exp(first / 2))), prior, family)
 
 

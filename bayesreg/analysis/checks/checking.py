@@ -26,12 +26,12 @@ from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import NO_WEIGHT, Dataset, read_row_weights
 from bayesreg.inputs.frames import Frame, is_frame
 from bayesreg.inputs.responses import response_roles
-from bayesreg.inputs.roles import Roles, as_arrays, at_prediction
+from bayesreg.inputs.roles import Roles, as_arrays, at_prediction, labels_at_prediction
 from bayesreg.inputs.rows import is_dask
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.findings import Finding, Findings
 from bayesreg.records.training import Training
-from bayesreg.responses import Reading
+from bayesreg.responses import ROLES, Reading
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -55,7 +55,9 @@ class Examined(NamedTuple):
 def problems(training: Training, findings: Findings | None, new: bool = False) -> list[str]:
     if findings is None:
         return []
-    return [each.text for each in told(Context(findings, training.family, training.encoding, new))]
+    return [
+        each.text for each in told(Context(findings, training.family, training.encoding, new, training.role_columns))
+    ]
 
 
 def _run(criteria: Sequence[Criterion], evidence: Evidence) -> list[Finding]:
@@ -185,7 +187,7 @@ def check_new_rows(
     weights, frequency = _read_weights(training, X, weights, frequency, count)
     if not weights.any():
         raise ValueError(NO_WEIGHT)
-    y, sizes, _ = _read_response(training, X, response, count)
+    y, sizes, *_ = _read_response(training, X, response, count)
     data = Dataset(matrix, y, weights * sizes, offset, training.family, training.encoding, None, frequency=frequency)
     rows = observe(data)
     kept = _evenly(posterior.flat.draws, max(200, 2**20 // rows.events.size))
@@ -225,7 +227,11 @@ def _read_weights(training: Training, X: Any, weights: Any, frequency: Any, coun
 
 def _read_response(training: Training, X: Any, response: Roles, count: int) -> Reading:
     y = response["y"]
-    others = {role: at_prediction(X, role, each, count) for role, each in response.items() if role != "y"}
+    others = {
+        role: labels_at_prediction(X, role, each) if ROLES[role].is_label else at_prediction(X, role, each, count)
+        for role, each in (training.role_columns | response).items()
+        if role != "y"
+    }
     if isinstance(y, str):
         if not is_frame(X) or y not in (frame := Frame(X)).labels:
             raise ValueError(f"X lacks the response's column {y!r}; add it, or give y as values")

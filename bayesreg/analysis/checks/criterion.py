@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -17,6 +18,7 @@ from bayesreg.analysis.checks.residuals import Residuals
 from bayesreg.families import Family
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.features import effect_spelling
 from bayesreg.inputs.terms import Term, Variable
 from bayesreg.messages.front_end import either, option
 from bayesreg.messages.labels import printable, short_label
@@ -86,6 +88,7 @@ class Context(NamedTuple):
     family: Family
     encoding: Encoding
     new: bool = False
+    roles: Mapping[str, str] = {}  # The named fields of y.
 
     @property
     def y(self) -> str:
@@ -94,14 +97,31 @@ class Context(NamedTuple):
 
     def formula(self, y: str | None = None, without: str | None = None, added: str | None = None) -> str:
         """The model's own, with another left side or with one term in the place of another."""
-        terms = [term for term in self.encoding.terms if not term.predictor and term.variables[0].source != "gaps"]
-        names = [_as_written(term, self.encoding.categorical) for term in terms if term.name != without]
-        names = (
-            names if terms else [in_formula(name) for name in self.encoding.names[: _MOST_TERMS + 2] if name != without]
+        written = [
+            name
+            for name in (self.encoding.offset, *self.roles.values())
+            if name and name.startswith(("offset(", "strata("))
+        ]
+        return (
+            f"{y or self.y} ~ {' + '.join([*self._terms(without, pooled=True), *filter(None, [added]), *written]) or 1}"
         )
+
+    @property
+    def further_formula(self) -> str:
+        """For a second predictor: the model's own terms, but for its random effects."""
+        return f"~ {' + '.join(self._terms(None, pooled=False)) or 1}"
+
+    def _terms(self, without: str | None, pooled: bool) -> list[str]:
+        encoding, effects = self.encoding, dict[Any, list[Term]]()
+        for term in (term for term in encoding.terms if not term.predictor and term.variables[0].source != "gaps"):
+            if term.name != without and (pooled or not term.pooled):
+                effects.setdefault(term.effect or term.name, []).append(term)
+        names = [_as_written(terms, encoding.categorical) for terms in effects.values()]
+        if not encoding.terms:
+            names = [in_formula(name) for name in encoding.names[: _MOST_TERMS + 2] if name != without]
         if len(names) > _MOST_TERMS:  # So many come from a whole frame, for which a dot stands.
-            names = ["." if without is None else f". - {in_formula(without)}"]
-        return f"{y or self.y} ~ {' + '.join(names if added is None else [*names, added]) or 1}"
+            return ["." if without is None else f". - {in_formula(without)}"]
+        return names
 
     def other(self, name: str) -> Finding | None:
         return next((each for each in self.findings.checks if each.check == name), None)
@@ -146,16 +166,15 @@ class Criterion(ABC):
         return 1
 
 
-def _as_written(term: Term, categories: tuple[str, ...]) -> str:
+def _as_written(terms: list[Term], categories: tuple[str, ...]) -> str:
+    """One term, or those of one random effect."""
+
     def spelled(variable: Variable) -> str:
         text = in_formula(variable.text) if variable.source == "column" else variable.text
         is_code = variable.categorical and variable.source == "column" and variable.text not in categories
         return f"C({text})" if is_code else text
 
-    if not term.pooled:
-        return ":".join(map(spelled, term.variables))
-    slope = ":".join(spelled(variable) for variable in term.variables if not variable.categorical)
-    return f"({f'0 + {slope}' if slope else 1} | {':'.join(in_formula(each.columns[0]) for each in term.categories)})"
+    return f"({effect_spelling(terms, spelled)})" if terms[0].pooled else ":".join(map(spelled, terms[0].variables))
 
 
 def column_of(finding: Finding) -> str:
@@ -176,3 +195,9 @@ def as_formula(text: str) -> str:
 
 def use_family(name: str, because: str) -> str:
     return Remedy(f"Use {option('family', name)}, {because}.", family=name)
+
+
+def use_modifier(context: Context, name: str, value: Any, because: str) -> str:
+    """``because`` completes "..., which"."""
+    options = {"family": context.family.name} | context.family.modifiers | {name: value}
+    return Remedy(f"Give {option(name, value)}, which {because}.", **options)

@@ -44,8 +44,9 @@ class Risks(NamedTuple):
     @property
     def progress(self) -> Array:
         """For each time, the share of the events that came before it, less a half."""
-        deaths = self.sets.by_time(self.sets.mass)
-        return (np.cumsum(deaths) - deaths / 2) / deaths.sum() - 0.5
+        places = np.unique(self.sets.times, return_inverse=True)[1]  # Strata may share a time.
+        deaths = np.bincount(places, self.sets.by_time(self.sets.mass))
+        return ((np.cumsum(deaths) - deaths / 2) / deaths.sum() - 0.5)[places]
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of x among those at risk, for each term."""

@@ -21,6 +21,7 @@ from bayesreg.analysis.checks.noise_criteria import FEWEST_ROWS
 from bayesreg.core.capabilities import Capability
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
+from bayesreg.inputs.terms import Term, Variable
 from bayesreg.messages.front_end import either, row
 from bayesreg.records.findings import Finding
 from bayesreg.rendering.numbers import number, percent
@@ -65,7 +66,11 @@ class Curvature(Criterion):
         terms = f"Add interactions or curves, as with a * b or s(a) in {either('a formula', '--formula')}."
         if Capability.QUADRATIC_LOSS in context.family.offers and context.findings.response == "binary":
             return [use_family("binomial", f"as {context.y} is 0 or 1")]
-        if context.findings.response == "positive" and not context.family.link.gives_ratios:
+        if context.findings.response == "share" and Capability.QUADRATIC_LOSS in context.family.offers:
+            return [use_family("beta", f"if {context.y} is a share, so that predictions level off near 0 and 1"), terms]
+        if context.findings.response == "positive" and not (
+            context.family.link.gives_ratios or context.family.modifiers
+        ):
             return [use_family("gamma", "which still estimates the mean, and in which effects multiply"), terms]
         return [terms]
 
@@ -119,7 +124,7 @@ class Calibration(Criterion):
     name, topic, meaning = "calibration", Topic.MEAN, "mean of y in the {fifth} fifth of predictions"
 
     def test(self, evidence: Evidence) -> Finding | None:
-        if evidence.brief or evidence.risks is not None or evidence.ends_at_events or not _has_patterns(evidence):
+        if evidence.brief or evidence.family.response.is_time or evidence.ends_at_events or not _has_patterns(evidence):
             return None
         return mean_checks.calibration(evidence.residuals, evidence.rows)
 
@@ -150,7 +155,7 @@ class WildPrediction(Criterion):
 
     def test(self, evidence: Evidence) -> Finding | None:
         rows, family = evidence.rows, evidence.family
-        if not family.link.is_exponential or family.has_baseline or not (largest := float(rows.events.max())) > 0:
+        if not family.link.is_exponential or family.response.is_time or not (largest := float(rows.events.max())) > 0:
             return None
         predicted = np.median(evidence.residuals.mean, axis=0)
         i = int(predicted.argmax())
@@ -208,5 +213,13 @@ class ProportionalHazards(Criterion):
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
-        apart = "its groups" if finding.details["binary"] else "bands of it"
-        return [f"Fit {apart} apart, or censor the times where your question ends."]
+        split = "split each row at a time, as Surv(start, stop, status), and add the column again for the later rows"
+        encoding, name = context.encoding, finding.details["column"]
+        terms = zip(encoding.terms, encoding.spans, strict=True)
+        term = next((term for term, span in terms if name in encoding.names[span]), Term((Variable(name),)))
+        is_plain = len(term.variables) == 1 and term.variables[0].source == "column"
+        if not (finding.details["binary"] and is_plain and encoding.labels):
+            return [f"To estimate how it changes, {split}."]
+        formula = context.formula(without=term.name, added=f"strata({in_formula(term.name)})")
+        strata = f"Give its groups a baseline hazard each, with {as_formula(formula)}; it then has no hazard ratio."
+        return [Remedy(strata, formula=formula), f"Or {split}."]

@@ -13,7 +13,7 @@ LEVEL, Z_LEVEL = 0.95, 1.959964
 HEAVY = 1.15  # Student's t has this ratio of sd to robust sd at 6 degrees of freedom.
 _MAD = 1.4826  # A normal's sd, in median absolute deviations.
 _MOST_NAMED = 5
-_FEWEST_IN_FIFTH = 8
+_FEWEST_IN_FIFTH, _FEWEST_IN_HEAP = 8, 10
 
 
 def dispersion(residuals: Residuals) -> Finding:
@@ -55,7 +55,7 @@ def floor_at_zero(residuals: Residuals, y: Array, precision: Array) -> Finding |
 
     The model gives no weight to 0 itself, so it is credited with all that would round to it.
     """
-    if y.min() != 0 or (observed := float(residuals.shares @ (y == 0))) < 0.05 or not (y > 1).any():
+    if y.min() != 0 or (observed := float(residuals.shares @ (y == 0))) < 0.05 or np.isin(y, (0, 1)).all():
         return None
     from scipy.special import ndtr
 
@@ -66,6 +66,28 @@ def floor_at_zero(residuals: Residuals, y: Array, precision: Array) -> Finding |
     return Finding(
         "zeros", observed, expected, p_value, observed - expected >= 0.1, observed - expected, {"near_zero": True}
     )
+
+
+def heap(residuals: Residuals, y: Array, known: tuple[float, float]) -> Finding | None:
+    """For a measurement that piles up at its greatest value, or at a least one other than 0. None if it does not.
+
+    Rounding makes ties too, so the heap must be several times any other value's, and they many. It matters from 5%.
+    """
+    if max(np.count_nonzero(y == y.min()), np.count_nonzero(y == y.max())) < _FEWEST_IN_HEAP:
+        return None
+    values, places = np.unique(y, return_inverse=True)
+    shares = np.bincount(places, residuals.shares)
+    ends = [k for k in (0, -1) if values[k] not in known and (k or values[k])]
+    if (
+        not ends
+        or values.size < _FEWEST_IN_HEAP
+        or shares[end := max(ends, key=shares.__getitem__)] < 3 * shares[1:-1].max()
+    ):
+        return None
+    observed, expected = float(shares[end]), float(shares[1:-1].max())
+    details = {"value": float(values[end]), "is_upper": bool(end)}
+    p_value = normal_tails(_binomial_z(observed, expected, residuals.count))
+    return Finding("heap", observed, expected, p_value, observed >= 0.05, observed - expected, details)
 
 
 def _binomial_z(observed: float, expected: float, count: float) -> float:

@@ -15,9 +15,12 @@ from bayesreg.analysis.checks.criterion import (
     as_formula,
     column_of,
     fifth_of,
+    in_formula,
     use_family,
+    use_modifier,
 )
 from bayesreg.core.capabilities import Capability
+from bayesreg.families.modifiers import takes
 from bayesreg.messages.front_end import either, option, row
 from bayesreg.records.findings import Finding
 from bayesreg.rendering.numbers import number, percent
@@ -53,16 +56,34 @@ def _better_family(context: Context, too_little: bool = True, skewed: bool = Fal
     if _is_normal(context) and kind == "binary":
         return [use_family("binomial", f"as {context.y} is 0 or 1")]
     if too_little and family.response.wider_family:
-        return [use_family(family.response.wider_family, "which learns the extra spread")]
+        remedy = use_family(family.response.wider_family, "which learns the extra spread")
+        return [Remedy(remedy, family=family.response.wider_family, **family.modifiers)]
     if remedy := family.response.remedy_for_spread(too_little):
         return [remedy]
     if given := next((each.name for each in family.parameters if not each.learned and not each.size), None):
         return [f"Leave out {option(given)}, so that it is learned from the data."]
-    if skewed and kind == "positive" and not family.link.gives_ratios:
+    if _is_normal(context) and kind == "share":
+        return [_as_shares(context)]
+    if skewed and kind == "positive" and not family.link.gives_ratios and not family.modifiers:
         return [use_family("gamma", "which still estimates the mean, and whose spread is in proportion to it")]
     if family.response.is_discrete and not too_little:
         return [use_family("gaussian", "which learns the spread")]
     return []
+
+
+def _as_shares(context: Context) -> str:
+    return use_family("beta", f"if {context.y} is a share: it still estimates the mean, and is narrower near 0 and 1")
+
+
+def _varying_sigma(context: Context, added: str | None = None) -> list[str]:
+    """With the model's own terms, or with one more than sigma has. Nothing if it has them already."""
+    if not takes(context.family, "sigma"):
+        return []
+    before = context.family.modifiers.get("sigma")
+    formula = context.further_formula if added is None else f"~ {added}" if before is None else f"{before} + {added}"
+    if before is not None and (added or formula) in before:
+        return []
+    return [use_modifier(context, "sigma", formula, "learns how the spread changes, and gives noisy rows less weight")]
 
 
 class _Shape(Criterion):
@@ -112,9 +133,9 @@ class Zeros(Criterion):
         rows, residuals = evidence.rows, evidence.residuals
         if not (_has_spread(evidence) and _has_quantiles(evidence)):
             return None
-        if evidence.family.response.is_discrete:
+        if evidence.family.response.has_zeros:
             return noise_checks.zeros(residuals, rows.events, evidence.found[Dispersion.name].figure)
-        if Capability.QUADRATIC_LOSS not in evidence.family.offers:
+        if not takes(evidence.family, "censor"):
             return None
         return noise_checks.floor_at_zero(residuals, rows.events / rows.size, rows.size)
 
@@ -123,7 +144,7 @@ class Zeros(Criterion):
 
     def cause(self, finding: Finding, context: Context) -> str:
         rows, many = context.findings.rows, finding.figure > finding.expected
-        is_exact = context.family.response.is_discrete or finding.details.get("near_zero")
+        is_exact = context.family.response.has_zeros or finding.details.get("near_zero")
         where = "" if is_exact else " at zero or below"
         return (
             f"{finding.figure * rows:,.0f} of {rows:,} values are exactly 0, where the model expects "
@@ -132,22 +153,62 @@ class Zeros(Criterion):
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
-        if finding.figure <= finding.expected:
-            return [
-                f"If zeros cannot occur, fit {as_formula(context.formula(f'I({context.y} - 1)'))}, whose mean is 1 "
-                "less."
-            ]
+        family, formula = context.family, context.further_formula
         if _is_normal(context) and context.findings.response == "binary":
             return _better_family(context)
-        formula = context.formula(f"I({context.y} > 0)")
-        parts = (
-            f"Fit whether it is zero, with {as_formula(formula)} and {option('family', 'binomial')}, and the other "
-            f"rows on their own. Those are two questions, and neither is about the mean of {context.y}."
-        )
-        return [Remedy(parts, formula=formula, family="binomial")]
+        if family.response.is_discrete and finding.figure <= finding.expected:
+            return [
+                f"If zeros cannot occur, fit {as_formula(context.formula(f'I({context.y} - 1)'))}, whose mean is 1 "
+                f"less."
+            ]
+        if takes(family, "zero"):
+            return [use_modifier(context, "zero", formula, "gives each row a chance of an extra zero")]
+        if family.response.is_discrete:
+            return _better_family(context)
+        if family.response.has_zeros:
+            hurdle = f"{option('family', 'gamma')} with {option('zero', formula)}"
+            return [
+                Remedy(
+                    f"Use {hurdle}, which fits whether {context.y} is zero apart from its size.",
+                    family="gamma",
+                    zero=formula,
+                )
+            ]
+        bounds = 0, family.modifiers.get("censor", (None, None))[1]
+        return [
+            use_family("tweedie", "if it is an amount that may be nil, such as a cost: its effects multiply"),
+            use_modifier(context, "censor", bounds, "suits a quantity that stops at 0 but would otherwise go below it"),
+        ]
 
     def depth(self, finding: Finding, context: Context) -> int:
         return 0 if finding.figure - finding.details.get("if_overdispersed", 0) >= _EXPLAINED_ZEROS else 2
+
+
+class Heap(Criterion):
+    name, topic, meaning = "heap", Topic.NOISE, "share of rows at the least or greatest value"
+
+    def test(self, evidence: Evidence) -> Finding | None:
+        if not takes(evidence.family, "censor"):
+            return None
+        return noise_checks.heap(evidence.residuals, evidence.rows.y, evidence.family.atoms)
+
+    def title(self, finding: Finding) -> str:
+        return f"a heap of values at {finding.details['value']:.15g}"
+
+    def cause(self, finding: Finding, context: Context) -> str:
+        rows, side = context.findings.rows, "above" if finding.details["is_upper"] else "below"
+        return (
+            f"{finding.figure * rows:,.0f} of {rows:,} values are exactly {finding.details['value']:.15g}, and none is "
+            f"{side} it. If that is where recording stops, the effects are too small."
+        )
+
+    def remedies(self, finding: Finding, context: Context) -> list[str]:
+        bounds = list(context.family.modifiers.get("censor", (None, None)))
+        bounds[finding.details["is_upper"]] = finding.details["value"]
+        return [use_modifier(context, "censor", tuple(bounds), "takes those rows to lie anywhere beyond it")]
+
+    def depth(self, finding: Finding, context: Context) -> int:
+        return 0
 
 
 class Spread(_Shape):
@@ -170,7 +231,7 @@ class Spread(_Shape):
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
-        return _better_family(context, skewed=finding.figure > 1) or [_ONLY_NEW_ROWS]
+        return [*_better_family(context, skewed=finding.figure > 1), *_varying_sigma(context)] or [_ONLY_NEW_ROWS]
 
     def depth(self, finding: Finding, context: Context) -> int:
         """Counts that vary too much do so most where they are large."""
@@ -184,8 +245,10 @@ class SpreadByColumn(_Shape):
         """Where predictions rise and fall along a column, their fifths mix its quiet and noisy stretches."""
         encoding, found = evidence.training.encoding, []
         for term, span in zip(encoding.terms, encoding.spans, strict=True):
-            if term.is_smooth:  # B-splines, weighted by their numbers, sum to a function that rises with x.
-                x = evidence.rows.X[:, span] @ np.arange(term.size)
+            if term.is_smooth and len(term.variables) == 1 + len(
+                term.categories
+            ):  # B-splines, weighted by their numbers, sum to a function that rises with x.
+                x = evidence.rows.X[:, span] @ (np.arange(term.size) % term.width)
                 found.append(noise_checks.spread_along(evidence.residuals, x, term.variables[0].columns[0]))
         worst = min(filter(None, found), key=lambda finding: finding.p_value, default=None)
         return worst and worst._replace(p_value=min(1.0, len(found) * worst.p_value))
@@ -201,7 +264,8 @@ class SpreadByColumn(_Shape):
         )
 
     def remedies(self, finding: Finding, context: Context) -> list[str]:
-        return [f"Fit the quiet and the noisy stretches of {column_of(finding)} apart."]
+        apart = f"Fit the quiet and the noisy stretches of {column_of(finding)} apart."
+        return _varying_sigma(context, f"s({in_formula(finding.details['column'])})") or [apart]
 
 
 class SpreadByWeight(_Shape):
@@ -284,6 +348,9 @@ def _for_far_rows(context: Context) -> list[str]:
     """Student's t estimates the middle of the responses, which is their mean only if they are symmetric about it."""
     tails = context.other(Tails.name)
     is_skewed = tails is not None and tails.details["skewed_up"] and context.findings.response != "other"
+    if context.family.modifiers and Capability.QUADRATIC_LOSS in context.family.plain.offers and not is_skewed:
+        remedy = use_family("student_t", "which gives far rows little weight")
+        return [Remedy(remedy, family="student_t", **context.family.modifiers)]
     if not _is_normal(context) or context.findings.response == "binary" or is_skewed:
         return (
             _better_family(context, skewed=is_skewed)

@@ -77,7 +77,8 @@ def _some(total: int, most: int) -> Array:
 
 
 def response_kind(family: Family, rows: Observations) -> str:
-    """Which remedies suit y: "binary", or one that a logarithm reshapes ("positive", "non-negative"), or "other"."""
+    """Which remedies suit y: "binary", "share", one that a logarithm reshapes ("positive", "non-negative"), or
+    "other"."""
     y = rows.events if family.response.is_discrete else rows.events / rows.size
     if (
         (least := y.min()) == 0
@@ -85,6 +86,8 @@ def response_kind(family: Family, rows: Observations) -> str:
         and ((y == 0) | (y == 1)).all()
     ):
         return "binary"
+    if least > 0 and 0.5 < y.max() < 1:
+        return "share"
     if least < 0 or y.max() < 3 * least:
         return "other"
     return "positive" if least > 0 else "non-negative"

@@ -36,7 +36,7 @@ class Residuals:
     mean: Array  # Of the events.
     error: Array  # The events less that, rescaled by the family to a score.
     variance: Array  # Of the error.
-    zero: Array | None  # The probability of no events, if they are counted.
+    zero: Array | None  # The probability of an exact 0, if that has one.
     studentised: Array  # (rows,)
     leverage: Array  # (rows,)
     shares: Array  # (rows,): the weights, which sum to 1.
@@ -99,13 +99,13 @@ def normal_tails(z: float, tries: int = 1) -> float:
 def fitted_residuals(family: Family, rows: Observations, eta: Array, draws: Array) -> Residuals:
     """Of the training rows, from a few draws of eta (draws, rows) and of the family's parameters (draws,)."""
     parameters: Values = draws[:, None]
-    copies, zero = rows.copies, None
+    copies = rows.copies
     mean, response = _mean(family, eta, parameters), family.response
     error = rows.events - rows.size * mean
     variance = rows.size * _variance(family, eta, parameters)
     cdf = partial(family.cdf, eta=eta, parameters=parameters, size=rows.size)
-    if response.is_discrete:
-        zero, variance = cdf(0 * rows.events), np.maximum(variance, _LEAST_VARIANCE)
+    zero = cdf(0 * rows.events) if response.has_zeros else None
+    variance = np.maximum(variance, _LEAST_VARIANCE) if response.is_discrete else variance
     if (ends := response.probability_range(rows.y, rows.events, cdf)) is not None:
         z, slack = _randomised(*ends)
     else:
@@ -149,7 +149,7 @@ def predictive_residuals(
         center[0, part], mean[0, part] = family.leading(eta).mean(axis=0), size * means.mean(axis=0)
         variance[0, part] = size * _variance(family, eta, parameters).mean(axis=0) + size**2 * means.var(axis=0)
         cdf = partial(family.cdf, eta=eta, parameters=parameters, size=size)
-        if family.response.is_discrete:
+        if family.response.has_zeros:
             zero[0, part] = cdf(0 * events).mean(axis=0)
         ends = family.response.probability_range(rows.y[part], events, cdf) or [cdf(events)]
         below[0, part], upto[0, part] = ends[0].mean(axis=0), ends[-1].mean(axis=0)
@@ -161,7 +161,7 @@ def predictive_residuals(
     sigma = np.median(family.sigma_at(parameters)) * np.sqrt(rows.size)
     error, variance = family.as_score(error, variance, mean / rows.size, z, sigma)
     return Residuals(
-        center, z, slack, mean, error, variance, zero if family.response.is_discrete else None, z[0], np.zeros(count),
+        center, z, slack, mean, error, variance, zero if family.response.has_zeros else None, z[0], np.zeros(count),
         rows.copies / rows.copies.sum(), 1 + count / fitted_rows,
     )  # fmt: skip
 

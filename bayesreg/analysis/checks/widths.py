@@ -92,7 +92,8 @@ def _clearest_effects(posterior: Posterior, most: int) -> tuple[list[str], list[
     clearness = np.abs(mean) / np.where(sd > 0, sd, np.inf) + 1e6 * np.isin(
         np.take(encoding.names, features), encoding.treatment
     )
-    clearness[(sd == 0) | encoding.has_own_prior[features]] = -1
+    is_further = False if encoding.owners is None else encoding.owners > 0
+    clearness[(sd == 0) | (encoding.has_own_prior | is_further)[features]] = -1
     order = np.argsort(-clearness, axis=None, kind="stable")[: np.count_nonzero(clearness >= 0)]
     term_of = np.repeat(np.arange(len(encoding.terms)), [term.size for term in encoding.terms])
     if encoding.terms:  # Each term's clearest comes first, so that a category of many levels crowds no column out.

@@ -11,8 +11,8 @@ from bayesreg.records.findings import Finding
 
 # They run, and stand in the table, in this order. One may use the findings of those before it.
 OF_RESIDUALS: tuple[Criterion, ...] = (
-    noise_criteria.Dispersion(), noise_criteria.Zeros(), noise_criteria.Spread(), noise_criteria.Tails(),
-    noise_criteria.SpreadByColumn(), noise_criteria.SpreadByWeight(), noise_criteria.Outliers(),
+    noise_criteria.Dispersion(), noise_criteria.Zeros(), noise_criteria.Heap(), noise_criteria.Spread(),
+    noise_criteria.Tails(), noise_criteria.SpreadByColumn(), noise_criteria.SpreadByWeight(), noise_criteria.Outliers(),
     noise_criteria.Coverage(), noise_criteria.CoverageByPrediction(), mean_criteria.ProportionalHazards(),
     mean_criteria.Curvature(), mean_criteria.CurvatureByColumn(), mean_criteria.Calibration(),
     mean_criteria.WildPrediction(),

@@ -112,7 +112,7 @@ def _given_rows(training: Training, X: Any, needs_offset: bool) -> Rows:
             "the answer depends on the offsets of X, but the model's offset was an array; fit with offset= the name of "
             "a column, or leave X out to use the training rows"
         )
-    column = training.encoding.offset
+    column, X = training.encoding.offset, training.encoding.as_fitted(X)
     matrix, offset, _ = training.read_rows(X, None if needs_offset else 0)
     if not (count := len(offset)):
         raise ValueError("X has no rows to average over; give at least one")

@@ -93,6 +93,12 @@ def measure_rows(measure: Callable[[Dataset, Array], Array], rows: Dataset, coef
     """At each strength."""
     step = max(1, _PREDICTIONS // (rows.y.size * intercept[0].size))
     path = FlatDraws.of(rows, coef[None], intercept[None], {})
+    if rows.family.has_thresholds:  # Each strength has its own.
+        families = (rows.family.given({name: own[name] for name in own.dtype.names}) for own in path.parameters)
+        each = ((family, path.take([k])) for k, family in enumerate(families))
+        return np.concatenate(
+            [measure(rows.with_family(f), at.predictors(rows.X, rows.offset_or_zeros)) for f, at in each]
+        )
     blocks = (path.take(slice(start, start + step)) for start in range(0, len(coef), step))
     return np.concatenate([measure(rows, some.predictors(rows.X, rows.offset_or_zeros)) for some in blocks])
 

@@ -45,7 +45,7 @@ def interpolates(data: Dataset, grid: Array, best: int, coef: Array, intercept: 
     data = data.weighted_rows()
     if grid[best] >= min(_NEAR * grid.min(), grid.max()) or nonzero < _CROWDED * data.repeated_count:
         return ""
-    if data.family.has_baseline:  # No fit reproduces a time.
+    if data.family.response.is_time or not data.family.mean_follows_link:  # Their errors have no known least value.
         return ""
     family, shares, offset = data.family, data.weights / data.weights.sum(), data.offset_or_zeros
     fits = (coef, intercept), (0 * coef, family.null_intercept(data.y, shares, offset))

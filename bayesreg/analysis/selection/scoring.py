@@ -84,7 +84,7 @@ def _average(rows: Dataset, values: Array) -> Array:
 
 
 def _family_error(rows: Dataset, eta: Array) -> Array:
-    return _average(rows, rows.family.error(eta, rows.y))
+    return _average(rows, rows.family.weighted_error(eta, rows.y, rows.precision))
 
 
 def _deviance(rows: Dataset, eta: Array) -> Array:
@@ -98,7 +98,7 @@ def _partial_deviance(rows: Dataset, eta: Array) -> Array:
 
 
 def _concordance(rows: Dataset, eta: Array) -> Array:
-    if np.isnan(values := concordance(rows.y, rows.weights, eta)).any():
+    if np.isnan(values := concordance(rows.y, rows.weights, rows.family.risk(eta))).any():
         raise ValueError(
             f"{option('scoring', 'concordance')} needs an event that another row outlasts among the test rows of every "
             f"fold; use fewer {option('folds')}, or {option('scoring', 'deviance')}"

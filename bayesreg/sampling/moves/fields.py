@@ -163,7 +163,7 @@ def _log_evidence(head: Head, state: ChainState, widths: Vector) -> float:
 class Eliminate(Move):
     """Sets a ``Head`` up, after ``Detach``. The field's b become the scores if the head were 0 too."""
 
-    needs = (Capability.QUADRATIC_LOSS, Capability.SCALE_MIXTURE)
+    needs = (Capability.QUADRATIC_LOSS,)
     field: Field
     head: Head
     weights: Vector  # -W
@@ -184,6 +184,20 @@ class Eliminate(Move):
             head.correlation[a] += dot(field.cross[a], self.scratch, block.u.size)
 
 
+@inner
+def draw_head(head: Head, gram: SparseGram, state: ChainState) -> None:
+    """With a field integrated out. It leaves minus the new coefficients in ``whitened``."""
+    x = head.whitened
+    _log_evidence(head, state, head.ones)
+    for a in range(x.size):
+        x[a] += state.rng.normal()
+    solve_upper(head.lower, x, x.size)
+    for a in range(x.size):
+        j, new = head.places[a], head.sd[a] * x[a]
+        gram.shift(j, new - state.u[j])
+        state.u[j], x[a] = new, -new
+
+
 class DrawField(Move):
     """After ``Eliminate``: the head, and then the levels given it."""
 
@@ -192,22 +206,9 @@ class DrawField(Move):
     weights: Vector
 
     def apply(self, state: ChainState) -> None:
-        field, head, block, x, rng = (
-            self.field,
-            self.head,
-            state.blocks[self.field.number],
-            self.head.whitened,
-            state.rng,
-        )
-        _log_evidence(head, state, head.ones)
-        for a in range(x.size):
-            x[a] += rng.normal()
-        solve_upper(head.lower, x, x.size)
-        for a in range(x.size):
-            j, new = head.places[a], head.sd[a] * x[a]
-            field.gram.shift(j, new - state.u[j])
-            state.u[j], x[a] = new, -new
-        add_combination(field.cross, x, field.detached)
+        field, block, rng = self.field, state.blocks[self.field.number], state.rng
+        draw_head(self.head, field.gram, state)
+        add_combination(field.cross, self.head.whitened, field.detached)
         sigma = math.exp(state.parameters.log_sigma)
         for k in range(block.u.size):
             new = -self.weights[k] * field.detached[k] + sigma * math.sqrt(-self.weights[k]) * rng.normal()

@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from bayesreg.compiled import Vector
 from bayesreg.compiled.linalg import copy
@@ -19,6 +21,7 @@ from bayesreg.sampling.moves.slice import Line, SliceStep
 from bayesreg.sampling.state import ChainState
 
 _MOST_LINES = 4
+_REPRODUCED = 0.05  # The share of a column's sum of squares that may be left.
 _SLOW = 0.4  # A lag-one autocorrelation this high, and this far above the typical one, earns a line.
 
 
@@ -70,6 +73,23 @@ def level_lines(shifts: Sequence[Array], variances: Array) -> list[Move]:
         SliceStep(CoefficientLine(2 / math.sqrt(shift**2 @ (1 / variances)), shift, nothing, origin, nothing))
         for shift in shifts
     ]
+
+
+def passing_directions(design: Design, levels: slice, others: Array) -> list[Array]:
+    """For each of the ``others`` that the columns of a random effect nearly reproduce, as they do the intercept: the
+    direction in which it rises and they make up for it. A diagonal metric crawls along those."""
+    part, found = design.take(np.arange(levels.start, levels.stop)), []
+    diagonal = part.squares(np.ones(design.shape[0])) + 1e-300
+    gram = LinearOperator(
+        (diagonal.size,) * 2, lambda x: part.scores(part.product(x)) + 1e-6 * diagonal * x, dtype=float
+    )
+    for j in others:
+        direction = np.eye(1, design.shape[1], j)[0]
+        column = design.product(direction)
+        direction[levels] = -cg(gram, part.scores(column), rtol=1e-6, maxiter=50, M=sparse.diags_array(1 / diagonal))[0]
+        if np.sum(design.product(direction) ** 2) < _REPRODUCED * (column @ column):
+            found.append(direction)
+    return found
 
 
 class History:

@@ -2,7 +2,7 @@
 
 Given all the coefficients, the many that are too small for the data to see pin those parameters. If all of them
 followed the prior instead, the few large ones would be pinned by the likelihood. So here the large ones stay where
-they are, and each small one keeps its quantile among the small values.
+they are, and each small one keeps its quantile among the small values. Under a learned covariance all count as small.
 """
 
 import math
@@ -42,7 +42,7 @@ class QuantileLine(Line):
 def quantile_steps(target: Target, state: ChainState) -> list[Move]:
     """They integrate the latent variables out."""
     moves: list[Move] = []
-    for number in target.blocks_offering(Capability.QUANTILES):
+    for number in target.blocks_offering(Capability.QUANTILES) + target.blocks_offering(Capability.COVARIANCE_PENALTY):
         own = [each.step for each in target.directions if each.blocks == [number] and not each.moves_family]
         moves += [SliceStep(QuantileLine(0.5, state.blocks[number], step)) for step in own]
         if not target.problem.likelihood.quadratic:

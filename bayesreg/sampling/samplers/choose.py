@@ -18,6 +18,11 @@ def choose_sampler(target: Target) -> Sampler:
     problem, likelihood = target.problem, target.problem.likelihood
     rows, columns = likelihood.design.shape
     row_space = rows**2 * columns <= max(_ROW_SPACE_BARGAIN * likelihood.design.entries, 1e8)
+    if covariances := target.blocks_offering(Capability.COVARIANCE_PENALTY):
+        plain = {*covariances, *target.blocks_offering(Capability.SCALE_MIXTURE)}
+        plain -= {*target.blocks_offering(Capability.SELECTION), *target.blocks_offering(Capability.POINT_MASS)}
+        can_collapse = likelihood.quadratic and len(plain) == len(problem.blocks) and not problem.lower.size
+        return FieldSampler(target, fields) if can_collapse and (fields := find_fields(problem)) else HmcSampler(target)
     if not problem.offers(Capability.SCALE_MIXTURE) or target.blocks_offering(Capability.POINT_MASS):
         return HmcSampler(target)
     if problem.lower.size:  # Its trajectories bounce off the bounds.

@@ -13,6 +13,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.sampling.moves.base import Move, RefreshVariances
 from bayesreg.sampling.moves.interweaving import interweaving, radial_steps
+from bayesreg.sampling.moves.lines import lines_along, passing_directions
 from bayesreg.sampling.moves.metric import Metric, SelectHead
 from bayesreg.sampling.moves.null_space import find_null_space
 from bayesreg.sampling.moves.parameters import given_coefficients
@@ -29,6 +30,7 @@ from bayesreg.sampling.target import Target
 _MOST_GRAM_COLUMNS = 1500  # Up to here a chain keeps the whole Hessian, of 18 MB, from which to take any head's.
 # From this many columns, a draw under a sparse prior is so many short rounds, whose sweeps visit this share of them.
 _MANY_TO_SELECT, _SHORT_ROUNDS, _RARE_VISITS = 2000, 16, 0.125
+_MOST_PASSING = 30  # Columns that are tried for lines against a random effect.
 _LITTLE_WORK = 3e6  # Operations, for a draw of under a millisecond.
 _NULL_SPACE_REPEATS = 3  # The variances hold u back too, and cost far less than a trajectory, so the two alternate.
 
@@ -56,6 +58,11 @@ class HmcSampler(Sampler):
         unbounded_normal = not self.by_gradient and not problem.lower.size  # Given the latent variables.
         if isinstance(design, SparseDesign) and unbounded_normal and (draws := find_null_space(design)).steps.size:
             self.null_space = _NULL_SPACE_REPEATS * [draws, RefreshVariances()]
+        self.passing: list[Array] = []
+        covariances = target.blocks_offering(Capability.COVARIANCE_PENALTY)
+        for span in (problem.blocks[number].span for number in covariances if self.head_size < problem.size):
+            others = np.delete(np.arange(problem.size), span)[:_MOST_PASSING]
+            self.passing += passing_directions(design, span, others)
         self.tiles = None if self.swaps else tile_values(likelihood)
         self.always_sweeps = bool(self.swaps or self.by_gradient)
         self.rounds, self.name = (3, "sweeps and whitened HMC") if self.always_sweeps else (1, "whitened HMC")
@@ -95,7 +102,9 @@ class HmcSampler(Sampler):
         elif self.always_sweeps:
             moves.append(MetropolisSweep(state.u.copy(), chances))
         moves += [*self.swaps, *given_coefficients(state, target.directions, likelihood.family.loss_has_parameters)]
-        moves += quantile_steps(target, state)
+        moves += quantile_steps(target, state) + lines_along(
+            self.passing, np.ones(len(self.passing)), likelihood.design
+        )
         repeats = 4 if self.rare_visits < 1 else 1  # Thousands of coefficients pin a strength unless they follow it.
         moves += [RefreshVariances(), *interweaving(target, state, repeats), *self.null_space]
         return HmcKernel(
