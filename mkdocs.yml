@@ -40,6 +40,8 @@ nav:
       - Choosing a prior: priors.md
       - Priors with structure: structure.md
       - Choosing the strength: strength.md
+      - The evidence for a penalty: evidence.md
+      - Learning in steps: updating.md
       - Effects: effects.md
       - Checking a fit: checks.md
       - Saving and loading: storage.md
@@ -53,7 +55,7 @@ nav:
       - Overdispersed counts: case-counts.md
       - A treatment with sites: case-treatment.md
       - More columns than rows: case-genes.md
-      - Clicks at scale: case-clicks.md
+      - A week of clicks: case-clicks.md
       - A PyMC model: case-pymc.md
   - Lessons:
       - Lessons and the explorer: lessons.md

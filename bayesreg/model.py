@@ -7,12 +7,11 @@ from bayesreg.analysis.new_rows import read_sizes
 from bayesreg.compiled.threads import blas_threads_for
 from bayesreg.families import Family
 from bayesreg.fitting import sizes
-from bayesreg.fitting.chains import DRAWS, Plan
+from bayesreg.fitting.chains import DRAWS
 from bayesreg.fitting.density import log_density
 from bayesreg.fitting.modes import find_mode
 from bayesreg.fitting.paths import cross_validate, mode_within_budget, trace_path
-from bayesreg.fitting.posteriors import find_posterior
-from bayesreg.fitting.simulation import prior_predictive
+from bayesreg.fitting.posteriors import sample
 from bayesreg.fitting.specification import Specification, specify
 from bayesreg.fitting.treatment import with_confounders_spared
 from bayesreg.guards import arguments, limits
@@ -23,9 +22,11 @@ from bayesreg.messages.labels import listing
 from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian, Hyperprior, Prior
 from bayesreg.responses import ROLES
+from bayesreg.results.evidence import EvidencePath
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
 from bayesreg.results.posterior import Posterior
+from bayesreg.storage.idata import prior_predictive
 
 
 class Model(Immutable):
@@ -284,16 +285,7 @@ class Model(Immutable):
         >>> model.sample(seed=0).idata.posterior["coef"].shape
         (4, 1000, 10)
         """
-        goes_on = draws is None
-        draws = sizes.count("draws", DRAWS if goes_on else draws, 1, limits.MOST_DRAWS)
-        chains = sizes.count("chains", chains, 1, limits.MOST_CHAINS)
-        warmup = None if warmup is None else sizes.count("warmup", warmup, 0, limits.MOST_DRAWS)
-        cores = sizes.core_count(cores)
-        progress = None if progress is None else arguments.flag("progress", progress)
-        method = arguments.choice("method", method, ("auto", "nuts", "approx"))
-        sizes.check_run(self.specification, draws, chains, warmup or 0, method)
-        plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True, goes_on=goes_on)
-        return find_posterior(self.specification, plan)
+        return sample(self.specification, draws, chains, warmup, cores, seed, progress, method)
 
     def path(
         self, strengths: Any = None, *, posterior: bool = False, draws: int = 1000, seed: Any = 0, block: Any = None
@@ -398,10 +390,42 @@ class Model(Immutable):
             self.specification, with_prior, folds, strengths, l1_ratio, groups, scoring, seed, cores, block
         )
 
+    def evidence_path(self, strengths: Any = None, *, seed: Any = 0, block: Any = None) -> EvidencePath:
+        """The log marginal likelihood at many strengths: the choice of empirical Bayes, which holds no rows out.
+
+        It moves the prior's first strength, and integrates over any other that is learned. Under the default prior it
+        is the plain lasso's.
+
+        Parameters
+        ----------
+        strengths : array, optional
+            In the prior's own units. By default 13, around the strength that would be learned.
+        seed : int
+        block : optional
+            As for ``path``.
+
+        Returns
+        -------
+        EvidencePath
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> br.Model(X, y, br.Gaussian()).evidence_path().log.shape
+        (13,)
+        """
+        from bayesreg.fitting.evidence import evidence_path
+
+        sizes.check_run(self.specification, DRAWS, 4, 0, "auto")
+        return evidence_path(self.specification, self.from_specification, strengths, seed, block)
+
     def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
         """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.
 
-        Every prior must be proper: give ``intercept_prior``, and no factor of 0.
+        A flat intercept cannot be drawn, so it is put around the value that gives the mean response at the columns'
+        means. The result's ``attrs["stand_ins"]`` says where. Give ``intercept_prior`` to choose for yourself.
 
         Parameters
         ----------
@@ -415,8 +439,7 @@ class Model(Immutable):
         Examples
         --------
         >>> import bayesreg as br
-        >>> unit = br.Gaussian(scale=1.0)
-        >>> model = br.Model([[0], [1], [2]], [1, 3, 4], unit, intercept_prior=unit)
+        >>> model = br.Model([[0], [1], [2]], [1, 3, 4])
         >>> model.sample_prior_predictive(100, seed=0).prior_predictive["y"].shape
         (1, 100, 3)
         """

@@ -18,11 +18,12 @@ from scipy import sparse
 from bayesreg.approximate.choose import choose_normal
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability
+from bayesreg.guards import limits
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.rows import TrainingRows
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
-from bayesreg.priors.carried import CarriedNormal, QuadraticTerm, by_sigma_power, suits_dense, summed
+from bayesreg.priors.carried import CarriedNormal, JointNormal, QuadraticTerm, by_sigma_power, suits_dense, summed
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood, gram_root
 from bayesreg.problem.prior_rows import observed_count
@@ -301,6 +302,46 @@ def normal_of_draws(posterior: Posterior) -> CarriedNormal:
     diagonal = np.append(0, 1 / variance[1:])
     diagonal[head] = 0
     return CarriedNormal.of_root(mean, root, diagonal, math.sqrt(np.mean(posterior.sigma**2)))
+
+
+def joint_normal(posterior: Posterior) -> JointNormal:
+    """For a family with several predictors or with cutpoints, whose sigma is 1."""
+    if posterior.kept.joint is not None:
+        return posterior.kept.joint
+    count, coef = posterior.flat.draws, posterior.flat.coef
+    levels = posterior.levels.reshape(count, *posterior.levels.shape[2:])
+    what = f"an update of {coef[0].size:,} coefficients, in several predictors or beside cutpoints,"
+    limits.require_at_most(what, coef[0].size, limits.MOST_JOINTLY_CARRIED, "fit the old and new rows together")
+    theta = np.hstack([levels.reshape(count, -1), coef.reshape(count, -1)])
+    if posterior.specification is None:
+        if count < _DRAWS_PER_COLUMN * theta.shape[1]:
+            raise ValueError(
+                f"this file has only {count:,} draws to update {theta.shape[1]:,} numbers from; fit it again"
+            )
+        return JointNormal(theta.mean(axis=0), np.cov(theta.T), levels[0].size)
+    problem = posterior.specification.problem
+    u = problem.coordinates.to_internal(coef, levels)
+    typical = problem.family.values({name: np.median(values) for name, values in posterior.scales.items()})
+    rows, most = (
+        replace(problem.likelihood, parameters=typical),
+        _WORK * 50 / problem.likelihood.design.entries / u[0].size,
+    )
+    chosen = _spread_evenly(count, int(np.clip(most, 4, _FEWEST_DRAWS)))
+    points = u.mean(axis=0) + np.multiply.outer(
+        [1, -1], u[chosen] - u.mean(axis=0)
+    )  # Opposite pairs cancel their noise.
+    precision = sum(rows.hessian(rows.at(each)) for each in points.reshape(-1, problem.size)) / (2 * chosen.size)
+    sites = 1e-10 * np.diag(precision) + problem.free_precision
+    if problem.prior_rows is None:  # As in ``_matched``.
+        variance, penalised = floored_variances(u), problem.factor > 0
+        least = penalised / (np.mean(u**2, axis=0) + variance) / _WIDEST_SITE
+        sites = sites + _WIDEST_SITE * least
+        for _ in range(_MOST_ROUNDS if problem.size < 500 else _FEWEST_ROUNDS):
+            ratio = np.diag(np.linalg.inv(precision + np.diag(sites))) / variance
+            sites = np.where(penalised, np.maximum(sites * ratio, least), sites)
+    changes = problem.coordinates.affine_map(problem.size)[1].toarray()
+    covariance = changes @ np.linalg.solve(precision + np.diag(sites), changes.T)
+    return JointNormal(theta.mean(axis=0), (covariance + covariance.T) / 2, levels[0].size)
 
 
 def floored_variances(coef: Array) -> Array:

@@ -14,6 +14,7 @@ from bayesreg.analysis.unseen import level_covariances
 from bayesreg.core.capabilities import Capability
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.messages.labels import short_label
+from bayesreg.priors import Prior
 from bayesreg.records.training import Training, event_note
 
 if TYPE_CHECKING:
@@ -36,24 +37,32 @@ def family_note(training: Training) -> str:
 
 
 def stand_in_notes(training: Training) -> list[str]:
-    """Where the user gave no prior, and did not get the usual one."""
+    """Where the prior stands for an earlier posterior, or for a default that could not be used."""
+    if training.earlier_rows:
+        how = "exactly" if training.carried_exactly else "as a normal approximation"
+        return [f"The prior is the posterior of {training.earlier_rows:,.0f} earlier rows, carried {how}."]
     defaults = (block.prior for block in training.blocks if block.prior.provenance.is_default)
     if any(prior.is_learned and Capability.ADAPTIVE_PENALTY not in prior.offers for prior in defaults):
         return ["The default prior here is Laplace(), as the approximation cannot take AdaptiveLaplace()."]
     return []
 
 
+def prior_name(training: Training, prior: Prior) -> str:
+    return "an earlier posterior" if training.earlier_rows else repr(prior)
+
+
 def _notes(fit: Mode | Posterior) -> str:
-    return "".join(f"\n  {line}" for line in [*spread_lines(fit), *stand_in_notes(fit.training)])
+    own = [] if fit.training.earlier_rows else [f"strength: {strength_of(fit)}", *spread_lines(fit)]
+    return "".join(f"\n  {line}" for line in [*own, *stand_in_notes(fit.training)])
 
 
 def mode_text(mode: Mode) -> str:
     state = "optimiser converged" if mode.converged else "optimiser NOT converged"
     return (
-        f"Mode({mode.prior!r}, {family_note(mode.training)}: "
+        f"Mode({prior_name(mode.training, mode.prior)}, {family_note(mode.training)}: "
         f"{np.sum(~mode.removed)} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
-        f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})\n  strength: {strength_of(mode)}"
+        f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})"
     ) + _notes(mode)
 
 
@@ -68,8 +77,8 @@ def posterior_text(posterior: Posterior, problems: list[str]) -> str:
     if run.lengthened > 1:
         source += f" (1 in {run.lengthened * run.thinning} kept)"
     return (
-        f"Posterior({posterior.training.prior!r}, {family_note(posterior.training)}: "
-        f"{count} coefficients, {source} by {run.sampler}{mixing})\n  strength: {strength_of(posterior)}"
+        f"Posterior({prior_name(posterior.training, posterior.training.prior)}, {family_note(posterior.training)}: "
+        f"{count} coefficients, {source} by {run.sampler}{mixing})"
         f"{_notes(posterior)}"
     ) + "".join(
         "\n" + textwrap.fill(line, 100, initial_indent=f"  {kind}: ", subsequent_indent="    ")

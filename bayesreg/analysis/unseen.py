@@ -87,6 +87,19 @@ def _joint_prior(
     return sds * vectors * np.sqrt(np.maximum(values, 0))[:, None], slot, first
 
 
+def new_level_draws(posterior: Posterior, prefix: str, seed: int) -> dict[str, Array]:
+    """For each category of the predictor with this ``prefix``: a new level's coefficient under each draw, unless it
+    has no proper prior."""
+    training, rng, found = posterior.training, np.random.default_rng(seed), {}
+    for term, span in zip(training.encoding.terms, training.encoding.spans, strict=True):
+        is_own = term.prefix == prefix and term.is_indicator and bool(term.categories)
+        if is_own and (
+            own := _level_prior(training, term, span, posterior.scales, posterior.sigma, posterior.flat.coef)
+        ):
+            found[term.variables[0].text] = own.density.draw(rng, np.full(posterior.flat.draws, own.factor)) / own.unit
+    return found
+
+
 def new_level_sds(posterior: Posterior) -> tuple[float, ...]:
     """For each term, or 0 if it has no levels; and last, for the mark of a column's gaps that has no term yet."""
     encoding = posterior.training.encoding

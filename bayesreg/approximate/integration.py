@@ -165,7 +165,10 @@ def _walk(
     for _ in range(_MOST_STEPS):
         t, before = direction * min(abs(t + step), abs(end)), slope
         here = here.given(fit.z + t * axis)
-        yield t, (slope := float(here.slope() @ axis + correction(t)))
+        slope = float(here.slope() @ axis + correction(t))
+        if direction * slope > 0 and fall > 1:  # So far out the rows' sites no longer hold, and the rise is theirs.
+            return
+        yield t, slope
         fall -= step * (before + slope) / 2
         if fall > _DEPTH or t == end or here.at_floor:
             return

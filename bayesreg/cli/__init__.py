@@ -12,12 +12,12 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
 from bayesreg import __version__
-from bayesreg.cli import compile, cv, demo, explore, fit, path, predict
+from bayesreg.cli import compile, cv, demo, explore, fit, path, predict, update
 from bayesreg.cli.console import plain_warnings
 from bayesreg.messages import front_end
 from bayesreg.messages.labels import printable
 
-_COMMANDS = {"fit": fit, "predict": predict, "path": path, "cv": cv, "demo": demo, "explore": explore}
+_COMMANDS = {"fit": fit, "predict": predict, "update": update, "path": path, "cv": cv, "demo": demo, "explore": explore}
 _COMMANDS["compile"] = compile
 
 

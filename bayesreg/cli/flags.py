@@ -99,6 +99,17 @@ def add_columns(group: argparse._ActionsContainer, flag: str, purpose: str) -> N
     group.add_argument(flag, metavar="COLUMNS", nargs="+", action="extend", default=[], help=purpose)
 
 
+def add_saved_fit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a model.nc from fit or from save(), or its folder")
+
+
+def saved_fit(options: argparse.Namespace) -> Path:
+    path = options.model / "model.nc" if options.model.is_dir() else options.model
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {str(path)!r}; give the model.nc that bayesreg fit wrote")
+    return path
+
+
 def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="CSV, TSV, Parquet, Excel or svmlight; or a folder of Parquet files")
     add = parser.add_argument_group("reading the file").add_argument

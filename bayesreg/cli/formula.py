@@ -42,6 +42,7 @@ def read_needs(formula: str, table: Table, reserved: list[str]) -> FormulaColumn
     """A dot stands for every column but the response's and the ``reserved``."""
     with warnings.catch_warnings(action="ignore"):  # The model parses it again, with the columns' own types.
         parsed = Formula.parse(formula, pd.DataFrame(0.0, [0], list(table.columns)), reserved)
+    assert parsed.response is not None
     groups = {variable.text for term in parsed.terms if term.pooled for variable in term.categories}
     return FormulaColumns(parsed.response, columns_of(parsed.terms), groups)
 

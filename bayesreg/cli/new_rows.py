@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from bayesreg.cli.cells import Cells, describe_gaps, log_exposure, read_cells
 from bayesreg.cli.console import say
-from bayesreg.cli.formats import format_of, read_every_row, read_svmlight
+from bayesreg.cli.formats import format_of, read_every_row, read_svmlight, read_table
 from bayesreg.cli.table import Table, as_text, fold
 from bayesreg.inputs.computed import columns_behind
 from bayesreg.inputs.encoding import Encoding
 from bayesreg.inputs.text import MISSING_MARKS, are_dates
-from bayesreg.messages.labels import listing
+from bayesreg.messages.labels import level_name, listing
 from bayesreg.records.training import Training
 
 
@@ -56,6 +56,42 @@ def read_new_rows(
         offsets = log_exposure(table, offset, offsets)
     kept = {name: _copied(table.columns[name]) for name in table.find_all(options.keep, "--keep")}
     return pd.DataFrame(columns), offsets, kept
+
+
+def read_further_rows(options: argparse.Namespace, training: Training) -> tuple[Any, Any]:
+    """X and y for an update. A frame holds the response and the other named columns, under the fit's names."""
+    encoding, options = training.encoding, argparse.Namespace(**vars(options), keep=[], offset=None)
+    if format_of(options) == "svmlight":
+        y = read_svmlight(options.data)[1]
+        return _sparse_rows(options, encoding), y
+    if (response := training.role_columns.get("y", encoding.response)) is None:
+        raise ValueError("the model's response had no name, so it cannot be found in a file; use update() in Python")
+    options.target = next(iter(columns_behind(response, [response] * ("(" not in response))))
+    table, known = read_table(options, encoding.columns or encoding.names), _known_levels(encoding)
+    names, (offset, is_exposure) = _match(table, encoding), _offset_column(table, None, training)
+    named = [response, *(training.weight_columns | training.role_columns).values()]
+    named += [encoding.offset] if encoding.offset and not offset else []
+    names |= {
+        own: table.find(own, "the model's column") for name in named for own in columns_behind(name, table.columns)
+    }
+    labels = {level_name(label): label for label in training.classes or ()}
+    if any(isinstance(label, str) for label in labels.values()):
+        known[response] = set(labels)
+    strata = columns_behind(training.role_columns["strata"], table.columns) if "strata" in training.role_columns else []
+    numeric = [own for name, own in names.items() if name not in known and name not in strata]
+    cells = read_cells(table, numeric + [offset] * bool(offset), options)
+    columns = {
+        name: cells.numbers(own) if own in numeric else _levels(cells, own, known.get(name, set()))
+        for name, own in names.items()
+    }
+    if offset:
+        values = cells.numbers(offset)
+        columns[str(encoding.offset)] = log_exposure(table, offset, values) if is_exposure else values
+    needed = {name: each for name, each in columns.items() if encoding.fills is None or name not in encoding.columns}
+    if not options.missing and (gaps := describe_gaps(table, needed)):
+        raise ValueError(f"{gaps}; fill them, or give --missing drop")
+    frame = pd.DataFrame(columns)
+    return (frame, response) if encoding.labels else (frame[list(encoding.names)].to_numpy(), frame[response])
 
 
 def _say_empty_rows(table: Table, predicted: bool) -> None:

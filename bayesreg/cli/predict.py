@@ -20,7 +20,7 @@ _MOST_REMARKS = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, help="a model.nc from fit or from save(), or its folder")
+    flags.add_saved_fit(parser)
     flags.add_file(parser)
     add("--out", type=Path, metavar="PATH", help="default: standard output. For a folder, a folder")
     add("--prob", type=flags.number("between 0 and 1", lambda value: 0 < value < 1), default=0.95, metavar="P",
@@ -34,9 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    path = options.model / "model.nc" if options.model.is_dir() else options.model
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file {str(path)!r}; give the model.nc that bayesreg fit wrote")
+    path = flags.saved_fit(options)
     in_parts = options.data.is_dir()
     if in_parts and options.out is None:
         raise ValueError("a folder's predictions are written in parts; give --out with a folder for them")

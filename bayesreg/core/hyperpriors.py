@@ -188,6 +188,17 @@ class HalfStudentT(Hyperprior):
 
 
 @dataclass(frozen=True)
+class FreeNormal(Hyperprior):
+    """A normal law for the free number behind any parameter, such as the logit of one that lies between bounds."""
+
+    mean: float
+    sd: float
+
+    def law(self) -> LogDensity:
+        return LogNormal(self.mean, self.sd).law()
+
+
+@dataclass(frozen=True)
 class Powered(Hyperprior):
     """The law of x ** exponent when x follows ``base``: a hyperprior on a scale, seen as one on the strength."""
 

@@ -1,5 +1,7 @@
 """The means that no link gives, in NumPy alone, for a scorer. Each takes its constants and its linear predictors.
 
+For a posterior, each of those has a value for every draw.
+
 A saved scorer holds these names, so one that has been released never changes.
 """
 
@@ -16,7 +18,7 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 def _ordinal(cutpoints: Sequence[float], eta: Any) -> Any:
     """P(y <= k) = expit(cutpoints[k] - eta)."""
-    return np.diff(1 / (1 + exp(np.subtract.outer(eta, np.array(cutpoints, dtype=float)))), prepend=0, append=1)
+    return np.diff(1 / (1 + exp(np.expand_dims(eta, -1) - np.array(cutpoints, dtype=float).T)), prepend=0, append=1)
 
 
 def _extra_zeros(none: Sequence[float], eta: Any, log_odds: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.core import numeric
-from bayesreg.core.hyperpriors import Hyperprior, LogDensity
+from bayesreg.core.hyperpriors import FreeNormal, Hyperprior, LogDensity
 from bayesreg.core.transforms import POSITIVE, REAL, Transform
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
@@ -74,7 +74,7 @@ class Parameter(NamedTuple):
 
     def checked(self) -> Any:
         """The value that a user gave, as a float or a tuple of them."""
-        if self.value is None or (isinstance(self.value, Hyperprior) and not self.signed):
+        if self.value is None or isinstance(self.value, FreeNormal if self.signed else Hyperprior):
             return self.value
         if self.size is None and not self.signed:
             return arguments.positive(self.name, self.value)

@@ -28,10 +28,18 @@ def by_position(**per_row: Any) -> dict[str, Any]:
     return {role: as_arrays(None, {role: values})[role] for role, values in per_row.items()}
 
 
+def _role_of_weights(family: Any, y: Array) -> str:
+    """A rate is no copy of a count, so its weight can only be its exposure."""
+    rates = isinstance(family, Family) and family.response.has_exposures and not is_whole(y).all()
+    return "weights" if rates else "frequency"
+
+
 class BayesianLinearModel(BaseEstimator):
     intercept_: Any
     mode_: Mode | None
     posterior_: Posterior | None
+    _latest: Posterior | None = None  # What partial_fit continues.
+    _in_steps = False
 
     def __init__(
         self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
@@ -162,12 +170,15 @@ class BayesianLinearModel(BaseEstimator):
         validate_data(self, X, reset=fitting, skip_check_array=True)
         return X if hasattr(self, "feature_names_in_") else check_array(X, estimator=self, input_name="X")
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Any, Array, Any]:
-        self.__dict__.pop("coef_", None)  # A failed fit must not leave old coefficients beside new column names.
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any, dtype: Any, first: bool = True
+    ) -> tuple[Any, Array, Any]:
+        if first:  # A failed fit must not leave old coefficients beside new column names.
+            self.__dict__.pop("coef_", None)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         y, sample_weight = by_position(y=y, sample_weight=sample_weight).values()
-        X = self._rows(X, fitting=True)
+        X = self._rows(X, fitting=first)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self), warn=True)
         check_consistent_length(X, y)
         if sample_weight is not None:
@@ -180,27 +191,50 @@ class BayesianLinearModel(BaseEstimator):
     def _infer(self, X: Any, y: Array, sample_weight: Any, family: Any, **options: Any) -> tuple[Array, Any]:
         """Set ``mode_`` and ``posterior_``, and return the coefficients and intercept that ``inference`` asks for."""
         inference = arguments.choice("inference", self.inference, ("mode", "posterior"))
-        # A rate is no copy of a count, so its weight can only be its exposure.
-        rates = isinstance(family, Family) and family.response.has_exposures and not is_whole(y).all()
-        options["weights" if rates else "frequency"] = sample_weight
+        options[_role_of_weights(family, y)] = sample_weight
         model = Model(
             X, y, self.prior, family,
             intercept=arguments.flag("fit_intercept", self.fit_intercept), intercept_prior=self.intercept_prior,
             standardize=self.standardize, **options,
         )  # fmt: skip
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        if inference == "mode":
-            self.mode_, self.posterior_ = model.map(seed=seed), None
+        self._latest = None
+        if inference == "mode" and not self._in_steps:
+            self.mode_, self.posterior_ = model.map(seed=self._sampling()["seed"]), None
             return self.mode_.coef.copy(), self.mode_.intercept
-        post = model.sample(
-            self.draws, chains=self.chains, warmup=self.warmup, cores=self.cores, seed=seed, progress=False,
-            method=self.method,
-        )  # fmt: skip
-        self.mode_, self.posterior_ = post.mode, post
+        return self._keep(model.sample(**self._sampling()))
+
+    def _sampling(self) -> dict[str, Any]:
+        seed = self.random_state
+        seed = seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31 - 1)
+        return {name: getattr(self, name) for name in ("draws", "chains", "warmup", "cores", "method")} | {
+            "seed": seed,
+            "progress": False,
+        }
+
+    def _keep(self, post: Posterior) -> tuple[Array, Any]:
+        self.mode_, self.posterior_, self._latest = post.mode, None if self.inference == "mode" else post, post
+        if self.posterior_ is None:
+            post.training.prior.require_mode()
+            assert post.mode is not None
+            return post.mode.coef.copy(), post.mode.intercept
         intercept = post.flat.intercept.mean(axis=0) * post.training.has_intercept
         return post.flat.coef.mean(axis=0), intercept if intercept.ndim else float(intercept)
+
+    def _fit_first_step(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """Later rows need a posterior, whatever ``inference`` is."""
+        self._in_steps = True
+        try:
+            return self.fit(X, y, sample_weight)
+        finally:
+            del self._in_steps
+
+    def _update(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> tuple[Array, Any]:
+        if self._latest is None:
+            raise ValueError(
+                "partial_fit needs a posterior, and fit() made none; call partial_fit from the first rows on"
+            )
+        role = _role_of_weights(self._latest.training.family, y)
+        return self._keep(self._latest.update(X, y, **roles, **{role: sample_weight}, **self._sampling()))
 
     def _posterior(self, purpose: str) -> Posterior:
         check_is_fitted(self)

@@ -2,8 +2,10 @@
 
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
@@ -15,12 +17,18 @@ from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.estimators.base import BayesianLinearModel
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
-from bayesreg.inputs.frames import column_frame
+from bayesreg.inputs.frames import column_frame, is_frame
 from bayesreg.messages.labels import level_name
 from bayesreg.priors import Gaussian, Prior
 
 # The score of a class that no row of positive weight has. It stands for minus infinity, which ensembles cannot average.
 _IMPOSSIBLE = float(np.log(np.finfo(float).tiny))
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if is_frame(first):
+        return nw.concat([nw.from_native(first), nw.from_native(second)]).to_native()
+    return sparse.vstack([first, second], format="csr") if sparse.issparse(first) else np.vstack([first, second])
 
 
 class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
@@ -58,6 +66,7 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
     """
 
     classes_: Array
+    _waiting: tuple[Any, Array, Array] | None = None  # The rows of partial_fit so far, while some class has none.
 
     def __init__(
         self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
@@ -99,6 +108,7 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         given = column_frame(y, "y") if arguments.flag("ordinal", self.ordinal) else None
         order = None if given is None else given.declared_order("y")
         X, y, sample_weight = self._training_rows(X, y, sample_weight, None)
+        self._waiting = None
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if self.class_weight is not None:
@@ -125,6 +135,62 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
             coef, intercept = self._infer(X, y, sample_weight, "binomial", event=classes.tolist()[-1])
         self.classes_, self.coef_, self.intercept_ = classes, np.atleast_2d(coef), np.atleast_1d(intercept)
         return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Take in further rows, with the posterior so far as the prior, as ``Posterior.update`` does.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+        classes : array, optional
+            All that will occur, if the first rows lack some. Rows are then kept, and refitted, until each has been
+            seen.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from bayesreg.estimators import BayesianClassifier
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> X, y = load_breast_cancer(return_X_y=True)
+        >>> fitted = BayesianClassifier().partial_fit(X[:300, :4], y[:300]).partial_fit(X[300:, :4], y[300:])
+        >>> fitted.score(X[:, :4], y) > 0.85
+        True
+        """
+        if self.class_weight == "balanced":
+            raise ValueError("class_weight='balanced' needs all the rows at once; give partial_fit a dict of weights")
+        if not self.__sklearn_is_fitted__():
+            return self._until_all_are_seen(X, y, classes, sample_weight)
+        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes={classes!r} differs from those of the first rows, {self.classes_!r}")
+        checked, labels, weights = self._training_rows(X, y, sample_weight, None, first=False)
+        arguments.require("y", labels, np.isin(labels, self.classes_), "give all the classes= at the first call")
+        if self._waiting is not None:
+            return self._until_all_are_seen(X, y, self.classes_, sample_weight)
+        if self.class_weight is not None:
+            weights = self._weighted_by_class(self.classes_, np.searchsorted(self.classes_, labels), weights)
+        coef, intercept = self._update(checked, labels, weights)
+        self.coef_, self.intercept_ = np.atleast_2d(coef), np.atleast_1d(intercept)
+        return self
+
+    def _until_all_are_seen(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        """A class that no row has would get probability 0, from which no later row could raise it."""
+        given = y
+        X, y, weights = self._training_rows(X, y, sample_weight, None, first=not self.__sklearn_is_fitted__())
+        weights = np.ones(y.size) if weights is None else weights
+        if (waiting := self._waiting) is not None:
+            X, y, weights = _stacked(waiting[0], X), np.append(waiting[1], y), np.append(waiting[2], weights)
+        if classes is not None:
+            arguments.require("y", y, np.isin(y, classes), f"every label must be among classes={classes!r}")
+        if (absent := np.setdiff1d(y if classes is None else classes, y[weights > 0])).size:
+            # A row of weight 0 gives each absent class its place.
+            padded = _stacked(X, (X.iloc if hasattr(X, "iloc") else X)[[0] * absent.size]), np.append(y, absent)
+            self._fit_first_step(*padded, np.append(weights, np.zeros(absent.size)))._waiting = X, y, weights
+            return self
+        return self._fit_first_step(X, given if waiting is None else y, weights)
 
     def _weighted_by_class(self, classes: Array, codes: Array, sample_weight: Any) -> Array:
         weights = np.ones(codes.size) if sample_weight is None else sample_weight

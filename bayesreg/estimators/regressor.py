@@ -141,6 +141,34 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
             )
         return self
 
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take in further rows, with the posterior so far as the prior, as ``Posterior.update`` does.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from bayesreg.estimators import BayesianRegressor
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> BayesianRegressor().partial_fit(X[:200], y[:200]).partial_fit(X[200:], y[200:]).score(X, y) > 0.5
+        True
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._fit_first_step(X, y, sample_weight)
+        family = (self.posterior_ or self.mode_).training.family  # type: ignore[union-attr]
+        companions = by_position(**response_roles(family, y, {}))
+        rows = self._training_rows(X, companions.pop("y"), sample_weight, float, first=False)
+        self.coef_, self.intercept_ = self._update(*rows, **companions)
+        return self
+
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean response. With ``return_std``, also the standard deviation of a new observation, noise included.
 

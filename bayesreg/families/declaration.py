@@ -27,6 +27,7 @@ class Predictor(NamedTuple):
     name: str = ""
     formula: str | None = None
     typical_sd: float = 1.0  # Over the rows, before seeing the columns. It sets the default strength of those slopes.
+    needs_residuals: bool = False  # Whether it describes what the first predictor leaves unexplained.
 
 
 class Declaration:

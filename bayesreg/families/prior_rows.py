@@ -21,6 +21,7 @@ from bayesreg.guards.arguments import Array
 class PriorRowsLoss(Loss):
     observed: Loss  # Of the rows before the first pseudo-observation.
     start: int
+    height: int  # Of one predictor. With several, a column is in the rows of only one.
 
     def value(self, eta: Vector) -> float:
         weights, total = self.weights, 0.0
@@ -43,7 +44,11 @@ class PriorRowsLoss(Loss):
             out[i] = -weights[i] * eta[i]
 
     def along_dense(self, eta: Vector, column: Vector, shift: float) -> tuple[float, float, float]:
-        weights, (loss, g, h) = self.weights, self.observed.along_dense(eta[: self.start], column[: self.start], shift)
+        weights, top = self.weights, 0
+        for i in range(self.height, self.start):
+            top = i - i % self.height if column[i] != 0.0 else top
+        self.observed.predictor = top // max(self.height, 1)
+        loss, g, h = self.observed.along_dense(eta[: self.start], column[top : top + self.height], shift)
         for i in range(self.start, eta.size):
             moved = eta[i] + shift * column[i]
             loss += 0.5 * weights[i] * moved**2
@@ -118,7 +123,7 @@ class WithPriorRows:
             return self.family.compiled_loss(y, weights, parameters, total_weight, constant)
         y, own_weights, precision = map(self._observed, (y, weights, precision))
         own = self.family.compiled_loss(y, own_weights, parameters, total_weight - self.count, constant, precision)
-        fields = own.y, weights, parameters, total_weight, constant, own, self.start
+        fields = own.y, weights, parameters, total_weight, constant, own, self.start, self.start // len(self.predictors)
         return CoupledPriorRowsLoss(*fields, own) if isinstance(own, CoupledLoss) else PriorRowsLoss(*fields)
 
     def evaluate(
@@ -144,7 +149,7 @@ class WithPriorRows:
 
     def excess_curvature(self, eta: Array, y: Array, parameters: Values, precision: Any) -> Array:
         excess = self.family.excess_curvature(eta[: self.start], y[: self.start], parameters, self._observed(precision))
-        return np.pad(excess, (0, y.size - self.start))
+        return np.pad(excess, (0, eta.size - self.start))
 
     def escape_direction(self, y: Array) -> Array:
         return np.pad(self.family.escape_direction(y[: self.start]), (0, y.size - self.start))
@@ -155,3 +160,16 @@ class WithPriorRows:
 
     def check_varies(self, y: Array) -> None:
         """The earlier rows give the intercept an optimum, whatever these hold."""
+
+
+class WithJointRows(WithPriorRows):
+    """For a family whose eta is longer than its y. The pseudo-observations then have no y, and the weight 1."""
+
+    eta_shape = ()
+
+    def total_log_likelihood(
+        self, eta: Any, y: Array, weights: Array, parameters: Values, xp: Any, precision: Any = 1.0
+    ) -> Any:
+        own = eta[: self.start].reshape((*self.family.eta_shape, -1)).T
+        observed = self.family.total_log_likelihood(own, y, weights, parameters, xp, precision)
+        return observed - xp.sum(eta[self.start :] ** 2) / 2

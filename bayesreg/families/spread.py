@@ -80,7 +80,7 @@ class VaryingSpread(TwoPredictors):
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
-        return Predictor(), Predictor("sigma", self.formula, typical_sd=0.5)
+        return Predictor(), Predictor("sigma", self.formula, typical_sd=0.5, needs_residuals=True)
 
     @property
     def atoms(self) -> tuple[float, float]:
@@ -89,6 +89,10 @@ class VaryingSpread(TwoPredictors):
     @property
     def serving(self) -> Serving | None:
         return self.base.serving
+
+    def completed_parameters(self, response_sd: float, mean_precision: float) -> tuple[Parameter, ...]:
+        """The base's sigma is dropped, so it needs no scale, which a single further row would lack."""
+        return super().completed_parameters(response_sd or 1.0, mean_precision)
 
     def restated(self, rows: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
         return rows[1:]

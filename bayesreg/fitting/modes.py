@@ -187,6 +187,8 @@ def unpenalised_mode(spec: Specification) -> Mode | None:
 
 def classical_mode(spec: Specification) -> Mode | None:
     """``unpenalised_mode``, with each category's reference level held at 0, without which it is never unique."""
+    if spec.training.earlier_rows:  # It would be of the latest rows alone.
+        return None
     if not spec.data.encoding.terms:
         return unpenalised_mode(spec)
     if spec.data.encoding.has_own_prior.any():  # A random effect or a smooth term is nothing without its penalty.

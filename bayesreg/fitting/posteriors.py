@@ -1,6 +1,7 @@
 """A model's posterior: draws, their diagnostics, and the mode beside them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from bayesreg.analysis.checks.checking import quick_findings
 from bayesreg.analysis.checks.criterion import Context
 from bayesreg.analysis.checks.wording import warning
 from bayesreg.compiled.threads import single_threaded_blas
+from bayesreg.fitting import sizes
 from bayesreg.fitting.adaptive import at_median_strengths, for_approximation
-from bayesreg.fitting.chains import Plan, in_user_terms, medians, run_plan
+from bayesreg.fitting.chains import DRAWS, Plan, in_user_terms, medians, run_plan
 from bayesreg.fitting.modes import mode_at
 from bayesreg.fitting.specification import Specification
 from bayesreg.fitting.weights import warn_if_not_counts
+from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 from bayesreg.messages.front_end import either, option
 from bayesreg.messages.progress import Progress
@@ -23,7 +26,19 @@ from bayesreg.sampling.diagnostics import mixing
 from bayesreg.sampling.run import Draws
 
 
-def find_posterior(spec: Specification, plan: Plan) -> Posterior:
+def sample(
+    spec: Specification, draws: Any = None, chains: Any = 4, warmup: Any = None, cores: Any = None, seed: Any = None,
+    progress: Any = None, method: Any = "auto",
+) -> Posterior:  # fmt: skip
+    """From the arguments of ``Model.sample``."""
+    goes_on = draws is None
+    draws = sizes.count("draws", DRAWS if goes_on else draws, 1, limits.MOST_DRAWS)
+    chains = sizes.count("chains", chains, 1, limits.MOST_CHAINS)
+    warmup = None if warmup is None else sizes.count("warmup", warmup, 0, limits.MOST_DRAWS)
+    progress = None if progress is None else arguments.flag("progress", progress)
+    cores, method = sizes.core_count(cores), arguments.choice("method", method, ("auto", "nuts", "approx"))
+    sizes.check_run(spec, draws, chains, warmup or 0, method)
+    plan = Plan(draws, chains, warmup, cores, seed, progress, method, keep_partial=True, goes_on=goes_on)
     spec.warn_if_unlike_source()
     posterior = draw_posterior(spec, plan)
     warn_if_not_counts(spec)

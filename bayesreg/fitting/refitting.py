@@ -30,7 +30,6 @@ from bayesreg.optimize.existence import require_proper
 from bayesreg.priors import Prior
 from bayesreg.priors.carried import CarriedNormal, FirstModel, QuadraticTerm
 from bayesreg.problem.building import build_problem
-from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.problem import Problem
 from bayesreg.records.draws import FlatDraws
@@ -117,7 +116,7 @@ def _summarised(spec: Specification, normal: CarriedNormal, first: FirstModel, l
     root = loss.rows.toarray() * np.sqrt(loss.weights)[:, None]
     if actual.ignores_level:  # One more row holds the intercept, which the summary knows nothing of.
         root = np.vstack([root, np.eye(1, normal.mean.size)])
-    origin, changes = _to_user(problem.coordinates, problem.size)
+    origin, changes = problem.coordinates.affine_map(problem.size)
     Z = root @ changes
     residual = np.linalg.lstsq(Z.T, -loss.slope @ changes, rcond=None)[0]
     y = root @ (normal.mean - origin) + residual
@@ -134,14 +133,6 @@ def _summarised(spec: Specification, normal: CarriedNormal, first: FirstModel, l
         np.zeros(height), first.observations, mean_precision=information / first.observations,
     )  # fmt: skip
     return replace(problem, likelihood=likelihood)
-
-
-def _to_user(coordinates: Coordinates, size: int) -> tuple[Array, sparse.csr_array]:
-    """(intercept, coef) = origin + changes @ u."""
-    linear = replace(coordinates, center=0 * coordinates.center, origin=0.0, limits=())
-    blocks = (np.eye(min(256, size - start), size, start) for start in range(0, size, 256))
-    changes = sparse.vstack([sparse.csr_array(np.column_stack(linear.to_user(each)[::-1])) for each in blocks])
-    return np.append(coordinates.origin, coordinates.center), sparse.csr_array(changes.T)
 
 
 def _refitted(posterior: Posterior, normal: CarriedNormal, problem: Problem, prior: Prior) -> CarriedNormal:

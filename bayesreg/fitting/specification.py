@@ -28,6 +28,7 @@ from bayesreg.optimize.coding import Coding
 from bayesreg.priors import Blocks, Correlated, Differences, Flat, Gaussian, Hyperprior, Laplace, Prior, conventions
 from bayesreg.priors.adaptive_laplace import default_prior
 from bayesreg.priors.blocks import rest_of, set_apart, with_defaults
+from bayesreg.priors.carried import JointNormal
 from bayesreg.priors.checks import is_symbolic
 from bayesreg.problem.building import build_problem
 from bayesreg.problem.problem import Problem
@@ -48,6 +49,7 @@ class Specification(Record):
     intercept_prior: Gaussian | None
     standardize: bool | None  # As the user gave it. Each block's prior holds what came of it.
     sigma: float | Hyperprior | str | None
+    joint: JointNormal | None = None  # What an update carries, where no prior can hold it.
 
     @property
     def family(self) -> str:
@@ -112,7 +114,9 @@ class Specification(Record):
         conventions.warn_if_unlike_source(self.prior, self.family, self.intercept, unscaled_indicators)
 
     def restate(self, data: TrainingRows) -> Problem:
-        return build_problem(data, self.blocks, intercept=self.intercept, intercept_prior=self.intercept_prior)
+        return build_problem(
+            data, self.blocks, intercept=self.intercept, intercept_prior=self.intercept_prior, joint=self.joint
+        )
 
     @cached_property
     def problem(self) -> Problem:
@@ -138,9 +142,12 @@ class Specification(Record):
 def specify(
     X: Any, y: Any, prior: Prior | None, family: str | Family, *, event: Any, intercept: bool,
     intercept_prior: Gaussian | None, standardize: bool | None, sigma: Any, zero: Any, censor: Any, missing: str,
-    reference: Any, treatment: Any, roles: dict[str, Any],
+    reference: Any, treatment: Any, roles: dict[str, Any], is_update: bool = False,
 ) -> Specification:  # fmt: skip
-    """From the arguments of ``Model``. ``roles`` has those with a value for each row, such as the weights."""
+    """From the arguments of ``Model``. ``roles`` has those with a value for each row, such as the weights.
+
+    An update needs no variety in its responses, as the earlier rows had that.
+    """
     formula = sigma if isinstance(sigma, str) else None
     likelihood, prior = modified(_checked_family(family, sigma), formula, zero, censor), _checked_prior(prior)
     sigma = sigma if sigma is None or isinstance(sigma, Hyperprior | str) else float(sigma)
@@ -150,9 +157,11 @@ def specify(
     data = read_rows_for(prior, X, y, likelihood, event=event, reference=reference, missing=missing, roles=roles)
     spec = Specification(data, prior, intercept, intercept_prior, standardize, sigma).matched_to_columns()
     spec = _identified(spec if treatment is None else _with_free_treatment(spec, treatment))
+    if not is_update:
+        _require_residuals(spec)
     priors, intercept_prior = settled_priors(spec.data, spec.blocks, intercept, intercept_prior)
     spec = spec.replace(prior=spec.prior.with_blocks(priors), intercept_prior=intercept_prior)
-    if intercept_prior is None and not knows_intercept(spec.blocks):
+    if intercept_prior is None and not knows_intercept(spec.blocks) and not is_update:
         spec.data.check_varies()
     unknown = spec.prior.per_column(spec.data.encoding.count)[1]
     for block in (block for block in spec.blocks if block.prior.provenance.earlier):
@@ -161,6 +170,17 @@ def specify(
     if not spec.data.is_partitioned:
         warn_if_response_is_a_column(spec.data.sample)
     return spec
+
+
+def _require_residuals(spec: Specification) -> None:
+    """Where the mean can pass through every row, the density rises without end as their sigmas fall."""
+    encoding, rows = spec.data.encoding, spec.data.weighted_count
+    for predictor in (each for each in spec.data.family.further_predictors if each.needs_residuals):
+        if (columns := np.count_nonzero(encoding.owners == 0)) + spec.intercept >= rows:
+            raise PairingError(
+                f"{option(predictor.name, predictor.formula)} needs residuals, but {columns:,} columns can fit "
+                f"{rows:,} rows exactly; leave it out, or use fewer columns"
+            )
 
 
 def _with_free_treatment(spec: Specification, treatment: Any) -> Specification:

@@ -20,6 +20,7 @@ MOST_TERMS = 10**5  # From one product in a formula.
 MOST_POWER_PRODUCTS = 10**6  # formulaic expands (n terms)**k through all n^k ordered products.
 MOST_TERM_COLUMNS = 10**7
 MOST_CLASSES = 1000
+MOST_JOINTLY_CARRIED = 2_000
 MOST_CORRELATED = 12  # Effects of one level.
 MOST_ORDER = 5  # Of differences. Undoing higher ones loses too many digits.
 MOST_RESPONSES = 10**11  # Averaged for effects on the response scale: some minutes of work.

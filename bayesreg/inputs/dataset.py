@@ -61,7 +61,7 @@ class Dataset:
     origin: Origin | None = None
     frequency: Array | None = None  # None if each row is there once.
     weight_columns: dict[str, str] = field(default_factory=dict)  # By role, the named columns that weigh the rows.
-    role_columns: dict[str, str] = field(default_factory=dict)  # And those that became fields of y.
+    role_columns: dict[str, str] = field(default_factory=dict)  # And those that became y and its fields.
     strata: tuple[str, ...] = ()  # As in a ``Reading``.
 
     is_partitioned: ClassVar[bool] = False
@@ -78,8 +78,12 @@ class Dataset:
             require_some(matrix.shape)
         further = [role for role in given if role in ROLES]
         with arguments.numbering_rows(places):
-            reading = response.read(roles["y"], {role: roles[role] for role in further}, rows, event)
-            y, sizes, classes, strata = response.in_order(reading, order)
+            columns = {role: roles[role] for role in further}
+            y, sizes, classes, strata = (
+                response.read_like(roles["y"], columns, rows, family.classes)
+                if family.classes  # They come from an earlier fit, and these rows may lack some.
+                else response.in_order(response.read(roles["y"], columns, rows, event), order)
+            )
             weights, frequency = read_row_weights(roles["weights"], roles["frequency"], rows)
             weights, family = weights * sizes, family.with_classes(classes)
             if roles["offset"] is not None:
@@ -95,6 +99,8 @@ class Dataset:
         role_columns = {
             role: given[role] for role in further if isinstance(given[role], str) and not ROLES[role].is_size
         }
+        if encoding.response is not None and (given["y"] is None or isinstance(given["y"], str)):
+            role_columns["y"] = encoding.response
         return cls(
             matrix, y, weights, offset, family, encoding, classes, places, held, origin,
             frequency=frequency, weight_columns=weight_columns(given), strata=strata,

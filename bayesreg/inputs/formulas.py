@@ -2,7 +2,8 @@
 
 import itertools
 import keyword
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +23,7 @@ class Formula:
     """A parsed formula with its frame. It takes the place of X, and holds y."""
 
     frame: Frame
-    response: Variable
+    response: Variable | None  # None if y is given apart.
     terms: tuple[Term, ...]
     intercept: bool
     parts: Any = None  # The table, if it is on Dask. The frame then shows only its columns.
@@ -34,11 +35,7 @@ class Formula:
 
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ a + b', got {text!r}")
-        parts, data = (data, example_of(data)) if is_in_parts(data) else (None, data)
-        refuse_lazy_frame("data", data)
-        if not is_frame(data):
-            raise TypeError(f"data must be {KINDS}, got {type(data).__name__}")
-        frame = Frame(data)
+        frame, parts = _frame_and_parts(data)
         reserved = [column for name in reserved for column in columns_behind(name, frame.labels)]
         fixed, effects = split_random_effects(text)
         groups = [name for effect in effects for names in effect.groups for name in names]
@@ -56,6 +53,22 @@ class Formula:
         _refuse_clashes(terms, frame)
         _refuse_leak(text, response, terms)
         return cls(frame, response, terms, len(kept) < len(right), parts)
+
+    @classmethod
+    def of_terms(cls, data: Any, response: str | None, terms: Sequence[Term], intercept: bool) -> "Formula":
+        """``response`` is a column's name, or the text of an expression."""
+        frame, parts = _frame_and_parts(data)
+        is_column = response in frame.labels or not re.fullmatch(r"[\w.]+\(.*\)", response or "", re.DOTALL)
+        variable = None if response is None else Variable(response, "column" if is_column else "expression")
+        return cls(frame, variable, tuple(terms), intercept, parts)
+
+
+def _frame_and_parts(data: Any) -> tuple[Frame, Any]:
+    parts, data = (data, example_of(data)) if is_in_parts(data) else (None, data)
+    refuse_lazy_frame("data", data)
+    if not is_frame(data):
+        raise TypeError(f"data must be {KINDS}, got {type(data).__name__}")
+    return Frame(data), parts
 
 
 def further_terms(frame: Frame, predictor: str, formula: str, reserved: list[str]) -> tuple[Term, ...]:

@@ -17,7 +17,7 @@ from bayesreg.messages.labels import level_name
 
 
 def _key(term: Term) -> tuple[frozenset[str], bool]:
-    return frozenset(variable.text for variable in term.variables), term.variables[0].source == "gaps"
+    return frozenset(term.prefix + variable.text for variable in term.variables), term.variables[0].source == "gaps"
 
 
 def _is_flat(term: Term) -> bool:

@@ -104,6 +104,7 @@ class Needs(NamedTuple):
         further = [
             term
             for each in predictors
+            if all(term.predictor != each.name for term in needs.terms)  # An update brings its own.
             for term in further_terms(frame, each.name, each.formula, [*needs.others, *taken])
         ]
         leaked = [name for name in outcomes if name in needs.features]
@@ -172,7 +173,7 @@ def read_table(X: Any, roles: Roles, missing: str, predictors: Sequence[Any] = (
     features, response = needs.features, needs.response
     plain = None if formula or predictors or missing != "raise" else frame.plain_numbers(features)
     plain = plain if plain is not None and np.isfinite(plain).all() else None
-    y = needs.response_column if formula else roles["y"]
+    y = needs.response_column if formula and response else roles["y"]
     warn_of_suspects(frame, features, y, declared=needs.declared, missing=missing, all_numbers=plain is not None)
     complete = needs.others if plain is not None or missing == "indicate" else [*needs.others, *features]
     frame, roles = _without_gaps(frame, complete, roles, missing)

@@ -10,12 +10,23 @@ import numpy as np
 
 from bayesreg.guards.arguments import Array
 from bayesreg.messages.labels import short_label
-from bayesreg.plots.style import PLAIN_TEXT, POSTERIOR, POSTERIOR_LIGHT, REFERENCE, SERIES, add_heading, axes_or_new
+from bayesreg.plots.style import (
+    MODE,
+    PLAIN_TEXT,
+    POSTERIOR,
+    POSTERIOR_LIGHT,
+    REFERENCE,
+    REGION,
+    SERIES,
+    add_heading,
+    axes_or_new,
+)
 from bayesreg.records.training import event_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from bayesreg.results.evidence import EvidencePath
     from bayesreg.results.path import CrossValidation, Path
 
 _MOST_NAMED = 10
@@ -90,6 +101,21 @@ def plot_error_curve(cv: CrossValidation, ax: Axes | None) -> Axes:
     for (name, (grid, curve)), color, style in zip(others.items(), cycle(SERIES[2:]), cycle(["--", "-.", ":"])):
         ax.plot(np.sort(grid), curve[np.argsort(grid)], color=color, linewidth=1, linestyle=style, label=name)
     _finish(ax, f"held-out {cv.quantity}", f"Cross-validation{event_note(cv.path.training)}", cv.marks)
+    return ax
+
+
+def plot_evidence(path: EvidencePath, cross_validated: float | None, ax: Axes | None) -> Axes:
+    ax, order = axes_or_new(ax, 7.5, 4.5), np.argsort(path.strengths)
+    x, log, se = path.strengths[order], path.log[order] - path.log.max(), path.se[order]
+    ax.errorbar(x, log, 2 * se, color=REGION, marker="o", markersize=4, linewidth=1.8, label="log evidence")
+    ax.axvline(path.best_strength, color=REGION, linewidth=1, label=f"its peak: {path.best_strength:.3g}")
+    low, middle, high = np.quantile(path.learned, [0.025, 0.5, 0.975])
+    ax.axvspan(low, high, color=POSTERIOR_LIGHT, alpha=0.6, linewidth=0, zorder=0)
+    ax.axvline(middle, color=POSTERIOR, linestyle="--", label=f"learned: {middle:.3g}, with 95% interval")
+    if cross_validated is not None:
+        ax.axvline(cross_validated, color=MODE, linestyle=":", label=f"cross-validated: {cross_validated:.3g}")
+    _finish(ax, "log evidence, less its highest", "Three ways to choose a strength", None)
+    ax.set_xlabel(f"{short_label(path.name)}, in {path.units} units (weaker to the right)", **PLAIN_TEXT)
     return ax
 
 

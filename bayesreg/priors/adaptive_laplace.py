@@ -231,6 +231,10 @@ class AdaptiveLaplaceDensity(Density):
     def log_normaliser(self, factor: Array) -> float:
         return float(np.log(2 / ((self.l1 + self.slab) * factor)).sum())
 
+    def log_densities(self, u: Array, factor: Array) -> Array:
+        each = self.with_strengths({name: np.reshape(value, (-1, 1)) for name, value in self.strengths.items()})
+        return each.symbolic_log_density(u, factor, np).sum(axis=1)
+
     def draw(self, rng: np.random.Generator, factor: Array) -> Array:
         return self._from_laplace(rng.laplace(size=factor.shape), rng.standard_exponential(factor.shape), np) / factor
 

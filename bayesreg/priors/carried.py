@@ -17,6 +17,7 @@ from bayesreg.guards import limits
 from bayesreg.guards.arguments import Array
 
 _FEW_COLUMNS = 500  # A dense precision for so many takes 2 MB, and milliseconds to factor.
+_COMMON_COLUMNS = 200
 _MOST_STEPS = 500  # Of conjugate gradients. What they leave undone stays in the slopes, for the next step.
 
 
@@ -75,6 +76,18 @@ class QuadraticTerm(NamedTuple):
         root = np.zeros((min(len(rows), used.size), rows.shape[1]))
         root[:, used] = np.linalg.qr(rows[:, used], mode="r")
         return self._replace(rows=sparse.csr_array(root), weights=np.ones(len(root)))
+
+    def folded(self) -> "QuadraticTerm":
+        """With a size that no number of rows can raise: exact among the commonest columns, and diagonal in the rest."""
+        counts = np.bincount(self.rows.indices, minlength=self.diagonal.size)
+        counts[0] *= self.rows.shape[0] + 1  # The intercept has no place on the diagonal.
+        common = np.isin(np.arange(counts.size), np.argsort(-counts, kind="stable")[:_COMMON_COLUMNS]) & (counts > 0)
+        head = self.rows[:, np.flatnonzero(common)]
+        values, vectors = np.linalg.eigh((head.T @ (head * self.weights[:, None])).toarray())
+        root = np.zeros((values.size, counts.size))
+        root[:, common] = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 0))).T, mode="r")
+        diagonal = self.diagonal + ~common * (self.weights @ self.rows.power(2))
+        return self._replace(diagonal=diagonal, rows=sparse.csr_array(root), weights=np.ones(len(root)))
 
     def placed(self, selection: Any) -> "QuadraticTerm":
         """Over other elements. ``selection`` has a 1 in each old element's row, in the column of its new place."""
@@ -178,6 +191,23 @@ class CarriedNormal:
         )
         return replace(self, prior=tuple(prior), data=data, sigma=sigma)
 
+    def without_rows(self) -> "CarriedNormal":
+        """One that shows no row of the data, and does not grow with them."""
+        if not sparse.tril(self.data.rows, -1).nnz:  # It is a triangular root already.
+            return self
+        return replace(self, data=self.data.folded(), first=None)
+
+    def faded(self, share: float) -> "CarriedNormal":
+        """As if each row had counted only so much. Where they cannot be told from the prior, that fades too."""
+        if share == 1:
+            return self
+        if not self.data.rows.nnz:
+            return self.at_sigma(self.sigma, share)
+        first = self.first and self.first._replace(
+            observations=share * self.first.observations, weight=share * self.first.weight
+        )
+        return replace(self, data=self.data.times(share), first=first).at_peak()
+
     def about(self, mean: Array) -> "CarriedNormal":
         """The same parts, expanded about another point."""
         *prior, data = (part.moved(mean - self.mean) for part in (*self.prior, self.data))
@@ -262,3 +292,30 @@ class CarriedNormal:
         if not isinstance(other, CarriedNormal):
             return False
         return all(map(np.array_equal, self.to_arrays().values(), other.to_arrays().values()))
+
+
+class JointNormal(NamedTuple):
+    """The normal that a fit with several predictors or with cutpoints hands on. Theta has its ``levels``, which are
+    the intercepts or the cutpoints, and then the coefficients class by class."""
+
+    mean: Array
+    covariance: Array
+    levels: int
+
+    def extended(self, source: Array, classes: int, center: Array, variance: Array) -> "JointNormal":
+        """Column j is the old ``source[j]`` or, where that is -1, independent with this center and variance."""
+        places = self.levels + (self.mean.size - self.levels) // classes * np.arange(classes)[:, None] + source
+        places = np.append(np.arange(self.levels), places)
+        new, center, variance = (
+            np.pad(np.tile(each, classes), (self.levels, 0)) for each in (source < 0, center, variance)
+        )
+        covariance = self.covariance[np.ix_(places, places)] * np.outer(~new, ~new) + np.diag(
+            np.where(new, variance, 0)
+        )
+        return JointNormal(np.where(new, center, self.mean[places]), covariance, self.levels)
+
+    def root(self) -> Array:
+        """R, with R'R the precision. A sum that the model holds at 0 gets a very small variance."""
+        sds = np.sqrt(np.where(np.diag(self.covariance) > 0, np.diag(self.covariance), 1))
+        values, vectors = np.linalg.eigh(self.covariance / sds / sds[:, None])
+        return (vectors / np.sqrt(np.maximum(values, 1e-8))).T / sds

@@ -152,6 +152,9 @@ class CovarianceDensity(Density):
     def log_normaliser(self, factor: Array) -> float:
         return float(self._log_normaliser(numeric))
 
+    def log_densities(self, u: Array, factor: Array) -> Array:
+        return self.symbolic_log_density(u, factor, numeric)
+
     def draw(self, rng: np.random.Generator, factor: Array) -> Array:
         return self._correlated(rng.standard_normal(factor.shape), numeric)
 

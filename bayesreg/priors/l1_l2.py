@@ -10,6 +10,7 @@ import numpy as np
 from bayesreg.compiled import Indices, Vector, inline, inner
 from bayesreg.compiled.random import Random
 from bayesreg.compiled.special import mills_ratio, normal_excess
+from bayesreg.core import numeric
 from bayesreg.guards.arguments import Array
 from bayesreg.priors.density import Density, distinct
 from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
@@ -169,6 +170,12 @@ class ElasticNetDensity(Density):
             return float(np.log(2 / l1).sum())
         return float(np.log(np.sqrt(2 * np.pi / l2) * erfcx(l1 / np.sqrt(2 * l2))).sum())
 
+    def log_densities(self, u: Array, factor: Array) -> Array:
+        l1, l2 = (np.broadcast_to(each, len(u)) for each in (self.l1, self.l2))
+        levels, counts = distinct(factor)
+        masses = math.log(2) + log_half_mass(np.outer(l1, levels), np.outer(l2, levels), numeric)
+        return -l1 * (np.abs(u) @ factor) - l2 * (u**2 @ factor) / 2 - masses @ counts
+
     def draw(self, rng: np.random.Generator, factor: Array) -> Array:
         """By rejection of |u| from the best exponential envelope, whose rate solves rate^2 - l1 rate = l2."""
         l1, l2 = (self.l1 * factor).ravel(), (self.l2 * factor).ravel()
@@ -231,11 +238,11 @@ def log_half_mass(l1: Any, l2: Any, xp: Any) -> Any:
     """
     far = (l1 > 0) & (l1**2 >= _SERIES_FROM**2 * l2)
     # Each branch gets harmless values where it is unused, or its gradient would be 0 times infinity.
-    rate, precision = xp.switch(far, l1, 1.0), xp.switch(far, 1.0, l2)
+    rate, precision = xp.where(far, l1, 1.0), xp.where(far, 1.0, l2)
     # Powers, not quotients: l1 or l2 may be the constant 0, and PyTensor 2 rewrites switch(., 0, 0) / x without end.
-    t, k = xp.switch(far, l2, 0.0) * rate**-2, xp.switch(far, 0.0, l1) * precision**-0.5
+    t, k = xp.where(far, l2, 0.0) * rate**-2, xp.where(far, 0.0, l1) * precision**-0.5
     series = 1.0
     for odd in range(15, 0, -2):
         series = 1 - odd * t * series
     near = 0.5 * (math.log(math.pi / 2) - xp.log(precision) + k**2) + xp.log(xp.erfc(k / math.sqrt(2)))
-    return xp.switch(far, xp.log(series) - xp.log(rate), near)
+    return xp.where(far, xp.log(series) - xp.log(rate), near)

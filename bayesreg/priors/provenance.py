@@ -25,6 +25,8 @@ class EarlierFit(NamedTuple):
     gap_sd: float | None = None  # The prior sd for the mark of a column's gaps, if the encoding has no term for it.
     family: str = ""
     parameters: Mapping[str, Hyperprior] = {}  # What it learned of that family's.
+    rows: float = 0.0  # How many its posterior stands for, if that is the prior.
+    is_exact: bool = False  # Whether that posterior was the normal that stands for it.
 
 
 class Features(Protocol):

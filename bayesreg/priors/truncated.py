@@ -11,6 +11,7 @@ from bayesreg.compiled import Matrix, Vector, inner, kernel
 from bayesreg.compiled.random import Random
 from bayesreg.compiled.special import mills_ratio, normal_excess
 from bayesreg.guards.arguments import Array
+from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 from bayesreg.priors.l1_l2 import ElasticNetDensity, log_half_mass, size_at_hazard
 
@@ -117,6 +118,8 @@ class TruncatedDensity(ElasticNetDensity):
     lower: Any = None
     upper: Any = None
     structure = ("lower", "upper")
+
+    log_densities = Density.log_densities
 
     def _kinds(self, factor: Array) -> Array:
         kinds, counts = np.unique(np.column_stack([factor, self.lower, self.upper]), axis=0, return_counts=True)

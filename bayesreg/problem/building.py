@@ -18,9 +18,10 @@ from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.rows import TrainingRows
 from bayesreg.priors import Gaussian
+from bayesreg.priors.carried import JointNormal
 from bayesreg.problem.coordinates import Coordinates, stack
 from bayesreg.problem.likelihood import Layout, Likelihood, restate_rows, stack_predictors
-from bayesreg.problem.prior_rows import PriorRows, prior_design, split_prior_rows, with_prior_rows
+from bayesreg.problem.prior_rows import PriorRows, prior_design, split_prior_rows, with_joint_rows, with_prior_rows
 from bayesreg.problem.problem import Problem
 from bayesreg.problem.scaling import column_units
 from bayesreg.problem.thresholds import with_thresholds
@@ -68,9 +69,10 @@ def _by_column(blocks: Sequence[Block], parts: Iterable[Any], kind: type = float
 
 
 def build_problem(
-    data: TrainingRows, blocks: Sequence[Block], *, intercept: bool = True, intercept_prior: Gaussian | None = None
-) -> Problem:
-    """Each column is in one of the ``blocks``."""
+    data: TrainingRows, blocks: Sequence[Block], *, intercept: bool = True, intercept_prior: Gaussian | None = None,
+    joint: JointNormal | None = None,
+) -> Problem:  # fmt: skip
+    """Each column is in one of the ``blocks``. A ``joint`` normal multiplies their priors."""
     data, family, encoding = data.weighted_rows(), data.family, data.encoding
     blocks, prior_rows = split_prior_rows(blocks, family, encoding.count)
     mean, variance, _ = data.column_moments()
@@ -80,6 +82,9 @@ def build_problem(
     intercept = intercept or family.has_thresholds
     columns = _ColumnPriors.of(data, blocks, intercept or family.ignores_level)
     layout, level = _choose_layout(data, columns, intercept, intercept_prior, prior_rows)
+    known = None if joint is None else joint.mean[: joint.levels]
+    if known is not None and intercept:  # These rows may be too few to choose a start, as where they lack a class.
+        level = float(layout.shift @ columns.center + (-known[0] if family.has_thresholds else known.mean()))
     response_sd = data.response_sd()
     likelihood, level, design_variance = _restate(data, columns.changes, layout, level, response_sd, prior_rows)
 
@@ -94,12 +99,14 @@ def build_problem(
     if family.class_axis:
         likelihood, coordinates = _for_each_class(data, likelihood, coordinates, columns, precision)
     elif family.has_thresholds:
-        likelihood, coordinates = with_thresholds(likelihood, coordinates)
+        likelihood, coordinates = with_thresholds(likelihood, coordinates, known)
     elif encoding.owners is not None:
         likelihood, coordinates = _with_further_predictors(
             data.in_memory(""), likelihood, coordinates, layout.shift, columns.factor == 0
         )
 
+    if joint is not None:
+        likelihood, prior_rows = with_joint_rows(likelihood, coordinates, joint)
     sources = coordinates.columns
 
     def internal(values: Array, of_intercept: float = 0) -> Array:

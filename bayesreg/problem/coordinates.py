@@ -4,7 +4,7 @@ The vector u holds the intercept, the other unpenalised ("free") coefficients, t
 (coef - center) * sd. Under a flat intercept the columns are centred, so that no shift of the data costs precision.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,18 @@ class Coordinates:
     def columns(self) -> Array:
         """Of each element of u; -1 for an intercept."""
         return np.append(np.full(int(self.has_intercept), -1), self.order)
+
+    def affine_map(self, size: int) -> tuple[Array, sparse.csr_array]:
+        """(intercept, coef) = origin + changes @ u, with any classes end to end, for a u of this size."""
+
+        def theta(coordinates: Coordinates, u: Array) -> Array:
+            return np.hstack([each.reshape(len(u), -1) for each in coordinates.to_user(u)[::-1]])
+
+        linear = replace(self, center=0 * self.center, origin=0.0, limits=())
+        zero = theta(linear, np.zeros((1, size)))  # Only thresholds start elsewhere.
+        blocks = (np.eye(min(256, size - start), size, start) for start in range(0, size, 256))
+        changes = sparse.vstack([sparse.csr_array(theta(linear, each) - zero) for each in blocks])
+        return theta(replace(self, limits=()), np.zeros((1, size)))[0], sparse.csr_array(changes.T)
 
     def to_user(self, u: Array) -> tuple[Array, Array]:
         """coef (..., p) and intercept (...). A large ``u`` is converted in place where it can be, so give it up."""

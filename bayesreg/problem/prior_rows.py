@@ -15,11 +15,13 @@ from scipy import sparse
 from bayesreg.core.blocks import Block
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.families import Family
-from bayesreg.families.prior_rows import WithPriorRows
+from bayesreg.families.prior_rows import WithJointRows, WithPriorRows
+from bayesreg.guards import limits
 from bayesreg.guards.arguments import Array
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
-from bayesreg.priors.carried import CarriedNormal, summed
+from bayesreg.priors.carried import CarriedNormal, JointNormal, summed
+from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Layout, Likelihood
 
 
@@ -33,6 +35,7 @@ class PriorRows(NamedTuple):
     mean: Array
     determined: float
     columns: Array  # Which of the model's columns they are about.
+    is_whole: bool = False  # Whether they are about every element of u, so that none has a flat prior.
 
     @property
     def has_intercept(self) -> bool:
@@ -96,6 +99,24 @@ def with_prior_rows(likelihood: Any, Z: Any, prior: PriorRows) -> Any:
         offset=np.append(likelihood.offset, np.zeros(height)), total_weight=likelihood.total_weight + prior.determined,
         precision=np.append(precision, np.ones(height)) if np.ndim(precision) else precision,
     )  # fmt: skip
+
+
+def with_joint_rows(
+    likelihood: Likelihood, coordinates: Coordinates, normal: JointNormal
+) -> tuple[Likelihood, PriorRows]:
+    """The design becomes dense, with its predictors end to end."""
+    (height, size), root = likelihood.shape, normal.root()
+    limits.require_memory(
+        24 * size * (height + len(root)), "an update of several predictors", "give fewer rows at once"
+    )
+    origin, changes = coordinates.affine_map(size)
+    design = DenseDesign(np.hstack([likelihood.design.transposed(), (root @ changes).T]))
+    family, ones = WithJointRows(likelihood.family, height, 0.0, 1.0), np.ones(len(root))
+    weights, offset = np.append(likelihood.weights, ones), np.append(likelihood.offset, root @ (origin - normal.mean))
+    extended = replace(likelihood, design=design, family=family, weights=weights, offset=offset)  # type: ignore[arg-type]
+    return extended, PriorRows(
+        sparse.csr_array(root), ones, normal.mean, 0.0, np.ones(coordinates.sd.size, dtype=bool), True
+    )
 
 
 def observed_count(likelihood: Likelihood) -> int:

@@ -130,5 +130,7 @@ class Problem:
     @cached_property
     def flat(self) -> Array:
         """Where in u the prior is flat, and not between two bounds."""
+        if self.prior_rows is not None and self.prior_rows.is_whole:
+            return np.zeros(0, dtype=int)
         boxed = np.isfinite(self.upper - self.lower) if self.lower.size else False
         return np.flatnonzero((self.factor == 0) & (self.free_precision == 0) & ~np.asarray(boxed))

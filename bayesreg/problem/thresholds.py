@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from bayesreg.guards.arguments import Array
 from bayesreg.matrices.dense import DenseDesign
 from bayesreg.matrices.sparse import SparseDesign
 from bayesreg.problem.coordinates import Coordinates, ThresholdCoordinates
@@ -12,9 +13,11 @@ from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.prior_rows import as_design
 
 
-def with_thresholds(rows: Likelihood, coordinates: Coordinates) -> tuple[Likelihood, Coordinates]:
-    """The design must begin with an intercept, which does the first threshold's work."""
-    (start, weights), design = rows.family.null_thresholds(rows.y, rows.weights), rows.design
+def with_thresholds(rows: Likelihood, coordinates: Coordinates, known: Array | None) -> tuple[Likelihood, Coordinates]:
+    """The design must begin with an intercept, which does the first threshold's work. They start at any ``known``
+    ones."""
+    design, null = rows.design, rows.family.null_thresholds
+    start, weights = null(rows.y, rows.weights) if known is None else (known - known[0], np.ones(known.size))
     (height, width), count = design.shape, start.size
     if isinstance(design, SparseDesign):
         Z, own = design.to_scipy(), sparse.eye_array(count, count - 1, k=-1)

@@ -46,3 +46,12 @@ class JointPrior(NamedTuple):
             level = (intercept + coef @ self.coordinates.shift).reshape(len(coef), -1)
             found["intercept"] = self.intercept.logpdf(level + self.intercept.center * (intercept.ndim - 1))
         return found | table.log_priors(sampled)
+
+
+def draw_penalised(problem: Problem, z: Array, rng: np.random.Generator) -> Array:
+    """A u from the prior at each row of z, with 0 for the unpenalised elements."""
+    u, table = np.zeros((len(z), problem.size)), problem.parameters
+    for block, prior, group in zip(problem.blocks[1:], problem.priors[1:], table.groups[2:], strict=True):
+        for own, values in zip(u, table.values(z), strict=True) if block.factor.size else ():
+            own[block.span] = prior.density(**{name: values[i] for name, i in group.items()}).draw(rng, block.factor)
+    return u

@@ -45,10 +45,13 @@ class Training:
     commonest_class: int = 0  # Of several predictors: the one that the others are shown as differences from.
     mean_weight: float = 1.0  # Of an observation. It is 1 where weights count copies.
     weight_columns: dict[str, str] = field(default_factory=dict)  # Of "weights" and "frequency", if they were named.
-    role_columns: dict[str, str] = field(default_factory=dict)  # The same, for the fields of y such as "strata".
+    role_columns: dict[str, str] = field(default_factory=dict)  # The same, for y and fields such as "strata".
+    earlier_rows: float = 0.0  # Those behind a prior that is an earlier posterior.
+    carried_exactly: bool = False  # Whether that posterior was the normal that stood for it.
 
     @classmethod
     def of(cls, data: TrainingRows, problem: Problem, prior: Prior) -> "Training":
+        earlier = prior.blocks(data.encoding.count)[-1].prior.provenance.earlier
         return cls(
             family=data.family,
             encoding=data.encoding,
@@ -67,6 +70,8 @@ class Training:
             mean_weight=data.mean_precision,
             weight_columns=data.weight_columns,
             role_columns=data.sample.role_columns,
+            earlier_rows=earlier.rows if earlier else 0.0,
+            carried_exactly=bool(earlier and earlier.is_exact),
         )
 
     def read_rows(self, X: Any, offset: Any) -> tuple[Matrix, Array, Unseen | None]:

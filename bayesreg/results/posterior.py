@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesreg.analysis.checks.checking import check_own_rows, check_posterior, problems
 from bayesreg.analysis.comparison.compare import compare
+from bayesreg.analysis.information import joint_normal
 from bayesreg.analysis.new_rows import new_rows, prediction_draws, prediction_intervals
 from bayesreg.analysis.prediction import mean_response
 from bayesreg.analysis.printing import posterior_text
@@ -20,14 +21,14 @@ from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import inclusion_of, posterior_summary
 from bayesreg.analysis.updating import matching_normal
 from bayesreg.compiled.threads import single_threaded_blas
-from bayesreg.core.capabilities import ROW_BY_ROW, PairingError, require
+from bayesreg.core.capabilities import ROW_BY_ROW, Capability, PairingError, require
 from bayesreg.fitting.specification import Specification
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.rows import is_dask
 from bayesreg.messages.progress import Progress
 from bayesreg.priors import Gaussian
-from bayesreg.priors.carried import CarriedNormal
+from bayesreg.priors.carried import CarriedNormal, JointNormal
 from bayesreg.records.base import record
 from bayesreg.records.baseline import Baselines
 from bayesreg.records.draws import FlatDraws
@@ -36,6 +37,7 @@ from bayesreg.records.run import Run
 from bayesreg.records.training import rows_for
 from bayesreg.results.check import Check
 from bayesreg.results.comparison import Comparison
+from bayesreg.results.evidence import Evidence
 from bayesreg.results.fit import Fit
 from bayesreg.results.loo import Loo
 from bayesreg.results.mode import Mode
@@ -47,6 +49,8 @@ from bayesreg.storage.idata import draws_only, to_idata, with_replicates
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesreg.serving import PosteriorScorer
+
 
 class Kept(NamedTuple):
     """What was worked out from a posterior's rows before they were left behind."""
@@ -56,6 +60,7 @@ class Kept(NamedTuple):
     candidates: Candidates | None = None
     unpenalised: Mode | None = None
     normal: CarriedNormal | None = None
+    joint: JointNormal | None = None  # In its place, where there are several predictors or cutpoints.
 
 
 @record
@@ -94,6 +99,12 @@ class Posterior(Fit):
     def sigma(self) -> Array:
         # This is the square root of the dispersion, for each of the flat draws.
         return np.broadcast_to(self.training.family.sigma_at(self.flat.parameters), self.flat.draws)
+
+    @property
+    def levels(self) -> Array:
+        # This is what a problem's coordinates take for the intercept: any thresholds stand in its place.
+        family = self.training.family
+        return family.parameters[0].among(self.scales) if family.has_thresholds else self.intercept
 
     @property
     def learns_sigma(self) -> bool:
@@ -148,11 +159,11 @@ class Posterior(Fit):
 
     def _detached(self) -> "Posterior":
         """With all that it needs the rows for worked out, and without them."""
-        normal = None
-        # The fit is still worth saving without it, and as_prior will go by its draws or say why it cannot.
+        kept = Kept(self.findings, self.baseline, self.candidates, self.unpenalised)
+        # The fit is still worth saving without it, and an update will go by its draws or say why it cannot.
         with suppress(ValueError):
-            normal = None if self.training.family.eta_shape else self.normal
-        kept = Kept(self.findings, self.baseline, self.candidates, self.unpenalised, normal)
+            is_plain = Capability.ONE_PREDICTOR_LOSS in self.training.family.offers
+            kept = kept._replace(normal=self.normal) if is_plain else kept._replace(joint=joint_normal(self))
         return replace(self, specification=None, kept=kept)
 
     @cached_property
@@ -162,8 +173,9 @@ class Posterior(Fit):
     def to_idata(self, *, log_likelihood: bool = True, log_prior: bool = True) -> Any:
         """``idata`` with what ArviZ needs for ``loo``, ``compare``, predictive plots and prior sensitivity.
 
-        It adds posterior_predictive, an array of draws by rows that is always the same for a given fit. A fit that is
-        loaded or on Dask has no rows, so it lacks that group and needs ``log_likelihood=False``.
+        It adds posterior_predictive, an array of draws by rows that is always the same for a given fit, and the groups
+        of ``sample_prior_predictive`` unless some column's prior is flat. A fit that is loaded or on Dask has no rows,
+        so it lacks the predictive groups and needs ``log_likelihood=False``.
 
         Parameters
         ----------
@@ -389,6 +401,120 @@ class Posterior(Fit):
         -2400.0
         """
         return Loo(**posterior_loo(self))
+
+    def evidence(self, *, draws: int | None = None, seed: Any = 0) -> Evidence:
+        """The log marginal likelihood, with its standard error. It integrates over everything that was sampled.
+
+        Where this fit's draws are not enough, as with more columns than rows, it samples further.
+
+        Parameters
+        ----------
+        draws : int, optional
+            For each chain of each further run. Four times as many halve the error.
+        seed : int
+
+        Returns
+        -------
+        Evidence
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> br.Model(X, y).sample(seed=0).evidence().se < 0.05
+        True
+        """
+        from bayesreg.fitting.evidence import evidence_of
+
+        rows_for("evidence", self)
+        assert self.specification is not None  # It comes with the rows.
+        return evidence_of(self.specification, self, draws, seed)
+
+    def plot_prior(self, columns: Any = None, *, ax: Any = None) -> Any:
+        """Each coefficient's prior beside its posterior, with the mode. A learned strength is averaged over.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            By default the six coefficients that move the predictions most.
+        ax : array of matplotlib Axes, optional
+            One for each coefficient.
+
+        Returns
+        -------
+        array of matplotlib Axes
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> len(br.Model(X, y).sample(seed=0).plot_prior(["bmi", "age"]))
+        2
+        """
+        from bayesreg.plots.learning import plot_prior
+
+        return plot_prior(self, columns, ax)
+
+    def update(self, X: Any, y: Any = None, *, forget: float = 1.0, **options: Any) -> "Posterior":
+        """The posterior after further rows, for which this one is the prior. The old rows are not needed.
+
+        The family, terms and named columns are this fit's, and levels may come and go. What is known so far is carried
+        as a normal, and the result says if that is only an approximation.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+        y : optional
+            By default the column, or the formula's left side, that this fit read.
+        forget : float
+            Multiplies the information of the old rows. Below 1, the fit can follow effects that drift.
+        **options
+            Those of ``Model.sample``; ``missing``; and ``weights``, ``offset`` and the like, where this fit did not
+            name their columns. An approximate fit is continued by ``method="approx"``.
+
+        Returns
+        -------
+        Posterior
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> first = br.Model(X[:300], y[:300]).sample(seed=0)
+        >>> first.update(X[300:], y[300:], seed=0).predict(X[:1]).round(-1)
+        array([200.])
+        """
+        from bayesreg.fitting.updating import updated
+
+        return updated(self, X, y, forget, options)
+
+    def scorer(self, *, draws: int | None = None) -> "PosteriorScorer":
+        """The draws alone, for serving: means, intervals and Thompson sampling, with only NumPy.
+
+        Parameters
+        ----------
+        draws : int, optional
+            Keep at most so many in all, evenly spaced. By default all are kept, and it scores just as ``predict`` does.
+
+        Returns
+        -------
+        PosteriorScorer
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> scorer = br.Model(X, y).sample(seed=0).scorer(draws=200)
+        >>> scorer.interval(X.iloc[0].to_dict()).shape
+        (2,)
+        """
+        from bayesreg.storage.scorer import make_posterior_scorer
+
+        return make_posterior_scorer(self, None if draws is None else arguments.whole_number("draws", draws, 1))
 
     def select(self, *, max_size: int | None = None) -> Selection:
         """The fewest columns whose projection of the posterior predicts about as well as the whole.

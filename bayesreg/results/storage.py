@@ -21,7 +21,7 @@ from bayesreg.results.mode import Mode
 from bayesreg.results.posterior import Kept, Posterior
 from bayesreg.sampling.storage import Moments
 from bayesreg.storage import values
-from bayesreg.storage.carried import read_normal
+from bayesreg.storage.carried import read_joint, read_normal
 from bayesreg.storage.fits import MODE_FLAGS, MODE_NUMBERS, MOMENTS, Fields, level_key
 from bayesreg.storage.netcdf import read_file, reporting_damage
 
@@ -96,6 +96,8 @@ def _read_training(stored: Fields, arrays: Arrays) -> Training:
         mean_weight=arguments.positive("mean_weight", float(stored["mean_weight"])),
         weight_columns={role: str(name) for role, name in stored["weight_columns"].items()},
         role_columns={role: str(name) for role, name in stored["role_columns"].items()},
+        earlier_rows=float(stored["earlier_rows"]),
+        carried_exactly=bool(stored["carried_exactly"]),
     )
 
 
@@ -171,6 +173,7 @@ def _read_posterior(
             candidates=_read_candidates(stored["candidates"], arrays),
             unpenalised=unpenalised,
             normal=read_normal(arrays, count),
+            joint=read_joint(arrays, count * math.prod(classes)),
         ),
     )
 

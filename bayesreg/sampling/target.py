@@ -77,7 +77,7 @@ class Target:
         if owners is None:
             curvature = curvature.sum() / len(rows.family.predictors)
         else:  # Each predictor has units of its own.
-            by_predictor = curvature.reshape(len(rows.family.predictors), -1).sum(axis=1)
+            by_predictor = curvature[: len(rows.family.predictors) * rows.y.size].reshape(-1, rows.y.size).sum(axis=1)
             curvature = by_predictor[np.append(owners, 0)[self.problem.coordinates.columns]]
         if not rows.quadratic and rows.shape[1] > rows.shape[0]:
             curvature /= 25  # Such a fit can all but reproduce the rows, and few keep their curvature.

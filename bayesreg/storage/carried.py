@@ -8,25 +8,29 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from bayesreg.guards.arguments import Array
-from bayesreg.priors.carried import CarriedNormal, FirstModel
+from bayesreg.priors.carried import CarriedNormal, FirstModel, JointNormal
 from bayesreg.storage.netcdf import StoredArray
 from bayesreg.storage.values import read_prior, write_prior
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
 
-_GROUP = "as_prior/"
+_GROUP, _JOINT = "as_prior/", "update/"
 
 
 def write_normal(posterior: Posterior, sparse_rows: bool) -> dict[str, StoredArray]:
-    """A sparse precision is made of rows of X, so it is written only if ``sparse_rows`` allows that."""
+    """A sparse precision is made of rows of X, so it is written as it is only if ``sparse_rows`` allows that."""
+    if (joint := posterior.kept.joint) is not None:
+        dims = "theta", "other_theta"
+        return {
+            f"{_JOINT}mean": StoredArray(dims[:1], joint.mean),
+            f"{_JOINT}covariance": StoredArray(dims, joint.covariance),
+        }
     if (normal := posterior.normal) is None:
         return {}
-    if not sparse_rows and sparse.tril(normal.data.rows, -1).nnz:  # A triangular root shows no row of the data.
-        return {}
+    normal = normal if sparse_rows else normal.without_rows()
     arrays = normal.to_arrays()
     if (first := normal.first) is not None:
         arrays["moments"] = np.concatenate([first.mean, first.variance])
@@ -51,3 +55,11 @@ def read_normal(arrays: Mapping[str, Array], columns: int) -> CarriedNormal | No
         )  # fmt: skip
         normal = replace(normal, first=first)
     return normal
+
+
+def read_joint(arrays: Mapping[str, Array], coefficients: int) -> JointNormal | None:
+    if (mean := arrays.get(f"{_JOINT}mean")) is None:
+        return None
+    if (covariance := arrays[f"{_JOINT}covariance"]).shape != 2 * mean.shape or mean.size <= coefficients:
+        raise ValueError(f"{_JOINT}covariance has shape {covariance.shape}, for {coefficients} coefficients")
+    return JointNormal(mean, covariance, mean.size - coefficients)

@@ -85,6 +85,8 @@ def _write_training(training: Training, variables: dict[str, StoredArray]) -> Fi
         "mean_weight": values.write_number(training.mean_weight),
         "weight_columns": training.weight_columns,
         "role_columns": training.role_columns,
+        "earlier_rows": float(training.earlier_rows),
+        "carried_exactly": training.carried_exactly,
     }
 
 

@@ -12,18 +12,23 @@ import numpy as np
 from bayesreg.alerts import ModelWarning, warn
 from bayesreg.analysis.counts import as_counts
 from bayesreg.analysis.prediction import predictor_chunks, simulate_responses
+from bayesreg.analysis.prior_draws import draw_prior, flat_features
 from bayesreg.analysis.survival import Hazards, censor_as_observed
-from bayesreg.core.capabilities import Capability, require
+from bayesreg.core.capabilities import Capability, PairingError, require
 from bayesreg.families import Family
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
+from bayesreg.messages.labels import listing
 from bayesreg.records.draws import FlatDraws
 from bayesreg.records.joint_prior import JointPrior
 from bayesreg.records.training import Training, rows_for
 
 if TYPE_CHECKING:
+    from bayesreg.fitting.specification import Specification
     from bayesreg.results.posterior import Posterior
+
+_PRIOR_DRAWS = 4000
 
 
 def draws_only(posterior: Posterior) -> Any:
@@ -48,11 +53,38 @@ def to_idata(posterior: Posterior, log_likelihood: bool, log_prior: bool) -> Any
     if log_prior and (spec := posterior.specification) is not None:
         scales = {name: values.ravel() for name, values in posterior.scales.items()}
         added["log_prior"] = JointPrior.of(spec.problem, spec.intercept_prior).log_densities(
-            flat.coef, flat.intercept, scales
+            flat.coef, posterior.levels.reshape(flat.draws, *posterior.levels.shape[2:]), scales
         )
     for group, variables in added.items():
         groups[group] = {name: v.reshape(posterior.intercept.shape[:2] + v.shape[1:]) for name, v in variables.items()}
-    return _labelled(container(groups, posterior.training, entry_labels), posterior)
+    stand_ins = ""
+    if (spec := posterior.specification) is not None and spec.problem.prior_rows is None and not flat_features(spec):
+        prior = draw_prior(spec, min(flat.draws, _PRIOR_DRAWS), rng := np.random.default_rng(1), "to_idata")
+        groups, stand_ins = groups | prior.groups(spec, rng), prior.stand_ins
+    return _noted(_labelled(container(groups, posterior.training, entry_labels), posterior), stand_ins)
+
+
+def prior_predictive(spec: Specification, draws: int, seed: Any) -> Any:
+    data = spec.data.in_memory("sample_prior_predictive", "use prior.sample()")
+    if data.family.has_baseline:
+        raise PairingError(
+            f"sample_prior_predictive needs a prior for the baseline hazard, which family={data.family.name!r} leaves "
+            "open; use prior.sample() for the coefficients"
+        )
+    limits.require_room_for_responses(draws, *data.X.shape)
+    if spec.problem.prior_rows is None and (flat := flat_features(spec)):
+        raise ValueError(f"a flat prior (factor 0 or strength 0) cannot be drawn; give {listing(flat)} a proper one")
+    prior = draw_prior(
+        spec, draws, rng := np.random.default_rng(arguments.seed_sequence(seed)), "sample_prior_predictive"
+    )
+    groups = prior.groups(spec, rng) | {"observed_data": observed_columns(data)}
+    return _noted(container(groups, spec.training), prior.stand_ins)
+
+
+def _noted(idata: Any, stand_ins: str) -> Any:
+    for holder in (idata, idata.prior) if stand_ins else ():
+        holder.attrs["stand_ins"] = stand_ins
+    return idata
 
 
 def with_replicates(posterior: Posterior, draws: int | None, seed: Any) -> Any:
@@ -108,7 +140,7 @@ def _require_room(draws: int, rows: int, entries: float) -> None:
     remedy = "use loo() and sample_posterior_predictive(draws=100), which need far less"
     if entries > rows:
         job, remedy = f"{job} and their {entries:,.0f} copies or trials", f"give log_likelihood=False, or {remedy}"
-    limits.require_memory(8 * draws * (rows + entries), f"{job},", remedy)
+    limits.require_memory(8 * (draws * (rows + entries) + min(draws, _PRIOR_DRAWS) * rows), f"{job},", remedy)
 
 
 def _whole_copies(data: Dataset) -> Array | None:

@@ -44,7 +44,7 @@ def _from_version_2(description: Fields, arrays: dict[str, Array]) -> None:
 
 def _from_version_3(description: Fields, arrays: dict[str, Array]) -> None:
     """Its survival times had one baseline hazard."""
-    _fill(description["model"], role_columns={})
+    _fill(description["model"], role_columns={}, earlier_rows=0.0, carried_exactly=False)
     for key, group in (("mode", "mode_baseline"), ("unpenalised", "unpenalised_baseline"), ("posterior", "baseline")):
         if (fields := description[key]) is not None and (follow_up := fields.pop("follow_up")) is not None:
             sizes = {"events": [arrays[f"{group}/times"].size], "knots": [arrays[f"{group}/knots"].size]}

@@ -1,4 +1,4 @@
-"""A mode as a scorer, where one can stand for it."""
+"""A mode or a posterior as a scorer, where one can stand for it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesreg.analysis.unseen import new_level_draws
 from bayesreg.core.capabilities import PairingError
 from bayesreg.core.means import FORMULAS
 from bayesreg.guards.arguments import Array
@@ -17,9 +18,11 @@ from bayesreg.inputs.sources import sources_of
 from bayesreg.messages.labels import listing
 from bayesreg.records.training import Training
 from bayesreg.serving import ClassScorer, CompoundScorer, Scorer
+from bayesreg.serving.posterior import DrawnPredictor, PosteriorScorer
 
 if TYPE_CHECKING:
     from bayesreg.results.mode import Mode
+    from bayesreg.results.posterior import Posterior
 
 # A frame's numbers stand for a sparse matrix if more columns than this have at most this share of nonzero entries.
 # These are the limits at which the columns of levels are stored sparse.
@@ -39,6 +42,37 @@ def make_scorer(mode: Mode) -> Any:
     predictors = [own(mode.coef, mode.level, "identity", **offset)]
     predictors += [_scorer(training, k, mode.coef, 0.0, "identity") for k in range(1, len(family.predictors))]
     return CompoundScorer(serving.formula, predictors, serving.constants, training.classes)
+
+
+def make_posterior_scorer(posterior: Posterior, most: int | None) -> PosteriorScorer:
+    training, family, encoding = posterior.training, posterior.training.family, posterior.training.encoding
+    kept = np.unique(
+        np.linspace(0, posterior.flat.draws - 1, min(most or posterior.flat.draws, posterior.flat.draws)).round()
+    ).astype(int)
+    draws, names = posterior.flat.take(kept), {name: j for j, name in enumerate(encoding.names)}
+    learned = [row.name for row in family.parameters if row.learned and not family.mean_follows_link]
+    each = draws.parameters if learned else draws.parameters[:1]
+    servings: list[Any] = [family.given({name: own[name] for name in learned}).serving for own in each]
+    if servings[0] is None:
+        raise PairingError(f"a scorer has no formula for the mean of {family!r}; save this fit and use predict")
+    constants = zip(*(own.constants for own in servings), strict=True)
+    stacked, predictors = draws.stacked(), []
+    coef, levels = stacked.coef.reshape(kept.size, -1, encoding.count), stacked.intercept.reshape(kept.size, -1)
+    needs_all = family.class_axis or servings[0].formula in FORMULAS
+    for k, predictor in enumerate(family.predictors[: None if needs_all else 1]):
+        further = 0 if encoding.owners is None else k
+        prefix, reader = (
+            f"{predictor.name}~" * bool(further),
+            _scorer(training, further, np.ones(encoding.count), 0.0, "identity"),
+        )
+        level = coef[:, k, names[f"{prefix}intercept"]] if further else levels[:, k] + [own.shift for own in servings]
+        new = new_level_draws(posterior, prefix, k)
+        rows = coef[:, k, [names[prefix + name] for name in reader.coef]].T
+        table = np.vstack([level, rows, *(own[kept] for own in new.values())])
+        predictors.append(DrawnPredictor(reader, list(new), np.ascontiguousarray(table)))
+    formula = "softmax" if family.class_axis else servings[0].formula
+    drawn = [None if own[0] is None else np.resize(own, kept.size) for own in constants]
+    return PosteriorScorer(formula, predictors, drawn, training.classes, training.has_offset)
 
 
 def _scorer(training: Training, predictor: int, coef: Array, intercept: float, link: str, **options: Any) -> Scorer:

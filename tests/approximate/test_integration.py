@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
+from tests.benchmarks.workloads import ipinyou_frame
 from tests.release.fits_2 import SAVED
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
@@ -98,3 +99,11 @@ def test_few_draws_of_a_smooth_term_are_saved_whole(draws, tmp_path):
 def test_a_saved_fit_that_held_its_scales_still_says_so():
     notes = " ".join(br.load(SAVED / "posterior_approximate.nc").compare().notes)
     assert "The uncertainty of sigma and site_l2 is left out" in notes
+
+
+@pytest.mark.filterwarnings("ignore::bayesreg.ModelWarning")
+def test_rare_events_in_many_levels_do_not_lead_the_strength_astray():
+    """Exact chains put l1 between 2.7 and 10."""
+    rows = ipinyou_frame("train").sample(frac=1, random_state=0)[:5355]
+    post = br.Model(rows, "click", family="binomial").sample(50, method="approx")
+    assert 2.7 < np.median(post.scales["l1"]) < 10 and post.predict(rows).mean() < 1.5 * rows.click.mean()

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from tests.benchmarks.moves import CASES
 
 PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves", "structure", "find_map"]
-PARTS += ["prediction", "parquet", "defaults", "families"]
+PARTS += ["prediction", "parquet", "defaults", "families", "learning"]
 PRIORS = ["fixed", "learned", "horseshoe"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)

@@ -72,6 +72,12 @@ def ipinyou(part="train"):
     return sparse.csc_matrix(X[:, (counts > 0) & (counts < read["train"][1].size)]), y
 
 
+def ipinyou_frame(part):
+    """With a column of text for each field. A row has one level of each, in the order of the fields."""
+    X, y = load_svmlight_file(str(data_file(f"ipinyou_{part}.svm.gz")), n_features=133_465, zero_based=True)
+    return pd.DataFrame(X.indices.reshape(y.size, -1).astype(str)).add_prefix("field").assign(click=y)
+
+
 def clicks(rows=1_000_000, fields=10, levels=10_000):
     rng = np.random.default_rng(2)
     popularity = 1 / np.arange(1, levels + 1) ** 1.1

@@ -83,7 +83,7 @@ def test_calibration_catches_a_loss_whose_rows_count_thrice(name, monkeypatch):
         br.MaxNorm(),
         br.SpikeSlab(),
         br.Horseshoe(),
-        br.Laplace(lower=-2),
+        br.Laplace(lower={"a": 0}),
     ],
     ids=lambda prior: prior.name,
 )
@@ -99,6 +99,10 @@ def test_with_many_rows_every_prior_finds_the_truth(name, prior):
 def test_more_columns_than_rows(name, rng):
     rows = table(name, 80)
     rows = pd.concat([rows, pd.DataFrame(rng.normal(size=(80, 120))).add_prefix("x")], axis=1)
+    if VARIANTS[name].second == "sigma":
+        with pytest.raises(ValueError, match="sigma='~ b' needs residuals"):
+            VARIANTS[name].model(rows, right=".")
+        return
     post = VARIANTS[name].model(rows, br.Laplace(), right=".").sample(seed=0)
     assert post.mode.converged and (post.mode.coef == 0).sum() > 50 and post.summary()["mean"]["a"] > 0
     assert post.summary()["r_hat"].max() < 1.1

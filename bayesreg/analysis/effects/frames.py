@@ -17,24 +17,13 @@ from bayesreg.inputs.origin import Origin
 from bayesreg.inputs.references import checked_references
 from bayesreg.messages.progress import Progress
 from bayesreg.records.training import rows_for
+from bayesreg.rendering.frames import NotedFrame
 
 if TYPE_CHECKING:
     from bayesreg.results.mode import Mode
     from bayesreg.results.posterior import Posterior
 
 _MOST_SUBGROUPS = 100
-
-
-class EffectsFrame(pd.DataFrame):
-    """A data frame that prints every column, as an interval is no use with one end hidden."""
-
-    @property
-    def _constructor(self) -> Any:
-        return EffectsFrame
-
-    def __repr__(self) -> str:
-        with pd.option_context("display.max_columns", None, "display.expand_frame_repr", False):
-            return super().__repr__()
 
 
 class EffectsRequest(NamedTuple):
@@ -67,7 +56,7 @@ def effects_table(fit: Mode | Posterior, request: EffectsRequest) -> pd.DataFram
             pd.DataFrame(part.labels | part.drawn.figures(fitted, request.prob, robust), part.index)[part.kept]
             for part in _parts(fitted, request)
         ]
-    return EffectsFrame(pd.concat(frames))
+    return NotedFrame(pd.concat(frames))
 
 
 def effect_draws(posterior: Posterior, request: EffectsRequest) -> pd.DataFrame:
