@@ -31,7 +31,7 @@ _HOMES = {
     "Posterior": "results.posterior",
     "Prior": "priors",
     "SpikeSlab": "priors",
-    "compare_models": "results.ranking",
+    "compare_models": "results.loo",
     "find_map": "results.point",
     "from_glmnet": "priors.conventions",
     "from_sklearn": "priors.conventions",

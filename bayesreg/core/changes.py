@@ -34,6 +34,11 @@ class Change(ABC):
     def design(self, X: Array) -> Array:
         """X T."""
 
+    def differences(self) -> Any:
+        """Where v_j is a difference of a few elements of u, row j of this sparse matrix gives it. The rest are
+        empty."""
+        raise NotImplementedError
+
 
 class Whitening(Change):
     """With precision = L L' and v = L' u, the quadratic form u' precision u is v' v."""
@@ -152,7 +157,7 @@ class Chained(Change):
     """
 
     def __init__(self, chains: Sequence[Array], order: int, centrings: Sequence[Centring] = ()) -> None:
-        self.parts: list[tuple[Array, Change]] = []
+        self.chains, self.order, self.parts = chains, order, list[tuple[Array, Change]]()
         for chain in chains:
             own, held = min(order, chain.size), np.flatnonzero(chain == HELD)
             change = HeldSumming(chain.size - 1, own, int(held[0])) if held.size else Summing(chain.size, own)
@@ -185,3 +190,13 @@ class Chained(Change):
         for places, change in self.parts:
             X[:, places] = change.design(X[:, places])
         return X
+
+    def differences(self) -> Any:
+        weights = np.diff(np.eye(self.order + 1), self.order)[:, 0]
+        entries = []
+        for chain in (each for each in self.chains if each.size > self.order):
+            windows = np.lib.stride_tricks.sliding_window_view(chain, self.order + 1)
+            rows = chain[chain != HELD][-len(windows) :, None]
+            entries.append([each[windows != HELD] for each in np.broadcast_arrays(weights, rows, windows)])
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return sparse.csr_array((values, (rows, columns)), shape=2 * self.kept.shape)

@@ -7,13 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.compiled import Vector, kernel, special
+
+_WORTH_COMPILING = 30_000
+
 
 def exp(x: Any) -> Any:
     return np.exp(np.minimum(x, 700))  # It overflows a little beyond.
 
 
 def softplus(x: Any) -> Any:
-    return np.logaddexp(0, x)
+    if np.size(x) < _WORTH_COMPILING:
+        return np.logaddexp(0, x)
+    values = np.array(x, dtype=float)
+    _softplus(values.ravel("K"))
+    return values
+
+
+@kernel
+def _softplus(x: Vector) -> None:
+    """Ten times as fast as NumPy's, which does not vectorise."""
+    for i in range(x.size):
+        x[i] = (x[i] if x[i] > 0.0 else 0.0) + special.log1p_unit(special.exp(-abs(x[i])))
 
 
 def __getattr__(name: str) -> Any:

@@ -162,6 +162,11 @@ class ParameterTable:
             for shape in (i for i in group.values() if leaning and self.rows[i].is_shape):
                 self.shape_places[leaning] = self.learned.index(shape)
 
+    @property
+    def ties_priors_to_family(self) -> bool:
+        """Whether some strength, in absolute units, moves with a learned parameter of the family, such as sigma."""
+        return bool(self.exponents[len(self.groups[0]) :, : self.of_family].any())
+
     def leaning(self, z: Array) -> Array:
         """What each row's lean adds to its logarithm, along the last axis."""
         added, rows = np.zeros((*z.shape[:-1], len(self.rows))), np.flatnonzero(self.leans)

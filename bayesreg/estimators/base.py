@@ -34,12 +34,17 @@ def _role_of_weights(family: Any, y: Array) -> str:
     return "weights" if rates else "frequency"
 
 
+def has_draws(estimator: Any) -> bool:
+    """Only a posterior can take in further rows, so ``partial_fit`` is offered on this condition."""
+    if estimator.inference == "mode":
+        raise AttributeError("partial_fit needs draws, and inference='mode' makes none; use inference='posterior'")
+    return True
+
+
 class BayesianLinearModel(BaseEstimator):
     intercept_: Any
     mode_: Mode | None
     posterior_: Posterior | None
-    _latest: Posterior | None = None  # What partial_fit continues.
-    _in_steps = False
 
     def __init__(
         self, prior: Prior | None = None, *, inference: str = "posterior", fit_intercept: bool = True,
@@ -197,8 +202,7 @@ class BayesianLinearModel(BaseEstimator):
             intercept=arguments.flag("fit_intercept", self.fit_intercept), intercept_prior=self.intercept_prior,
             standardize=self.standardize, **options,
         )  # fmt: skip
-        self._latest = None
-        if inference == "mode" and not self._in_steps:
+        if inference == "mode":
             self.mode_, self.posterior_ = model.map(seed=self._sampling()["seed"]), None
             return self.mode_.coef.copy(), self.mode_.intercept
         return self._keep(model.sample(**self._sampling()))
@@ -212,29 +216,14 @@ class BayesianLinearModel(BaseEstimator):
         }
 
     def _keep(self, post: Posterior) -> tuple[Array, Any]:
-        self.mode_, self.posterior_, self._latest = post.mode, None if self.inference == "mode" else post, post
-        if self.posterior_ is None:
-            post.training.prior.require_mode()
-            assert post.mode is not None
-            return post.mode.coef.copy(), post.mode.intercept
+        self.mode_, self.posterior_ = post.mode, post
         intercept = post.flat.intercept.mean(axis=0) * post.training.has_intercept
         return post.flat.coef.mean(axis=0), intercept if intercept.ndim else float(intercept)
 
-    def _fit_first_step(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        """Later rows need a posterior, whatever ``inference`` is."""
-        self._in_steps = True
-        try:
-            return self.fit(X, y, sample_weight)
-        finally:
-            del self._in_steps
-
     def _update(self, X: Any, y: Any, sample_weight: Any, **roles: Any) -> tuple[Array, Any]:
-        if self._latest is None:
-            raise ValueError(
-                "partial_fit needs a posterior, and fit() made none; call partial_fit from the first rows on"
-            )
-        role = _role_of_weights(self._latest.training.family, y)
-        return self._keep(self._latest.update(X, y, **roles, **{role: sample_weight}, **self._sampling()))
+        post = self._posterior("partial_fit")
+        role = _role_of_weights(post.training.family, y)
+        return self._keep(post.update(X, y, **roles, **{role: sample_weight}, **self._sampling()))
 
     def _posterior(self, purpose: str) -> Posterior:
         check_is_fitted(self)

@@ -9,12 +9,13 @@ from scipy import sparse
 from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictor_chunks
-from bayesreg.estimators.base import BayesianLinearModel
+from bayesreg.estimators.base import BayesianLinearModel, has_draws
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.frames import column_frame, is_frame
@@ -136,6 +137,7 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         self.classes_, self.coef_, self.intercept_ = classes, np.atleast_2d(coef), np.atleast_1d(intercept)
         return self
 
+    @available_if(has_draws)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Take in further rows, with the posterior so far as the prior, as ``Posterior.update`` does.
 
@@ -188,9 +190,9 @@ class BayesianClassifier(ClassifierMixin, BayesianLinearModel):
         if (absent := np.setdiff1d(y if classes is None else classes, y[weights > 0])).size:
             # A row of weight 0 gives each absent class its place.
             padded = _stacked(X, (X.iloc if hasattr(X, "iloc") else X)[[0] * absent.size]), np.append(y, absent)
-            self._fit_first_step(*padded, np.append(weights, np.zeros(absent.size)))._waiting = X, y, weights
+            self.fit(*padded, np.append(weights, np.zeros(absent.size)))._waiting = X, y, weights
             return self
-        return self._fit_first_step(X, given if waiting is None else y, weights)
+        return self.fit(X, given if waiting is None else y, weights)
 
     def _weighted_by_class(self, classes: Array, codes: Array, sample_weight: Any) -> Array:
         weights = np.ones(codes.size) if sample_weight is None else sample_weight

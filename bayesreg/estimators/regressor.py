@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from bayesreg.alerts import DegeneratePosteriorError, ModelWarning, warn
@@ -12,7 +13,7 @@ from bayesreg.analysis.new_rows import new_rows
 from bayesreg.analysis.prediction import predictive_sd
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.core.registry import FAMILIES
-from bayesreg.estimators.base import BayesianLinearModel, by_position
+from bayesreg.estimators.base import BayesianLinearModel, by_position, has_draws
 from bayesreg.families.base import Family
 from bayesreg.families.risk_sets import concordance
 from bayesreg.guards import arguments
@@ -141,6 +142,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
             )
         return self
 
+    @available_if(has_draws)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take in further rows, with the posterior so far as the prior, as ``Posterior.update`` does.
 
@@ -162,7 +164,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
         True
         """
         if not self.__sklearn_is_fitted__():
-            return self._fit_first_step(X, y, sample_weight)
+            return self.fit(X, y, sample_weight)
         family = (self.posterior_ or self.mode_).training.family  # type: ignore[union-attr]
         companions = by_position(**response_roles(family, y, {}))
         rows = self._training_rows(X, companions.pop("y"), sample_weight, float, first=False)

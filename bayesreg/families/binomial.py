@@ -1,11 +1,12 @@
 """The binomial likelihood with the logit link: loss = log(1 + exp(eta)) - y eta, for a proportion y."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesreg.compiled import inline
+from bayesreg.compiled import Vector, inline
 from bayesreg.compiled.special import exp, log1p_unit
 from bayesreg.core.registry import FAMILIES
 from bayesreg.families.base import Family, RowScore
@@ -14,6 +15,8 @@ from bayesreg.families.links import LOGIT
 from bayesreg.families.loss import RowLoss
 from bayesreg.guards.arguments import Array
 from bayesreg.responses import Proportion
+
+_STRIP = 960  # 2 to this power does not overflow.
 
 
 @inline
@@ -29,6 +32,24 @@ def logistic_terms(eta: float, y: float) -> tuple[float, float, float]:
 class LogisticLoss(RowLoss):
     def terms(self, eta: float, y: float) -> tuple[float, float, float]:
         return logistic_terms(eta, y)
+
+    def value(self, eta: Vector) -> float:
+        """Rows of equal weight share one logarithm, as sum log(1 + odds) is the log of a product of numbers up to 2."""
+        total = self.constant
+        for start in range(0, eta.size, _STRIP):
+            own, y, weights = eta[start : start + _STRIP], self.y[start:], self.weights[start:]
+            uneven, product, linear = 0, 1.0, 0.0
+            for i in range(own.size):
+                uneven += weights[i] != weights[0]
+            if uneven:
+                for i in range(own.size):
+                    total += weights[i] * logistic_terms(own[i], y[i])[0]
+                continue
+            for i in range(own.size):
+                product *= 1.0 + exp(-abs(own[i]))
+                linear += (1.0 - y[i] if own[i] > 0.0 else y[i]) * abs(own[i])
+            total += weights[0] * (math.log(product) + linear)
+        return total
 
 
 @FAMILIES.register

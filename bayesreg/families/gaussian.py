@@ -63,7 +63,7 @@ class Gaussian(Family):
 
     def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
         sd = parameters["sigma"] / size**0.5
-        return -0.5 * ((y - eta) / sd) ** 2 - xp.log(sd * math.sqrt(2 * math.pi))
+        return (y - eta) ** 2 * (-0.5 / sd**2) - xp.log(sd * math.sqrt(2 * math.pi))
 
     def error(self, eta: Array, y: Array) -> Array:
         return (y - eta) ** 2

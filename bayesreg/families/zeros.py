@@ -18,7 +18,7 @@ from bayesreg.families.declaration import Predictor, Values
 from bayesreg.families.distribution import Serving
 from bayesreg.families.gamma import Gamma, GammaLoss
 from bayesreg.families.links import LOGIT
-from bayesreg.families.loss import Loss
+from bayesreg.families.loss import Loss, RowLoss
 from bayesreg.families.modified import TwoPredictors
 from bayesreg.families.negative_binomial import NegativeBinomial, NegativeBinomialLoss
 from bayesreg.families.pair_loss import PairRows, Terms
@@ -28,13 +28,13 @@ from bayesreg.messages.front_end import option
 from bayesreg.responses import AmountOrZero, InflatedCount
 
 
-class _InflatedLoss(PairRows):
+class _InflatedLoss(PairRows, RowLoss):
     """It is joined to a count's ``RowLoss``, which at y = 0 is m = -log P(0), with nothing left out."""
 
     def pair_terms(self, first: float, second: float, row: int) -> Terms:
         """A zero has the loss -log(p + (1 - p) exp(-m)), and is an extra one with the log odds second + m."""
         y = self.y[row]
-        loss, residual, curvature = self.terms(min(first, 150.0) if y == 0.0 else first, y)  # type: ignore[attr-defined]
+        loss, residual, curvature = self.terms(min(first, 150.0) if y == 0.0 else first, y)
         not_extra, minus_p, variance = logistic_terms(second, 0.0)
         gain, counted, doubt = logistic_terms(second + loss, 1.0)
         if y != 0.0:

@@ -13,7 +13,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.messages.front_end import option
 from bayesreg.optimize.existence import require_proper
 from bayesreg.sampling.run import Draws, run_chains
-from bayesreg.sampling.samplers.choose import choose_sampler
+from bayesreg.sampling.samplers.choose import choose_for_medians, choose_sampler
 
 DRAWS = 1000  # Kept from each chain, unless the user chooses.
 _LEAST_LOG_SIGMA = -20
@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     method: str = "auto"
     keep_partial: bool = False  # Whether Ctrl-C gives the draws so far, or is raised again.
     goes_on: bool = False  # Whether chains that have not mixed run for longer.
+    for_medians: bool = False  # Whether nothing else will be asked of the draws.
 
 
 def run_plan(
@@ -61,7 +62,8 @@ def run_plan(
 
         name, draws = run_nuts(spec.target, chains=plan.chains, warmup=plan.warmup, seed=seed, **options)
     else:
-        sampler = spec.problem.heeding_ctrl_c(lambda: choose_sampler(spec.target))
+        choose = choose_for_medians if plan.for_medians else choose_sampler
+        sampler = spec.problem.heeding_ctrl_c(lambda: choose(spec.target))
         name, warmup = sampler.name, sampler.warmup if plan.warmup is None else plan.warmup
         draws = run_chains(sampler, spec.problem, seeds=seed.spawn(plan.chains), warmup=warmup, **options)
     require_some_noise(draws)

@@ -75,7 +75,7 @@ def mode_at(
     penalties = solver_penalties(prior, spec.data.encoding.count, sigma)
 
     def solve() -> tuple[Solver, Solution]:
-        likelihood = problem.likelihood.for_many_passes if after_draws else problem.likelihood
+        likelihood = problem.for_solvers(many_passes=after_draws)
         solver = choose_solver(problem, likelihood, problem.ridge(sigma), penalties)
         return solver, solver.solve(penalties)
 
@@ -163,7 +163,8 @@ def short_run_medians(spec: Specification, seed: Any) -> tuple[dict[str, float],
         return rhat <= _SHORT_RUN_RHAT and ess >= _SHORT_RUN_ESS
 
     with single_threaded_blas():
-        _, draws, scales = run_plan(spec, Plan(500, 2, None, available_cores(), seed, goes_on=True), has_mixed)
+        plan = Plan(500, 2, None, available_cores(), seed, goes_on=True, for_medians=True)
+        _, draws, scales = run_plan(spec, plan, has_mixed)
     if draws.lengthened > 1 and not has_mixed(draws):
         rhat, ess = figures(draws)
         warn(

@@ -88,7 +88,7 @@ class NamedColumns:
         return self._own(values)
 
     @cached_property
-    def _covered(self) -> dict[str, list[int]]:
+    def _covered(self) -> dict[str, Sequence[int]]:
         """By a feature's name; else a term's, with its variables in any order; else that of the one column it reads."""
         by_term: dict[str, list[int]] = defaultdict(list)
         by_column: dict[str, list[int]] = defaultdict(list)
@@ -100,7 +100,8 @@ class NamedColumns:
                         by_term[term.prefix] += range(span.start, span.stop)
                 elif len(read := columns_of([term])) == 1:
                     by_column[read[0]] += range(span.start, span.stop)
-        return {**by_column, **by_term, **{name: [j] for j, name in enumerate(self.encoding.names)}}
+        # Unlike lists, ranges are not tracked by the garbage collector, which many levels would keep busy.
+        return {**by_column, **by_term, **{name: range(j, j + 1) for j, name in enumerate(self.encoding.names)}}
 
     @cached_property
     def _pooled(self) -> dict[str, list[int]]:

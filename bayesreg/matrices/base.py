@@ -1,7 +1,7 @@
 """What every kind of design matrix Z offers to the algorithms."""
 
 from abc import abstractmethod
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from bayesreg.compiled import Interface, Vector
 from bayesreg.families.loss import Loss
@@ -69,7 +69,7 @@ class Design(Protocol):
     def cross(self, columns: Array, weights: Array) -> Array:
         """These rows of ``gram``."""
 
-    def take(self, columns: Array) -> Self: ...
+    def take(self, columns: Array) -> "Design": ...
 
     def transposed(self) -> Array:
         """Z' as a dense array, not to be written to."""

@@ -1,12 +1,14 @@
 """A dense design matrix, stored column by column."""
 
-from functools import cached_property
+import math
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from bayesreg.compiled import Given, Indices, Matrix, Vector, array_of, kernel
 from bayesreg.compiled.linalg import add_combination, add_multiple, add_weighted_products, dot, multiply
+from bayesreg.compiled.threads import sum_over_rows
 from bayesreg.families.loss import Loss
 from bayesreg.guards.arguments import Array
 from bayesreg.matrices.base import Columns
@@ -14,6 +16,7 @@ from bayesreg.matrices.base import Columns
 _Table = Annotated[Array, array_of(float, 2, readonly=True)]
 _STRIP = 512  # Rows weighted at a time: they stay in cache, and no second copy of Z is made.
 _SMALL_WORK = 2e5  # Multiplications. So few take microseconds, and our own kernel takes a second to compile.
+_MOST_SPLIT = 1000  # Columns. With more, each part's own Gram matrix is large, and BLAS shares out the work itself.
 _BLAS_COLUMNS = 80  # With fewer, BLAS spends more on packing them than it gains.
 
 
@@ -42,12 +45,23 @@ class DenseColumns(Columns):
 
 
 @kernel
-def _shifted_sums(X: _Table, weights: Given, first: Vector, second: Vector) -> None:
+def _shifted_sums(X: _Table, origin: Given, weights: Given, first: Vector, second: Vector) -> None:
     for i in range(X.shape[0]):
-        for j in range(X.shape[1]):
-            difference = X[i, j] - X[0, j]
-            first[j] += weights[i] * difference
-            second[j] += weights[i] * difference * difference
+        row, weight = X[i], weights[i]
+        for j in range(row.size):
+            difference = row[j] - origin[j]
+            first[j] += weight * difference
+            second[j] += weight * difference * difference
+
+
+@kernel
+def _weighted_rows(X: _Table, shift: Given, weights: Given, response: Given, out: Matrix) -> None:
+    """Each row of ``out`` is sqrt(weight) (x - shift, 1, response)."""
+    for i in range(X.shape[0]):
+        row, own, root = X[i], out[i], math.sqrt(weights[i])
+        for j in range(row.size):
+            own[j] = root * (row[j] - shift[j])
+        own[row.size], own[row.size + 1] = root, root * response[i]
 
 
 @kernel
@@ -70,20 +84,22 @@ def _squares(values: _Table, weights: Given, out: Vector) -> None:
 
 
 @kernel
-def _add_products(values: _Table, weights: Given, out: Matrix) -> None:
-    add_weighted_products(values, weights, 0, weights.size, out)
+def _add_products(values: _Table, weights: Given, start: int, stop: int, out: Matrix) -> None:
+    add_weighted_products(values, weights, start, stop, out)
 
 
-def _add_gram(values: Array, weights: Array, out: Array) -> None:
-    """Add V diag(weights) V' to at least the lower triangle of ``out``."""
-    if len(values) < _BLAS_COLUMNS or weights.min(initial=0) < 0:
-        _add_products(values, np.ascontiguousarray(weights), out)
-    elif weights.size and weights.min() == weights.max():
-        out += weights[0] * (values @ values.T)
+def _gram_part(values: Array, weights: Array, start: int, stop: int) -> Array:
+    """At least the lower triangle of V diag(weights) V', over these rows of the design."""
+    out, own = np.zeros((len(values), len(values))), weights[start:stop]
+    if len(values) < _BLAS_COLUMNS or own.min(initial=0) < 0:
+        _add_products(values, weights, start, stop, out)
+    elif own.size and own.min() == own.max():
+        return own[0] * (values[:, start:stop] @ values[:, start:stop].T)
     else:
-        for start in range(0, weights.size, _STRIP):
-            block = values[:, start : start + _STRIP] * np.sqrt(weights[start : start + _STRIP])
+        for rows in (slice(first, min(first + _STRIP, stop)) for first in range(start, stop, _STRIP)):
+            block = values[:, rows] * np.sqrt(weights[rows])
             out += block @ block.T
+    return out
 
 
 def _mirrored(lower: Array) -> Array:
@@ -101,8 +117,14 @@ class DenseDesign:
     @staticmethod
     def moments(X: Array, weights: Array) -> tuple[Array, Array]:
         """Weighted means and variances. Measured from the first row, so a constant column's variance is exactly 0."""
-        first, second = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-        _shifted_sums(X, weights / weights.sum(), first, second)
+        shares = weights / weights.sum()
+
+        def part(start: int, stop: int) -> Array:
+            sums = np.zeros((2, X.shape[1]))
+            _shifted_sums(X[start:stop], X[0], shares[start:stop], *sums)
+            return sums
+
+        first, second = sum_over_rows(part, len(X), X.size)
         return X[0] + first, np.maximum(second - first**2, 0)
 
     @staticmethod
@@ -135,9 +157,10 @@ class DenseDesign:
         values = self.columns.values
         if values.size * len(values) < _SMALL_WORK:
             return _mirrored((values * weights) @ values.T)
-        gram = np.zeros((len(values), len(values)))
-        _add_gram(values, weights, gram)
-        return _mirrored(gram)
+        part = partial(_gram_part, values, np.ascontiguousarray(weights))
+        return _mirrored(
+            sum_over_rows(part, weights.size, values.size) if len(values) <= _MOST_SPLIT else part(0, weights.size)
+        )
 
     def cross(self, columns: Array, weights: Array) -> Array:
         return (self.columns.values[columns] * weights) @ self.columns.values.T
@@ -160,24 +183,28 @@ class _DeferredDesign(DenseDesign):
         self.shape = X.shape[0], self.first + order.size
         self.entries = self.shape[0] * self.shape[1]
 
-    def _fill(self, X: Array, out: Array) -> Array:
-        out[: self.first] = 1.0
-        _standardise(X, *self.recipe, out[self.first :])
-        return out
-
     @cached_property
     def columns(self) -> DenseColumns:  # type: ignore[override]
-        return DenseColumns(self._fill(self.X, np.empty(self.shape[::-1])))
+        values = np.empty(self.shape[::-1])
+        values[: self.first] = 1.0
+        _standardise(self.X, *self.recipe, values[self.first :])
+        return DenseColumns(values)
 
     def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
         width = self.shape[1]
         if self.entries * width < _SMALL_WORK:
             return super().normal_equations(weights, response)
-        # Not a power of two, which would map every column to the same cache lines.
-        step = 264 if width < _BLAS_COLUMNS else 520 + width // 16 * 16
-        products, strip, part = np.zeros((width + 1, width + 1)), np.zeros((width + 1, step)), np.empty(step)
-        for start in range(0, weights.size, step):
-            rows, count = slice(start, start + step), min(step, weights.size - start)
-            part[:count], part[count:], strip[-1, :count] = weights[rows], 0.0, response[rows]
-            _add_gram(self._fill(self.X[rows], strip), part, products)
-        return _mirrored(products[:-1, :-1]), products[-1, :-1]
+        X, (order, shift, sd), step = self.X, self.recipe, max(_STRIP, 2 * width)
+        weights, response = np.ascontiguousarray(weights), np.ascontiguousarray(response)
+
+        def part(start: int, stop: int) -> Array:
+            products, strip = np.zeros((sd.size + 2, sd.size + 2)), np.empty((min(step, stop - start), sd.size + 2))
+            for rows in (slice(first, min(first + step, stop)) for first in range(start, stop, step)):
+                own = strip[: rows.stop - rows.start]
+                _weighted_rows(X[rows], shift, weights[rows], response[rows], own)
+                products += own.T @ own
+            return products
+
+        products = sum_over_rows(part, len(X), X.size) if width <= _MOST_SPLIT else part(0, len(X))
+        places, units = np.append([sd.size] * self.first, order).astype(int), np.append(np.ones(self.first), sd[order])
+        return products[np.ix_(places, places)] / units / units[:, None], products[-1, places] / units

@@ -5,6 +5,7 @@ import numpy as np
 from bayesreg.core.capabilities import Capability
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.rows import needs_summary
+from bayesreg.optimize.banded import BandedSolver
 from bayesreg.optimize.base import Penalties, Solver
 from bayesreg.optimize.bound import BoundSolver
 from bayesreg.optimize.certificate import Structure
@@ -37,6 +38,8 @@ def choose_solver(problem: Problem, likelihood: Likelihood, ridge: Array, penalt
 
     Beside a penalty that has a solver of its own, the other ``penalties`` are ridges, and stay as they are.
     """
+    if problem.is_banded:
+        return BandedSolver(likelihood, problem.factor, ridge, structure_of(problem))
     if not (places := other_than_convex(problem)):
         return separable_solver(likelihood, problem.factor, ridge, structure_of(problem))
     prior, factor, ridge = problem.blocks[1 + places[0]].prior, problem.factor.copy(), ridge.copy()

@@ -84,7 +84,7 @@ class PathSolver:
 
     def __init__(self, problem: Problem, direction: PathDirection) -> None:
         self.problem, self.direction = problem, direction
-        self.likelihood = problem.heeding_ctrl_c(lambda: problem.likelihood.for_many_passes)
+        self.likelihood = problem.heeding_ctrl_c(lambda: problem.for_solvers(many_passes=True))
         self.moving = problem.blocks[1 + direction.block]
         self._names = [(block.prior, [row.name for row in block.prior.strengths]) for block in problem.blocks[1:]]
         for place in set(other_than_convex(problem)) - {direction.block}:

@@ -90,18 +90,7 @@ class WorkingSetSolver(Solver):
         return Solution(u, _objective(point.loss, cost, self.ridge, u), worst, score)
 
     def loose(self, penalties: Penalties, solution: Solution, slack: float = CONVERGED) -> Array:
-        """They are the free ones, the nonzero ones, and the zeros whose |score| equals their kink."""
-        (owner, group, lower, upper), u, score = self.structure, solution.u, solution.score
-        kink, curvature = np.array([(penalty.kink, penalty.curvature(1.0)) for penalty in penalties]).T[:, owner]
-        kink = kink * self.factor
-        linear = (self.ridge == 0) & ((self.factor == 0) | (curvature == 0))
-        if group.size:
-            linear &= group < 0
-        if lower.size:  # Not those that are pressed against a bound.
-            margin = slack * np.where(kink > 0, kink, SHARE_OF_RESIDUAL * self.norms * self.residual_norm)
-            linear &= (u > lower) | (score >= np.where(u < 0, -kink, kink) - margin)
-            linear &= (u < upper) | (score <= np.where(u > 0, kink, -kink) + margin)
-        return linear & ((u != 0) | (np.abs(score) >= kink * (1 - slack)))
+        return loose_columns(self, self.structure, penalties, solution, slack, self.residual_norm)
 
     def kinked(self, penalties: Penalties) -> Array:
         return self.terms(penalties).kinked()
@@ -179,6 +168,23 @@ class WorkingSetSolver(Solver):
                 self.point = point
                 return trial, after < before - rounding
         return u, False
+
+
+def loose_columns(
+    solver: Solver, structure: Structure, penalties: Penalties, solution: Solution, slack: float, residual_norm: float
+) -> Array:
+    """They are the free ones, the nonzero ones, and the zeros whose |score| equals their kink."""
+    (owner, group, lower, upper), u, score = structure, solution.u, solution.score
+    kink, curvature = np.array([(penalty.kink, penalty.curvature(1.0)) for penalty in penalties]).T[:, owner]
+    kink = kink * solver.factor
+    linear = (solver.ridge == 0) & ((solver.factor == 0) | (curvature == 0))
+    if group.size:
+        linear &= group < 0
+    if lower.size:  # Not those that are pressed against a bound.
+        margin = slack * np.where(kink > 0, kink, SHARE_OF_RESIDUAL * solver.norms * residual_norm)
+        linear &= (u > lower) | (score >= np.where(u < 0, -kink, kink) - margin)
+        linear &= (u < upper) | (score <= np.where(u > 0, kink, -kink) + margin)
+    return linear & ((u != 0) | (np.abs(score) >= kink * (1 - slack)))
 
 
 def elastic_net(l1: float = 0.0, l2: float = 0.0) -> Penalties:

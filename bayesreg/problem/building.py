@@ -17,6 +17,7 @@ from bayesreg.core.parameters import ParameterTable
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.rows import TrainingRows
+from bayesreg.matrices.changed import ChangedDesign
 from bayesreg.priors import Gaussian
 from bayesreg.priors.carried import JointNormal
 from bayesreg.problem.coordinates import Coordinates, stack
@@ -25,7 +26,7 @@ from bayesreg.problem.prior_rows import PriorRows, prior_design, split_prior_row
 from bayesreg.problem.problem import Problem
 from bayesreg.problem.scaling import column_units
 from bayesreg.problem.thresholds import with_thresholds
-from bayesreg.problem.variables import Changes, block_variables, changed_rows
+from bayesreg.problem.variables import Changes, banded_design, block_variables, changed_rows
 
 _UNIT_NORMAL = Gaussian(scale=1.0)  # With precisions as its factors.
 
@@ -167,11 +168,25 @@ def _restate(
         table = ParameterTable([("", family.completed_parameters(response_sd, data.mean_precision))])
         typical = table.group(0, table.center)
     if changes:
-        data, layout = changed_rows(data.in_memory("a change of variables"), changes, layout)
+        rows = data.in_memory("a change of variables")
+        if prior_rows is None and (design := banded_design(rows, changes, layout)) is not None:
+            return _restate_banded(rows, design, layout, family.values(typical), level)
+        data, layout = changed_rows(rows, changes, layout)
     likelihood, level = restate_rows(data, layout, family.values(typical), level)
     if prior_rows is not None:
         likelihood = with_prior_rows(likelihood, prior_design(prior_rows, layout), prior_rows)
     return likelihood, level, data.column_moments()[1] / layout.sd**2
+
+
+def _restate_banded(
+    data: Dataset, design: ChangedDesign, layout: Layout, parameters: Array, level: Any
+) -> tuple[Any, Any, Array]:
+    offset = data.X @ layout.center - layout.shift @ layout.center
+    rows, unmoved = replace(data, offset=(data.offset_or_zeros.T + offset).T), 0 * layout.center
+    likelihood, level = restate_rows(rows, layout._replace(shift=unmoved, center=unmoved), parameters, level)
+    shares, variance = data.weights / data.weights.sum(), np.zeros(layout.sd.size)
+    variance[layout.order] = np.maximum(design.rough().squares(shares) - design.scores(shares) ** 2, 0)[design.first :]
+    return replace(likelihood, design=design), level, variance
 
 
 def _for_each_class(

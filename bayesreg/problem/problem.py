@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +15,15 @@ from bayesreg.core.parameters import ParameterTable
 from bayesreg.families import Family
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.encoding import Encoding
+from bayesreg.matrices.changed import ChangedDesign
 from bayesreg.priors import Prior
 from bayesreg.priors.defaults import DataScale
 from bayesreg.priors.density import Density
 from bayesreg.problem.coordinates import Coordinates
 from bayesreg.problem.likelihood import Likelihood
 from bayesreg.problem.prior_rows import PriorRows
+
+_NARROW = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,15 @@ class Problem:
         """Each block's prior at these learned parameters."""
         return [prior.density(**self.parameters.group(number, z)) for number, prior in enumerate(self.priors, 1)]
 
+    def log_block_priors(self, u: Array, values: Array) -> Array:
+        """Of the penalised coefficients in each row of u, given that row of the parameters' ``values``."""
+        total = np.zeros(len(u))
+        for block, prior, group in zip(self.blocks[1:], self.priors[1:], self.parameters.groups[2:], strict=True):
+            if block.factor.size:
+                density = prior.density(**{name: values[:, i] for name, i in group.items()})
+                total += density.log_densities(u[:, block.span], block.factor)
+        return total
+
     def prior_variances(self, z: Array) -> Array:
         """A typical square of each coefficient; infinite where the prior is flat."""
         with np.errstate(divide="ignore"):
@@ -122,6 +134,26 @@ class Problem:
         if not self.likelihood.in_memory:
             return function()
         return heeding_ctrl_c(function, self.likelihood.design.entries, self.size)
+
+    @cached_property
+    def is_banded(self) -> bool:
+        """Whether its mode can be found without filling in the design."""
+        return (
+            isinstance(self.likelihood.design if self.likelihood.in_memory else None, ChangedDesign)
+            and self.family.row_by_row
+            and self.offers(Capability.CONVEX_LOSS)
+            and self.offers(Capability.ELASTIC_NET)
+            and not (self.lower.size or self.free_precision.any())
+        )
+
+    def for_solvers(self, many_passes: bool) -> Likelihood:
+        """The likelihood, in the form from which a mode is soonest found."""
+        rows = self.likelihood
+        if self.is_banded and isinstance(rows.design, ChangedDesign):
+            return replace(rows, design=rows.design.rough())
+        # Compressing a dense design costs less than the copy of it that a solver would make.
+        is_narrow = rows.in_memory and not rows.design.is_sparse and self.size <= _NARROW
+        return rows.for_many_passes if many_passes or is_narrow else rows
 
     def ridge(self, sigma: float) -> Array:
         """``free_precision`` in penalty units. Sigma may be NaN if all free coefficients are flat."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from bayesreg.core.blocks import Block
 from bayesreg.guards.arguments import Array
@@ -10,6 +11,8 @@ from bayesreg.inputs.arrays import as_dense
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.rows import TrainingRows
 from bayesreg.priors.provenance import Scaling
+
+_GLANCE = 20
 
 
 def column_units(data: TrainingRows, blocks: Sequence[Block]) -> Array:
@@ -34,6 +37,12 @@ def _steps(sample: Dataset, mean: Array, variance: Array) -> Array:
     standard deviation would give the rarest levels the widest priors. Its mean square is c times its mean, which is
     true of no other column whose largest value is c.
     """
-    largest = np.maximum(as_dense(sample.X.max(axis=0)), -as_dense(sample.X.min(axis=0))).ravel()
+    largest = np.ones(mean.size)
+    if sparse.issparse(sample.X):
+        largest = np.maximum(as_dense(sample.X.max(axis=0)), -as_dense(sample.X.min(axis=0))).ravel()
+    else:  # A glance at the first rows rules out most columns, and spares a pass over each.
+        top = np.abs(sample.X[:_GLANCE])
+        may_mark = ((top == 0) | (top == top.max(axis=0))).all(axis=0)
+        largest[may_mark], mean = np.abs(sample.X.T[may_mark]).max(axis=1, initial=0), mean * may_mark
     largest[largest == 0] = 1.0  # A sample of rows on Dask may miss a rare level.
     return largest * np.isclose(variance + mean**2, largest * np.abs(mean), rtol=1e-9, atol=0) * (mean != 0)

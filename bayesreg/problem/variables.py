@@ -7,15 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.core.blocks import Block, Variables
-from bayesreg.core.changes import Centring, Change
+from bayesreg.core.changes import Centring, Chained, Change
 from bayesreg.guards import limits
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.arrays import Matrix, as_dense, read_matrix
 from bayesreg.inputs.dataset import Dataset
 from bayesreg.inputs.rows import TrainingRows
+from bayesreg.matrices.changed import ChangedDesign
 from bayesreg.problem.likelihood import Layout
 
 Changes = Sequence[tuple[Array, Change]]  # Each with the columns that it acts on.
+_LONG_CHAIN, _WIDEST_BAND, _MOST_OTHERS = 200, 8, 50  # In columns.
 
 
 def block_variables(data: TrainingRows, blocks: Sequence[Block], sd: Array, has_level: bool) -> list[Variables]:
@@ -80,6 +82,24 @@ def _span_a_constant(X: Matrix) -> bool:
 
     ones = np.ones(X.shape[0])
     return bool(X.shape[1]) and lsmr(X, ones, atol=1e-12, btol=1e-12, maxiter=10 * X.shape[1])[3] < 1e-4
+
+
+def banded_design(data: Dataset, changes: Changes, layout: Layout) -> ChangedDesign | None:
+    """For long chains of differences, if each row touches only a few neighbours in them, as levels and splines do."""
+    if not all(isinstance(change, Chained) for _, change in changes):
+        return None
+    changed = np.concatenate([own for own, _ in changes])
+    is_gauged = layout.shift[changed].any() or not any(change.centrings for _, change in changes)
+    if changed.size < _LONG_CHAIN or layout.sd.size - changed.size > _MOST_OTHERS or not is_gauged:
+        return None
+    if not sparse.issparse(data.X) and np.count_nonzero(data.X) > (_WIDEST_BAND + _MOST_OTHERS) * data.y.size:
+        return None
+    X = sparse.csr_array(sparse.csr_array(data.X).multiply(1 / layout.sd))
+    own = X[:, changed].sorted_indices()
+    used = np.flatnonzero(np.diff(own.indptr))
+    if np.any(own.indices[own.indptr[used + 1] - 1] - own.indices[own.indptr[used]] >= _WIDEST_BAND):
+        return None
+    return ChangedDesign(X, layout.shift / layout.sd, changes, layout.order, layout.intercept)
 
 
 def changed_rows(data: Dataset, changes: Changes, layout: Layout) -> tuple[Dataset, Layout]:

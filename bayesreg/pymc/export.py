@@ -34,7 +34,8 @@ def export_model(data: Dataset, blocks: Sequence[Block], problem: Problem, inter
     coords |= {"class": tuple(level_name(label) for label in family.classes)} if family.class_axis else {}
     # model=None keeps it apart from any model that the caller has open.
     with pm.Model(coords=coords, model=None) as model:
-        thresholds = {row.name: constrained_variable(row) for row in family.parameters if family.has_thresholds}
+        # Thresholds stand in for the intercept, so a mode finds them with the coefficients.
+        thresholds = {row.name: constrained_variable(row, False) for row in family.parameters if family.has_thresholds}
         parameters = whole_parameters(family, _group(problem.parameters, 0, 1.0) | thresholds)
         coef = _coefficients(data, blocks, problem, real(family.sigma_at(parameters)))
         if coef in model.free_RVs:

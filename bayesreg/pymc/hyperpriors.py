@@ -79,8 +79,8 @@ class _FreeNumbers(Transform):
         return pt.zeros_like(free[0]) + self.row.transform.log_jacobian(free, symbolic)
 
 
-def constrained_variable(row: Parameter) -> Tensor:
-    """A family's parameter whose free numbers follow their own laws."""
+def constrained_variable(row: Parameter, is_held: bool = True) -> Tensor:
+    """A family's parameter whose free numbers follow their own laws. A mode holds it at its median if ``is_held``."""
     numbers, laws = _FreeNumbers(row), [element.law for element in row.elements]
 
     def logp(x: Tensor, peak: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ def constrained_variable(row: Parameter) -> Tensor:
     peak = numbers.joined([real(law.peak()) for law in laws])
     options = {"support_point": support_point, "default_transform": numbers, "class_name": "Constrained"}
     options["signature"] = "()->()" if row.size is None else "(n)->(n)"
-    return mark(pm.CustomDist(row.name, peak, dist=draw, logp=logp, **options), hyperprior=True)
+    return mark(pm.CustomDist(row.name, peak, dist=draw, logp=logp, **options), hyperprior=is_held)
 
 
 def covariance_variables(row: Parameter) -> list[Tensor]:

@@ -69,7 +69,7 @@ class Training:
             commonest_class=_commonest_class(data),
             mean_weight=data.mean_precision,
             weight_columns=data.weight_columns,
-            role_columns=data.sample.role_columns,
+            role_columns={} if data.is_partitioned else data.sample.role_columns,
             earlier_rows=earlier.rows if earlier else 0.0,
             carried_exactly=bool(earlier and earlier.is_exact),
         )

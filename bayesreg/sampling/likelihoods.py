@@ -25,15 +25,13 @@ def _each(state: ChainState, u: Matrix, z: Matrix, out: Vector) -> None:
             out[k] = state.log_likelihood(state.loss.value(state.eta))
 
 
-class LogLikelihood:
-    """With all its constants. The compiled form lacks those, so one point (u, z) of the posterior supplies them."""
+class CompiledLikelihood:
+    """The log likelihood, up to a constant. Each thread needs its own."""
 
-    def __init__(self, problem: Problem, u: Array, z: Array) -> None:
-        rows, self._constant = problem.likelihood.for_many_passes, 0.0
-        self._state = Target(problem).state(rows, np.array(u), np.random.default_rng(0))
+    def __init__(self, target: Target) -> None:
+        rows, self._constant = target.problem.likelihood.for_many_passes, 0.0
+        self._state = target.state(rows, np.zeros(target.problem.size), np.random.default_rng(0))
         self._block = max(1, int(_BLOCK_WORK / (rows.design.entries + 20 * rows.shape[0])))
-        exact = problem.likelihood.log_likelihood(u, problem.family.values(problem.parameters.to_user(z)))
-        self._constant = exact - float(self(u, z))
 
     def __call__(self, u: Array, z: Array) -> Array:
         """Along the last axis of each."""
@@ -42,3 +40,12 @@ class LogLikelihood:
         for own in (slice(start, start + self._block) for start in range(0, out.size, self._block)):
             _each(self._state, u[own], z[own], out[own])
         return np.where(np.isnan(out), -np.inf, out + self._constant).reshape(shape)
+
+
+class LogLikelihood(CompiledLikelihood):
+    """With all its constants, which one point (u, z) of the posterior supplies."""
+
+    def __init__(self, problem: Problem, u: Array, z: Array) -> None:
+        super().__init__(Target(problem))
+        exact = problem.likelihood.log_likelihood(u, problem.family.values(problem.parameters.to_user(z)))
+        self._constant = exact - float(self(u, z))

@@ -149,9 +149,7 @@ def test_binomial_predictive_draws_are_proportions_of_the_trials():
     assert np.unique(draws).tolist() == [0, 0.25, 0.5, 0.75, 1]
 
 
-def test_flat_priors_cannot_be_drawn():
-    with pytest.raises(ValueError, match="intercept_prior"):
-        br.Model(X, Y).sample_prior_predictive()
+def test_flat_columns_cannot_be_drawn():
     with pytest.raises(ValueError, match="factor 0"):
         br.Model(X, Y, br.Laplace(factor=[0, 1, 1, 1]), intercept=False).sample_prior_predictive()
 

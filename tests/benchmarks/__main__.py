@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from tests.benchmarks.moves import CASES
 
 PARTS = ["mode", "posterior", "approximation", "startup", "scaling", "held_out", "moves", "structure", "find_map"]
-PARTS += ["prediction", "parquet", "defaults", "families", "learning"]
-PRIORS = ["fixed", "learned", "horseshoe"]
+PARTS += ["prediction", "parquet", "defaults", "families", "learning", "tall"]
+PRIORS = ["fixed", "learned", "horseshoe", "default"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)

@@ -17,6 +17,7 @@ DENSE = ["diabetes", "diabetes64", "tall", "cancer", "spam", "visits", "boston",
 
 def evidence(name):
     model = br.Model(*WORKLOADS[name].load(), br.Laplace(), WORKLOADS[name].family)
+    br.Model(*WORKLOADS[name].load(), br.Laplace(), WORKLOADS[name].family).sample(50, seed=0).evidence()  # Compiles.
     sampling, post = best_time(lambda: model.sample(seed=0), budget=1)
     seconds, found = best_time(post.evidence, budget=1)
     print_row(name, figure(seconds / sampling), f"{found.se:.2f}")

@@ -51,7 +51,12 @@ def horseshoe(X, workload):
     return br.Horseshoe(scale=tau, slab_scale=slab), prior_of
 
 
-PRIORS = {"fixed": fixed, "learned": learned, "horseshoe": horseshoe}
+def default(X, workload):
+    """Too long to write by hand, so the peers sample our export."""
+    return None, None
+
+
+PRIORS = {"fixed": fixed, "learned": learned, "horseshoe": horseshoe, "default": default}
 
 
 def disagreement(ours, theirs):
@@ -74,12 +79,16 @@ def shown(run):
     return ("< " if run.draws is None else "") + (figure(rate(run)) if rate(run) else "not mixed")
 
 
+def peer_model(X, y, family, prior_of, non_centred):
+    return pymc_model(X, y, family, prior_of, non_centred) if prior_of else br.Model(X, y, family=family).to_pymc()
+
+
 def best_nutpie(X, y, family, prior_of, names, cap):
     """The best of its variants. Large problems get the one that suits them: non-centred, with a diagonal metric."""
     small = X.shape[1] * (y.max() + 1 if family == "multinomial" else 1) <= 500
-    forms = [False, True] if X.shape[1] <= 100 and {"sigma", "l1"} & {*names} else [X.shape[1] > 500]
+    forms = [False, True] if prior_of and X.shape[1] <= 100 and {"sigma", "l1"} & {*names} else [X.shape[1] > 500]
     runs = [
-        run_nutpie(pymc_model(X, y, family, prior_of, non_centred), names, adaptation, cap)
+        run_nutpie(peer_model(X, y, family, prior_of, non_centred), names, adaptation, cap)
         for non_centred in forms
         for adaptation in ["diag", "low_rank"][: 1 + small]
     ]
@@ -109,7 +118,7 @@ def compare(name, kind, options):
         gap = "" if peer.draws is None else f"{disagreement(stacked(post.idata.posterior, names), peer.draws):.2f}"
         ratio = ("> " if peer.draws is None else "") + figure(our_rate / rate(peer)) if our_rate and rate(peer) else ""
         cells += [shown(peer), ratio, gap]
-    model = pymc_model(X, y, workload.family, prior_of, X.shape[1] > 500)
+    model = peer_model(X, y, workload.family, prior_of, X.shape[1] > 500)
     print_row(*cells, shown(run_pymc(model, names, options.pymc_cap)) if options.pymc_cap else "not run")
 
 
@@ -120,5 +129,7 @@ def run(options):
     print_header(__doc__.splitlines()[0], "Workload", "Strength", "Sampler", "Chains", "R-hat", *columns)
     for kind in options.priors:
         for name in options.only or WORKLOADS:
+            if kind == "default" and name in ("amazon", "ipinyou"):
+                continue
             if WORKLOADS[name].l1 is not None and (kind != "horseshoe" or name in ("riboflavin", "leukemia")):
                 yield lambda name=name, kind=kind: compare(name, kind, options)

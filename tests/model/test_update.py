@@ -142,14 +142,13 @@ def test_mistakes_are_named(change, error, message):
         post.update(**{"X": rows, "y": np.log(rows.price), "offset": 0} | change)
 
 
-@pytest.mark.parametrize("inference", ["posterior", "mode"])
-def test_partial_fit(inference):
+def test_partial_fit():
     rows = homes(200)
-    X, y, stepped = rows.drop(columns="price"), rows.price, BayesianRegressor(inference=inference)
+    X, y, stepped = rows.drop(columns="price"), rows.price, BayesianRegressor()
     for part in np.array_split(np.arange(200), 3):
         stepped.partial_fit(X.iloc[part], y.iloc[part])
-    assert np.abs(stepped.predict(X) - BayesianRegressor(inference=inference).fit(X, y).predict(X)).max() < 20
-    assert (stepped.posterior_ is None) == (inference == "mode")
+    assert np.abs(stepped.predict(X) - BayesianRegressor().fit(X, y).predict(X)).max() < 20
+    assert not hasattr(BayesianRegressor(inference="mode"), "partial_fit")
 
 
 @pytest.mark.parametrize("classes", [2, 3])

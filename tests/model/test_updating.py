@@ -243,7 +243,8 @@ def test_a_saved_fit_holds_rows_of_a_sparse_x_only_if_asked(tmp_path, rng):
     for asked in False, True:
         post.save(tmp_path / "fit.nc", sparse_rows=asked)
         with h5py.File(tmp_path / "fit.nc") as file:
-            assert ("as_prior" in file) == asked
+            sizes = [file["as_prior"][name].size for name in file["as_prior"]]
+        assert (X.nnz in sizes or X.nnz + 300 in sizes) == asked, sizes
         assert (br.load(tmp_path / "fit.nc").as_prior() == post.as_prior()) == asked
 
 

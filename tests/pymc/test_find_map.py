@@ -8,6 +8,7 @@ import pytest
 from sklearn.datasets import load_diabetes
 
 import bayesreg as br
+import bayesreg.families  # noqa: F401  (It fills the registry.)
 from bayesreg.core.registry import FAMILIES
 from tests.support.pymc_cases import regression
 from tests.support.user_models import CASES
@@ -70,7 +71,8 @@ def test_the_export_has_the_model_s_mode(prior, family):
     model = model.from_specification(model.specification.replace(standardize=True))
     post = model.sample(200, chains=2, seed=0)
     point, mode = br.find_map(model.to_pymc(), given=post.idata), post.mode
-    assert point.converged and point.local == mode.local
+    # A graph does not show that the loss is convex in the cutpoints too, so find_map does not claim it.
+    assert point.converged and point.local == (mode.local or family == "ordinal")
     # Within its bound, MaxNorm leaves open what is common to all the classes.
     common = (point["coef"] - mode.coef).mean(axis=0) if (prior, family) == ("max", "multinomial") else 0
     np.testing.assert_allclose(point["coef"] - common, mode.coef, atol=1e-6)

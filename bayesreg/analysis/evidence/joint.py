@@ -57,11 +57,7 @@ def log_prior_of_the_penalised(problem: Problem, points: Points, widening: float
     widened = np.exp([-widening * row.degree * (not row.learned) for row in table.rows])
     step = max(_BLOCK_NUMBERS // problem.size, 1)
     for own in (slice(start, start + step) for start in range(0, len(u), step)):
-        values = table.values(z[own]) * widened
-        for block, prior, group in zip(problem.blocks[1:], problem.priors[1:], table.groups[2:], strict=True):
-            if block.factor.size:
-                density = prior.density(**{name: values[:, i] for name, i in group.items()})
-                total[own] += density.log_densities(u[own, block.span], block.factor)
+        total[own] += problem.log_block_priors(u[own], table.values(z[own]) * widened)
     if problem.lower.size:
         total[((u < problem.lower) | (u > problem.upper)).any(axis=-1)] = -np.inf
     return total.reshape(points.u.shape[:-1])

@@ -14,6 +14,7 @@ from bayesreg.analysis.draws import in_blocks
 from bayesreg.analysis.prediction import predictor_chunks
 from bayesreg.analysis.selection.lone_effects import LoneEffects
 from bayesreg.analysis.selection.psis import left_out_density, matters, relative_ess, total_and_error
+from bayesreg.core import numeric
 from bayesreg.core.capabilities import Capability, require
 from bayesreg.guards.arguments import Array
 from bayesreg.inputs.dataset import Dataset
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _FEWEST_DRAWS = 100
 _MOST_NAMED = 3
+_CACHED_NUMBERS = 2**17  # So many log likelihoods stay in the processor's cache through all the passes over them.
 Figures = dict[str, Any]  # The fields of a ``Loo``.
 
 
@@ -55,12 +57,14 @@ def leave_one_out(
     data = as_counts(data)
     rows, y, counts = data.family.response.observations(data.y, data.counts)
     (left_out, kept_in, shapes), per_copy = np.empty((3, rows.size)), counts / data.repeats[rows]
+    step, has_precisions = max(_CACHED_NUMBERS // draws.draws, 1), (data.precision != 1).any()
+    parameters = draws.parameters
     for chunk, eta in predictor_chunks(draws, data.X, data.offset_or_zeros):
-        part = slice(*np.searchsorted(rows, [chunk.start, chunk.stop]))
-        if rows[part].size:
-            eta = np.swapaxes(eta, 0, 1)[rows[part] - chunk.start]
-            precision = data.precision[rows[part], None]
-            log_likelihood = data.family.log_likelihood(eta, y[part, None], 1.0, draws.parameters, precision)
+        start, stop = np.searchsorted(rows, [chunk.start, chunk.stop])
+        for part in (slice(first, min(first + step, stop)) for first in range(start, stop, step)):
+            own = np.swapaxes(eta, 0, 1)[rows[part] - chunk.start]
+            precision = data.precision[rows[part], None] if has_precisions else 1.0
+            log_likelihood = data.family.log_density(y[part, None], own, parameters, precision, numeric)
             left_out[part], kept_in[part], shapes[part] = left_out_density(log_likelihood, per_copy[part], relative_ess)
     if lone is not None and (failed := np.flatnonzero(lone.rows[rows] & (shapes > _good_k(draws.draws)))).size:
         for i in failed:

@@ -8,6 +8,7 @@ from bayesreg.sampling.samplers.gram import GramSampler
 from bayesreg.sampling.samplers.hmc import HmcSampler
 from bayesreg.sampling.samplers.row_gibbs import RowGibbsSampler
 from bayesreg.sampling.samplers.row_slice import RowSliceSampler
+from bayesreg.sampling.samplers.tall import tall_sampler
 from bayesreg.sampling.target import Target
 
 _FEW_COLUMNS, _MOST_GRAM_COLUMNS = 200, 3000
@@ -15,6 +16,21 @@ _ROW_SPACE_BARGAIN = 1000  # An exact row-space draw may cost this many passes o
 
 
 def choose_sampler(target: Target) -> Sampler:
+    return tall_sampler(target, _for_surrogate) or _by_shape(target)
+
+
+def choose_for_medians(target: Target) -> Sampler:
+    """Its draws may be a little off, but their medians are right to well within their Monte Carlo error."""
+    return tall_sampler(target, _for_surrogate, for_medians=True) or _by_shape(target)
+
+
+def _for_surrogate(target: Target) -> Sampler:
+    needs_more = Capability.COVARIANCE_PENALTY, Capability.POINT_MASS, Capability.SELECTION
+    is_plain = target.problem.offers(Capability.SCALE_MIXTURE) and not any(map(target.blocks_offering, needs_more))
+    return GramSampler(target) if is_plain and not target.problem.lower.size else HmcSampler(target)
+
+
+def _by_shape(target: Target) -> Sampler:
     problem, likelihood = target.problem, target.problem.likelihood
     rows, columns = likelihood.design.shape
     row_space = rows**2 * columns <= max(_ROW_SPACE_BARGAIN * likelihood.design.entries, 1e8)

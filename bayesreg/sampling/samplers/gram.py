@@ -44,11 +44,12 @@ class GramSampler(Sampler):
         sweep_work, block_work = size * (draw_work + 2 * size), size**3 / 6 + size * (600 + 25 * size)
         if sweeps is None:
             # The slowest direction forgets itself in about 1 / (2 * smallest eigenvalue) sweeps.
-            needed = math.ceil(0.3 / max(values[0], 1e-12))
-            sweeps = needed if needed * sweep_work < block_work else 0
-            if sweeps and not target.problem.offers(Capability.NORMAL):
+            slowest = values[0]
+            if not target.problem.offers(Capability.NORMAL):
                 # Away from zero such a prior is flatter than a normal, so count on a quarter of its part.
-                sweeps = math.ceil(0.3 / (values[0] - 0.75 * ridge @ (vectors[:, 0] / self.norms) ** 2))
+                slowest -= 0.75 * ridge @ (vectors[:, 0] / self.norms) ** 2
+            needed = math.ceil(0.3 / max(slowest, 1e-12))
+            sweeps = needed if needed * sweep_work < block_work else 0
         self.sweeps, self.shifts = sweeps, target.level_shifts()
         # Under heavy tails the posterior has a peak for each of two correlated columns that could carry an effect.
         self.swaps = find_swaps(target, self.likelihood.design, self.likelihood.weights, Capability.HEAVY_TAILS)
