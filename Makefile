@@ -23,8 +23,9 @@ lint: $(VENV)/.installed-lint
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
+# It runs every notebook. Open site/index.html to read the result.
 docs: $(VENV)/.installed-docs
-	$(RUN) mkdocs build --strict
+	$(RUN) sphinx --fail-on-warning --jobs 2 --doctree-dir build/doctrees docs site
 
 # docs/performance.md says how to add the peers that pip cannot install here.
 benchmark: $(VENV)/.installed-benchmark

@@ -1,7 +1,7 @@
 """The model: data, a likelihood and a prior. Its methods leave the work to ``fitting``."""
 
 import math
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bayesreg.analysis.new_rows import read_sizes
 from bayesreg.compiled.threads import blas_threads_for
@@ -14,6 +14,7 @@ from bayesreg.fitting.paths import cross_validate, mode_within_budget, trace_pat
 from bayesreg.fitting.posteriors import sample
 from bayesreg.fitting.specification import Specification, specify
 from bayesreg.fitting.treatment import with_confounders_spared
+from bayesreg.fitting.typeset import model_markdown
 from bayesreg.guards import arguments, limits
 from bayesreg.guards.arguments import Immutable
 from bayesreg.inputs.computed import split_roles
@@ -27,6 +28,9 @@ from bayesreg.results.mode import Mode
 from bayesreg.results.path import CrossValidation, Path
 from bayesreg.results.posterior import Posterior
 from bayesreg.storage.idata import prior_predictive
+
+if TYPE_CHECKING:
+    from bayesreg.explorer import Explorer
 
 
 class Model(Immutable):
@@ -143,8 +147,7 @@ class Model(Immutable):
 
     @classmethod
     def from_specification(cls, specification: Specification) -> Self:
-        """Internal: the way in for arguments that are already checked."""
-        # For the package's own layers. Without a docstring it stays out of the manual.
+        # For the package's own layers, whose arguments are checked. Without a docstring it stays out of the manual.
         model = object.__new__(cls)
         model._describe(specification)
         return model
@@ -421,6 +424,34 @@ class Model(Immutable):
         sizes.check_run(self.specification, DRAWS, 4, 0, "auto")
         return evidence_path(self.specification, self.from_specification, strengths, seed, block)
 
+    def explore(self, columns: Any = None) -> "Explorer":
+        """The explorer, on a regression of y on two of the columns. It shows in a notebook, or ``save`` writes it.
+
+        The other columns are left out, and these two are standardised. It has the model's family, weights and offset,
+        and six priors in place of the model's own. From more than 2,000 rows it takes that many at random.
+
+        Parameters
+        ----------
+        columns : two names or numbers
+            A level is named as in ``"sex[male]"``. They may be left out if the model has just two.
+
+        Returns
+        -------
+        Explorer
+
+        Examples
+        --------
+        >>> import bayesreg as br
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> br.Model(X, y).explore(["bmi", "s3"]).save("explorer.html")
+        """
+        from bayesreg.explorer import Explorer
+        from bayesreg.explorer.frames import compute_frames
+        from bayesreg.explorer.scenes import own_scenes
+
+        return Explorer(compute_frames(own_scenes(self.specification, columns)))
+
     def sample_prior_predictive(self, draws: int = 1000, *, seed: Any = None) -> Any:
         """Parameters from the prior and responses from them, as ArviZ's groups prior and prior_predictive.
 
@@ -544,3 +575,6 @@ class Model(Immutable):
         family = self.family if repr(own).endswith("()") else own
         rows, columns = self.specification.data.shape
         return f"Model({rows} rows x {columns} columns, prior={self.prior!r}, family={family!r}{''.join(changed)})"
+
+    def _repr_markdown_(self) -> str:
+        return model_markdown(repr(self), self.specification)

@@ -1,76 +1,109 @@
-"""An overfitted polynomial has huge coefficients. A Gaussian prior tames them, trading variance for bias."""
+# %% [markdown]
+r"""
+# 2. Overfitting
 
-from pathlib import Path
-from typing import Any
+An unpenalised polynomial needs huge coefficients to chase the noise. A Gaussian prior says that they are small. What
+does that cost, and what does it save?
 
+Take one direction of the columns, whose sum of squares is $d^2$ and whose true coefficient is $w$. Least squares
+estimates it without bias, with the variance $\sigma^2 / d^2$. Ridge multiplies that estimate by
+$k = d^2 / (d^2 + \lambda)$, so its expected squared error is
+
+$$
+\underbrace{(1 - k)^2 \, w^2}_{\text{squared bias}} + \underbrace{k^2 \, \sigma^2 / d^2}_{\text{variance}}
+$$
+
+As $k$ falls from 1, the variance falls at once, while the squared bias starts with a slope of zero. So some shrinkage
+always helps. It helps most where $d$ is small, as it is among high powers of $x$, which are nearly collinear.
+"""
+
+# %%
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 import bayesreg as br
 
-BLUE, ORANGE = "#0072B2", "#D55E00"
-DEGREE, NOISE = 11, 0.3
-POINTS, GRID = np.linspace(-1, 1, 14), np.linspace(-1, 1, 200)
-STRENGTHS = np.geomspace(100, 1e-8, 41)
+rng = np.random.default_rng(0)
+points, grid = np.linspace(-1, 1, 14), np.linspace(-1, 1, 200)
+X, X_grid = (x[:, None] ** np.arange(1, 12) for x in (points, grid))
+truth = np.sin(np.pi * grid)
+y = np.sin(np.pi * points) + rng.normal(0, 0.3, 14)
 
+wild = br.Model(X, y, br.Flat()).map()
+post = br.Model(X, y, br.Gaussian(scale=3.0), sigma=0.3).sample(seed=0)
+lower, upper = post.predict_interval(X_grid, kind="mean").T
+print(f"Largest coefficient: {abs(wild.coef).max():.0f} with no prior, and {abs(post.mode.coef).max():.1f} with one.")
 
-def truth(x: NDArray[Any]) -> NDArray[Any]:
-    return np.sin(np.pi * x)
+# %% [markdown]
+r"""
+To see bias and variance apart, fit 200 new sets of noise at each strength.
+"""
 
+# %%
+strengths, curves = np.geomspace(100, 1e-8, 41), []
+for again in np.sin(np.pi * points) + rng.normal(0, 0.3, (200, 14)):
+    path = br.Model(X, again, br.Gaussian(), standardize=False).path(strengths)
+    curves.append(path.intercept[:, None] + path.coef @ X_grid.T)
+bias, variance = np.mean((np.mean(curves, axis=0) - truth) ** 2, axis=1), np.var(curves, axis=0).mean(axis=1)
 
-def powers(x: NDArray[Any]) -> NDArray[Any]:
-    return x[:, None] ** np.arange(1, DEGREE + 1)
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+left.fill_between(grid, lower, upper, alpha=0.2, linewidth=0, label="95% band")
+left.plot(grid, post.mode.predict(X_grid), label="Gaussian prior")
+left.plot(grid, wild.predict(X_grid), "C1--", label="no prior")
+left.plot(grid, truth, "k:", label="truth")
+left.plot(points, y, "k.")
+left.set(title="Degree 11 through 14 points", xlabel="x", ylabel="y")
+right.loglog(strengths, bias, "C1--", label="squared bias")
+right.loglog(strengths, variance, "C0-.", label="variance")
+right.loglog(strengths, bias + variance, "k", label="their sum")
+right.set(title="Bias against variance", xlabel="strength")
+left.legend(frameon=False)
+right.legend(frameon=False)
+plt.show()
 
+# %% [markdown]
+r"""
+The prior tames the curve, and its posterior gives a band. Variance falls and bias rises with the strength, and their
+sum is least in between.
+"""
 
-def bias_and_variance(rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Of the fitted curve at each strength, over 200 new sets of noise."""
-    curves = []
-    for y in truth(POINTS) + rng.normal(0, NOISE, (200, POINTS.size)):
-        modes = br.Model(powers(POINTS), y, br.Gaussian(), standardize=False).path(STRENGTHS)
-        curves.append(modes.intercept[:, None] + modes.coef @ powers(GRID).T)
-    return np.mean((np.mean(curves, axis=0) - truth(GRID)) ** 2, axis=1), np.var(curves, axis=0).mean(axis=1)
+# %% [markdown]
+r"""
+The claims above, as a test:
+"""
 
+# %% tags=["hide-input"]
+errors = [np.mean((fit.predict(X_grid) - truth) ** 2) for fit in (wild, post.mode)]
+assert abs(wild.coef).max() > 20 * abs(post.mode.coef).max() and errors[0] > 2 * errors[1]
+assert np.mean((lower <= truth) & (truth <= upper)) > 0.9
+assert (np.diff(variance) > 0).all() and bias[0] > bias[np.argmin(bias + variance)] > bias[-1]
+assert (bias + variance).min() < (bias + variance)[[0, -1]].min() / 3
 
-def main(path: str | Path = "lesson_02.png") -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    X, y = powers(POINTS), truth(POINTS) + rng.normal(0, NOISE, POINTS.size)
-    wild = br.Model(X, y, br.Gaussian(0.0)).map()
-    posterior = br.Model(X, y, br.Gaussian(scale=3.0), sigma=NOISE).sample(seed=0)
-    fits = {"no prior": wild, "Gaussian prior": posterior.mode}
-    lower, upper = posterior.predict_interval(powers(GRID), kind="mean").T
-    bias, variance = bias_and_variance(rng)
+# %% [markdown]
+r"""
+## Exercises
 
-    figure = Figure(figsize=(13, 4.2), layout="constrained")
-    left, middle, right = figure.subplots(1, 3)
-    left.fill_between(GRID, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label="95% band")
-    left.plot(GRID, truth(GRID), "k:", label="truth")
-    left.plot(POINTS, y, "k.")
-    for (name, fit), color, line in zip(fits.items(), [ORANGE, BLUE], ["--", "-"], strict=True):
-        left.plot(GRID, fit.predict(powers(GRID)), line, color=color, label=name)
-        middle.semilogy(np.arange(1, DEGREE + 1), np.abs(fit.coef), f"o{line}", color=color, label=name)
-    left.set(title=f"Degree {DEGREE} through {POINTS.size} points", xlabel="x", ylabel="y", xticks=[-1, 0, 1])
-    middle.set(title="Size of each coefficient", xlabel="power of x")
-    right.loglog(STRENGTHS, bias, "--", color=ORANGE, label="squared bias")
-    right.loglog(STRENGTHS, variance, "-.", color=BLUE, label="variance")
-    right.loglog(STRENGTHS, bias + variance, "k", label="their sum")
-    right.set(title="Bias against variance", xlabel="strength l2")
-    for ax in figure.axes:
-        ax.legend(frameon=False)
-    figure.savefig(path, dpi=130)
+**1.** Which $\lambda$ makes the error above least? Read your answer as a prior.
 
-    largest = {name: np.abs(fit.coef).max() for name, fit in fits.items()}
-    error = {name: np.mean((fit.predict(powers(GRID)) - truth(GRID)) ** 2) for name, fit in fits.items()}
-    covered, best = np.mean((lower <= truth(GRID)) & (truth(GRID) <= upper)), np.argmin(bias + variance)
-    for name in fits:
-        print(f"{name}: largest coefficient {largest[name]:.1f}, squared error from the true curve {error[name]:.3f}")
-    print(f"The 95% band holds {covered:.0%} of the true curve.")
-    print(
-        f"The best strength, {STRENGTHS[best]:.2g}, cuts the variance from {variance[-1]:.3f} to {variance[best]:.3f}, "
-        f"and raises the squared bias from {bias[-1]:.4f} to {bias[best]:.4f}."
-    )
-    return {"largest": largest, "error": error, "covered": covered, "bias": bias, "variance": variance}
+<details><summary>Solution</summary>
 
+Setting the derivative in $k$ to zero gives $\lambda = \sigma^2 / w^2$. That is the Gaussian prior whose sd is the true
+coefficient's size: the best penalty is the truthful prior.
 
-if __name__ == "__main__":
-    main()
+</details>
+
+**2.** Give the polynomial 1,000 points. How much does the prior still matter?
+
+<details><summary>Solution</summary>
+
+Every $d^2$ grows with the rows, so $k$ nears 1 wherever the curve is affected. Both fits are then close to the truth.
+
+```python
+many = np.linspace(-1, 1, 1000)
+X_many, y_many = many[:, None] ** np.arange(1, 12), np.sin(np.pi * many) + rng.normal(0, 0.3, 1000)
+for prior in br.Flat(), br.Gaussian(scale=3.0):
+    assert np.mean((br.Model(X_many, y_many, prior, sigma=0.3).map().predict(X_grid) - truth) ** 2) < 0.003
+```
+
+</details>
+"""

@@ -1,75 +1,107 @@
-"""Gradient steps: L2 is weight decay. L1's sign step hovers round zero, and only soft thresholding lands on it."""
+# %% [markdown]
+r"""
+# 3. Gradient steps
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+Gradient descent moves $w$ against the gradient, at a rate $r$. With $g$ for the loss's gradient, an L2 penalty adds
+$\lambda w$ to it, and an L1 penalty adds $\lambda \operatorname{sign}(w)$:
 
+$$
+\text{L2:} \quad w \leftarrow w - r (g + \lambda w) = (1 - r \lambda) \, w - r g
+$$
+
+$$
+\text{L1:} \quad w \leftarrow w - r g - r \lambda \operatorname{sign}(w)
+$$
+
+The first multiplies $w$ by a number just below 1, which is *weight decay*. It never reaches zero. The second pushes by
+the same amount however small $w$ is, so it overshoots zero for ever. *Soft thresholding* takes the loss's step to
+$v = w - r g$, and then moves towards zero but not past it:
+
+$$
+w \leftarrow \operatorname{sign}(v) \max(|v| - r \lambda, \, 0)
+$$
+"""
+
+# %%
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 import bayesreg as br
 
-BLUE, ORANGE = "#0072B2", "#D55E00"
-RATE, STRENGTH, STEPS = 0.002, 20.0, 300
-Vector = NDArray[np.float64]
+rng = np.random.default_rng(0)
+X = rng.normal(size=(40, 2))
+y = X @ [1.5, 0.3] + rng.normal(size=40)
+rate, strength = 0.002, 20.0
 
 
-def descend(step: Callable[[Vector], Vector]) -> Vector:
+def descend(step):
+    """``step`` gets w, and the point that the loss's gradient alone leads to."""
     trail = [np.array([0.2, 1.0])]
-    for _ in range(STEPS):
-        trail.append(step(trail[-1]))
+    for _ in range(300):
+        w = trail[-1]
+        trail.append(step(w, w - rate * X.T @ (X @ w - y)))
     return np.array(trail)
 
 
-def soft_threshold(w: Vector, amount: float) -> Vector:
-    return w - np.clip(w, -amount, amount)
+decay = descend(lambda w, v: v - rate * strength * w)
+sign = descend(lambda w, v: v - rate * strength * np.sign(w))
+soft = descend(lambda w, v: v - np.clip(v, -rate * strength, rate * strength))
+ridge, lasso = (br.Model(X, y, prior(strength), intercept=False).map().coef for prior in (br.Gaussian, br.Laplace))
+print(f"Weight decay ends at {decay[-1].round(4)}, and the ridge mode is {ridge.round(4)}.")
+print(f"Soft thresholding ends at {soft[-1].round(4)}, and the lasso's mode is {lasso.round(4)}.")
 
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
+left.plot(decay[:60, 1], label="weight decay")
+right.plot(sign[:60, 1], "C1o:", markersize=3, label="sign step")
+right.plot(soft[:60, 1], label="soft thresholding")
+left.set_ylabel("second coefficient")
+for ax, mode, title in (left, ridge, "L2: decaying"), (right, lasso, "L1: hovering and landing"):
+    ax.axhline(mode[1], color="black", linestyle="--", linewidth=0.8, label="mode")
+    ax.set(title=title, xlabel="step")
+    ax.legend(frameon=False)
+plt.show()
 
-def main(path: str | Path = "lesson_03.png") -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(40, 2))
-    y = X @ [1.5, 0.3] + rng.normal(size=40)
+# %% [markdown]
+r"""
+On the right, the saw teeth are the sign steps. Soft thresholding lands on zero and stays.
+"""
 
-    def gradient(w: Vector) -> Vector:
-        return X.T @ (X @ w - y)
+# %% [markdown]
+r"""
+The claims above, as a test:
+"""
 
-    trails = {
-        "gradient of loss + L2": descend(lambda w: w - RATE * (gradient(w) + STRENGTH * w)),
-        "weight decay": descend(lambda w: (1 - RATE * STRENGTH) * w - RATE * gradient(w)),
-        "sign step": descend(lambda w: w - RATE * (gradient(w) + STRENGTH * np.sign(w))),
-        "soft thresholding": descend(lambda w: soft_threshold(w - RATE * gradient(w), RATE * STRENGTH)),
-    }
-    ridge = br.Model(X, y, br.Gaussian(STRENGTH), intercept=False).map().coef
-    lasso = br.Model(X, y, br.Laplace(STRENGTH), intercept=False).map().coef
+# %% tags=["hide-input"]
+assert np.allclose(decay[-1], ridge, atol=1e-8) and np.allclose(soft[-1], lasso, atol=1e-8)
+assert lasso[1] == 0 and not soft[100:, 1].any()
+assert sign[:, 1].all() and -0.1 < sign[-50:, 1].min() < 0 < sign[-50:, 1].max() < 0.1
 
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    left, right = figure.subplots(1, 2, sharey=True)
-    looks = [(left, "o", ORANGE), (left, "-", BLUE), (right, "o:", ORANGE), (right, "-", BLUE)]
-    for (name, trail), (ax, line, color) in zip(trails.items(), looks, strict=True):
-        ax.plot(trail[:60, 1], line, color=color, markersize=3, label=name)
-    left.set(title="L2: two names for one step", ylabel="second coefficient")
-    right.set(title="L1: hovering and landing")
-    for ax, mode in ((left, ridge), (right, lasso)):
-        ax.axhline(mode[1], color="black", linestyle="--", linewidth=0.8, zorder=1, label="mode")
-        ax.set_xlabel("step")
-        ax.legend(frameon=False)
-    figure.savefig(path, dpi=130)
+# %% [markdown]
+r"""
+## Exercises
 
-    plain, decay, sign, soft = trails.values()
-    difference = np.abs(plain - decay).max()
-    print(f"Weight decay by {1 - RATE * STRENGTH:g} matches the L2 gradient step to within {difference:.0e}.")
-    print(f"It ends at {decay[-1].round(4)}; the ridge mode is {ridge.round(4)}.")
-    print(
-        f"In {STEPS} sign steps the second coefficient crosses zero {np.sum(sign[1:, 1] * sign[:-1, 1] < 0)} times "
-        f"and is zero {np.sum(sign[:, 1] == 0)} times."
-    )
-    print(
-        f"Soft thresholding lands on zero at step {np.argmax(soft[:, 1] == 0)} and ends at {soft[-1].round(4)}; "
-        f"the lasso's mode is {lasso.round(4)}."
-    )
-    return {"trails": trails, "ridge": ridge, "lasso": lasso}
+**1.** Show that soft thresholding minimises $\tfrac{1}{2} (w - v)^2 + t |w|$.
 
+<details><summary>Solution</summary>
 
-if __name__ == "__main__":
-    main()
+For $w > 0$ the derivative is $w - v + t$, which is zero at $v - t$. That is positive only if $v > t$, and likewise for
+$w < 0$. For $|v| \le t$ the function rises on both sides of zero, so zero is its minimum.
+
+</details>
+
+**2.** What is the least strength at which a coefficient that starts at zero stays there? Check it when all start at
+zero.
+
+<details><summary>Solution</summary>
+
+It stays if $|r g| \le r \lambda$. At $w = 0$ the gradient is $-X^\top y$, so all stay from
+$\lambda = \max_j |x_j^\top y|$.
+
+```python
+top = np.abs(X.T @ y).max()
+assert not br.Model(X, y, br.Laplace(1.001 * top), intercept=False).map().coef.any()
+assert br.Model(X, y, br.Laplace(0.999 * top), intercept=False).map().coef.any()
+```
+
+</details>
+"""

@@ -1,111 +1,115 @@
-"""Far more genes than samples: the lasso keeps few, ridge keeps all, and the elastic net keeps whole groups.
+# %% [markdown]
+r"""
+# 6. More genes than samples
 
-The genes are simulated, unless you give a CSV file with a row for each sample and a column for each gene:
-python lesson_06_genes.py leukemia.csv.gz --response aml --drop train
+With $n$ samples and far more genes, which genes does each penalty keep? At the lasso's mode, every gene in use has the
+same correlation with the residual $r$:
+
+$$
+x_j^\top r = \lambda_1 \operatorname{sign}(w_j)
+$$
+
+The residual has only $n$ entries, so in general no more than $n$ such equations can hold. Nor can they hold for many
+near copies at once. The elastic net's L2 term gives each equation an unknown of its own:
+
+$$
+x_j^\top r = \lambda_1 \operatorname{sign}(w_j) + \lambda_2 w_j
+$$
+
+So it can keep any number, and genes with nearly the same $x_j^\top r$ get nearly the same $w_j$. Here 60 samples have
+10,000 genes, of which the first 30 form three groups of near copies.
 """
 
-import argparse
-from functools import partial
+# %%
 from itertools import combinations
-from pathlib import Path
-from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 import bayesreg as br
 
-LOOKS = {"lasso": ("o", "#0072B2"), "elastic net": ("s", "#D55E00"), "ridge": ("^", "#009E73")}
-SAMPLES, GENES, GROUPS, GROUP_SIZE, RESAMPLES = 60, 10_000, 3, 10, 30
+rng = np.random.default_rng(0)
+X, causes = rng.normal(size=(60, 10_000)), rng.normal(size=(60, 3))
+X[:, :30] = np.repeat(causes, 10, axis=1) + 0.01 * X[:, :30]
+y = causes @ [2, -2, 2] + rng.normal(size=60)
+y /= y.std()
 
+top = br.Model(X, y, br.Laplace()).path(2).strengths[0]  # The least strength that keeps no gene.
+strengths, chosen = np.geomspace(2 * top, top / 100, 20), 0.3 * top
+priors = {"lasso": br.Laplace(chosen), "elastic net": br.ElasticNet(chosen, chosen), "ridge": br.Gaussian(chosen)}
+models = {name: br.Model(X, y, prior, standardize=True) for name, prior in priors.items()}
+modes = {name: model.map().coef for name, model in models.items()}
+sizes = {name: np.count_nonzero(model.path(strengths).coef, axis=1) for name, model in models.items()}
 
-def simulate() -> tuple[NDArray[Any], NDArray[Any]]:
-    """The first genes form groups of near copies, and each group follows one cause of y."""
-    rng = np.random.default_rng(0)
-    X, causes = rng.normal(size=(SAMPLES, GENES)), rng.normal(size=(SAMPLES, GROUPS))
-    grouped = GROUPS * GROUP_SIZE
-    X[:, :grouped] = np.repeat(causes, GROUP_SIZE, axis=1) + 0.01 * X[:, :grouped]
-    return X, causes @ [2, -2, 2] + rng.normal(size=SAMPLES)
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), width_ratios=[2, 3], layout="constrained")
+for name, marker in zip(priors, "os^", strict=True):
+    left.loglog(strengths[sizes[name] > 0], sizes[name][sizes[name] > 0], marker=marker, markersize=4, label=name)
+    right.plot(modes[name][:40], marker, fillstyle="none", label=name)
+left.axhline(60, color="black", linestyle="--", linewidth=0.8, label="samples")
+left.set(title="Genes kept", xlabel="strength")
+right.set(title="The first 40 coefficients", xlabel="gene")
+left.legend(frameon=False)
+right.legend(frameon=False)
+plt.show()
 
+# %% [markdown]
+r"""
+The lasso takes one or two genes from each group, the elastic net takes them all, and ridge keeps every gene. Which of
+the near copies the lasso takes is luck, as refitting on a random 80% of the samples shows:
+"""
 
-def overlap(sets: list[NDArray[np.bool_]]) -> float:
-    """Of the genes that either of two fits keeps, the share that both keep; averaged over all pairs."""
-    return float(np.mean([np.sum(a & b) / (np.sum(a | b) or 1) for a, b in combinations(sets, 2)]))
+# %%
+resamples, shared = [rng.permutation(60)[:48] for _ in range(20)], {}
+for name in "lasso", "elastic net":
+    kept = [br.Model(X[rows], y[rows], priors[name], standardize=True).map().coef != 0 for rows in resamples]
+    shared[name] = np.mean([np.sum(a & b) / np.sum(a | b) for a, b in combinations(kept, 2)])
+    print(f"Two fits of the {name} share {shared[name]:.0%} of their genes.")
 
+# %% [markdown]
+r"""
+For genes of your own, read a table with `pandas.read_csv` and give it to `br.Model`, with `family="binomial"` for two
+classes.
+"""
 
-def draw(fits: dict[str, Any], rows: int, path: str | Path) -> None:
-    figure = Figure(figsize=(14, 4.2), layout="constrained")
-    left, middle, right = figure.subplots(1, 3, width_ratios=[2, 3, 2])
-    shown = np.sort(np.argsort(-np.abs(fits["elastic net"]["coef"]))[:40])
-    for name, fit in fits.items():
-        marker, color = LOOKS[name]
-        look: dict[str, Any] = {"marker": marker, "color": color, "markersize": 4, "label": name}
-        left.loglog(fit["strengths"][fit["sizes"] > 0], fit["sizes"][fit["sizes"] > 0], **look)
-        middle.plot(fit["coef"][shown], linestyle="none", fillstyle="none", **look)
-        if name != "ridge":
-            right.plot(np.sort(np.mean(fit["resampled"], axis=0))[::-1][:100], **look)
-    left.axhline(rows, color="black", linestyle="--", linewidth=0.8, label="number of samples")
-    left.set(title="Genes kept", xlabel="strength")
-    middle.set(
-        title="Coefficients, per sd of the gene", xlabel="the elastic net's 40 largest, in column order", xticks=[]
-    )
-    right.set(title="Share of resamples that keep a gene", xlabel="genes, most often kept first")
-    for ax in figure.axes:
-        ax.legend(frameon=False)
-    figure.savefig(path, dpi=130)
+# %% [markdown]
+r"""
+The claims above, as a test:
+"""
 
+# %% tags=["hide-input"]
+by_group = {name: np.count_nonzero(coef[:30].reshape(3, 10), axis=1) for name, coef in modes.items()}
+assert 50 < sizes["lasso"].max() <= 60 < sizes["elastic net"].max() and (sizes["ridge"] == 10_000).all()
+assert set(by_group["lasso"]) <= {1, 2} and (by_group["elastic net"] == 10).all()
+assert shared["elastic net"] > 2 * shared["lasso"]
 
-def main(path: str | Path = "lesson_06.png", data: tuple[Any, Any] | None = None) -> dict[str, Any]:
-    X, y = simulate() if data is None else data
-    family = "binomial" if len(np.unique(y)) == 2 else "gaussian"
-    y = y if family == "binomial" else y / y.std()
-    build = partial(br.Model, family=family, standardize=True)
-    top = build(X, y, br.Laplace()).path(2).strengths[0]  # The least l1 that keeps no gene.
-    l1, strengths = 0.3 * top, np.geomspace(2 * top, top / 100, 20)
-    priors = {"lasso": br.Laplace(l1), "elastic net": br.ElasticNet(l1, l1), "ridge": br.Gaussian(l1)}
-    rng = np.random.default_rng(1)
-    resamples = [rng.permutation(len(y))[: round(0.8 * len(y))] for _ in range(RESAMPLES)]
+# %% [markdown]
+r"""
+## Exercises
 
-    fits = {}
-    print(f"{len(y)} samples by {X.shape[1]:,} genes, {family}")
-    for name, prior in priors.items():
-        model = build(X, y, prior)
-        coef, sizes = model.map().coef * X.std(axis=0), np.count_nonzero(model.path(strengths).coef, axis=1)
-        fits[name] = fit = {"coef": coef, "strengths": strengths, "sizes": sizes}
-        print(f"{name}: keeps {np.count_nonzero(coef):,} genes, and at most {sizes.max():,} along its path")
-        if data is None:
-            fit["by_group"] = np.count_nonzero(coef[: GROUPS * GROUP_SIZE].reshape(GROUPS, -1), axis=1)
-            print(f"  of each group of {GROUP_SIZE} near copies it keeps {fit['by_group']}")
-        if name != "ridge":
-            fit["resampled"] = [build(X[rows], y[rows], prior).map().coef != 0 for rows in resamples]
-            fit["overlap"] = overlap(fit["resampled"])
-            print(f"  fits to two random 80% of the samples share {fit['overlap']:.0%} of their genes")
-    draw(fits, len(y), path)
-    return fits
+**1.** Ridge keeps 10,000 genes. In how many dimensions does its answer lie?
 
+<details><summary>Solution</summary>
 
-def read_arguments(arguments: list[str] | None = None) -> tuple[Any, Any] | None:
-    """X and y from the file named on the command line, if there is one."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("file", nargs="?", type=Path, help="a CSV file, which may be compressed")
-    parser.add_argument("--response", default="y", help="the column to predict: numbers, or two classes")
-    parser.add_argument("--drop", nargs="+", default=[], help="other columns that are not genes")
-    options = parser.parse_args(arguments)
-    if options.file is None:
-        return None
-    try:
-        table = pd.read_csv(options.file)
-        X = table.drop(columns=[options.response, *options.drop]).to_numpy(dtype=float)
-    except (OSError, KeyError, ValueError) as error:
-        parser.error(f"cannot use {options.file}: {error}. Check the path, --response and --drop.")
-    if not np.isfinite(X).all() or table[options.response].isna().any():
-        parser.error(f"{options.file} has missing or infinite values; fill or drop them")
-    if table[options.response].nunique() != 2 and not pd.api.types.is_numeric_dtype(table[options.response]):
-        parser.error(f"--response {options.response} must hold numbers, or exactly two classes")
-    return X, table[options.response].to_numpy()
+Its condition is $X^\top r = \lambda_2 w$, so $w$ is a combination of the 60 rows. That is why wide ridge fits are
+cheap.
 
+```python
+Z = (X - X.mean(axis=0)) / X.std(axis=0)
+w = Z.T @ np.linalg.solve(Z @ Z.T + chosen * np.eye(60), y - y.mean())
+assert np.allclose(w, modes["ridge"] * X.std(axis=0), atol=1e-8)
+```
 
-if __name__ == "__main__":
-    main(data=read_arguments())
+</details>
+
+**2.** Do the lasso and the elastic net differ as much in their predictions as in their genes?
+
+<details><summary>Solution</summary>
+
+No. Near copies stand in for each other, so a good prediction is no evidence for a list of genes.
+
+```python
+assert np.corrcoef(X @ modes["lasso"], X @ modes["elastic net"])[0, 1] > 0.95
+```
+
+</details>
+"""

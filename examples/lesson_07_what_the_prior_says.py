@@ -1,79 +1,118 @@
-"""The prior fades as rows arrive, it need not be centred on zero, and it should leave the intercept alone."""
+# %% [markdown]
+r"""
+# 7. What the prior says
 
-import warnings
-from pathlib import Path
-from typing import Any
+For one column with a variance of 1, over $n$ rows, a Gaussian prior of strength $\lambda$ and centre $c$ gives the mode
 
+$$
+w = \frac{n}{n + \lambda} \, \hat w + \frac{\lambda}{n + \lambda} \, c
+$$
+
+where $\hat w$ is least squares. So the prior is worth $\lambda$ imagined rows, all of which say $c$. Three things
+follow.
+
+## It fades
+
+The loss is a sum over rows and the penalty is not, so real rows soon outnumber the imagined ones.
+"""
+
+# %%
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 import bayesreg as br
 
-BLUE, ORANGE = "#0072B2", "#D55E00"
-STRENGTH = 20.0
+rng = np.random.default_rng(0)
+sizes = np.geomspace(5, 5000, 13).round().astype(int)
+X = rng.normal(size=(5000, 1))
+y = 2 * X[:, 0] + rng.normal(size=5000)
+mode, free = (
+    np.array([br.Model(X[:n], y[:n], prior).map().coef[0] for n in sizes]) for prior in (br.Gaussian(20.0), br.Flat())
+)
 
+plt.figure(figsize=(7, 3.6), layout="constrained")
+plt.semilogx(sizes, mode, "o-", label="a prior worth 20 rows")
+plt.semilogx(sizes, free, "--", label="no prior")
+plt.gca().set(xlabel="rows", ylabel="coefficient (truly 2)")
+plt.legend(frameon=False)
+plt.show()
 
-def fading(rng: np.random.Generator, ax: Any) -> dict[str, Any]:
-    """One prior, against more and more rows."""
-    sizes = np.geomspace(5, 5000, 13).round().astype(int)
-    X = rng.normal(size=(sizes[-1], 1))
-    y = 2 * X[:, 0] + rng.normal(size=len(X))
-    with warnings.catch_warnings(action="ignore", category=br.ModelWarning):  # The prior is meant to be wrong.
-        posteriors = [br.Model(X[:n], y[:n], br.Gaussian(STRENGTH), sigma=1.0).sample(seed=0) for n in sizes]
-    mode = np.array([posterior.mode.coef[0] for posterior in posteriors])
-    lower, upper = np.array([posterior.summary().loc["x0", ["lower", "upper"]] for posterior in posteriors]).T
-    free = np.array([br.Model(X[:n], y[:n], br.Gaussian(0.0)).map().coef[0] for n in sizes])
-    ax.fill_between(sizes, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
-    ax.semilogx(sizes, mode, color=BLUE, label="mode")
-    ax.semilogx(sizes, free, "--", color=ORANGE, label="no prior")
-    ax.set(title="The prior fades", xlabel="rows", ylabel="coefficient (truly 2)")
-    shrinkage = 1 - mode / free
-    print(f"One prior shrinks by {shrinkage[0]:.0%} at {sizes[0]} rows, and by {shrinkage[-1]:.1%} at {sizes[-1]:,}.")
-    return {"sizes": sizes, "shrinkage": shrinkage}
+# %% [markdown]
+r"""
+## It need not be centred on zero
 
+A large old study is a better guess than zero for a small new one, even if the effects have drifted a little.
+"""
 
-def centring(rng: np.random.Generator, ax: Any) -> dict[str, Any]:
-    """A large old study, and a small new one whose effects have drifted a little."""
-    old = rng.normal(size=15)
-    new = old + rng.normal(0, 0.2, old.size)
-    old_X, X = rng.normal(size=(1000, old.size)), rng.normal(size=(20, old.size))
-    earlier = br.Model(old_X, old_X @ old + rng.normal(size=1000), br.Gaussian(1.0)).map().coef
-    y, strengths = X @ new + rng.normal(size=20), np.geomspace(1e4, 0.01, 40)
-    errors: dict[str, NDArray[Any]] = {}
-    for name, center, line, color in (("zero", 0, "--", ORANGE), ("the old study", earlier, "-", BLUE)):
-        errors[name] = np.linalg.norm(br.Model(X, y, br.Gaussian(center=center)).path(strengths).coef - new, axis=1)
-        ax.semilogx(strengths, errors[name], line, color=color, label=f"centred on {name}")
-        print(f"Centred on {name}, the least error at any strength is {errors[name].min():.2f}.")
-    ax.set(title="A centre away from zero", xlabel="strength l2", ylabel="distance from the truth", ylim=(0, None))
-    return errors
+# %%
+old = rng.normal(size=15)
+new = old + rng.normal(0, 0.2, 15)
+X_old, X_new = rng.normal(size=(1000, 15)), rng.normal(size=(20, 15))
+earlier = br.Model(X_old, X_old @ old + rng.normal(size=1000), br.Gaussian(1.0)).map().coef
+y_new, strengths, errors = X_new @ new + rng.normal(size=20), np.geomspace(1e4, 0.01, 40), {}
 
+plt.figure(figsize=(7, 3.6), layout="constrained")
+for name, center, line in ("the old study", earlier, "-"), ("zero", 0, "--"):
+    path = br.Model(X_new, y_new, br.Gaussian(center=center)).path(strengths)
+    errors[name] = np.linalg.norm(path.coef - new, axis=1)
+    plt.semilogx(strengths, errors[name], line, label=f"centred on {name}")
+plt.gca().set(xlabel="strength", ylabel="distance from the truth", ylim=(0, None))
+plt.legend(frameon=False)
+plt.show()
 
-def shifting(rng: np.random.Generator, ax: Any) -> dict[str, Any]:
-    """Adding a constant to y, as from Celsius to kelvin, should change nothing but the intercept."""
-    X, shifts = rng.normal(1, 1, (40, 1)), np.linspace(0, 273, 8)
-    y = 2 * X[:, 0] + rng.normal(size=40)
-    with_ones, prior = np.hstack([X, np.ones_like(X)]), br.Gaussian(STRENGTH)
-    slopes = {
-        "free": [br.Model(X, y + shift, prior).map().coef[0] for shift in shifts],
-        "penalised": [br.Model(with_ones, y + shift, prior, intercept=False).map().coef[0] for shift in shifts],
-    }
-    for (name, slope), line, color in zip(slopes.items(), ["-", "--"], [BLUE, ORANGE], strict=True):
-        ax.plot(shifts, slope, line, color=color, label=f"{name} intercept")
-        print(f"With a {name} intercept the slope is {slope[0]:.2f} for y, and {slope[-1]:.2f} for y + {shifts[-1]:g}.")
-    ax.set(title="Why the intercept is free", xlabel="constant added to y", ylabel="slope")
-    return slopes
+# %% [markdown]
+r"""
+## It should spare the intercept
 
+Adding a constant to $y$, as from Celsius to kelvin, should change nothing but the intercept. A prior that pulls the
+intercept to zero makes the slope take up the difference.
+"""
 
-def main(path: str | Path = "lesson_07.png") -> dict[str, Any]:
-    rng, figure = np.random.default_rng(0), Figure(figsize=(13, 4.2), layout="constrained")
-    left, middle, right = figure.subplots(1, 3)
-    numbers = {"fading": fading(rng, left), "errors": centring(rng, middle), "slopes": shifting(rng, right)}
-    for ax in figure.axes:
-        ax.legend(frameon=False)
-    figure.savefig(path, dpi=130)
-    return numbers
+# %%
+x = rng.normal(1, 1, (40, 1))
+celsius, with_ones = 2 * x[:, 0] + rng.normal(size=40), np.hstack([x, np.ones_like(x)])
+spared = [br.Model(x, celsius + shift, br.Gaussian(20.0)).map().coef[0] for shift in (0, 273)]
+pulled = [br.Model(with_ones, celsius + shift, br.Gaussian(20.0), intercept=False).map().coef[0] for shift in (0, 273)]
+print(f"With a free intercept the slope is {spared[0]:.2f} in Celsius, and {spared[1]:.2f} in kelvin.")
+print(f"With a penalised one it is {pulled[0]:.2f}, and {pulled[1]:.2f}.")
 
+# %% [markdown]
+r"""
+The claims above, as a test:
+"""
 
-if __name__ == "__main__":
-    main()
+# %% tags=["hide-input"]
+assert (np.diff(1 - mode / free) < 0).all() and np.isclose(1 - mode[-1] / free[-1], 20 / 5020, rtol=0.1)
+assert errors["the old study"].min() < errors["zero"].min() / 2
+assert np.ptp(spared) < 1e-9 and np.ptp(pulled) > 10
+
+# %% [markdown]
+r"""
+## Exercises
+
+**1.** Write down the imagined rows, and get ridge's mode from least squares.
+
+<details><summary>Solution</summary>
+
+One row is enough for each coefficient, with $x = \sqrt{\lambda}$ and $y = \sqrt{\lambda} \, c$.
+
+```python
+rows, responses = np.vstack([X[:30], [[20**0.5]]]), np.append(y[:30], 0)
+ridge = br.Model(X[:30], y[:30], br.Gaussian(20.0), intercept=False).map()
+assert np.allclose(np.linalg.lstsq(rows, responses)[0], ridge.coef)
+```
+
+</details>
+
+**2.** scikit-learn's `Lasso` adds its penalty to the *mean* loss. Does that prior fade?
+
+<details><summary>Solution</summary>
+
+No. A fixed `alpha` is the strength $n \times$ `alpha`, so the prior narrows as fast as rows arrive.
+
+```python
+assert br.Model(X, y, br.Laplace(0.5 * 5000)).map().coef[0] < 1.6
+```
+
+</details>
+"""

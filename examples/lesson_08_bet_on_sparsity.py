@@ -1,96 +1,118 @@
-"""Too much penalty hurts everywhere. L1 wins big on a sparse truth and loses little on a dense one. L0 against L1."""
+# %% [markdown]
+r"""
+# 8. Bet on sparsity
 
-import warnings
-from pathlib import Path
-from typing import Any
+With $n$ rows and $p \gg n$ independent columns, ridge's answer lies in the span of the rows. That holds only a share
+$n / p$ of the true coefficients' squared length, whatever they are. The lasso's error depends instead on the number $s$
+of effects:
 
+$$
+\text{ridge:} \quad \text{error} \gtrsim \Big(1 - \frac{n}{p}\Big) \lVert w \rVert^2
+\qquad\quad
+\text{lasso:} \quad \text{error} \approx \frac{2 \sigma^2 s \log p}{n}
+$$
+
+If $s$ is small, the lasso wins by far. If it is large, neither does well. So bet on sparsity: it is the only case in
+which there is much to win. Here the signal has a variance of 1, and is shared by 3 columns or by all 200.
+"""
+
+# %%
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 import bayesreg as br
 
-BLUE, ORANGE = "#0072B2", "#D55E00"
-ROWS, REPEATS = 50, 15
+rng = np.random.default_rng(0)
 
 
-def simulate(rng: np.random.Generator, columns: int, effects: int, noise: float) -> tuple[Any, Any, Any]:
-    """X, y and the true coefficients. The signal has variance 1, however many effects share it."""
-    truth = np.where(np.arange(columns) < effects, effects**-0.5, 0)
-    X = rng.normal(size=(ROWS, columns))
-    return X, X @ truth + rng.normal(0, noise, ROWS), truth
+def simulate(columns, effects, noise):
+    truth = (np.arange(columns) < effects) / np.sqrt(effects)
+    X = rng.normal(size=(50, columns))
+    return X, X @ truth + rng.normal(0, noise, 50), truth
 
 
-def excess_error(fit: Any, truth: NDArray[Any]) -> Any:
-    """The expected squared error on new rows, less the noise. It is exact, as the columns are independent."""
-    return np.sum((fit.coef - truth) ** 2, axis=-1) + fit.intercept**2
+def least_error(fits, truth):
+    """Each penalty gets its best strength, so that luck in choosing one plays no part."""
+    return np.min(np.sum((fits - truth) ** 2, axis=-1))
 
 
-def too_much(rng: np.random.Generator, ax: Any) -> dict[str, Any]:
-    X, y, truth = simulate(rng, 40, 5, noise=0.5)
-    modes = br.Model(X, y, br.Laplace()).path()
-    train = np.mean((y - modes.intercept[:, None] - modes.coef @ X.T) ** 2, axis=1)
-    test = excess_error(modes, truth) + 0.5**2
-    ax.semilogx(modes.strengths, train, "--", color=ORANGE, label="training rows")
-    ax.semilogx(modes.strengths, test, color=BLUE, label="new rows")
-    ax.set(title="Too little and too much", xlabel="strength l1", ylabel="squared error")
-    for name, k in (("Too little", -1), ("The best", np.argmin(test)), ("Too much", 0)):
-        print(f"{name} penalty, l1 = {modes.strengths[k]:.2g}: training error {train[k]:.2f}, test error {test[k]:.2f}")
-    return {"train": train, "test": test}
+bet = {case: {"L1": [], "L2": []} for case in ("3 effects", "200 effects")}
+for case, errors in bet.items():
+    for _ in range(15):
+        X, y, truth = simulate(200, int(case.split()[0]), noise=0.5)
+        for name, prior in ("L1", br.Laplace()), ("L2", br.Gaussian()):
+            errors[name].append(least_error(br.Model(X, y, prior).path(np.geomspace(1e4, 0.1, 50)).coef, truth))
 
+# %% [markdown]
+r"""
+L1 is itself a convex stand-in for L0, which counts the nonzero coefficients and gives the best subset. Is the real
+thing better? Take 4 effects among 20 columns.
+"""
 
-def sparse_or_dense(rng: np.random.Generator) -> dict[str, Any]:
-    """Cross-validation chooses each strength."""
-    errors: dict[str, Any] = {}
-    for case, effects in (("3 effects", 3), ("200 effects", 200)):
-        errors[case] = {"L1": [], "L2": []}
-        for _ in range(REPEATS):
-            X, y, truth = simulate(rng, 200, effects, noise=0.5)
-            for name, prior in (("L1", br.Laplace()), ("L2", br.Gaussian())):
-                with warnings.catch_warnings():  # Weaker strengths would predict alike, and only predictions count.
-                    warnings.filterwarnings("ignore", "Cross-validation ended at the weak edge", br.ModelWarning)
-                    choice = br.Model(X, y, prior).cv(5, strengths=np.geomspace(1e4, 1e-3, 50))
-                errors[case][name].append(excess_error(choice.best.map(), truth))
-    return errors
+# %%
+subsets = {case: {"L1": [], "L0": []} for case in ("noise sd 0.3", "noise sd 2")}
+for case, errors in subsets.items():
+    for _ in range(15):
+        X, y, truth = simulate(20, 4, float(case.split()[-1]))
+        best = [br.Model(X, y, br.SpikeSlab(l2=0)).map(budget=size).coef for size in range(9)]
+        errors["L0"].append(least_error(np.array(best), truth))
+        errors["L1"].append(least_error(br.Model(X, y, br.Laplace()).path().coef, truth))
 
-
-def subset_or_lasso(rng: np.random.Generator) -> dict[str, Any]:
-    """Each gets the best of its fits, so that luck in choosing a strength plays no part."""
-    errors: dict[str, Any] = {}
-    for case, noise in (("noise sd 0.3", 0.3), ("noise sd 2", 2.0)):
-        errors[case] = {"L1": [], "L0": []}
-        for _ in range(REPEATS):
-            X, y, truth = simulate(rng, 20, 4, noise)
-            subsets = br.Model(X, y, br.SpikeSlab(l2=0))
-            errors[case]["L1"].append(excess_error(br.Model(X, y, br.Laplace()).path(), truth).min())
-            errors[case]["L0"].append(min(excess_error(subsets.map(budget=size), truth) for size in range(9)))
-    return errors
-
-
-def compare(errors: dict[str, Any], title: str, ax: Any) -> None:
-    for place, (case, by_prior) in enumerate(errors.items()):
-        for (name, values), shift, marker, color in zip(
-            by_prior.items(), [-0.15, 0.15], "os", [BLUE, ORANGE], strict=True
-        ):
-            spread = place + shift + np.linspace(-0.07, 0.07, REPEATS)
-            ax.semilogy(spread, values, marker, color=color, fillstyle="none", label=None if place else name)
-        means = ", ".join(f"{name} {np.mean(values):.3f}" for name, values in by_prior.items())
-        print(f"{title}, {case}: mean excess error {means}")
-    ax.set_xticks(range(len(errors)), list(errors))
-    ax.set(title=title, ylabel="excess error, for each data set", xlim=(-0.5, len(errors) - 0.5))
+figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+for ax, cases, title in zip(axes, (bet, subsets), ("L1 against L2", "L1 against L0"), strict=True):
+    for place, errors in enumerate(cases.values()):
+        for k, (name, values) in enumerate(errors.items()):
+            spread = place + 0.3 * k + np.linspace(-0.22, -0.08, 15)
+            ax.semilogy(spread, values, f"C{k}{'os'[k]}", fillstyle="none", label=None if place else name)
+    ax.set_xticks([0, 1], list(cases))
+    ax.set(title=title, ylabel="squared error of the coefficients")
     ax.legend(loc="lower right")
+plt.show()
 
+# %% [markdown]
+r"""
+Each marker is one data set. The best subset wins when noise is low, as it does not shrink what it keeps. When noise is
+high, that shrinkage is what saves the lasso.
+"""
 
-def main(path: str | Path = "lesson_08.png") -> dict[str, Any]:
-    rng, figure = np.random.default_rng(0), Figure(figsize=(13, 4.2), layout="constrained")
-    left, middle, right = figure.subplots(1, 3)
-    numbers = {"curves": too_much(rng, left), "bet": sparse_or_dense(rng), "relaxation": subset_or_lasso(rng)}
-    compare(numbers["bet"], "L1 against L2, 200 columns", middle)
-    compare(numbers["relaxation"], "L1 against L0, 4 effects of 20", right)
-    left.legend(frameon=False)
-    figure.savefig(path, dpi=130)
-    return numbers
+# %% [markdown]
+r"""
+The claims above, as a test:
+"""
 
+# %% tags=["hide-input"]
+sparse, dense = (np.mean(errors["L1"]) / np.mean(errors["L2"]) for errors in bet.values())
+clear, noisy = (np.mean(errors["L0"]) / np.mean(errors["L1"]) for errors in subsets.values())
+assert sparse < 1 / 3 and 1 < dense < 1.3 and clear < 1 < noisy
 
-if __name__ == "__main__":
-    main()
+# %% [markdown]
+r"""
+## Exercises
+
+**1.** What squared error does $w = 0$ have here? What does that say of the dense case?
+
+<details><summary>Solution</summary>
+
+It has $\lVert w \rVert^2 = 1$. With 200 effects, the winner removes only about a fifth of that.
+
+```python
+assert np.mean(bet["200 effects"]["L2"]) > 0.75
+```
+
+</details>
+
+**2.** Can the training error choose the strength?
+
+<details><summary>Solution</summary>
+
+No. It only falls as the penalty weakens, while the error on new rows turns up again. Use `cv()`.
+
+```python
+X, y, truth = simulate(40, 5, noise=0.5)
+path = br.Model(X, y, br.Laplace()).path()
+training = np.mean((y - path.intercept[:, None] - path.coef @ X.T) ** 2, axis=1)
+assert (np.diff(training) < 0).all() and 0 < np.sum((path.coef - truth) ** 2, axis=1).argmin() < 60
+```
+
+</details>
+"""

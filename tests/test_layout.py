@@ -27,9 +27,10 @@ LAYERS = [
     {"analysis", "serving"},
     {"plots", "storage", "partitioned"},
     {"results", "fitting"},
+    {"explorer"},
     {"model"},
     {"report"},
-    {"estimators", "explorer", "cli", "__main__"},
+    {"estimators", "cli", "__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 # Of NamedTuple, sys and argparse, which have no other names for them.

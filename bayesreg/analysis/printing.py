@@ -51,22 +51,26 @@ def prior_name(training: Training, prior: Prior) -> str:
     return "an earlier posterior" if training.earlier_rows else repr(prior)
 
 
-def _notes(fit: Mode | Posterior) -> str:
+def strength_notes(fit: Mode | Posterior) -> list[str]:
     own = [] if fit.training.earlier_rows else [f"strength: {strength_of(fit)}", *spread_lines(fit)]
-    return "".join(f"\n  {line}" for line in [*own, *stand_in_notes(fit.training)])
+    return [*own, *stand_in_notes(fit.training)]
 
 
 def mode_text(mode: Mode) -> str:
+    return "\n  ".join([mode_title(mode), *strength_notes(mode)])
+
+
+def mode_title(mode: Mode) -> str:
     state = "optimiser converged" if mode.converged else "optimiser NOT converged"
     return (
         f"Mode({prior_name(mode.training, mode.prior)}, {family_note(mode.training)}: "
         f"{np.sum(~mode.removed)} of {mode.coef.size} coefficients nonzero, objective {mode.objective:.6g}, "
         f"{state} with optimality {mode.optimality:.1e}"
         f"{'' if mode.unique else ', not unique'}{', a local mode' * mode.local})"
-    ) + _notes(mode)
+    )
 
 
-def posterior_text(posterior: Posterior, problems: list[str]) -> str:
+def posterior_title(posterior: Posterior) -> str:
     (chains, draws), count = posterior.coef.shape[:2], posterior.coef[0, 0].size
     run = posterior.run
     judged = not np.isnan(run.ess).all()
@@ -79,8 +83,11 @@ def posterior_text(posterior: Posterior, problems: list[str]) -> str:
     return (
         f"Posterior({prior_name(posterior.training, posterior.training.prior)}, {family_note(posterior.training)}: "
         f"{count} coefficients, {source} by {run.sampler}{mixing})"
-        f"{_notes(posterior)}"
-    ) + "".join(
+    )
+
+
+def posterior_text(posterior: Posterior, problems: list[str]) -> str:
+    return "\n  ".join([posterior_title(posterior), *strength_notes(posterior)]) + "".join(
         "\n" + textwrap.fill(line, 100, initial_indent=f"  {kind}: ", subsequent_indent="    ")
         for kind, lines in (("problem", problems), ("note", overlap_notes(posterior.findings)))
         for line in lines
@@ -98,9 +105,13 @@ def path_text(path: Path) -> str:
     )
 
 
-def cross_validation_text(cv: CrossValidation) -> str:
+def cross_validation_title(cv: CrossValidation) -> str:
     folds = f"{cv.fold_error.shape[1]} folds" + f" of {cv.groups:,} groups" * bool(cv.groups)
-    lines = [f"CrossValidation({folds}, {cv.quantity}{event_note(cv.path.training)})"]
+    return f"CrossValidation({folds}, {cv.quantity}{event_note(cv.path.training)})"
+
+
+def cross_validation_text(cv: CrossValidation) -> str:
+    lines = [cross_validation_title(cv)]
     word = cv.measure if cv.larger_is_better else "error"
     for name, prior, strength in (
         ("best", cv.best.prior, cv.best_strength),

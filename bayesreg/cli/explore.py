@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from bayesreg.guards.files import replacing
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     default = Path("bayesreg-explorer.html")
@@ -15,10 +13,9 @@ def run(options: argparse.Namespace) -> None:
     if (options.out.exists() and not options.out.is_file()) or not options.out.parent.is_dir():
         raise ValueError(f"--out {options.out} is not a file in a folder that exists; give one such as explorer.html")
 
-    from bayesreg.explorer import render
+    from bayesreg.explorer import Explorer
     from bayesreg.explorer.frames import compute_frames
+    from bayesreg.explorer.scenes import made_up_scenes
 
-    page = render(compute_frames())
-    with replacing(options.out) as draft:
-        draft.write_text(page, encoding="utf-8")
+    Explorer(compute_frames(made_up_scenes())).save(options.out)
     print(f"Open {options.out.resolve().as_uri()} in a browser.")

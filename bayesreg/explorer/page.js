@@ -41,22 +41,23 @@ function panel(id, x, y) {
   return plot;
 }
 
+// An axis with up to five ticks, at round numbers.
+function axis(low, high, label) {
+  const power = 10 ** Math.floor(Math.log10((high - low) / 4.7));
+  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power > (high - low) / 4.7);
+  const steps = [0, 1, 2, 3, 4].map((k) => Number(((Math.ceil(low / step) + k) * step).toPrecision(6)));
+  return { range: [low, high], ticks: steps.filter((tick) => tick <= high), label };
+}
+
 // The plane of the two coefficients, with one scale on both axes so that shapes are true.
 function plane(id, [left, bottom], side) {
-  const axis = (low, label) => {
-    const power = 10 ** Math.floor(Math.log10(side / 4.7));
-    const step = power * [1, 2, 5, 10].find((multiple) => multiple * power > side / 4.7);
-    const steps = [0, 1, 2, 3, 4].map((k) => Number(((Math.ceil(low / step) + k) * step).toPrecision(6)));
-    const ticks = steps.filter((tick) => tick < low + side);
-    return { range: [low, low + side], ticks, label };
-  };
-  return panel(id, axis(left, "w₁"), axis(bottom, "w₂"));
+  return panel(id, axis(left, left + side, "w₁"), axis(bottom, bottom + side, "w₂"));
 }
 
 function drawDensity(density) {
-  const x = { range: [-2, 2], ticks: [-2, -1, 0, 1, 2], label: "w₁" };
-  const plot = panel("density", x, { range: [0, 1.05], ticks: [0, 0.5, 1], label: "" });
-  plot.outline([[-2, 0], ...data.grid.map((w, i) => [w, density[i]]), [2, 0]], "area");
+  const reach = data.grid.at(-1);
+  const plot = panel("density", axis(-reach, reach, "w₁"), { range: [0, 1.05], ticks: [0, 0.5, 1], label: "" });
+  plot.outline([[-reach, 0], ...data.grid.map((w, i) => [w, density[i]]), [reach, 0]], "area");
 }
 
 // A ball's outline, from its radii between an axis and a diagonal.
@@ -68,15 +69,17 @@ function ball(radii) {
   });
 }
 
-function drawRegion(frames, step, unitContour) {
+function drawRegion(frames, step, { unpenalised, rays, rings }) {
   const frame = frames[step];
-  const plot = plane("region", [-2.1, -2.3], 4.6);
-  const contour = (radius) => unitContour.map((point) => point.map((v, j) => data.leastSquares[j] + radius * v));
-  for (const radius of [0.4, 0.8, 1.2, 1.6, 2]) plot.outline(contour(radius), "guide");
+  const side = 2.9 * Math.hypot(...unpenalised);
+  const plot = plane("region", unpenalised.map((v) => 0.13 * v - side / 2), side);
+  // A quadratic loss has one radius for all the rays.
+  const contour = (radii) => rays.map((ray, k) => ray.map((v, j) => unpenalised[j] + radii[k % radii.length] * v));
+  for (const radii of rings) plot.outline(contour(radii), "guide");
   plot.outline(ball(frame.region), "area");
-  plot.outline(contour(frame.radius), "reference");
+  plot.outline(contour(frame.radii), "reference");
   plot.line(frames.map(({ mode }) => mode), "trail");
-  plot.cross(data.leastSquares);
+  plot.cross(unpenalised);
   plot.mode(frame.mode);
 }
 
@@ -87,11 +90,16 @@ function drawCloud({ window: [left, bottom, side], draws, mean, mode }) {
   plot.openMode(mode);
 }
 
-function drawPath(frames, step) {
-  const { strengths } = data;
-  const x = { range: [strengths[0] / 1.2, strengths.at(-1) * 1.2], scale: Math.log, ticks: [0.3, 1, 3, 10, 30] };
-  const plot = panel("path", { ...x, label: "strength" }, { range: [-0.15, 2.15], ticks: [0, 0.5, 1, 1.5, 2], label: "" });
-  plot.line([[strengths[step], -1], [strengths[step], 2]], "reference");
+function drawPath(frames, step, strengths) {
+  const power = Math.floor(Math.log10(strengths[0]));
+  const rounds = [0, 1, 2, 3].flatMap((k) => [1, 3].map((digit) => Number(`${digit}e${power + k}`)));
+  const ticks = rounds.filter((tick) => tick >= strengths[0] && tick <= strengths.at(-1));
+  const x = { range: [strengths[0] / 1.3, strengths.at(-1) * 1.4], scale: Math.log, ticks, label: "strength" };
+  const values = [0, ...frames.flatMap(({ mode, mean }) => [...mode, ...mean])];
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const y = axis(low - 0.08 * (high - low), high + 0.2 * (high - low), "");
+  const plot = panel("path", x, y);
+  plot.line(y.range.map((v) => [strengths[step], v]), "reference");
   ["w₁", "w₂"].forEach((name, j) => {
     for (const estimate of ["mean", "mode"]) {
       const points = frames.map((frame, i) => [strengths[i], frame[estimate][j]]);
@@ -102,92 +110,139 @@ function drawPath(frames, step) {
   });
 }
 
-const number = (v) => (v !== 0 && Math.abs(v) < 0.001 ? v.toExponential(0) : v.toFixed(3));
+const NAMES = ["w₁", "w₂"];
+const START = data.quadratic ? "least squares" : "maximum likelihood";
+const number = (v) => (v !== 0 && Math.abs(v) < 0.001 ? v.toExponential(0) : v.toFixed(3)).replace(/^-/, "−");
+// Sentences compare numbers as they are shown, so that none claims a change that its reader cannot see.
+const shown = (v) => Number(number(v).replace("−", "-"));
 
 function describe(coefficients, zero) {
   const [first, second] = coefficients.map((v) => (v === 0 ? zero : number(v)));
   return `w₁ = ${first}, w₂ = ${second}`;
 }
 
-// Where the contour touches the ball, and what follows from that.
-function geometry(prior, { mode, mean }) {
+// Where the contour touches the ball.
+function geometry({ corners }, { mode, mean }) {
+  const zero = mode.indexOf(0);
   if (mode.every((v) => v === 0)) {
-    return `The penalty now outweighs all that the data could gain, and the ball has shrunk to a point. The mode is zero,
-      but no draw is: the posterior still leans towards the data, with a mean of ${number(mean[0])} for w₁.`;
+    return `The penalty outweighs all that the data could gain, so both coefficients are exactly zero at the mode. No draw is.`;
   }
-  if (prior.corners === "none") {
-    const shape = prior.name === "Gaussian" ? "This posterior is symmetric, so its mean is its mode." : "It only comes close.";
-    return `The ball has no corner, so nothing reaches zero: wherever the contour touches, both coefficients are shrunk
-      and neither is dropped. ${shape}`;
+  if (zero >= 0) {
+    return `The contour meets a corner, so ${NAMES[zero]} is exactly zero at the mode. No draw is: its mean is ${number(mean[zero])}.`;
   }
-  if (prior.corners === "diagonals") {
-    return Math.abs(mode[0] - mode[1]) < 1e-9
-      ? "The contour has met a corner. This ball's corners lie on the diagonals, so the two coefficients tie, and neither is zero."
-      : "The contour touches a flat side, so only the larger coefficient is penalised. A stronger penalty moves it towards the corner.";
-  }
-  if (mode[1] === 0) {
-    return `The contour has met a corner of the ball. Corners lie on the axes, so w₂ is exactly zero at the mode. But no draw
-      is, and the mean of w₂ is ${number(mean[1])}: the zero is the mode's, and not a finding that w₂ does nothing.`;
-  }
-  return `The contour touches the ball between its corners, so both coefficients are shrunk and neither is zero. A stronger
-    penalty, or fewer rows, moves the touching point towards the corner on the w₁ axis.`;
+  if (corners === "none") return "The ball has no corner, and neither coefficient is zero.";
+  if (corners === "axes") return "The contour touches the ball between its corners, so neither coefficient is zero.";
+  const [first, second] = mode.map(Math.abs);
+  return Math.abs(first - second) < 1e-7 * first
+    ? "The contour meets a corner. This ball's corners lie on the diagonals, so the two coefficients tie in size."
+    : `The contour touches a flat side, so only the larger coefficient, ${NAMES[Number(second > first)]}, is charged.`;
 }
 
-function grouping(prior, { mode }, correlation) {
-  if (correlation < 0.8 || mode[0] === 0) return "";
-  const gap = number(mode[0] - mode[1]);
-  const outcome = ["Laplace", "L0.5"].includes(prior.name)
-    ? `This penalty does nothing to share the effect between them: they differ by ${gap}`
-    : `This penalty prefers them alike, which is grouping: they differ by ${gap}`;
-  return `The columns are nearly copies, so the loss is a long valley and the draws spread along it. ${outcome}, against 1 without it.`;
+// What the penalty did to each coefficient.
+function movement({ mode }, { unpenalised }) {
+  const [first, second] = NAMES.map((name, j) => {
+    const [before, after] = [unpenalised[j], mode[j]].map(shown);
+    if (before === after) return `${name} stays at ${number(before)}`;
+    const verb = before * after < 0 ? "changes sign" : Math.abs(after) < Math.abs(before) ? "shrinks" : "grows";
+    return `${name} ${verb} from ${number(before)} to ${after === 0 ? 0 : number(after)}`;
+  });
+  return `Against ${START}, ${first} and ${second}.`;
 }
 
-function fading(byRows, rows, step) {
+// Whether the penalty shares an effect between columns that are nearly the same.
+function grouping({ mode }, { unpenalised }, correlation) {
+  if (correlation < 0.8 || mode.every((v) => v === 0)) return "";
+  const [before, after] = [unpenalised, mode].map(([first, second]) => shown(Math.abs(first - second)));
+  const outcome = after === before ? "leaves their gap at" : after < before ? "narrows their gap to" : "widens their gap to";
+  return `The columns are nearly copies, and the penalty ${outcome} ${number(after)}.`;
+}
+
+// Whether more rows have weakened the prior's hold.
+function fading(byRows, scenes, rows, step) {
   if (rows === 0) return "";
-  const moved = (k) => Math.hypot(...byRows[k][step].mode.map((v, j) => v - data.leastSquares[j])).toFixed(2);
-  return `The prior fades as data arrive: with ${data.rows[rows]} rows it moves the mode ${moved(rows)} from least squares,
-    and with ${data.rows[0]} it moved it ${moved(0)}.`;
+  const moved = (k) => shown(Math.hypot(...byRows[k][step].mode.map((v, j) => v - scenes[k].unpenalised[j])));
+  const claim = moved(rows) < moved(0) ? "The prior fades as rows arrive" : "More rows have not yet weakened the prior";
+  return `${claim}: it moves the mode ${number(moved(rows))} with ${data.rows[rows]} rows, and ${number(moved(0))} with ${data.rows[0]}.`;
 }
+
+function explanation(prior, correlation, rows, step) {
+  const [byRows, scenes] = [prior.frames[correlation], data.scenes[correlation]];
+  const frame = byRows[rows][step];
+  const sentences = [
+    geometry(prior, frame),
+    movement(frame, scenes[rows]),
+    grouping(frame, scenes[rows], data.correlations[correlation]),
+    fading(byRows, scenes, rows, step),
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+// For each control, the words that stand for its choices in the address.
+const CHOICES = { prior: data.priors.map(({ key }) => key), correlation: data.correlations.map(String), rows: data.rows.map(String) };
+const chosen = (name) => Number(document.querySelector(`[name=${name}]:checked`).value);
 
 function update() {
-  const [kind, correlation, rows] = ["prior", "correlation", "rows"].map((name) =>
-    Number(document.querySelector(`[name=${name}]:checked`).value),
-  );
-  const prior = data.priors[kind];
-  const step = slider.valueAsNumber;
+  const [prior, correlation, rows, step] = [data.priors[chosen("prior")], chosen("correlation"), chosen("rows"), slider.valueAsNumber];
   const frames = prior.frames[correlation][rows];
   const frame = frames[step];
-  slider.setAttribute("aria-valuetext", data.strengths[step]);
-  byId("value").textContent = data.strengths[step];
+  slider.setAttribute("aria-valuetext", prior.strengths[step]);
+  byId("value").textContent = prior.strengths[step];
   byId("penalty").textContent = prior.penalty;
   byId("mode").textContent = `◆ Mode: ${describe(frame.mode, "exactly 0")}`;
   byId("mean").textContent = `○ Mean: ${describe(frame.mean, "0.000")}`;
-  byId("now").textContent = [
-    geometry(prior, frame),
-    grouping(prior, frame, data.correlations[correlation]),
-    fading(prior.frames[correlation], rows, step),
-  ].join(" ").replace(/\s+/g, " ").trim();
+  byId("now").textContent = explanation(prior, correlation, rows, step);
+  byId("others").replaceChildren();
+  frames.forEach((_, k) => add(byId("others"), "p", {}, explanation(prior, correlation, rows, k)));
   drawDensity(prior.densities[step]);
-  drawRegion(frames, step, data.contours[correlation]);
+  drawRegion(frames, step, data.scenes[correlation][rows]);
   drawCloud(frame);
-  drawPath(frames, step);
+  drawPath(frames, step, prior.strengths);
 }
 
-function addChoices(name, labels, chosen) {
+function writeAddress() {
+  if (location.protocol === "about:") return; // Inline in a notebook, the page has no address of its own.
+  const settings = Object.entries(CHOICES).filter(([, words]) => words.length > 1).map(([name, words]) => [name, words[chosen(name)]]);
+  const strength = data.priors[chosen("prior")].strengths[slider.valueAsNumber];
+  history.replaceState(history.state, "", `#${new URLSearchParams([...settings, ["strength", strength]])}`);
+}
+
+// A setting that the address lacks, or misspells, stays as it is. A strength goes to the nearest that was computed.
+function readAddress() {
+  const settings = new URLSearchParams(location.hash.slice(1));
+  for (const [name, words] of Object.entries(CHOICES)) {
+    const radio = document.querySelectorAll(`[name=${name}]`)[words.indexOf(settings.get(name))];
+    if (radio) radio.checked = true;
+  }
+  const gaps = data.priors[chosen("prior")].strengths.map((each) => Math.abs(Math.log(each / settings.get("strength"))));
+  if (gaps.every(Number.isFinite)) slider.value = gaps.indexOf(Math.min(...gaps));
+  update();
+}
+
+function addChoices(name, labels, first) {
+  byId(name).hidden = labels.length === 1;
   labels.forEach((text, i) => {
     const label = add(byId(name), "label", {});
-    add(label, "input", { type: "radio", name, value: i }).checked = i === chosen;
+    add(label, "input", { type: "radio", name, value: i }).checked = i === first;
     label.append(` ${text}`);
   });
 }
 
 addChoices("prior", data.priors.map(({ name }) => name), 0);
-addChoices("correlation", data.correlations, 1);
+addChoices("correlation", data.correlations, Math.floor(data.correlations.length / 2));
 addChoices("rows", data.rows, 0);
-slider.max = data.strengths.length - 1;
+byId("about").textContent = data.about;
+byId("columns").hidden = data.names.length === 0;
+[byId("first").textContent, byId("second").textContent] = data.names;
+for (const each of data.quadratic ? [] : document.querySelectorAll(".start")) {
+  each.textContent = each.textContent.startsWith("L") ? "Maximum likelihood" : START;
+}
+slider.max = data.priors[0].strengths.length - 1;
 slider.value = Math.floor(slider.max / 2);
 document.addEventListener("input", update);
+// Not on every input event, as browsers limit how often the address may change.
+document.addEventListener("change", writeAddress);
 byId("controls").addEventListener("submit", (event) => event.preventDefault());
+addEventListener("hashchange", readAddress);
 // After Back, a browser may put the controls as they were, and sends no input event.
 addEventListener("pageshow", () => setTimeout(update));
-update();
+readAddress();

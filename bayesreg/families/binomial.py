@@ -70,6 +70,7 @@ class Binomial(Family):
     """
 
     name = "binomial"
+    latex_loss = r"\sum_i \big(\log(1 + e^{\eta_i}) - y_i \eta_i\big)"
     error_name, error_aliases = "log loss", ("log_loss",)
     link = LOGIT
     loss = LogisticLoss

@@ -36,6 +36,7 @@ class Declaration:
     name: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()  # For the command line.
     link: ClassVar[Link]
+    latex_loss: ClassVar[str] = ""  # For notebooks, where it has a short form in y_i and eta_i.
     response_type: ClassVar[type[Response]] = Response
     # If not, a row is one observation whatever its weight, which divides its dispersion if the family has one.
     weights_are_copies: ClassVar[bool] = True

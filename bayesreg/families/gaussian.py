@@ -43,6 +43,7 @@ class Gaussian(Family):
     sigma: Any = None
 
     name = "gaussian"
+    latex_loss = r"\frac{1}{2} \sum_i (y_i - \eta_i)^2"
     link = IDENTITY
     loss = SquaredLoss
     offers = Family.offers | {Capability.QUADRATIC_LOSS}

@@ -44,6 +44,7 @@ class Poisson(Family):
     """
 
     name = "poisson"
+    latex_loss = r"\sum_i (e^{\eta_i} - y_i \eta_i)"
     link = LOG
     loss = PoissonLoss
     response_type = CountOrRate

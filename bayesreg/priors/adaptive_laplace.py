@@ -39,6 +39,7 @@ from bayesreg.priors.elastic_net import Laplace
 from bayesreg.priors.interfaces import BlockArrays, PriorState
 from bayesreg.priors.l1_l2 import draw_mixing, draw_two_sided
 from bayesreg.priors.provenance import Scaling
+from bayesreg.priors.typeset import Latex
 
 # These two kept both the error and the coverage near the better of the Laplace prior's and the horseshoe's, on
 # simulated truths from one effect to an effect in every column. The first gives even chances that the tail is above
@@ -350,6 +351,16 @@ class AdaptiveLaplace(Prior):
         if isinstance(self.l1, float) and self.l1 == 0:
             raise ValueError("l1 must be positive, got 0; for no penalty use Flat()")
         super().__init__({"l1": self.l1, "tail": tail, "slab_scale": self.slab_scale}, center, factor, units)
+
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"\sum_j s_j |u_j|",
+            r"p(u_* \mid s) = \prod_j \frac{s_j}{2} e^{-s_j |u_j|}, \; s_j \sim \mathrm{Gamma}(a, a / \lambda_1)",
+            {"l1": r"\lambda_1", "tail": "a"},
+            r"Each coefficient has a strength $s_j$ of its own, with shape $a$ and mean $\lambda_1$."
+            + ("" if self.slab_scale is None else " The inverse of `slab_scale` is added to each."),
+        )
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

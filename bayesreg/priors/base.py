@@ -15,6 +15,7 @@ from bayesreg.guards.arguments import Array
 from bayesreg.priors.columns import PriorOnColumns
 from bayesreg.priors.defaults import DataScale, log_normal_in_scale
 from bayesreg.priors.density import Density
+from bayesreg.priors.typeset import Latex, prior_markdown
 
 
 class Prior(PriorOnColumns):
@@ -41,6 +42,17 @@ class Prior(PriorOnColumns):
     center: Any
     factor: Any
     units: str
+
+    @property
+    def latex(self) -> Latex:
+        return Latex()
+
+    def titled_parts(self) -> "list[tuple[str, Prior]]":
+        """The priors that it is shown as, each under a line of text."""
+        return [(repr(self), self)]
+
+    def _repr_markdown_(self) -> str:
+        return prior_markdown(self)
 
     @abstractmethod
     def density(self, **strengths: Any) -> Density:

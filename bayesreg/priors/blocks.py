@@ -237,6 +237,10 @@ class Blocks(Prior):
         vars(prior).update(held_on_paths=tuple(row.name for row in self.strengths if row.name not in moves))
         return prior, chosen[0]
 
+    def titled_parts(self) -> list[tuple[str, Prior]]:
+        keys = [*map(_shown, self.priors), "the rest"]
+        return [(f"{key}: {part.prior!r}", part.prior) for key, part in zip(keys, self._parts, strict=False)]
+
     def __repr__(self) -> str:
         rest = f", rest={self.rest!r}" * (len(self._parts) > len(self.priors))
         return f"Blocks({{{', '.join(f'{_shown(key)}: {prior!r}' for key, prior in self.priors.items())}}}{rest})"

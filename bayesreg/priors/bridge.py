@@ -18,6 +18,7 @@ from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_strength
 from bayesreg.priors.density import Density, jump_strength
 from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
+from bayesreg.priors.typeset import Latex
 
 _SMALLEST_POWER = 0.05  # Below it, the prior's draws span more than floating point does.
 
@@ -224,6 +225,11 @@ class Bridge(Prior):
         offers |= {Capability.CONVEX_PENALTY} if power >= 1 else {Capability.CONCAVE_PENALTY, Capability.HEAVY_TAILS}
         self._set(offers=frozenset(offers | {Capability.NORMAL} if power == 2 else offers))
         super().__init__({"strength": self.strength, "power": self.power}, center, factor, units)
+
+    @property
+    def latex(self) -> Latex:
+        density = r"p(u_*) = \prod_j \frac{\lambda^{1/q}}{2 \, \Gamma(1 + 1/q)} e^{-\lambda |u_j|^q}"
+        return Latex(r"\lambda \sum_j |u_j|^q", density, {"strength": r"\lambda", "power": "q"})
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

@@ -28,6 +28,7 @@ from bayesreg.priors.defaults import DEFAULT_LOG_SD, DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.elastic_net import Gaussian
 from bayesreg.priors.provenance import Features
+from bayesreg.priors.typeset import Latex
 
 _LKJ = 2.0
 _LEARNED = frozenset({Capability.BY_LEVEL, Capability.COVARIANCE_PENALTY, Capability.GRADIENT})
@@ -99,6 +100,14 @@ class Correlated(Prior):
             offers=_LEARNED if covariance is None else _GIVEN,
         )
         super().__init__({"covariance": self.covariance, "l2": self.l2}, center, 1, units)
+
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"\frac{1}{2} \sum_g u_g^\top \Sigma^{-1} u_g",
+            r"u_g \sim \mathcal{N}(0, \Sigma)",
+            remark=r"Level $g$ has the effects $u_g$, and $\Sigma$ is `covariance`, which is learned unless given.",
+        )
 
     def _default_units(self) -> str:
         return "absolute" if self.l2 is None else "penalty"

@@ -18,6 +18,7 @@ from bayesreg.priors.base import Prior
 from bayesreg.priors.defaults import DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.provenance import Features, Scaling
+from bayesreg.priors.typeset import Latex
 
 
 class Differences(Prior):
@@ -69,6 +70,12 @@ class Differences(Prior):
         self._set(offers=prior.offers - {Capability.ELASTIC_NET, Capability.INDEPENDENT})
         self._set(held_on_paths=prior.held_on_paths)
         super().__init__({"prior": prior, "order": self.order}, center, 1, prior.units)
+
+    @property
+    def latex(self) -> Latex:
+        variable = r"\Delta w_j" if self.order == 1 else rf"\Delta^{self.order} w_j"
+        remark = rf"$\Delta$ takes the difference of neighbours. {self.prior.latex.remark}"
+        return self.prior.latex._replace(variable=variable, remark=remark.strip())
 
     @property
     def is_composite(self) -> bool:

@@ -21,6 +21,7 @@ from bayesreg.priors.density import Density
 from bayesreg.priors.l1_l2 import ElasticNetDensity, NormalDensity
 from bayesreg.priors.provenance import Features, Level
 from bayesreg.priors.truncated import TruncatedDensity, is_cone
+from bayesreg.priors.typeset import Latex
 
 
 class _ElasticNetFamily(Prior):
@@ -119,6 +120,14 @@ class ElasticNet(_ElasticNetFamily):
         self._set(l1=checked_strength("l1", l1), l2=checked_strength("l2", l2))
         super().__init__({"l1": self.l1, "l2": self.l2}, center, factor, units, lower=lower, upper=upper)
 
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"\lambda_1 \sum_j |u_j| + \frac{\lambda_2}{2} \sum_j u_j^2",
+            r"p(u_*) \propto \prod_j e^{-\lambda_1 |u_j|} \, e^{-\lambda_2 u_j^2 / 2}",
+            {"l1": r"\lambda_1", "l2": r"\lambda_2"},
+        )
+
 
 @PRIORS.register
 class Laplace(_ElasticNetFamily):
@@ -160,6 +169,11 @@ class Laplace(_ElasticNetFamily):
         self._set(l1=strength_or_scale("l1", l1, scale, 1.0), l2=0.0, scale=scale)
         given = {"l1": self.l1} if scale is None else {"scale": scale}
         super().__init__(given, center, factor, units, lower=lower, upper=upper)
+
+    @property
+    def latex(self) -> Latex:
+        density = r"p(u_*) = \prod_j \frac{\lambda_1}{2} e^{-\lambda_1 |u_j|}"
+        return Latex(r"\lambda_1 \sum_j |u_j|", density, {"l1": r"\lambda_1"})
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:
@@ -219,6 +233,14 @@ class Gaussian(_ElasticNetFamily):
             )
         self._set(offers=self.offers - {Capability.ELASTIC_NET, Capability.INDEPENDENT})
         self._set(provenance=self.provenance._replace(features=labels, carried=carried))
+
+    @property
+    def latex(self) -> Latex:
+        if self.precision is not None:
+            density = r"u_* \sim \mathcal{N}(0, (\lambda_2 P)^{-1})"
+            return Latex(r"\frac{\lambda_2}{2} u_*^\top P u_*", density, {"l2": r"\lambda_2"}, "$P$ is `precision`.")
+        density = r"p(u_*) = \prod_j \sqrt{\frac{\lambda_2}{2 \pi}} \, e^{-\lambda_2 u_j^2 / 2}"
+        return Latex(r"\frac{\lambda_2}{2} \sum_j u_j^2", density, {"l2": r"\lambda_2"})
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

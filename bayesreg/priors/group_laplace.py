@@ -30,6 +30,7 @@ from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, Penalty, PriorState
 from bayesreg.priors.l1_l2 import ElasticNetPenalty, draw_mixing
 from bayesreg.priors.provenance import Features
+from bayesreg.priors.typeset import Latex
 
 
 class GroupState(PriorState):
@@ -183,6 +184,15 @@ class GroupLaplace(Prior):
         super().__init__({"strength": self.strength, "groups": self.groups}, center, factor, units)
         if isinstance(self.groups, np.ndarray):
             self._set(numbers=_numbered(self.groups))
+
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"\lambda \sum_g \sqrt{k_g} \, \lVert u_g \rVert_2",
+            r"p(u_*) \propto \prod_g e^{-\lambda \sqrt{k_g} \, \lVert u_g \rVert_2}",
+            {"strength": r"\lambda"},
+            "Group $g$ has the $k_g$ coefficients $u_g$.",
+        )
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

@@ -24,6 +24,7 @@ from bayesreg.priors.checks import checked_slab_scale, strength_from_scale
 from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, SLAB, DataScale
 from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, PriorState
+from bayesreg.priors.typeset import Latex
 
 _BLOCK_NUMBERS = 2**20
 
@@ -257,6 +258,15 @@ class Horseshoe(Prior):
         given = {"expected_nonzero": expected_nonzero, "slab_scale": slab_scale, "scale": scale}
         self._set(**given, strength=None if scale is None else strength_from_scale(scale, 1.0))
         super().__init__(given, center, factor, units)
+
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"-\sum_j \log p(u_j)",
+            r"u_j \sim \mathcal{N}\big(0, (s_j^{-2} + b^{-2})^{-1}\big), \; s_j \sim \mathrm{Cauchy}^+(1 / \lambda)",
+            {"strength": r"\lambda"},
+            "$b$ is `slab_scale`. The density is infinite at zero, so there is no mode.",
+        )
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

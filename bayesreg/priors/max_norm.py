@@ -18,6 +18,7 @@ from bayesreg.priors.base import Prior
 from bayesreg.priors.checks import checked_strength
 from bayesreg.priors.density import Density
 from bayesreg.priors.interfaces import BlockArrays, BoundPenalty, PriorState
+from bayesreg.priors.typeset import Latex
 
 
 class MaxNormState(PriorState):
@@ -147,6 +148,11 @@ class MaxNorm(Prior):
     def __init__(self, strength: Any = None, *, center: Any = 0, factor: Any = 1, units: str | None = None) -> None:
         self._set(strength=checked_strength("strength", strength))
         super().__init__({"strength": self.strength}, center, factor, units)
+
+    @property
+    def latex(self) -> Latex:
+        density = r"p(u_*) = \frac{\lambda^k}{2^k \, k!} e^{-\lambda \max_j |u_j|}"
+        return Latex(r"\lambda \max_j |u_j|", density, {"strength": r"\lambda"}, "There are $k$ coefficients.")
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

@@ -25,6 +25,7 @@ from bayesreg.priors.checks import is_symbolic, strength_or_scale
 from bayesreg.priors.defaults import DEFAULT_LOG_SD, EXPECTED_COUNT, DataScale
 from bayesreg.priors.density import Density, distinct, jump_strength
 from bayesreg.priors.interfaces import BlockArrays, PriorState, SubsetPenalty
+from bayesreg.priors.typeset import Latex
 
 
 class SpikeSlabState(PriorState):
@@ -204,6 +205,15 @@ class SpikeSlab(Prior):
         self._set(l2=strength_or_scale("l2", l2, scale, 2.0), scale=scale)
         given = {"l0": self.l0} if inclusion is None else {"inclusion": inclusion}
         super().__init__(given | ({"l2": self.l2} if scale is None else {"scale": scale}), center, factor, units)
+
+    @property
+    def latex(self) -> Latex:
+        return Latex(
+            r"\lambda_0 \sum_j [u_j \ne 0] + \frac{\lambda_2}{2} \sum_j u_j^2",
+            r"u_j \sim (1 - \pi) \, \delta_0 + \pi \, \mathcal{N}(0, 1 / \lambda_2)",
+            {"l0": r"\lambda_0", "l2": r"\lambda_2"},
+            r"The chance of inclusion is $\pi = 1 / (1 + e^{\lambda_0})$.",
+        )
 
     @property
     def strengths(self) -> tuple[Parameter, ...]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from bayesreg.analysis.new_rows import point_predictions
 from bayesreg.analysis.printing import mode_text
+from bayesreg.analysis.short_tables import mode_table
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import mode_summary
 from bayesreg.analysis.updating import centred_on_mode
@@ -200,3 +201,6 @@ class Mode(Fit):
 
     def __repr__(self) -> str:
         return mode_text(self)
+
+    def _repr_html_(self) -> str:
+        return mode_table(self).html()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.analysis.printing import cross_validation_text, path_text
+from bayesreg.analysis.short_tables import cross_validation_table, path_table
 from bayesreg.guards import arguments
 from bayesreg.guards.arguments import Array
 from bayesreg.records.base import Record, record
@@ -84,6 +85,9 @@ class Path(Record):
 
     def __repr__(self) -> str:
         return path_text(self)
+
+    def _repr_html_(self) -> str:
+        return path_table(self).html()
 
 
 @record
@@ -183,3 +187,6 @@ class CrossValidation(Record):
 
     def __repr__(self) -> str:
         return cross_validation_text(self)
+
+    def _repr_html_(self) -> str:
+        return cross_validation_table(self).html()

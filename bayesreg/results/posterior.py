@@ -17,6 +17,7 @@ from bayesreg.analysis.printing import posterior_text
 from bayesreg.analysis.selection.columns import select_columns
 from bayesreg.analysis.selection.credible_sets import Candidates, credible_sets, find_candidates
 from bayesreg.analysis.selection.loo import posterior_loo
+from bayesreg.analysis.short_tables import posterior_table
 from bayesreg.analysis.strength import StrengthReport, strength_of
 from bayesreg.analysis.summaries import inclusion_of, posterior_summary
 from bayesreg.analysis.updating import matching_normal
@@ -762,3 +763,6 @@ class Posterior(Fit):
 
     def __repr__(self) -> str:
         return posterior_text(self, problems(self.training, self.findings))
+
+    def _repr_html_(self) -> str:
+        return posterior_table(self, problems(self.training, self.findings)).html()

@@ -20,6 +20,7 @@ from bayesreg.optimize.certificate import CONVERGED
 from bayesreg.records.training import event_note
 
 if TYPE_CHECKING:
+    from bayesreg.results.mode import Mode
     from bayesreg.results.posterior import Posterior
 
 CLEAR_LEAN = 0.8  # Odds of four to one.
@@ -30,14 +31,22 @@ Compared = tuple[str, Estimates, Estimates, tuple[str, ...]]  # The fields of a 
 
 def compare(posterior: Posterior, prob: float, problems: list[str]) -> Compared:
     """``problems`` are those of the checks. A report that has given them already leaves them out."""
-    training, unpenalised = posterior.training, posterior.unpenalised
-    contrasts = None
+    training = posterior.training
+    coefficients, shown = estimates_of(posterior, prob, posterior.unpenalised)
+    title = f"{training.prior!r} prior, {training.family.name} family{event_note(training)}"
+    if names := training.coef_classes:
+        title += f": log odds against {short_label(names[training.commonest_class], 40)!r}"
+    return title, coefficients, shown, _remarks(posterior, shown, problems)
+
+
+def estimates_of(posterior: Posterior, prob: float, unpenalised: Mode | None) -> tuple[Estimates, Estimates]:
+    """Of the coefficients themselves, and as they are shown: against a reference level and class."""
+    training, contrasts = posterior.training, None
     if training.encoding.terms:
         contrasts = treatment_contrasts(training.encoding, training.has_level, training.references)
     # Where every level has a column, only differences have an unpenalised estimate.
     redundant = contrasts is not None and contrasts.features.size < training.encoding.count
     shown = coefficients = Estimates.gather(posterior, prob, None if redundant else unpenalised)
-    title = f"{training.prior!r} prior, {training.family.name} family{event_note(training)}"
     if names := training.coef_classes:
         parts = {}
         for k in rivals(training):
@@ -46,10 +55,9 @@ def compare(posterior: Posterior, prob: float, problems: list[str]) -> Compared:
             if contrasts is not None:
                 parts[names[k]] = parts[names[k]].contrasted(own, contrasts, classical)
         shown = Estimates.of_classes(parts, training.has_intercept)
-        title += f": log odds against {short_label(names[training.commonest_class], 40)!r}"
     elif contrasts is not None:
         shown = coefficients.contrasted(posterior, contrasts, unpenalised)
-    return title, coefficients, shown, _remarks(posterior, shown, problems)
+    return coefficients, shown
 
 
 def _remarks(posterior: Posterior, estimates: Estimates, problems: list[str]) -> tuple[str, ...]:

@@ -31,9 +31,9 @@ def comparison_printout(comparison: Comparison) -> Printout:
         shown = estimates.by_notability()[:NOTABLE_ROWS]
     keys = [key for key in columns if key != "exact_zero"]
     coefficients = [
-        _cells(estimates.label(j), {key: values[j] for key, values in columns.items()}, keys) for j in shown
+        estimate_cells(estimates.label(j), {key: values[j] for key, values in columns.items()}, keys) for j in shown
     ]
-    others = [_cells(name, values, keys) for name, values in estimates.others]
+    others = [estimate_cells(name, values, keys) for name, values in estimates.others]
     footnotes = [f"lower, upper: the equal-tailed {estimates.level} interval."]
     center = estimates.center_word
     if columns["exact_zero"][shown].any():
@@ -76,8 +76,8 @@ def _summary(estimates: Estimates, name: str, rows: Array) -> str:
     )
 
 
-def _cells(name: str, values: Mapping[str, Any], keys: list[str]) -> list[str]:
+def estimate_cells(name: str, values: Mapping[str, Any], keys: list[str]) -> list[str]:
     cells = {key: format_number(values.get(key, math.nan)) for key in keys}
-    cells["mode"] += "*" if values.get("exact_zero") else " "
+    cells["mode"] = cells.get("mode", "") + ("*" if values.get("exact_zero") else " ")
     cells["p_positive"] = f"{values['p_positive']:.3f}"
-    return [name, *cells.values()]
+    return [name, *(cells[key] for key in keys)]
