@@ -23,9 +23,9 @@ lint: $(VENV)/.installed-lint
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
-# It runs every notebook. Open site/index.html to read the result.
+# It runs each notebook that has changed since build/ was made. Open site/index.html to read the result.
 docs: $(VENV)/.installed-docs
-	$(RUN) sphinx --fail-on-warning --jobs 2 --doctree-dir build/doctrees docs site
+	$(RUN) sphinx --fail-on-warning --jobs 2 --doctree-dir build/doctrees --quiet docs site
 
 # docs/performance.md says how to add the peers that pip cannot install here.
 benchmark: $(VENV)/.installed-benchmark

@@ -1,7 +1,6 @@
 """Sphinx's settings. The built manual needs no network and no server."""
 
 import logging
-import re
 import sys
 from pathlib import Path
 
@@ -22,12 +21,14 @@ exclude_patterns = ["_generated"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-nb_execution_mode, nb_execution_timeout, nb_execution_raise_on_error = "force", 900, True
+nb_execution_mode, nb_execution_timeout, nb_execution_raise_on_error = "cache", 900, True
+nb_execution_cache_path = str(Path(__file__).parents[1] / "build/notebooks")
 nb_execution_in_temp = nb_merge_streams = True
 nb_render_markdown_format = "myst"
 
 autodoc_typehints, autodoc_member_order = "none", "bysource"
 napoleon_google_docstring, napoleon_use_ivar, napoleon_use_rtype, napoleon_preprocess_types = False, True, False, False
+suppress_warnings = ["ref.python"]  # A shape such as (classes, p) is no name, though two results have "classes".
 add_module_names, toc_object_entries_show_parents = False, "hide"
 
 intersphinx_timeout = 5
@@ -56,7 +57,7 @@ _TYPES = {
 
 
 def _use_full_name(app, environment, node, text):
-    node["reftarget"] = _TYPES.get(re.sub(r"^\(.*\) ", "", node["reftarget"]), node["reftarget"])
+    node["reftarget"] = _TYPES.get(node["reftarget"], node["reftarget"])
 
 
 def setup(app):

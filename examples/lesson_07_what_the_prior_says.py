@@ -34,7 +34,7 @@ plt.figure(figsize=(7, 3.6), layout="constrained")
 plt.semilogx(sizes, mode, "o-", label="a prior worth 20 rows")
 plt.semilogx(sizes, free, "--", label="no prior")
 plt.gca().set(xlabel="rows", ylabel="coefficient (truly 2)")
-plt.legend(frameon=False)
+plt.legend(frameon=False, loc="lower right")
 plt.show()
 
 # %% [markdown]

@@ -48,8 +48,8 @@ plt.show()
 
 # %% [markdown]
 r"""
-A weak penalty follows the noise. A strong one leaves nearly a straight line, with a band that is sure and wrong, and
-the fit's own checks warn of it. The learned one lies between.
+A weak penalty follows the noise. A strong one leaves nearly a straight line, with a band that is sure and wrong.
+The learned one lies between.
 """
 
 # %% [markdown]

@@ -36,12 +36,13 @@ for ax, (case, y) in zip(axes, responses.items(), strict=True):
     models = {name: br.Model(X, y, prior, sigma=1.0) for name, prior in priors.items()}
     l1, l2 = (model.sample(seed=0).evidence().log for model in models.values())
     odds[case] = l1 - l2
-    print(f"With {case}, the log odds of L1 against L2 are {odds[case]:+.1f}.")
     for (name, model), line in zip(models.items(), ("o-", "s--"), strict=True):
         path = model.evidence_path(np.geomspace(1, 40, 10))
         ax.semilogx(path.strengths, path.log, line, label=name)
     ax.set(title=f"The truth: {case}", xlabel="strength", ylabel="log evidence")
     ax.legend(frameon=False)
+for case, value in odds.items():
+    print(f"With {case}, the log odds of L1 against L2 are {value:+.1f}.")
 plt.show()
 
 # %% [markdown]

@@ -6,7 +6,8 @@ The lasso takes the same amount off every effect that it keeps, however clear th
 coefficient a strength $s_j$ of its own, and let the strengths share a prior:
 
 $$
-w_j \mid s_j \sim \text{Laplace}(\text{rate } s_j), \qquad s_j \sim \text{Gamma}(\text{shape } a, \, \text{mean } \lambda)
+w_j \mid s_j \sim \text{Laplace}(\text{rate } s_j),
+\qquad s_j \sim \text{Gamma}(\text{shape } a, \, \text{mean } \lambda)
 $$
 
 Given $w_j$, the density of $s_j$ is proportional to $s_j e^{-s_j |w_j|} \times s_j^{a - 1} e^{-a s_j / \lambda}$. That

@@ -74,6 +74,7 @@ plt.show()
 
 # %% [markdown]
 r"""
+The warnings come from the days after the change, whose rows surprise the posterior.
 Forgetting follows the change, and pays for that with an interval that stops narrowing.
 """
 

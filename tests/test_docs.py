@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import runpy
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -13,8 +12,6 @@ import bayesreg as br
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
-RENDER = runpy.run_path(str(ROOT / "docs/render.py"))
-NARRATED = {RENDER["page_of"](script): script for script in RENDER["NARRATED"]}
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -45,37 +42,30 @@ def test_readme_does_what_its_comments_say(capsys):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=pytest.mark.slow)
+        pytest.param(page, id=page.relative_to(ROOT).as_posix(), marks=pytest.mark.slow)
         for page in PAGES
-        if EXAMPLE.search(page.read_text(encoding="utf-8")) and page not in NARRATED
+        if EXAMPLE.search(page.read_text(encoding="utf-8"))
     ],
 )
 def test_examples_run(page):
     assert run_examples(page).keys() - {"__name__", "__builtins__"}
 
 
-@pytest.mark.parametrize("page", NARRATED, ids=lambda page: page.stem)
-def test_a_narrated_page_is_its_script_with_outputs(page):
-    """`.ci/installed` runs the scripts themselves."""
-    text, removed = re.subn(r"\n(```text\n.*?^```|!\[[^\n]*)\n", "", page.read_text("utf-8"), flags=re.S | re.M)
-    assert removed >= 3
-    assert text == RENDER["compose"](NARRATED[page], lambda code: [])
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_no_example_is_fenced_so_as_to_escape_the_run(page):
     text = page.read_text(encoding="utf-8")
     assert len(re.findall(r"(?:```|~~~) *py", text, re.IGNORECASE)) == len(EXAMPLE.findall(text))
 
 
-def test_every_page_is_in_the_navigation():
-    listed = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
-    assert {page.name for page in PAGES} <= set(listed)
+def test_the_readme_s_links_lead_to_files():
+    """Sphinx checks those of the manual, and that every page is in its navigation."""
+    links = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert links and [link for link in links if not (ROOT / link).exists()] == []
 
 
 def test_reference_misses_no_public_name():
-    entries = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
-    documented = [resolve_name(entry) for entry in entries]
+    entries = re.findall(r"^\.\. auto\w+:: ([\w.]+)", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    documented = list(map(resolve_name, entries))
     documented += [getattr(value, name) for value in documented for name in getattr(value, "__all__", ())]
     public = [getattr(br, name) for name in br.__all__]
     for module in (br.plots, br.serving, br.estimators):

@@ -18,16 +18,15 @@ INTERNAL = ".from_specification", ".from_dict", ".sum_over"  # They have no docs
 def documented():
     """Each callable that the reference shows, once. Results are returned, and so have no call of their own."""
     found = {}
-    for entry, options in re.findall(r"^::: (\S+)\n(.*)", REFERENCE, re.MULTILINE):
+    for entry, is_result, options in re.findall(r"^\.\. auto\w+:: ([\w.]+)(\(\))?\n(.*)", REFERENCE, re.MULTILINE):
         value = resolve_name(entry)
         if inspect.ismodule(value):
             found |= {getattr(value, name): name for name in value.__all__}
             continue
-        if not ("results" in entry and inspect.isclass(value)) and not entry.endswith(("Warning", ".Prior")):
+        if not is_result and not entry.endswith("Warning"):
             found[value] = value.__name__
-        if inspect.isclass(value) and "members: false" not in options.replace("inherited_members", ""):
-            listed = re.search(r"members: \[(.*)\]", options)
-            for name in listed[1].split(", ") if listed else dir(value):
+        if listed := re.search(r":members: ?(.*)", options):
+            for name in listed[1].split(", ") if listed[1] else dir(value):
                 member = getattr(getattr(value, name, None), "__func__", getattr(value, name, None))
                 if name[0] != "_" and inspect.isfunction(member) and member.__module__.startswith("bayesreg"):
                     found[member] = f"{value.__name__}.{name}"

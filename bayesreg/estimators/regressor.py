@@ -54,7 +54,7 @@ class BayesianRegressor(RegressorMixin, BayesianLinearModel):
     ----------
     coef_ : (p,) array
         The posterior mean or the mode, by ``inference``. A categorical column has one for each level.
-    feature_importances_ : (n_features_in_,) array
+    feature_importances_ : (columns,) array
         The size of each column's coefficient at the mode, or the largest contrast between its levels.
     intercept_ : float
     mode_ : Mode or None

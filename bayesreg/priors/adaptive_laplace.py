@@ -291,10 +291,12 @@ class AdaptiveLaplaceDensity(Density):
 
 @PRIORS.register
 class AdaptiveLaplace(Prior):
-    """The default prior: a Laplace prior in which each coefficient has a strength of its own.
+    r"""The default prior: a Laplace prior in which each coefficient has a strength of its own.
 
     Those strengths are gamma distributed, with mean ``l1`` and shape ``tail``, so the data decide whether there are a
-    few large effects or many small ones. The density is (l1 / 2) (1 + l1 |u| / tail)^-(tail + 1).
+    few large effects or many small ones. The density is
+
+    .. math:: \frac{l_1}{2} (1 + l_1 |u| / \text{tail})^{-(\text{tail} + 1)}
 
     The mode is the lasso with each coefficient's strength at its posterior median, and ``mode.prior`` is that
     ``Laplace``. Paths, cross-validation and budgets move one strength, so they give the plain lasso.

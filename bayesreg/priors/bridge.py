@@ -181,7 +181,9 @@ class BridgeDensity(Density):
 
 @PRIORS.register
 class Bridge(Prior):
-    """The Lp prior: penalty = strength * sum factor * |u|^power.
+    r"""The Lp prior.
+
+    .. math:: \text{penalty} = \text{strength} \sum_j \text{factor}_j \, |u_j|^\text{power}
 
     Power 1 is ``Laplace(strength)`` and power 2 is ``Gaussian(2 * strength)``. Between them the mode has no exact
     zeros. Below 1 the penalty is not convex, so the mode is a local one.

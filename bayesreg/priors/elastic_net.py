@@ -87,7 +87,9 @@ class _ElasticNetFamily(Prior):
 
 @PRIORS.register
 class ElasticNet(_ElasticNetFamily):
-    """The product of a Laplace and a Gaussian prior: penalty = sum factor * (l1 |u| + l2 u^2 / 2).
+    r"""The product of a Laplace and a Gaussian prior.
+
+    .. math:: \text{penalty} = \sum_j \text{factor}_j \, (l_1 |u_j| + l_2 u_j^2 / 2)
 
     Parameters
     ----------
@@ -131,7 +133,9 @@ class ElasticNet(_ElasticNetFamily):
 
 @PRIORS.register
 class Laplace(_ElasticNetFamily):
-    """The lasso's prior: penalty = l1 * sum factor * |u|.
+    r"""The lasso's prior.
+
+    .. math:: \text{penalty} = l_1 \sum_j \text{factor}_j \, |u_j|
 
     Parameters
     ----------
@@ -182,7 +186,9 @@ class Laplace(_ElasticNetFamily):
 
 @PRIORS.register
 class Gaussian(_ElasticNetFamily):
-    """Ridge regression's prior: penalty = l2 * sum factor * u^2 / 2.
+    r"""Ridge regression's prior.
+
+    .. math:: \text{penalty} = l_2 \sum_j \text{factor}_j \, u_j^2 / 2
 
     Parameters
     ----------

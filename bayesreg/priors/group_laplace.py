@@ -144,9 +144,11 @@ class GroupDensity(Density):
 
 @PRIORS.register
 class GroupLaplace(Prior):
-    """The group lasso's prior: penalty = strength * sum over groups of factor * sqrt(size) * |u_group|.
+    r"""The group lasso's prior.
 
-    |u_group| is the Euclidean length, so at the mode a group is all zero or all nonzero. For "multinomial", a group
+    .. math:: \text{penalty} = \text{strength} \sum_g \text{factor}_g \sqrt{\text{size}_g} \, \lVert u_g \rVert
+
+    That is each group's Euclidean length, so at the mode a group is all zero or all nonzero. For "multinomial", a group
     holds its columns' coefficients for every class.
 
     Parameters

@@ -120,7 +120,9 @@ class MaxNormDensity(Density):
 
 @PRIORS.register
 class MaxNorm(Prior):
-    """The L-infinity prior: penalty = strength * max factor * |u|.
+    r"""The L-infinity prior.
+
+    .. math:: \text{penalty} = \text{strength} \, \max_j \text{factor}_j \, |u_j|
 
     Its mode ties the largest coefficients at one size. Every column widens the prior of all the others, even an empty
     one.

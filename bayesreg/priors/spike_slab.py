@@ -149,7 +149,9 @@ class SpikeSlabDensity(Density):
 
 @PRIORS.register
 class SpikeSlab(Prior):
-    """The best-subset prior: penalty = sum factor * (l0 [u != 0] + l2 u^2 / 2).
+    r"""The best-subset prior.
+
+    .. math:: \text{penalty} = \sum_j \text{factor}_j \, (l_0 [u_j \ne 0] + l_2 u_j^2 / 2)
 
     Its posterior has exact zeros, and so inclusion probabilities. Its mode is exact for "gaussian" with up to 30
     penalised columns, and otherwise a local one.

@@ -1,4 +1,4 @@
-"""Loading a saved fit. ``storage/fits.py`` writes what is read here, and docs/storage.md describes it."""
+"""Loading a saved fit. ``storage/fits.py`` writes what is read here; see docs/reference/formats.md."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Modes and posteriors as the fields of a saved file. docs/storage.md describes the format."""
+"""Modes and posteriors as the fields of a saved file. docs/reference/formats.md describes it."""
 
 from __future__ import annotations
 

@@ -84,7 +84,7 @@ def describe_members(value):
     own = [vars(cls) for cls in type(value).__mro__ if cls.__module__.startswith("bayesreg")]
     names = {name for space in (vars(value), *own) for name in space if not re.match(r"_|set_\w+_request", name)}
     methods = [name for name in sorted(names) if inspect.isroutine(inspect.getattr_static(value, name))]
-    members = {name: getattr(value, name) for name in methods}  # A cached property passes for a routine.
+    members = {name: getattr(value, name, None) for name in methods}  # A cached property passes for a routine.
     return dict.fromkeys(sorted(names)) | {name: parameters(m) for name, m in members.items() if callable(m)}
 
 
