@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.core.numeric import exp
-
 _erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def exp(x: Any) -> Any:
+    return np.exp(np.minimum(x, 700))  # It overflows a little beyond.
 
 
 def _ordinal(cutpoints: Sequence[float], eta: Any) -> Any:

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayesreg.compiled import Vector, kernel, special
+from bayesreg.core.means import exp as exp  # It lives where a scorer can import it without numba.
 
 _WORTH_COMPILING = 30_000
-
-
-def exp(x: Any) -> Any:
-    return np.exp(np.minimum(x, 700))  # It overflows a little beyond.
 
 
 def softplus(x: Any) -> Any:

@@ -192,7 +192,7 @@ class _DeferredDesign(DenseDesign):
 
     def normal_equations(self, weights: Array, response: Array) -> tuple[Array, Array]:
         width = self.shape[1]
-        if self.entries * width < _SMALL_WORK:
+        if self.entries * width < _SMALL_WORK or weights.min() < 0:  # Rows are scaled by their weights' roots.
             return super().normal_equations(weights, response)
         X, (order, shift, sd), step = self.X, self.recipe, max(_STRIP, 2 * width)
         weights, response = np.ascontiguousarray(weights), np.ascontiguousarray(response)

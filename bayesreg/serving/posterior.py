@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.core.means import FORMULAS
-from bayesreg.core.numeric import exp
+from bayesreg.core.means import FORMULAS, exp
 from bayesreg.guards import arguments
 from bayesreg.guards.alignment import align
 from bayesreg.guards.arguments import Array

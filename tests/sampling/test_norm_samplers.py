@@ -9,7 +9,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.compiled.random import Random
-from bayesreg.explorer.frames import regression
+from bayesreg.explorer.scenes import regression
 from bayesreg.priors.bridge import _tilted_stable
 from bayesreg.priors.max_norm import _draw_within
 from bayesreg.sampling.moves.slice import Line, SliceStep

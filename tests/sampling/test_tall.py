@@ -38,7 +38,7 @@ def repeat_the_wrong_proposals(sampler):
     )
 
 
-@pytest.mark.parametrize("prior", ["laplace", "laplace_learned"])
+@pytest.mark.parametrize("prior", ["laplace", pytest.param("laplace_learned", marks=pytest.mark.slow)])
 def test_it_matches_quadrature_because_of_its_weights(prior):
     (X, y), route, prior = rare_events(), Route(choose_sampler, "binomial"), PRIORS[prior]()
     truth, post = Quadrature(X, y, prior, "binomial", nodes=36), route.sample(X, y, prior)
