@@ -76,7 +76,11 @@ def rate(run):
 
 
 def shown(run):
-    return ("< " if run.draws is None else "") + (figure(rate(run)) if rate(run) else "not mixed")
+    if not rate(run):
+        figures = mixing(run.draws)
+        least = np.nanmin(np.fmin(figures.ess, figures.ess_tail))
+        return f"not mixed: R-hat {np.nanmax(figures.rhat):.2f}, ESS {figure(least)} in {figure(run.seconds)} s"
+    return ("< " if run.draws is None else "") + figure(rate(run))
 
 
 def peer_model(X, y, family, prior_of, non_centred):
