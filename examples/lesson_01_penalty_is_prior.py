@@ -136,7 +136,10 @@ assert np.allclose(sds, 0.5**0.5, atol=0.01)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Repeat the derivation for noise with an sd of $\sigma$. Which Laplace prior now gives the same lasso?
 
 <details><summary>Solution</summary>
@@ -150,7 +153,10 @@ assert np.allclose(noisier.map().coef, theirs)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **3.** What penalty goes with a prior that is uniform on $[-1, 1]$?
 
 <details><summary>Solution</summary>

@@ -91,7 +91,10 @@ Setting the derivative in $k$ to zero gives $\lambda = \sigma^2 / w^2$. That is 
 coefficient's size: the best penalty is the truthful prior.
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Give the polynomial 1,000 points. How much does the prior still matter?
 
 <details><summary>Solution</summary>

@@ -88,7 +88,10 @@ For $w > 0$ the derivative is $w - v + t$, which is zero at $v - t$. That is pos
 $w < 0$. For $|v| \le t$ the function rises on both sides of zero, so zero is its minimum.
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** What is the least strength at which a coefficient that starts at zero stays there? Check it when all start at
 zero.
 

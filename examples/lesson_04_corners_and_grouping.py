@@ -91,7 +91,10 @@ assert np.allclose(within.coef, modes["L1"], atol=1e-7) and np.isclose(within.pr
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** The ball of $\max_j |w_j|$ is a cube. Where are its corners, and what does its mode look like?
 
 <details><summary>Solution</summary>

@@ -84,7 +84,10 @@ assert np.allclose(model(2, br.Gaussian(1e-4), standardize=True).map().coef, [0.
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** For $k = 1$, how sure is the posterior of $w_1 + w_2$, and how sure of $w_1$?
 
 <details><summary>Solution</summary>

@@ -100,7 +100,10 @@ assert np.allclose(w, modes["ridge"] * X.std(axis=0), atol=1e-8)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Do the lasso and the elastic net differ as much in their predictions as in their genes?
 
 <details><summary>Solution</summary>

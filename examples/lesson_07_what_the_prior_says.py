@@ -103,7 +103,10 @@ assert np.allclose(np.linalg.lstsq(rows, responses)[0], ridge.coef)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** scikit-learn's `Lasso` adds its penalty to the *mean* loss. Does that prior fade?
 
 <details><summary>Solution</summary>

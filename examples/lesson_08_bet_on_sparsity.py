@@ -100,7 +100,10 @@ assert np.mean(bet["200 effects"]["L2"]) > 0.75
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Can the training error choose the strength?
 
 <details><summary>Solution</summary>

@@ -79,7 +79,10 @@ assert 7 < np.mean(sizes.max(axis=1) / np.median(sizes, axis=1)) < 9
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Do the Laplace posterior's intervals cover when the truth really is drawn from a Laplace prior?
 
 <details><summary>Solution</summary>

@@ -80,7 +80,10 @@ r"""
 The mean of $|w_{cj} - m_j|$. Without the last term it is $b = \infty$, which is no penalty at all.
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Find this model's mode. What takes the place of the lasso's zeros?
 
 <details><summary>Solution</summary>

@@ -78,7 +78,10 @@ assert np.allclose(ridge.coef, post.mode.coef, atol=1e-3)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** How many rows does a group need for its own mean to count for 90%?
 
 <details><summary>Solution</summary>

@@ -72,7 +72,10 @@ r"""
 Straight lines, whose second differences are all zero. With first differences, only constants.
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Put a Laplace prior on the second differences. What does the mode look like?
 
 <details><summary>Solution</summary>

@@ -82,7 +82,10 @@ assert np.allclose(pull[:2], 15 * 2) and (pull[2:] < 15 * 2).all()
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Why is there a $\sqrt{k_g}$? What if every column is a group of its own?
 
 <details><summary>Solution</summary>

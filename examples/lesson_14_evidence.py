@@ -79,7 +79,10 @@ assert abs(found.log - exact) < 0.1
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** Make a wide Gaussian prior ten times wider. What happens to the mode, and to the evidence?
 
 <details><summary>Solution</summary>

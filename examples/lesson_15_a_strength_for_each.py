@@ -98,7 +98,10 @@ assert np.isclose(priors["adaptive Laplace"].logpdf([3.0]), -2 * np.log(1 + 2 * 
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** What does the prior become as $a$ grows?
 
 <details><summary>Solution</summary>

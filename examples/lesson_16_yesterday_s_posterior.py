@@ -106,7 +106,10 @@ assert np.allclose(backwards.mode.coef, at_once.mode.coef, atol=1e-3)
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **2.** With `forget=f`, how many days' rows does the posterior stand for in the long run?
 
 <details><summary>Solution</summary>
@@ -119,7 +122,10 @@ assert 0.75 < np.ptp(last[2]) / np.ptp(last[0]) / 6**0.5 < 1.25
 ```
 
 </details>
+"""
 
+# %% [markdown]
+r"""
 **3.** Why is an update only approximate under a Laplace prior?
 
 <details><summary>Solution</summary>

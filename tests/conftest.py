@@ -14,7 +14,7 @@ pytest.register_assert_rewrite(
 
 BROWSER_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --virtual-time-budget=1000 --dump-dom"
+    "--disable-component-update --disable-sync --virtual-time-budget=8000 --dump-dom"
 )
 
 

@@ -192,7 +192,8 @@ def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras, providers = project["optional-dependencies"], packages_distributions()
     declared = set(map(plain, project["dependencies"] + extras["dask"] + extras["nutpie"]))
-    libraries = {module[0] for _, _, module in imports()} - sys.stdlib_module_names - {"bayesreg"}
+    # IPython is imported only from within its own kernel.
+    libraries = {module[0] for _, _, module in imports()} - sys.stdlib_module_names - {"bayesreg", "IPython"}
 
     assert "numpy" in libraries
     assert not {name for name in libraries if declared.isdisjoint(map(plain, providers.get(name, [name])))}

@@ -23,14 +23,14 @@ def shown(browser):
     """A page's elements, once its scripts have run."""
 
     def open_page(address):
-        command = [*browser, "--virtual-time-budget=8000", f"{SITE.as_uri()}/{address}"]
+        command = [*browser, f"{SITE.as_uri()}/{address}"]
         return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
 
     return open_page
 
 
 def test_search_finds_pages_and_names(shown):
-    results = re.search(r'<ul class="search"(.*?)</ul>', shown("search.html?q=horseshoe"), re.DOTALL)[1]
+    results = re.search(r'id="search-results"(.*?)</ul>', shown("search.html?q=horseshoe"), re.DOTALL)[1]
     assert "bayesreg.Horseshoe" in results and 'href="priors.html' in results
 
 

@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,3 +30,15 @@ def test_an_interrupted_job_gives_the_display_back(capsys):
     with Progress("Second", 1, wanted=True):
         pass
     assert "Second" in capsys.readouterr().err
+
+
+def test_in_a_notebook_the_bar_is_html_and_leaves_nothing(monkeypatch, capsys):
+    shown = []
+    output = SimpleNamespace(update=lambda data, raw: shown.append(data["text/html"]))
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel="running")))
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=lambda *data, **options: output))
+    with Progress("a < b", 4000, wanted=True) as bar:
+        bar.advance(1)
+        bar.advance(2999)
+    assert shown == [*(f'<progress value="{share}"></progress> a &lt; b' for share in ("0.00", "0.75")), ""]
+    assert capsys.readouterr().err == ""

@@ -49,7 +49,9 @@ def posterior_table(posterior: Posterior, problems: list[str]) -> Printout:
         estimate_cells(estimates.label(j), {key: values[j] for key, values in estimates.columns.items()}, keys)
         for j in shown
     ]
-    foot = [estimate_cells(short_label(name), values, keys) for name, values in estimates.others]
+    # A strength's mean is ruled by its long tail, so the notes give its median instead.
+    strengths = {training.encoding.apart(row.name) for row in training.prior.strengths}
+    foot = [estimate_cells(short_label(name), row, keys) for name, row in estimates.others if name not in strengths]
     footnotes = ["lower, upper: the 95% interval."]
     if estimates.columns["exact_zero"][shown].any():
         footnotes.append(f"* exactly at {estimates.center_word}.")

@@ -1,11 +1,54 @@
-"""A bar on standard error for whatever proves long."""
+"""A bar for whatever proves long: on standard error, or under a notebook's cell."""
 
+import html
 import sys
 import threading
 from typing import Any, Self
 
 _QUIET_SECONDS = 2.0
 _shown = threading.Lock()  # A job within another leaves the display to that one.
+
+
+def _kernel() -> Any:
+    """That of the notebook in which this runs, if any."""
+    return getattr(sys.modules["IPython"].get_ipython(), "kernel", None) if "IPython" in sys.modules else None
+
+
+class _TerminalBar:
+    def __init__(self) -> None:
+        from rich import console, progress
+
+        columns = *progress.Progress.get_default_columns(), progress.TimeElapsedColumn()
+        self._bar = progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+
+    def update(self, label: str, done: int, total: int | None) -> None:
+        self._bar.update(self._task, description=label, completed=done, total=total)
+        self._bar.start()
+
+    def stop(self) -> None:
+        self._bar.stop()
+
+
+class _NotebookBar:
+    """Plain HTML, as rich's own bar needs ipywidgets there. It leaves no trace in the notebook."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._output, self._text = display({"text/html": ""}, raw=True, display_id=True), ""
+
+    def update(self, label: str, done: int, total: int | None) -> None:
+        share = f' value="{done / total:.2f}"' if total else ""
+        self._show(f"<progress{share}></progress> {html.escape(label)}")
+
+    def stop(self) -> None:
+        self._show("")
+
+    def _show(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self._output.update({"text/html": text}, raw=True)
 
 
 class Progress:
@@ -20,7 +63,7 @@ class Progress:
         self._bar: Any = None
 
     def __enter__(self) -> Self:
-        watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+        watched = (sys.stderr is not None and sys.stderr.isatty()) or _kernel() is not None
         if (watched if self.wanted is None else self.wanted) and _shown.acquire(blocking=False):
             self._timer = threading.Timer(_QUIET_SECONDS, self._show)
             if self.wanted:
@@ -30,24 +73,19 @@ class Progress:
         return self
 
     def _show(self) -> None:
-        from rich import console, progress
-
-        columns = *progress.Progress.get_default_columns(), progress.TimeElapsedColumn()
-        bar = progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False)
-        self._task = bar.add_task(self.label, total=self.total, completed=self.done)
-        bar.start()
+        bar = _TerminalBar() if _kernel() is None else _NotebookBar()
+        bar.update(self.label, self.done, self.total)
         self._bar = bar
 
     def extend(self, label: str, total: int) -> None:
         """For a job that turns out to be longer."""
         self.label, self.total = label, total
-        if self._bar is not None:
-            self._bar.update(self._task, description=label, total=total)
+        self.advance(0)
 
     def advance(self, count: int = 1) -> None:
         self.done += count
         if self._bar is not None:
-            self._bar.update(self._task, completed=self.done)
+            self._bar.update(self.label, self.done, self.total)
 
     def __exit__(self, *error: Any) -> None:
         if self._timer is None:

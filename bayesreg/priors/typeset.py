@@ -57,8 +57,11 @@ def _explanations(prior: Prior, latex: Latex, has_sigma: bool) -> Iterator[str]:
     for name, symbol in latex.symbols.items():
         yield f"${symbol}$ is `{name}`, {_value(values.get(name, getattr(prior, name, None)))}."
     if latex.variable:
-        meanings = {"c_j": ", where $c$ is `center`", "{sd}_j": r", with $\mathrm{sd}_j$ the scale of column $j$"}
-        yield f"$u_j = {latex.variable}${''.join(text for key, text in meanings.items() if key in latex.variable)}."
+        yield f"$u_j = {latex.variable}$."
+    if "c_j" in latex.variable:
+        yield "$c$ is `center`."
+    if "{sd}_j" in latex.variable:
+        yield r"$\mathrm{sd}_j$ is the column's standard deviation, or 1 for a level."
     if latex.remark:
         yield latex.remark
     inner = getattr(prior, "prior", prior)

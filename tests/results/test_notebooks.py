@@ -101,7 +101,8 @@ def test_other_shapes_of_fit_have_tables(rows, family):
 
 
 def test_a_prior_without_a_mode_has_no_such_column(rows):
-    assert cells(br.Model(rows, "y", br.Horseshoe()).sample(seed=0))[""] == ["mean", "sd", "lower", "upper"]
+    table = cells(br.Model(rows, "y", br.Horseshoe()).sample(seed=0))
+    assert table[""] == ["mean", "sd", "lower", "upper"] and "strength" not in table
 
 
 def test_a_path_and_a_cross_validation_show_some_strengths(rows):
