@@ -25,7 +25,7 @@ lint: $(VENV)/.installed-lint
 
 # It runs each notebook that has changed since build/ was made. Open site/index.html to read the result.
 docs: $(VENV)/.installed-docs
-	$(RUN) sphinx --fail-on-warning --jobs 2 --doctree-dir build/doctrees --quiet docs site
+	$(RUN) sphinx --fail-on-warning --doctree-dir build/doctrees --quiet docs site
 
 # docs/performance.md says how to add the peers that pip cannot install here.
 benchmark: $(VENV)/.installed-benchmark

@@ -67,4 +67,3 @@ def link_to_notebooks(app, name, source):
 def setup(app):
     app.connect("config-inited", generate)
     app.connect("source-read", link_to_notebooks)
-    return {"parallel_read_safe": True}

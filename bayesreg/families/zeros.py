@@ -94,14 +94,6 @@ class ExtraZeros(TwoPredictors):
         kept = y > 0
         return self.base.null_intercept(y[kept], shares[kept] / shares[kept].sum(), offset[kept])
 
-    def _log_zero(self, eta: Any, parameters: Values, xp: Any) -> Any:
-        """log P(0) - log(1 - p)."""
-        raise NotImplementedError
-
-    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
-        positive = self.base.log_density(xp.where(y > 0, y, 1.0), eta[..., 0], parameters, size, xp)
-        return xp.where(y > 0, positive, self._log_zero(eta, parameters, xp)) - xp.softplus(eta[..., 1])
-
     def mean(self, eta: Array, parameters: Values) -> Array:
         return LOGIT.mean(-eta[..., 1]) * self.base.mean(eta[..., 0], parameters)
 
@@ -137,8 +129,13 @@ class ZeroInflated(ExtraZeros):
         loss: Any = InflatedPoissonLoss if isinstance(self.base, Poisson) else InflatedNegativeBinomialLoss
         return loss(**_fields_of(counts) | {"weights": weights, "coupling": np.empty(weights.size)})
 
-    def _log_zero(self, eta: Any, parameters: Values, xp: Any) -> Any:
-        return eta[..., 1] + xp.softplus(self.base.log_density(0.0, eta[..., 0], parameters, 1.0, xp) - eta[..., 1])
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        """With odds o of an extra zero, P(y) = (base P(y) + o [y = 0]) / (1 + o).
+
+        The base is taken once, at y. At a constant 0, PyTensor 2 would rewrite its gradient without end.
+        """
+        base, log_odds = self.base.log_density(y, eta[..., 0], parameters, size, xp), eta[..., 1]
+        return xp.where(y > 0, base, log_odds + xp.softplus(base - log_odds)) - xp.softplus(log_odds)
 
 
 class Hurdle(ExtraZeros):
@@ -162,8 +159,9 @@ class Hurdle(ExtraZeros):
         own = {"y": np.log(np.where(kept, y, 1.0)), "weights": copies, "coupling": np.empty(weights.size)}
         return HurdleGammaLoss(**_fields_of(amounts) | own, sizes=sizes * kept)
 
-    def _log_zero(self, eta: Any, parameters: Values, xp: Any) -> Any:
-        return eta[..., 1]
+    def log_density(self, y: Any, eta: Any, parameters: Values, size: Any, xp: Any) -> Any:
+        positive = self.base.log_density(xp.where(y > 0, y, 1.0), eta[..., 0], parameters, size, xp)
+        return xp.where(y > 0, positive, eta[..., 1]) - xp.softplus(eta[..., 1])
 
 
 def _fields_of(loss: Loss) -> dict[str, Any]:

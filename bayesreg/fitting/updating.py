@@ -15,6 +15,7 @@ from bayesreg.fitting.specification import Specification, specify
 from bayesreg.guards import arguments
 from bayesreg.inputs.formulas import Formula
 from bayesreg.inputs.frames import is_frame
+from bayesreg.inputs.novelty import warn_if_respelled
 from bayesreg.inputs.rows import is_in_parts
 from bayesreg.inputs.terms import Term, Variable
 from bayesreg.messages.labels import listing
@@ -59,6 +60,7 @@ def _continued(posterior: Posterior, X: Any, y: Any, forget: float, options: dic
         dict.fromkeys(unused) | family.modifiers | {"intercept": training.has_intercept, "missing": missing}
     )
     spec = specify(X, y, prior, plain, roles=roles, is_update=True, **settings)
+    warn_if_respelled(training.encoding, spec.data.encoding)
     encoding = replace(spec.data.encoding, treatment=training.encoding.treatment)
     spec = spec.replace(data=spec.data.with_encoding(encoding))
     return spec if joint is None else _with_joint(spec, joint._replace(covariance=joint.covariance / forget), training)

@@ -1,5 +1,7 @@
 """Telling the user where rows to predict are unlike those that the model was fitted to."""
 
+import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,11 @@ def warn_of_novelty(encoding: Encoding, unseen: Unseen) -> None:
     gap = np.array([term.variables[0].source == "gaps" for term in terms])
     if not gap.all():
         names = [unseen.names[j] for j in np.flatnonzero(~gap)]
+        known = (name for place in set(unseen.terms) for name in encoding.names[encoding.spans[place]])
         source = "the fitted spread between groups" if all(term.pooled for term in terms) else "the prior alone"
         warn(
             f"{_rows_with(unseen.matrix[:, ~gap])} have levels that the fit never saw: {listing(names, 3)}. Their "
-            f"effects come from {source}.{_respelling(encoding, unseen)}",
+            f"effects come from {source}.{_respelling(known, unseen.names)}",
             ModelWarning,
         )
     if lacking := [terms[j].name for j in np.flatnonzero(gap)]:
@@ -80,14 +83,20 @@ def _rows_with(columns: Any) -> str:
 def _loosely(name: str) -> Any:
     """Codes lose their leading zeros on the way through a spreadsheet, and text changes its case and padding."""
     term, _, level = name.removesuffix("]").partition("[")
-    level = level.strip().casefold()
+    level = unicodedata.normalize("NFKC", level).strip().casefold().removesuffix(".")
     number = {"true": 1.0, "false": 0.0}.get(level, as_number(level))
     return term, level if number is None else number
 
 
-def _respelling(encoding: Encoding, unseen: Unseen) -> str:
-    known = {_loosely(name): name for place in set(unseen.terms) for name in encoding.names[encoding.spans[place]]}
-    for name in unseen.names:
-        if like := known.get(_loosely(name)):
+def _respelling(known: Iterable[str], new: Iterable[str]) -> str:
+    by_spelling = {_loosely(name): name for name in known}
+    for name in new:
+        if like := by_spelling.get(_loosely(name)):
             return f" If {name!r} is the fit's {like!r}, give the column the type and spelling it had in training."
     return ""
+
+
+def warn_if_respelled(earlier: Encoding, later: Encoding) -> None:
+    """An update learns new levels without a word, and so would keep a misspelt one for good."""
+    if (new := sorted(set(later.names).difference(earlier.names))) and (hint := _respelling(earlier.names, new)):
+        warn(f"A new level is spelled nearly as an old one, and stays apart from it.{hint}", ModelWarning)

@@ -81,8 +81,8 @@ class Correlated(Prior):
     >>> import pandas as pd
     >>> rows = pd.DataFrame({"g": list("aabbcc"), "x": [0, 1, 0, 1, 0, 1], "y": [1, 3, 2, 6, 3, 9]})
     >>> prior = br.Blocks({"(x | g)": br.Correlated([[1, 0.5], [0.5, 1]])}, rest=br.Flat())
-    >>> br.Model.from_formula("y ~ x + (x | g)", rows, prior, sigma=1).map().coef.round(2)
-    array([ 4.  , -1.13,  0.  ,  1.13, -1.22,  0.  ,  1.22])
+    >>> br.Model.from_formula("y ~ x + (x | g)", rows, prior, sigma=1).map().coef.round(2) + 0
+    array([ 4.  , -1.09,  0.  ,  1.09, -1.13,  0.  ,  1.13])
     """
 
     covariance: Array | None

@@ -94,7 +94,7 @@ def constrained_variable(row: Parameter, is_held: bool = True) -> Tensor:
         )
 
     def support_point(rv: Tensor, size: Tensor, peak: Tensor) -> Tensor:
-        return pt.zeros_like(rv) + numbers.backward(peak)
+        return numbers.backward(peak)  # Asking rv for its shape would make PyMC 5 draw it, which a flat law cannot do.
 
     peak = numbers.joined([real(law.peak()) for law in laws])
     options = {"support_point": support_point, "default_transform": numbers, "class_name": "Constrained"}

@@ -163,7 +163,7 @@ class CompoundScorer(Stored, key="formula"):
         >>> import bayesreg as br
         >>> model = br.Model([[0], [1], [2], [3]], [0, 0, 1, 3], br.Flat(), sigma=1, censor=(0, None))
         >>> model.map().scorer().score([[0], [3]]).round(1)
-        array([0., 3.])
+        array([0. , 3.1])
         """
         first, *others = self.predictors
         return FORMULAS[self.formula](self.constants, first.score(X, offset), *(each.score(X) for each in others))

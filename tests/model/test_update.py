@@ -183,3 +183,11 @@ def test_the_command_line_updates_in_place_and_a_failure_loses_nothing(tmp_path)
     np.testing.assert_allclose(br.load("out/model.nc").mode.coef, expected.mode.coef, atol=1e-6)
     succeeds("update", "out", "today.csv", "--out", "third.nc")
     assert "years" not in succeeds("predict", "third.nc", "today.csv")[0]
+
+
+@pytest.mark.parametrize("spelling", ["North", "north.", "ｎorth"])
+def test_a_new_level_that_respells_an_old_one_is_pointed_out(spelling, rng):
+    rows = pd.DataFrame({"side": np.resize(["north", "south"], 40), "y": rng.normal(size=40)})
+    post = br.Model(rows, "y", br.Gaussian(1.0)).sample(seed=0)
+    with pytest.warns(br.ModelWarning, match=r"is the fit's 'side\[north\]'"):
+        post.update(rows.replace({"north": spelling}), seed=0)

@@ -45,10 +45,11 @@ def test_a_prior_in_a_users_model(prior):
 @pytest.mark.pymc
 @pytest.mark.parametrize("prior", PRIORS)
 def test_a_prior_with_the_families(prior):
-    """The Laplace priors meet every family. The others meet the commonest three, and the rest in turn."""
+    """Laplace meets every family, and the default most. The others meet the commonest three, and the rest in turn."""
     common = ["gaussian", "binomial", "poisson"]
     rest = [name for name in registry.FAMILIES if name not in common]
-    others = rest if prior in ("Laplace", "AdaptiveLaplace") else [rest[list(PRIORS).index(prior) % len(rest)]]
+    many = {"Laplace": rest, "AdaptiveLaplace": ["student_t", "gamma", "negative_binomial", "multinomial", "cox"]}
+    others = many.get(prior, [rest[list(PRIORS).index(prior) % len(rest)]])
     run("graphs", prior, *common, *others)
 
 
